@@ -1,0 +1,1 @@
+"""An event-sourced actor framework on Redis Streams."""

@@ -1,0 +1,1 @@
+"""Definitions and values. Nothing here does I/O."""

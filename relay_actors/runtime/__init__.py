@@ -1,0 +1,1 @@
+"""`Worker` and the services it runs."""
