@@ -1,0 +1,5 @@
+"""The private server behind `embedded://DIR`."""
+
+from relay_actors.store.embedded.launch import ensure_server
+
+__all__ = ["ensure_server"]
