@@ -1,0 +1,103 @@
+"""One spelling for each value, for digests and for telling a repeat from a conflict.
+
+Agents' logs hold digests of this form, so a change to it blocks every agent that is under way.
+"""
+
+from collections.abc import Mapping, Set
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from .faults import SEQUENCES, scalar_fault
+from .records import Field, extras_of, fields_of, fields_of_class, is_root_model
+from .sets import in_order
+from .text import parse, render, too_deep
+from .wording import Path, refusal
+from .writing import write_by_class
+
+# Above any payload's limit plus the wrapping of a step's arguments, and within Python's stack.
+_MAX_DEPTH = 256
+
+
+def canonical(value: Any) -> bytes:
+    """JSON with keys and sets sorted, whole floats as integers, and no field that holds its default."""
+    try:
+        return render(_reduce(value, ()))
+    except RecursionError:
+        raise too_deep(_MAX_DEPTH) from None
+
+
+def same_json(a: bytes, b: bytes) -> bool:
+    """Whether two JSON texts hold the same value. Key order does not count; 1 is 1.0, and is not true."""
+    if a == b:
+        return True
+    first, second = parse(a), parse(b)
+    return first == second and canonical(first) == canonical(second)
+
+
+def _reduce(value: Any, path: Path) -> Any:
+    cls = type(value)
+    if value is None or cls is bool or (cls is str and value.isascii()) or (cls is int and value.bit_length() < 64):
+        return value
+    if cls in (str, int, float):
+        if fault := scalar_fault(value):
+            raise refusal(path, fault)
+        return int(value) if cls is float and value.is_integer() else value
+    if len(path) > _MAX_DEPTH:
+        raise too_deep(_MAX_DEPTH)
+    if isinstance(value, SEQUENCES):
+        return [_reduce(item, (*path, index)) for index, item in enumerate(value)]
+    if cls is dict:
+        return _mapping(value, path)
+    if fields_of(value) is not None:
+        return _reduce(value.root, path) if is_root_model(value) else _record(value, path)
+    if isinstance(value, Mapping):
+        return _mapping(value, path)
+    if isinstance(value, Set):
+        return in_order([_reduce(item, (*path, index)) for index, item in enumerate(value)])
+    if isinstance(value, Enum):
+        return _reduce(value.value, path)
+    if fault := scalar_fault(value):
+        raise refusal(path, fault)
+    return _reduce(parse(write_by_class(value, path)), path)
+
+
+def _mapping(value: Mapping[Any, Any], path: Path) -> dict[str, Any]:
+    reduced = {}
+    for key, item in value.items():
+        name = _reduce(key, path)
+        name = name if type(name) is str else render(name).decode()
+        if name in reduced:
+            raise refusal((*path, name), "is there twice, once its keys are written as strings")
+        reduced[name] = _reduce(item, (*path, name))
+    return dict(sorted(reduced.items())) if len(reduced) > 1 else reduced
+
+
+def _record(record: Any, path: Path) -> dict[str, Any]:
+    reduced = _mapping(extras_of(record), path)
+    if isinstance(record, msgspec.Struct) and (config := record.__struct_config__).tag_field:
+        reduced[config.tag_field] = config.tag
+    for field, default in _fields_and_defaults(record.__class__):
+        if (value := getattr(record, field.name, msgspec.UNSET)) is not msgspec.UNSET:
+            item = _reduce(value, (*path, field.key))
+            if default is None or render(item) != default:
+                reduced[field.key] = item
+    return dict(sorted(reduced.items()))
+
+
+@lru_cache(maxsize=4096)
+def _fields_and_defaults(cls: type) -> list[tuple[Field, bytes | None]]:
+    return [(field, _default(field)) for field in fields_of_class(cls) or ()]
+
+
+def _default(field: Field) -> bytes | None:
+    try:
+        if field.factory is None:
+            return None if field.default is msgspec.NODEFAULT else canonical(field.default)
+        made = _reduce(field.factory(), ())
+    except Exception:  # a default that is no payload equals no payload
+        return None
+    # A factory of scalars is a clock or a source of ids: what it gives here, it would not give in the next process.
+    return render(made) if isinstance(made, (list, dict)) or field.factory in (str, int, float, bool) else None

@@ -1,0 +1,1 @@
+"""JSON Schemas given as they are, which jsonschema validates."""

@@ -1,0 +1,92 @@
+"""Replacements for jsonschema's keywords that match with `re`, take quadratic time, or do not name the key at fault."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from jsonschema import ValidationError
+
+from ..canonical import canonical
+from ..wording import REQUIRED, UNKNOWN_FIELD
+from .patterns import matches
+
+Errors = Iterator[ValidationError]
+
+
+def pattern(validator: Any, rule: str, value: Any, schema: Any) -> Errors:
+    if isinstance(value, str) and not matches(rule, value):
+        yield ValidationError("does not match")
+
+
+def required(validator: Any, names: list[str], value: Any, schema: Any) -> Errors:
+    if isinstance(value, dict):
+        yield from (ValidationError(REQUIRED, path=[name]) for name in names if name not in value)
+
+
+def unique_items(validator: Any, unique: bool, value: Any, schema: Any) -> Errors:
+    if unique and isinstance(value, list) and len(set(map(canonical, value))) < len(value):
+        yield ValidationError("must not repeat an item")
+
+
+def pattern_properties(validator: Any, rules: dict[str, Any], value: Any, schema: Any) -> Errors:
+    if isinstance(value, dict):
+        for rule, subschema in rules.items():
+            yield from _check(validator, subschema, value, (key for key in value if matches(rule, key)))
+
+
+def additional_properties(validator: Any, subschema: Any, value: Any, schema: Any) -> Errors:
+    if isinstance(value, dict):
+        yield from _check(validator, subschema, value, (key for key in value if not _declares(schema, key)))
+
+
+def unevaluated_properties(validator: Any, subschema: Any, value: Any, schema: Any) -> Errors:
+    if isinstance(value, dict):
+        others = {keyword: rule for keyword, rule in schema.items() if keyword != "unevaluatedProperties"}
+        evaluated = set(_evaluated(validator, others, value))
+        yield from _check(validator, subschema, value, (key for key in value if key not in evaluated))
+
+
+def _check(validator: Any, subschema: Any, value: dict[str, Any], keys: Iterable[str]) -> Errors:
+    for key in keys:
+        if subschema is False:
+            yield ValidationError(UNKNOWN_FIELD, path=[key])
+        else:
+            yield from validator.descend(value[key], subschema, path=key)
+
+
+def _declares(schema: Any, key: str) -> bool:
+    return key in schema.get("properties", ()) or any(matches(p, key) for p in schema.get("patternProperties", ()))
+
+
+def _evaluated(validator: Any, schema: Any, value: dict[str, Any]) -> Iterator[str]:
+    """The keys that `schema`, or a part of it that applies to `value`, has a rule for."""
+    if not isinstance(schema, dict):
+        return
+    if "additionalProperties" in schema or "unevaluatedProperties" in schema:
+        yield from value
+        return
+    yield from (key for key in value if _declares(schema, key))
+
+    # jsonschema has no public way to follow a reference from a keyword.
+    for keyword in schema.keys() & {"$ref", "$dynamicRef", "$recursiveRef"}:
+        target = validator._resolver.lookup(schema[keyword])
+        yield from _evaluated(validator.evolve(_resolver=target.resolver), target.contents, value)
+
+    def passes(part: Any) -> bool:
+        return next(validator.descend(value, part), None) is None
+
+    parts = [*schema.get("allOf", ()), *filter(passes, (*schema.get("anyOf", ()), *schema.get("oneOf", ())))]
+    parts += [part for key, part in schema.get("dependentSchemas", {}).items() if key in value]
+    if "if" in schema:
+        parts += [schema["if"], schema.get("then")] if passes(schema["if"]) else [schema.get("else")]
+    for part in parts:
+        yield from _evaluated(validator, part, value)
+
+
+REPLACED = {
+    "pattern": pattern,
+    "required": required,
+    "uniqueItems": unique_items,
+    "patternProperties": pattern_properties,
+    "additionalProperties": additional_properties,
+    "unevaluatedProperties": unevaluated_properties,
+}

@@ -1,0 +1,112 @@
+"""`Schema`: a payload type, whichever library or JSON Schema describes it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+
+from ..errors import InvalidPayload, InvalidSchema, LimitExceeded
+from .choice import codec_for
+from .codec import PARSER_KEYWORD, Codec, JsonSchema
+from .forms import Form, name_of
+from .text import MAX_BYTES, MAX_DEPTH
+from .writing import write
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Schema(Generic[T]):
+    """Checks, writes and reads the payloads of one type. Get one from `Schema.of`."""
+
+    def __init__(self, codec: Codec, name: str) -> None:
+        self._codec = codec
+        self._name = name
+
+    @overload
+    @staticmethod
+    def of(spec: Schema[U]) -> Schema[U]: ...
+    @overload
+    @staticmethod
+    def of(spec: None) -> Schema[None]: ...
+    @overload
+    @staticmethod
+    def of(spec: JsonSchema) -> Schema[Any]: ...
+    @overload
+    @staticmethod
+    def of(spec: TypeForm[U]) -> Schema[U]: ...
+    @staticmethod
+    def of(spec: object) -> Schema[Any]:
+        """The schema of a type or of a JSON Schema; cached. Raises `InvalidSchema` if `spec` cannot serve."""
+        if isinstance(spec, type) or spec is None:
+            return _of_class(spec)
+        if isinstance(spec, Schema):
+            return spec
+        if isinstance(spec, (bool, Mapping)):
+            try:
+                return _of_json(write(codec_for(Any), spec, MAX_BYTES, MAX_DEPTH))
+            except (InvalidPayload, LimitExceeded) as error:
+                raise InvalidSchema(f"the JSON Schema is not JSON: {error}") from None
+        return _of_form(Form(spec))
+
+    def encode(self, value: T, *, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> bytes:
+        """Write `value` as compact UTF-8 JSON.
+
+        Raises `InvalidPayload` if it breaks the type or would not be read back equal, and `LimitExceeded` if it is
+        too large or too deep.
+        """
+        return write(self._codec, value, max_bytes, max_depth)
+
+    def decode(self, data: bytes | str) -> T:
+        """Read JSON as this type, or raise `InvalidPayload`."""
+        value: T = self._codec.load(data)
+        return value
+
+    @property
+    def json_schema(self) -> JsonSchema:
+        """The JSON Schema of what `encode` writes and `decode` reads. The copy is the caller's own."""
+        return deepcopy(self._json_schema)
+
+    def portable(self) -> JsonSchema:
+        """A JSON Schema from which `Schema.of` enforces this type in another process.
+
+        Raises `InvalidSchema` if the type has a rule that would be lost on the way.
+        """
+        if rule := next(self._codec.local_rules(), None):
+            raise InvalidSchema(
+                f"{self._name} cannot be checked in another process: JSON Schema cannot carry {rule}. "
+                "Use a type without that rule, or a JSON Schema."
+            )
+        schema = self.json_schema
+        if self._codec.parser and isinstance(schema, Mapping) and schema:
+            return {**schema, PARSER_KEYWORD: self._codec.parser}
+        return schema
+
+    @cached_property
+    def _json_schema(self) -> JsonSchema:
+        return self._codec.json_schema()
+
+    def __repr__(self) -> str:
+        return f"Schema.of({self._name})"
+
+
+@lru_cache(maxsize=4096)
+def _of_class(cls: type | None) -> Schema[Any]:
+    return Schema(codec_for(cls), name_of(cls))
+
+
+@lru_cache(maxsize=4096)
+def _of_form(form: Form) -> Schema[Any]:
+    return Schema(codec_for(form.spec), name_of(form.spec))
+
+
+@lru_cache(maxsize=1024)
+def _of_json(text: bytes) -> Schema[Any]:
+    from .raw.codec import RawCodec  # jsonschema is slow to import
+
+    return Schema(RawCodec(text), text.decode() if len(text) <= 80 else "{...}")

@@ -1,0 +1,80 @@
+"""Reads and writes through msgspec."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from ...errors import InvalidPayload, Issue
+from ..codec import PARSER_KEYWORD, Codec, JsonSchema
+from ..text import MALFORMED, malformed, render
+from ..wording import invalid, refusal
+from .json_schema import Description
+
+# Past this size, asking jsonschema for the details would hold up the event loop.
+_EXPLAIN_UP_TO = 64 * 1024
+_LOCATED = re.compile(r"(.*?)(?: - at (?:`key` in )?`(\$[^`]*)`)?", re.DOTALL)
+
+
+class MsgspecCodec(Codec):
+    parser = "msgspec"
+
+    def __init__(self, spec: Any, foreign: Callable[[Any], Codec]) -> None:
+        self._foreign = foreign
+        self._encode = msgspec.json.Encoder(enc_hook=self._dump_foreign).encode
+        self._decode = msgspec.json.Decoder(spec, dec_hook=self._load_foreign).decode
+        # msgspec takes any class on trust until a value comes. Describing the type refuses an unusable one now.
+        self._description = Description(inspect.type_info(spec), foreign)
+
+    def dump(self, value: Any) -> bytes:
+        return self._encode(value)
+
+    def load(self, data: bytes | str) -> Any:
+        try:
+            return self._decode(data)
+        except msgspec.ValidationError as error:
+            raise self._explain(data, error) from None
+        except MALFORMED as error:
+            raise malformed(error) from None
+        except Exception as error:  # from a __post_init__
+            raise refusal((), f"is invalid: {error!r}") from error
+
+    def json_schema(self) -> JsonSchema:
+        return self._description.schema
+
+    def local_rules(self) -> Iterator[str]:
+        return iter(self._description.local_rules)
+
+    def _dump_foreign(self, value: Any) -> msgspec.Raw:
+        return msgspec.Raw(self._foreign(type(value)).dump(value))
+
+    def _load_foreign(self, cls: Any, node: Any) -> Any:
+        if cls is object:
+            return node
+        try:
+            return self._foreign(cls).load(render(node))
+        except InvalidPayload as error:
+            raise ValueError(str(error)) from error  # msgspec adds the path to a ValueError
+
+    def _explain(self, data: bytes | str, error: msgspec.ValidationError) -> InvalidPayload:
+        """msgspec names one fault, without the value or any dict key on its path. The type's JSON Schema names all."""
+        located = _LOCATED.fullmatch(str(error))
+        message, path = (located[1], located[2] or "$") if located else (str(error), "$")
+        cause = error.__cause__
+        if cause and isinstance(foreign := cause.__cause__, InvalidPayload):
+            return invalid(Issue(path + inner.path[1:], inner.message) for inner in foreign.issues)
+        if cause is None and len(data) <= _EXPLAIN_UP_TO:
+            try:
+                self._explainer.load(data)
+            except InvalidPayload as explained:
+                return explained
+        return invalid([Issue(path, f"is invalid: {message}")])
+
+    @cached_property
+    def _explainer(self) -> Codec:
+        from ..raw.codec import RawCodec
+
+        return RawCodec(render({**self._description.schema, PARSER_KEYWORD: self.parser}))

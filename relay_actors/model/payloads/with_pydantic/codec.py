@@ -1,0 +1,65 @@
+"""Reads and writes through pydantic."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
+from pydantic_core import SchemaSerializer, SchemaValidator
+
+from ..codec import Codec, JsonSchema
+from ..forms import name_of
+from ..text import parse
+from ..wording import invalid, refusal
+from .core import Node, converts_input, hides_input, nodes, tuned
+from .issues import issues_of
+from .json_schema import describe
+from .local_rules import local_rules
+from .typed_dicts import with_backported_typed_dicts
+
+_NOT_JSON = {"is-instance", "is-subclass", "callable", "generator"}
+
+
+class PydanticCodec(Codec):
+    parser = "pydantic"
+
+    def __init__(self, spec: Any) -> None:
+        self._declared = _core_schema(spec)
+        self._tuned: Any = tuned(self._declared)
+        # Each model comes with a ready validator and serializer, which know nothing of the tuning.
+        self._validate = SchemaValidator(self._tuned, _use_prebuilt=False).validate_json
+        self._serialize = SchemaSerializer(self._tuned, _use_prebuilt=False).to_json
+        # Once a validator has seen the input it is Python data, where strict mode refuses a string for a datetime.
+        self._strict = None if any(map(converts_input, nodes(self._declared))) else True
+        self._hide_input = any(map(hides_input, nodes(self._declared)))
+
+    def dump(self, value: Any) -> bytes:
+        return self._serialize(value, by_alias=True, round_trip=True, warnings=False)
+
+    def load(self, data: bytes | str) -> Any:
+        document = parse(data)  # pydantic's own parser lets NaN and 1e999 through
+        try:
+            return self._validate(data, strict=self._strict, by_alias=True)
+        except ValidationError as error:
+            raise invalid(issues_of(error, document, self._hide_input)) from None
+        except Exception as error:  # pydantic wraps only a validator's ValueError and AssertionError
+            raise refusal((), f"is invalid: {error!r}") from error
+
+    def json_schema(self) -> JsonSchema:
+        return describe(self._tuned)
+
+    def local_rules(self) -> Iterator[str]:
+        return local_rules(self._declared)
+
+
+def _core_schema(spec: Any) -> Node:
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(with_backported_typed_dicts(spec))
+    except PydanticSchemaGenerationError as error:
+        unknown = error.message.partition(" for ")[2].partition(". Set")[0] or name_of(spec)
+        raise TypeError(f"{unknown} has no JSON form") from error
+    adapter.rebuild()  # raises for an undefined name; builds a deferred model
+    schema = dict(adapter.core_schema)
+    for node in nodes(schema):
+        if node["type"] in _NOT_JSON:
+            raise TypeError(f"{name_of(node['cls']) if 'cls' in node else 'a ' + node['type']} has no JSON form")
+    return schema
