@@ -1,0 +1,84 @@
+import json
+from dataclasses import dataclass
+from decimal import Decimal
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from relay_actors.cli.rows import json_records
+
+
+@dataclass
+class Order:
+    item: str
+    unit_price: Decimal
+    count: int = 1
+
+
+ORDERS = [{"item": ' "é" ], {', "unit_price": "1.250"}, {"item": "", "unit_price": "2", "count": 3}]
+SAVED = {
+    "lines": "\r\n\r\n".join(map(json.dumps, ORDERS)),
+    "lines with commas": ",\n".join(map(json.dumps, ORDERS)),
+    "array": json.dumps(ORDERS),
+    "indented array": json.dumps(ORDERS, indent=2, ensure_ascii=False).encode("utf-16"),
+    "indented objects": "\n".join(json.dumps(order, indent=2) for order in ORDERS),
+    "other keys": json.dumps(ORDERS).replace("unit_price", "unitPrice").replace("3", '"3"'),
+}
+
+JSON = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text('"\\[]{},\né'),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text('"\\]a'), inner),
+    max_leaves=8,
+)
+
+
+@pytest.mark.parametrize("name", ["data.json", "data.jsonl", "data"])
+@pytest.mark.parametrize("way", SAVED)
+def test_the_content_tells_the_form(values, way, name):
+    assert values(SAVED[way], Order, name) == ORDERS
+
+
+@settings(deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
+@given(items=st.lists(JSON, max_size=5), chunk=st.integers(1, 9), indent=st.sampled_from([None, 1]))
+def test_any_array_comes_back_equal_wherever_the_chunks_end(values, monkeypatch, items, chunk, indent):
+    monkeypatch.setattr(json_records, "_CHUNK", chunk)
+    assert values(json.dumps(items, indent=indent), True, "data.json") == items
+
+
+def test_a_decimal_keeps_every_digit(values):
+    [order] = values('{"item": "a", "unit_price": 0.10000000000000000001}', Order, "data.jsonl")
+    assert order["unit_price"] == "0.10000000000000000001"
+
+
+def test_rows_may_be_arrays(values):
+    assert values("[1, 2]\n", list[int], "data.jsonl") == [[1, 2]]
+    assert values("[1, 2]\n[3]\n", list[int], "data") == values("[[1, 2], [3]]", list[int], "data") == [[1, 2], [3]]
+
+
+@pytest.mark.parametrize("form", ["{}", "[{}]"])
+def test_bad_rows_are_named_and_the_rest_go_on(rows, form):
+    bad = {
+        '{"item": oops}': "not valid JSON",
+        '{"count": NaN}': 'field "count": NaN',
+        '{"item": "a", "item": "b"}': '"item" twice',
+        '{"Item": "a", "ITEM": "b"}': "two keys",
+        '{"orders": []}': "save that array alone",
+        '{"item": ' + "[" * 5000 + "]" * 5000 + "}": "too deeply",
+    }
+    *found, last = rows(form.format(",\n".join([*bad, json.dumps(ORDERS[0])])), Order, "data.json")
+    for number, (row, cause) in enumerate(zip(found, bad.values(), strict=True), start=1):
+        assert row.error.startswith(f"row {number} (line {number}): ")
+        assert cause in row.error
+    assert last.value == ORDERS[0]
+
+
+@pytest.mark.parametrize("end", ["", ",", ', {"a": "b', ", 12"])
+def test_an_array_that_is_cut_off_ends_in_an_error(rows, end):
+    whole, cut = rows('[{"a": 1}' + end, True, "data.json")
+    assert whole.value == {"a": 1}
+    assert "breaks off" in cut.error

@@ -1,0 +1,158 @@
+import unicodedata
+from dataclasses import dataclass
+from datetime import date
+
+import msgspec
+import pydantic
+import pytest
+
+from relay_actors.cli.rows import FileError, read_rows
+
+
+@dataclass
+class Lead:
+    name: str
+    zip: str
+    revenue: float
+    signed_up: date
+    notes: str = "none"
+
+
+CLEAN = """\
+name,zip,revenue,signed_up,notes
+Müller & Söhne,01067,1234.5,2024-03-15,"big, €"
+Café Zoë,75001,0.25,2023-11-02,
+"""
+GERMAN = """\
+Name;ZIP;Revenue;Signed up;Notes
+Müller & Söhne;01067;1.234,5;15.03.2024;big, €
+Café Zoë;75001;0,25;02.11.2023;
+"""
+LEADS = [
+    {"name": "Müller & Söhne", "zip": "01067", "revenue": 1234.5, "signed_up": "2024-03-15", "notes": "big, €"},
+    {"name": "Café Zoë", "zip": "75001", "revenue": 0.25, "signed_up": "2023-11-02"},
+]
+SAVED = {
+    **{name: CLEAN.encode(name) for name in ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"]},
+    "german excel": GERMAN.replace("\n", "\r\n").encode("cp1252"),
+    "unicode text": GERMAN.replace(";", "\t").encode("utf-16"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "decomposed": unicodedata.normalize("NFD", CLEAN),
+    "title": "Leads, by name\nName,Ann\n,,,,\n" + CLEAN,
+    "separator hint": "sep=;\n" + GERMAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,,\n  \n"),
+    "spaces": GERMAN.replace(";", " ; "),
+    "unnamed last column": GERMAN.replace("\n", ";\n"),
+    "unknown column": "".join(f"x{n},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+    "repeated header": CLEAN.replace("\nCafé", f"\n{CLEAN.splitlines()[0]}\nCafé"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_files_as_people_save_them_give_the_clean_result(values, way):
+    assert values(SAVED[way], Lead) == LEADS
+
+
+def test_msgspec_schemas_read_the_same(values):
+    assert values(GERMAN, msgspec.json.schema(Lead)) == LEADS
+
+
+def test_bad_rows_are_named_and_the_rest_go_on(rows):
+    found = rows(
+        b"name,zip,revenue,signed_up,notes\n\n"
+        b'a,1,lots,never,"two\nlines"\n'
+        b'"b,1,1,2024-01-01,\n'
+        b"c,1,1,5,2024-01-01,\n"
+        b"d,1,1\n"
+        b"\xe9,1,1,2024-01-01,\n"
+        b"\xc3\xa9,1,1,2024-01-01,\n"
+        b"Total,,4,,\n",
+        Lead,
+    )
+    assert [(row.number, row.line) for row in found] == list(enumerate([3, 5, 6, 7, 8, 9, 10], start=1))
+    assert found[0].error.startswith('row 1 (line 3): column "revenue": "lots" is not a number. Write only')
+    causes = ['"never" is not a date', "not closed", "more cells", 'before column "signed_up"', "--encoding"]
+    for row, cause in zip(found, causes, strict=False):
+        assert cause in row.error
+    assert found[5].value["name"] == "é"
+    assert "totals" in found[6].error
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "is empty"),
+        ("\ufeff\n \n", {}, "is empty"),
+        (",,\n", {}, "has no header"),
+        (b"PK\x03\x04\x14\x00", {}, "workbook"),
+        (bytes(range(256)), {}, "not a text file"),
+        ("name,zip\na,1\n", {}, 'no column for revenue, signed_up. Its header, on line 1, has "name", "zip"'),
+        (CLEAN.replace("notes", "Name"), {}, "columns 1 and 5"),
+        ("name\nМосква\n".encode("cp1251"), {}, "--encoding cp1251"),  # noqa: RUF001
+        (CLEAN, {"encoding": "klingon"}, "not an encoding"),
+        (CLEAN, {"encoding": "utf-16"}, "--encoding"),
+        (CLEAN, {"delimiter": ";;"}, "one character"),
+        (CLEAN, {"decimal": "x"}, "--decimal takes"),
+        (CLEAN, {"date_order": "x"}, "--date-order takes"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(rows, content, options, message):
+    with pytest.raises(FileError, match=message):
+        rows(content, Lead, **options)
+
+
+def test_a_missing_file_is_a_file_error(tmp_path):
+    with pytest.raises(FileError, match="No such file"):
+        next(read_rows(tmp_path / "none.csv", True))
+
+
+def test_options_settle_what_cannot_be_detected(values):
+    content = "city:size\nМосква:1\n".encode("cp1251")  # noqa: RUF001
+    assert values(content, encoding="cp1251", delimiter=":") == [{"city": "Москва", "size": "1"}]
+
+
+def test_guesses_are_announced(values, caplog):
+    late_accent = "name,zip,revenue,signed_up,ntoes\n" + f"{'a' * 1000},1,1,2024-01-01,\n" * 200 + "é,1,1,2024-01-01,"
+    assert values(late_accent.encode("cp1252"), Lead)[-1]["name"] == "é"
+    assert "reading it as Windows-1252" in caplog.text
+    assert 'ignoring "ntoes", and found no column for notes' in caplog.text
+
+
+def test_a_type_that_forbids_other_keys_refuses_other_columns(rows):
+    class Strict(pydantic.BaseModel, extra="forbid"):
+        name: str
+
+    with pytest.raises(FileError, match='forbids: "zip"'):
+        rows("name,zip\na,1\n", Strict)
+
+
+@pytest.mark.parametrize("above", ["", "Report\n\n", "Report;;\n;;\n", "Exported;2024\n"])
+def test_an_untyped_table_stays_text(values, above):
+    assert values(above + "a;b c;d\n01;1,5;\n2;2,5;x\n") == [
+        {"a": "01", "b c": "1,5", "d": ""},
+        {"a": "2", "b c": "2,5", "d": "x"},
+    ]
+
+
+def test_a_mapping_reads_every_column_by_its_value_type(values):
+    assert values("a,b\n1,2\n3,\n", dict[str, int]) == [{"a": 1, "b": 2}, {"a": 3}]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind", "expected"),
+    [
+        ("a.csv", 'company\nAcme, Inc\n"A ""B"""\n', str, ["Acme, Inc", 'A "B"']),
+        ("a.csv", "https://a.example\nhttps://b.example\n", str, ["https://a.example", "https://b.example"]),
+        ("a.txt", 'Hello\n"Hi" there\n', str, ["Hello", '"Hi" there']),
+        ("a.csv", "amount\n1,5\n2\n", float, [1.5, 2]),
+        ("a.csv", "1\n2\n", int, [1, 2]),
+        ("a.csv", "yes\nno\n", bool, [True, False]),
+    ],
+)
+def test_one_column_gives_single_values(values, name, content, kind, expected):
+    assert values(content, kind, name) == expected
+
+
+def test_single_values_need_one_column(rows):
+    with pytest.raises(FileError, match="has 2 columns"):
+        rows("name,zip\na,1\n", str)
