@@ -2,6 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .outcomes import Exited
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,3 +63,68 @@ class Unavailable(RelayError):
     """Redis did not answer in time, or cannot be used."""
 
     code = "unavailable"
+
+
+class NotFound(RelayError):
+    """No such agent, kind, invocation or question, or it has expired."""
+
+    code = "not_found"
+
+
+class Conflict(RelayError):
+    """A name or an idempotency key is taken by something else, or the request no longer applies."""
+
+    code = "conflict"
+
+
+class ActionNotFound(RelayError):
+    """No worker ever announced the action, or it was unregistered."""
+
+    code = "action_not_found"
+
+
+class ActionDenied(RelayError):
+    """`available_to` or the action's policy refused the caller."""
+
+    code = "action_denied"
+
+
+class RemoteError(RelayError):
+    """Code failed elsewhere, or earlier. `error_type` and `traceback` describe its exception, if there was one."""
+
+    def __init__(
+        self, message: str, *, code: str | None = None, error_type: str | None = None, traceback: str | None = None
+    ) -> None:
+        super().__init__(message)
+        if code:
+            self.code = code
+        self.error_type = error_type
+        self.traceback = traceback
+        if traceback:
+            self.add_note(f"\nRemote traceback:\n{traceback.rstrip()}")
+
+
+class ActionFailed(RemoteError):
+    """A call ended without an output: `code` is `action_failed`, `timeout`, `cancelled` or `crashed`."""
+
+    code = "action_failed"
+
+
+class StepFailed(RemoteError):
+    """A step's last attempt failed: `code` is `step_failed` or `timeout`."""
+
+    code = "step_failed"
+
+
+class AgentExited(RelayError):
+    """The agent ended before it could do what was asked. `exited` says how, where that is known."""
+
+    code = "agent_exited"
+
+    def __init__(self, message: str, exited: "Exited | None" = None) -> None:
+        super().__init__(message)
+        self.exited = exited
+
+    @property
+    def cause(self) -> str | None:
+        return self.exited.cause if self.exited else None

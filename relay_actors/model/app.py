@@ -1,0 +1,206 @@
+"""`App`: a set of definitions."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Unpack, overload
+
+from .actor import Actor
+from .decorators import ActionDecorator, ActionGiving, ActionOptions, AgentDecorator, AgentGiving, AgentOptions
+from .definitions import ActionDefinition, AgentDefinition, Handler, ListenerDefinition, Retries
+from .durations import Duration
+from .events import Event
+from .handles import Action, Agent
+from .names import check_name
+from .payloads import JsonSchema
+from .predicates import Predicate, as_predicate
+from .signatures import describe
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+S = TypeVar("S")
+E = TypeVar("E", bound=Event)
+
+Definition = ActionDefinition | AgentDefinition | Actor[Any] | ListenerDefinition
+Lifespan = Callable[..., AbstractAsyncContextManager[Any]] | AbstractAsyncContextManager[Any]
+
+
+class Observer(Protocol):
+    """A running worker, or an app that includes this one: each follows later changes."""
+
+    def _added(self, definition: Definition) -> None: ...
+
+    async def _removed(self, definition: ActionDefinition) -> None: ...
+
+
+class App:
+    """Actions, agent kinds, actors and listeners. It does no I/O; a `Worker` runs it.
+
+    `lifespan` is entered once in each worker, and what it yields is `ctx.deps`. It is an async context manager, or a
+    function that makes one from no argument or from the app.
+    """
+
+    def __init__(self, *, lifespan: Lifespan | None = None) -> None:
+        self._lifespan = lifespan
+        self._definitions: dict[tuple[str, str], Definition] = {}
+        self._included: list[App] = []
+        self._observers: list[Observer] = []
+
+    @overload
+    def action(
+        self, name: str, *, output: JsonSchema | None = None, **options: Unpack[ActionOptions]
+    ) -> ActionDecorator: ...
+    @overload
+    def action(self, name: str, *, output: "TypeForm[Out]", **options: Unpack[ActionOptions]) -> ActionGiving[Out]: ...
+    def action(self, name: str, *, output: Any = None, **options: Unpack[ActionOptions]) -> Any:
+        """Define an action from a function of `(ctx)` or `(ctx, input)`. docs/actions.md lists the options."""
+        check_name(name, "an action's name")
+        return partial(self.register_action, name, output=output, **options)
+
+    @overload
+    def register_action(
+        self,
+        name: str,
+        handler: Callable[[Any, In], Awaitable[Out] | AsyncIterator[Out]],
+        *,
+        output: None = None,
+        **options: Unpack[ActionOptions],
+    ) -> Action[In, Out]: ...
+    @overload
+    def register_action(
+        self, name: str, handler: Callable[[Any, In], Out], *, output: None = None, **options: Unpack[ActionOptions]
+    ) -> Action[In, Out]: ...
+    @overload
+    def register_action(
+        self, name: str, handler: Callable[..., object], *, output: Any = None, **options: Unpack[ActionOptions]
+    ) -> Action[Any, Any]: ...
+    def register_action(
+        self, name: str, handler: Callable[..., object], *, output: Any = None, **options: Unpack[ActionOptions]
+    ) -> Action[Any, Any]:
+        """`action` as a plain call. Running workers serve it at once."""
+        definition = ActionDefinition.of(name, handler, output=output, **options)
+        self._added(definition)
+        action: Action[Any, Any] = Action(name, input=definition.input, output=definition.output)
+        action._withdraw = partial(self._removed, definition)
+        return action
+
+    @overload
+    def agent(
+        self, kind: str, *, result: JsonSchema | None = None, **options: Unpack[AgentOptions]
+    ) -> AgentDecorator: ...
+    @overload
+    def agent(self, kind: str, *, result: "TypeForm[Out]", **options: Unpack[AgentOptions]) -> AgentGiving[Out]: ...
+    def agent(self, kind: str, *, result: Any = None, **options: Unpack[AgentOptions]) -> Any:
+        """Define a kind of agent from an async function of `(ctx)` or `(ctx, input)`. See docs/agents.md."""
+        check_name(kind, "an agent's kind")
+
+        def define(fn: Callable[..., Any]) -> Agent[Any, Any]:
+            definition = AgentDefinition.of(kind, fn, result=result, **options)
+            self._added(definition)
+            agent: Agent[Any, Any] = Agent(kind, input=definition.input, result=definition.result)
+            agent._deadline_ms, agent._retention_ms = definition.deadline_ms, definition.retention_ms
+            return agent
+
+        return define
+
+    def actor(self, kind: str, *, state: type[S], version: int = 1) -> Actor[S]:
+        """Define a kind of stateful actor. Raise `version` whenever `state` or an `apply` function changes meaning."""
+        actor = Actor(kind, state=state, version=version)
+        self._added(actor)
+        return actor
+
+    @overload
+    def listener(
+        self,
+        predicate: Predicate[E],
+        *,
+        group: str,
+        start: Literal["oldest", "latest"] = "oldest",
+        retries: int = 3,
+        backoff: Duration = ...,
+        timeout: Duration | None = None,
+    ) -> Callable[[Callable[[Any, E], Out]], Callable[[Any, E], Out]]: ...
+    @overload
+    def listener(
+        self,
+        predicate: str,
+        *,
+        group: str,
+        start: Literal["oldest", "latest"] = "oldest",
+        retries: int = 3,
+        backoff: Duration = ...,
+        timeout: Duration | None = None,
+    ) -> Callable[[Callable[[Any, Any], Out]], Callable[[Any, Any], Out]]: ...
+    def listener(
+        self,
+        predicate: Predicate[Any] | str,
+        *,
+        group: str,
+        start: Literal["oldest", "latest"] = "oldest",
+        retries: int = 3,
+        backoff: Duration = Retries().backoff,
+        timeout: Duration | None = None,
+    ) -> Callable[[Any], Any]:
+        """Define a durable listener from a function of `(ctx, event)`. `group` names its position in the feed."""
+        if start not in ("oldest", "latest"):
+            raise ValueError(f'start must be "oldest" or "latest", got {start!r}')
+        check_name(group, "a listener's group")
+        selected, policy = as_predicate(predicate), Retries.of(retries, backoff, timeout)
+
+        def define(fn: Callable[..., Any]) -> Callable[..., Any]:
+            handler = Handler.of(fn)
+            if not handler.takes_input or handler.style == "generator":
+                raise TypeError(f"the listener {describe(fn)} must be a function of (ctx, event)")
+            self._added(ListenerDefinition(group, handler, selected, start, policy))
+            return fn
+
+        return define
+
+    def include(self, other: "App") -> None:
+        """Take in all of `other`, now and later. If it has a lifespan, its handlers get that one's `deps`."""
+        if any(app is self for app in other._family()):
+            raise ValueError("an app cannot include itself")
+        for definition in other._definitions.values():
+            self._check_free(definition)
+        for definition in other._definitions.values():
+            self._added(definition)
+        self._included.append(other)
+        other._observers.append(self)
+
+    def _family(self) -> Iterator["App"]:
+        yield self
+        for app in self._included:
+            yield from app._family()
+
+    def _check_free(self, definition: Definition) -> None:
+        key = _key(definition)
+        if self._definitions.get(key, definition) is not definition:
+            raise ValueError(f"the {key[0]} {key[1]!r} is already defined")
+        for observer in self._observers:
+            if isinstance(observer, App):
+                observer._check_free(definition)
+
+    def _added(self, definition: Definition) -> None:
+        self._check_free(definition)
+        if _key(definition) not in self._definitions:
+            self._definitions[_key(definition)] = definition
+            for observer in self._observers:
+                observer._added(definition)
+
+    async def _removed(self, definition: ActionDefinition) -> None:
+        # By identity, so that a stale handle does not remove a later action of the same name.
+        if self._definitions.get(_key(definition)) is definition:
+            del self._definitions[_key(definition)]
+            for observer in list(self._observers):
+                await observer._removed(definition)
+
+
+def _key(definition: Definition) -> tuple[str, str]:
+    if isinstance(definition, ActionDefinition):
+        return "action", definition.name
+    if isinstance(definition, ListenerDefinition):
+        return "listener", definition.group
+    return "agent or actor", definition.kind

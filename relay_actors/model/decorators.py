@@ -1,0 +1,87 @@
+"""The types of `App`'s decorators: how a handler's signature becomes a handle's type parameters."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from typing import Any, Protocol, TypedDict, TypeVar, overload
+
+from .durations import Duration
+from .handles import Action, ActorAction, Agent
+from .limits import Limit
+from .predicates import Named
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+Given = TypeVar("Given")
+
+Verdict = bool | str
+"""What a policy returns: True allows; False, or a string that gives the reason, denies."""
+
+
+class Caps(TypedDict, total=False):
+    concurrency: int | None
+    rate: str | None
+    limit: Limit | Iterable[Limit] | None
+
+
+class TurnOptions(TypedDict, total=False):
+    description: str | None
+    input: Any
+    available_to: Iterable[str | Named] | None
+    policy: Callable[[Any, Any], Verdict | Awaitable[Verdict]] | None
+    retries: int
+    backoff: Duration
+    timeout: Duration | None
+    retention: Duration | None
+
+
+class ActionOptions(TurnOptions, Caps, total=False):
+    pass
+
+
+class AgentOptions(Caps, total=False):
+    description: str | None
+    input: Any
+    deadline: Duration | None
+    retention: Duration | None
+
+
+class ActionDecorator(Protocol):
+    @overload
+    def __call__(self, fn: Callable[[Any, In], Awaitable[Out] | AsyncIterator[Out]], /) -> Action[In, Out]: ...
+    @overload
+    def __call__(self, fn: Callable[[Any, In], Out], /) -> Action[In, Out]: ...
+    @overload
+    def __call__(self, fn: Callable[[Any], Awaitable[Out] | AsyncIterator[Out]], /) -> Action[None, Out]: ...
+    @overload
+    def __call__(self, fn: Callable[[Any], Out], /) -> Action[None, Out]: ...
+
+
+class ActionGiving(Protocol[Given]):
+    @overload
+    def __call__(self, fn: Callable[[Any, In], object], /) -> Action[In, Given]: ...
+    @overload
+    def __call__(self, fn: Callable[[Any], object], /) -> Action[None, Given]: ...
+
+
+class ActorActionDecorator(Protocol):
+    @overload
+    def __call__(self, fn: Callable[[Any, In], Awaitable[Out] | AsyncIterator[Out]], /) -> ActorAction[In, Out]: ...
+    @overload
+    def __call__(self, fn: Callable[[Any, In], Out], /) -> ActorAction[In, Out]: ...
+    @overload
+    def __call__(self, fn: Callable[[Any], Awaitable[Out] | AsyncIterator[Out]], /) -> ActorAction[None, Out]: ...
+    @overload
+    def __call__(self, fn: Callable[[Any], Out], /) -> ActorAction[None, Out]: ...
+
+
+class AgentDecorator(Protocol):
+    @overload
+    def __call__(self, fn: Callable[[Any, In], Awaitable[Out]], /) -> Agent[In, Out]: ...
+    @overload
+    def __call__(self, fn: Callable[[Any], Awaitable[Out]], /) -> Agent[None, Out]: ...
+
+
+class AgentGiving(Protocol[Given]):
+    @overload
+    def __call__(self, fn: Callable[[Any, In], Awaitable[object]], /) -> Agent[In, Given]: ...
+    @overload
+    def __call__(self, fn: Callable[[Any], Awaitable[object]], /) -> Agent[None, Given]: ...

@@ -1,0 +1,81 @@
+"""Errors on their way through Redis: flat text fields out, the right exception back."""
+
+import traceback
+from collections.abc import Mapping
+
+import msgspec
+
+from .errors import (
+    ActionDenied,
+    ActionFailed,
+    ActionNotFound,
+    AgentExited,
+    Conflict,
+    InvalidInput,
+    InvalidOutput,
+    InvalidPayload,
+    Issue,
+    LimitExceeded,
+    NotFound,
+    RelayError,
+    Unavailable,
+)
+
+Outcome = dict[str, str]
+"""How a call or an operation ended: `value`, or `code` and `error` with the optional fields of `failure`."""
+
+_TEXT_LIMIT = 16_000
+_INVALID = {error.code: error for error in (InvalidInput, InvalidOutput)}
+_PLAIN = {
+    error.code: error
+    for error in (ActionDenied, ActionNotFound, AgentExited, Conflict, LimitExceeded, NotFound, Unavailable)
+}
+_ACTION_FAILURES = {"action_failed", "timeout", "cancelled", "crashed"}
+
+
+def storable(text: str) -> str:
+    """Any text as bounded, valid UTF-8: a failure must be recordable whatever its message holds."""
+    if len(text) > _TEXT_LIMIT:
+        text = f"{text[: _TEXT_LIMIT // 2]} [...] {text[-_TEXT_LIMIT // 2 :]}"
+    return text.encode(errors="backslashreplace").decode()
+
+
+def failure(code: str, error: BaseException) -> Outcome:
+    """An exception from users' code."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    return {
+        "code": code,
+        "error": storable(message or type(error).__name__),
+        "error_type": type(error).__name__,
+        "traceback": storable("".join(traceback.format_exception(error))),
+    }
+
+
+def refusal(error: RelayError) -> Outcome:
+    """One of the library's own errors, which needs no traceback."""
+    outcome = {"code": error.code, "error": storable(str(error))}
+    if isinstance(error, InvalidPayload):
+        issues = [(storable(issue.path), storable(issue.message)) for issue in error.issues[:20]]
+        outcome["issues"] = msgspec.json.encode(issues).decode()
+    return outcome
+
+
+def error_from(outcome: Mapping[str, str]) -> RelayError:
+    """The exception that a stored failure stands for."""
+    code, message = outcome["code"], outcome.get("error", "")
+    if code in _PLAIN:
+        return _PLAIN[code](message)
+    if code in _INVALID:
+        return _INVALID[code](message, [Issue(*pair) for pair in msgspec.json.decode(outcome.get("issues", "[]"))])
+    if code in _ACTION_FAILURES:
+        error_type = outcome.get("error_type")
+        where = "".join(f"{part}: " for part in (outcome.get("action"), error_type) if part)
+        return ActionFailed(where + message, code=code, error_type=error_type, traceback=outcome.get("traceback"))
+    error = RelayError(message)
+    error.code = code
+    return error

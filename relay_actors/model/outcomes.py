@@ -1,0 +1,169 @@
+"""What waits and queries give back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Generic, Literal
+
+from msgspec import Struct
+from typing_extensions import TypeVar
+
+from .usage import Usage
+
+T_co = TypeVar("T_co", covariant=True, default=Any)
+
+Cause = Literal["completed", "failed", "released", "deadline", "budget", "crashed"]
+State = Literal["queued", "running", "parked", "blocked", "exited"]
+
+
+class Caller(Struct, frozen=True):
+    """Who made a call or sent a message. `type` is `client`, `agent`, `action` or `listener`; `kind` is an agent's."""
+
+    name: str
+    type: str = "client"
+    kind: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Result(Generic[T_co]):
+    """A result that an agent submitted."""
+
+    data: T_co
+    final: bool
+    result_id: str
+    metadata: dict[str, Any] | None
+    reason: Literal["result"] = field(default="result", init=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Exited:
+    """An agent's end. `error` says why unless it completed; `code` and `signal` are those of its process, if any."""
+
+    cause: Cause
+    error: str | None = None
+    code: int | None = None
+    signal: str | None = None
+    error_type: str | None = None
+    traceback: str | None = field(default=None, repr=False)
+    reason: Literal["exited"] = field(default="exited", init=False)
+
+
+@dataclass(frozen=True, slots=True)
+class TimedOut:
+    """The wait ran out. The agent goes on."""
+
+    reason: Literal["timeout"] = field(default="timeout", init=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Ready:
+    """A worker has started the agent."""
+
+    worker: str
+    pid: int
+    reason: Literal["ready"] = field(default="ready", init=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Idle:
+    """The agent is parked with nothing to take, and has been `since` then."""
+
+    since: datetime
+    reason: Literal["idle"] = field(default="idle", init=False)
+
+
+class Wait(Struct, frozen=True):
+    """One thing that an agent waits for.
+
+    `type` is `worker`, `step`, `permit`, `call`, `agent`, `message`, `question`, `timer` or `resume`.
+    """
+
+    type: str
+    subject: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Status:
+    """An agent as it is now. `usage` includes its descendants'."""
+
+    name: str
+    kind: str
+    parent: str | None
+    generation: str
+    state: State
+    waiting_on: tuple[Wait, ...]
+    worker: str | None
+    spawned_at: datetime
+    last_activity_at: datetime
+    usage: Usage
+    cause: Cause | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Message(Generic[T_co]):
+    """`channel` is set if it came through one; `thread` is the id of the message that began its thread."""
+
+    id: str
+    data: T_co
+    sender: Caller
+    at: datetime
+    channel: str | None = None
+    thread: str | None = None
+    mentions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    """A question for a person. An answer must fit `schema`."""
+
+    id: str
+    agent: str
+    kind: str
+    question: str
+    details: Any
+    schema: Any
+    asked_at: datetime
+    expires_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DeadLetter:
+    """Work that was given up. `type` is `call`, `agent`, `event` or `message`; `name` is whose work it was."""
+
+    id: str
+    type: str
+    name: str
+    code: str
+    error: str
+    traceback: str | None = field(repr=False)
+    payload: Any
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[T_co]):
+    """Part of a listing. Pass `next` as `after=` for the rest; it is None at the end."""
+
+    items: tuple[T_co, ...]
+    next: str | None
+
+    def __iter__(self) -> Iterator[T_co]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mapped(Generic[T_co]):
+    """One input of `Relay.map`. `created` is False if an earlier run had already started its agent."""
+
+    index: int
+    input: Any
+    name: str
+    outcome: Result[T_co] | Exited
+    created: bool
+
+    @property
+    def ok(self) -> bool:
+        return isinstance(self.outcome, Result) or self.outcome.cause == "completed"

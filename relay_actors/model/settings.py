@@ -1,0 +1,80 @@
+"""Limits, retention and patience, and the checks at the door that use them."""
+
+from dataclasses import dataclass, fields
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from .durations import Duration, seconds
+from .errors import InvalidInput, InvalidPayload, LimitExceeded
+from .names import check_name
+from .payloads import Schema
+
+T = TypeVar("T")
+
+JSON: Schema[Any] = Schema.of(Any)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Settings:
+    """Passed to `Relay`. Give every process of a namespace the same ones: each applies its own.
+
+    The counts of calls, feed entries and dead letters are for each shard. docs/settings.md describes every field.
+    """
+
+    max_payload_bytes: int = 8 * 1024 * 1024
+    max_nesting: int = 128
+    max_name_length: int = 256
+    max_inbox: int = 10_000
+    max_mailbox: int = 1_000_000
+    max_channel_members: int = 10_000
+
+    call_retention: Duration = timedelta(hours=24)
+    max_finished_calls: int = 1_000_000
+    feed_retention: Duration = timedelta(hours=24)
+    max_feed_entries: int = 1_000_000
+    agent_retention: Duration = timedelta(days=7)
+    listener_absence: Duration = timedelta(days=7)
+    max_channel_history: int = 10_000
+    max_dead_letters: int = 100_000
+
+    connect_timeout: Duration = 5.0
+    reply_timeout: Duration = 10.0
+    unavailable_after: Duration = 30.0
+    wait_for_replicas: int = 0
+    wait_for_fsync: bool = False
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.type is Duration:
+                if not seconds(value, field.name):
+                    raise ValueError(f"{field.name} must be more than zero")
+            elif field.name.startswith("max_") and (not isinstance(value, int) or value < 1):
+                raise ValueError(f"{field.name} must be a whole number, 1 or more, got {value!r}")
+
+
+def admit_name(settings: Settings, name: str, what: str) -> str:
+    if len(check_name(name, what)) > settings.max_name_length:
+        raise LimitExceeded(
+            f"{what} has {len(name)} characters; max_name_length is {settings.max_name_length}: {name[:40]!r}..."
+        )
+    return name
+
+
+def write_payload(
+    settings: Settings, schema: Schema[T], value: T, subject: str, error: type[InvalidPayload] = InvalidInput
+) -> str:
+    """The JSON of `value`, or `error` naming `subject` and the path."""
+    try:
+        return schema.encode(value, max_bytes=settings.max_payload_bytes, max_depth=settings.max_nesting).decode()
+    except InvalidPayload as invalid:
+        raise error(f"{subject}: {invalid}", invalid.issues) from None
+    except LimitExceeded as exceeded:
+        raise LimitExceeded(f"{subject}: {exceeded}") from None
+
+
+def read_payload(schema: Schema[T], text: str, subject: str, error: type[InvalidPayload]) -> T:
+    try:
+        return schema.decode(text)
+    except InvalidPayload as invalid:
+        raise error(f"{subject}: {invalid}", invalid.issues) from None

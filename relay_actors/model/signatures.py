@@ -1,0 +1,86 @@
+"""Reading payload types off a function's annotations."""
+
+import inspect
+import sys
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+from .errors import InvalidSchema
+
+Style = Literal["coroutine", "generator", "thread"]
+
+_PACKAGE = __name__.partition(".")[0]
+_WRAPPERS = {Awaitable: 0, Coroutine: 2, AsyncIterator: 0, AsyncIterable: 0, AsyncGenerator: 0}
+
+
+def function_behind(fn: Callable[..., Any]) -> Any:
+    """The function that runs when a partial, a bound method or a callable object is called."""
+    while isinstance(fn, partial):
+        fn = fn.func
+    if not inspect.isroutine(fn) and not inspect.isclass(fn):
+        fn = type(fn).__call__
+    return getattr(fn, "__func__", fn)
+
+
+def style_of(fn: Callable[..., Any]) -> Style:
+    function = function_behind(fn)
+    if inspect.isasyncgenfunction(function):
+        return "generator"
+    if inspect.isgeneratorfunction(function):
+        raise TypeError(f"{describe(fn)} is a plain generator: make it `async def`, or return a value")
+    return "coroutine" if inspect.iscoroutinefunction(function) else "thread"
+
+
+def input_parameter(handler: Callable[..., Any]) -> inspect.Parameter | None:
+    """The parameter after `ctx`, if there is one."""
+    signature = inspect.signature(handler)
+    for count in (2, 1):
+        try:
+            names = list(signature.bind(*[None] * count).arguments)
+        except TypeError:
+            continue
+        return signature.parameters[names[-1]] if count == 2 else None
+    raise TypeError(f"{describe(handler)} must take (ctx) or (ctx, input), not {signature}")
+
+
+def return_type(fn: Callable[..., Any]) -> Any:
+    """The type of the value that `fn` gives in the end; for a generator, of what it yields."""
+    function = function_behind(fn)
+    if inspect.isclass(function):
+        return function
+    annotation = getattr(function, "__annotations__", {}).get("return", inspect.Parameter.empty)
+    hint = resolve(annotation, fn)
+    if (index := _WRAPPERS.get(get_origin(hint))) is not None:
+        hint = get_args(hint)[index] if get_args(hint) else Any
+    return Any if isinstance(hint, TypeVar) else hint
+
+
+def resolve(annotation: Any, fn: Callable[..., Any]) -> Any:
+    """One annotation, evaluated. The others are left alone: a context's type may exist only for type checkers."""
+    if annotation is inspect.Parameter.empty:
+        return Any
+    if isinstance(annotation, type) and not get_args(annotation):
+        return annotation
+    holder = SimpleNamespace(__annotations__={"it": annotation})
+    scope = getattr(inspect.unwrap(function_behind(fn)), "__globals__", {})
+    try:
+        return get_type_hints(holder, scope, _callers_locals(), include_extras=True)["it"]
+    except NameError as error:
+        raise InvalidSchema(
+            f"cannot read the annotation {annotation!r} of {describe(fn)}: {error}. "
+            "Define or import that type first, outside `if TYPE_CHECKING`."
+        ) from None
+
+
+def _callers_locals() -> dict[str, Any]:
+    """Classes defined inside the function that registers a handler are in no module's globals."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
+        frame = frame.f_back
+    return {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)
+
+
+def describe(fn: object) -> str:
+    return str(getattr(fn, "__qualname__", fn))
