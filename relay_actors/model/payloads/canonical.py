@@ -10,8 +10,9 @@ from typing import Any
 
 import msgspec
 
+from ..errors import InvalidPayload
 from .faults import SEQUENCES, scalar_fault
-from .records import Field, extras_of, fields_of, fields_of_class, is_root_model
+from .records import Field, extras_of, fields_of, fields_of_class, is_model, is_root_model
 from .sets import in_order
 from .text import parse, render, too_deep
 from .wording import Path, refusal
@@ -81,10 +82,22 @@ def _record(record: Any, path: Path) -> dict[str, Any]:
         reduced[config.tag_field] = config.tag
     for field, default in _fields_and_defaults(record.__class__):
         if (value := getattr(record, field.name, msgspec.UNSET)) is not msgspec.UNSET:
-            item = _reduce(value, (*path, field.key))
+            item = _field(record, field.key, value, path)
             if default is None or render(item) != default:
                 reduced[field.key] = item
     return dict(sorted(reduced.items()))
+
+
+def _field(record: Any, key: str, value: Any, path: Path) -> Any:
+    try:
+        return _reduce(value, (*path, key))
+    except InvalidPayload as error:
+        if not is_model(type(record)):
+            raise
+        try:  # the model may have a serializer for it
+            return _reduce(parse(write_by_class(record, path))[key], (*path, key))
+        except (InvalidPayload, KeyError, TypeError):
+            raise error from None
 
 
 @lru_cache(maxsize=4096)

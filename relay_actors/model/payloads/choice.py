@@ -1,6 +1,7 @@
 """Which library serves a type: msgspec where it can, because it is faster; otherwise pydantic."""
 
 from functools import lru_cache
+from inspect import isroutine
 from typing import Any, ForwardRef
 
 from ..errors import InvalidSchema
@@ -18,6 +19,8 @@ def _cached(form: Form) -> Codec:
     try:
         if isinstance(form.spec, (str, ForwardRef)):
             raise TypeError("it is the name of a type; pass the type itself")
+        if isroutine(form.spec):  # pydantic would call it with each payload
+            raise TypeError("it is a function")
         survey = Survey(form.spec)
         codec = _choose(Any if form.spec is object else form.spec, survey)
     except Exception as error:  # the libraries, and the annotations they evaluate, raise all kinds

@@ -12,6 +12,7 @@ from .wording import UNKNOWN_FIELD, Path, issue, show
 
 _SCALARS = (str, int, float, bool, type(None))
 _JSON = (*_SCALARS, list, dict)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -113,9 +114,6 @@ def _equal(sent: Any, read: Any) -> bool:
         return bool(sent == read)
     except Exception:  # an array's == has no truth value
         return False
-
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def _change(sent: Any, read: Any) -> str:

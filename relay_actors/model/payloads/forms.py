@@ -1,6 +1,5 @@
 """Type forms as cache keys and in messages."""
 
-from collections.abc import Hashable
 from typing import Any
 
 
@@ -23,7 +22,7 @@ class Form:
         return isinstance(other, Form) and self._key == other._key
 
 
-def _key(form: Any) -> Hashable:
+def _key(form: Any) -> object:
     if type(form) is type:
         return form
     if isinstance(args := getattr(form, "__args__", None), tuple):

@@ -29,10 +29,7 @@ def fields_of_class(cls: Any) -> tuple[Field, ...] | None:
     if hasattr(cls, "__pydantic_fields__"):
         return tuple(_pydantic_field(name, info) for name, info in cls.__pydantic_fields__.items())
     if issubclass(cls, msgspec.Struct):
-        return tuple(
-            Field(f.name, f.encode_name, f.default, f.default_factory if callable(f.default_factory) else None)
-            for f in msgspec.structs.fields(cls)
-        )
+        return _struct_fields(cls)
     if dataclasses.is_dataclass(cls):
         return tuple(map(_dataclass_field, dataclasses.fields(cls)))
     return None
@@ -52,6 +49,17 @@ def contents(record: object) -> dict[str, Any]:
     """The fields that are set, by their names in JSON."""
     found = {field.key: getattr(record, field.name, msgspec.UNSET) for field in fields_of(record) or ()}
     return {key: value for key, value in found.items() if value is not msgspec.UNSET} | extras_of(record)
+
+
+def _struct_fields(cls: type[msgspec.Struct]) -> tuple[Field, ...] | None:
+    try:
+        fields = msgspec.structs.fields(cls)
+    except NameError:  # an annotation cannot be resolved, so the class is no payload type
+        return None
+    return tuple(
+        Field(f.name, f.encode_name, f.default, f.default_factory if callable(f.default_factory) else None)
+        for f in fields
+    )
 
 
 def _dataclass_field(field: dataclasses.Field[Any]) -> Field:

@@ -71,6 +71,8 @@ def to_json(value: Any, path: Path) -> Any:
 
 def write_by_class(value: Any, path: Path) -> bytes:
     """The JSON of a record, or of a scalar such as a datetime, checked against its own class."""
+    if type(value) is object:  # a sentinel; as a type, `object` means Any
+        raise refusal(path, "must be JSON or a payload type: got object")
     try:
         codec = codec_for(type(value))
     except InvalidSchema as error:

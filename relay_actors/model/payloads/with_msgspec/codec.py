@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from ...errors import InvalidPayload, Issue
+from ...errors import InvalidPayload, InvalidSchema, Issue
 from ..codec import PARSER_KEYWORD, Codec, JsonSchema
 from ..text import MALFORMED, malformed, render
 from ..wording import invalid, refusal
@@ -71,6 +71,8 @@ class MsgspecCodec(Codec):
                 self._explainer.load(data)
             except InvalidPayload as explained:
                 return explained
+            except InvalidSchema:  # a pattern that only `re` takes, say
+                pass
         return invalid([Issue(path, f"is invalid: {message}")])
 
     @cached_property

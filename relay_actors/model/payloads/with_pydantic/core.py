@@ -53,6 +53,8 @@ def tuned(node: Node, *, coerce: bool = False, base64: bool = True) -> Node:
     for key in node.keys() & _CHILDREN:
         lax = coerce or key == "keys_schema"
         copy[key] = _map(node[key], lambda child, lax=lax: tuned(child, coerce=lax, base64=base64))
+    if kind == "float":
+        copy["allow_inf_nan"] = False  # an integer of 400 digits would become inf
     if kind in _FIELD_HOLDERS:
         fields = copy["fields"]
         for name, field in fields.items() if isinstance(fields, dict) else ((f["name"], f) for f in fields):

@@ -1,5 +1,7 @@
 """pydantic's errors, in our wording."""
 
+import re
+from ast import literal_eval
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -32,6 +34,8 @@ _TYPES = {
 _TYPE_OF = {error: name for name, errors in _TYPES.items() for error in errors}
 _FORMATS = {"datetime": "date-time", "date": "date", "time_delta": "duration", "time": "time", "uuid": "uuid"}
 _FORMAT_OF = {f"{stem}_{end}": name for stem, name in _FORMATS.items() for end in ("type", "parsing")}
+# pydantic gives the choices only as prose: 'a', 2 or None.
+_CHOICE = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|(?<!\w)(?:-?\d+(?:\.\d+)?|None|True|False)\b""")
 _MISSING = ("missing", "missing_argument")
 
 
@@ -47,8 +51,8 @@ def issues_of(error: ValidationError, document: Any, hide_input: bool) -> Iterat
     for path, detail in located:
         if detail["type"] not in _TYPE_OF:
             message = _message(detail)
-        elif path not in closer:
-            message = str(broken("type", list(wanted[path]), detail["input"]))
+        elif path in wanted and path not in closer:
+            message = str(broken("type", list(wanted.pop(path)), detail["input"]))
         else:
             continue
         if hide_input:
@@ -64,12 +68,16 @@ def _locate(detail: ErrorDetails, node: Any) -> Path:
         steps = steps[: steps.index("[key]") - 1]
     path: list[str | int] = []
     for step in steps[: len(steps) - len(missing)]:
-        if (isinstance(node, dict) and step in node) or (
-            isinstance(node, list) and isinstance(step, int) and step < len(node)
-        ):
+        if _has(node, step):
             node = node[step]
             path.append(step)
     return (*path, *missing)
+
+
+def _has(node: object, step: str | int) -> bool:
+    if isinstance(node, list):
+        return isinstance(step, int) and step < len(node)
+    return isinstance(node, dict) and step in node
 
 
 def _message(detail: ErrorDetails) -> str:
@@ -89,8 +97,7 @@ def _message(detail: ErrorDetails) -> str:
     if kind == "base64_parsing":
         return str(broken("format", "base64 string", value))
     if kind in ("literal_error", "enum"):
-        choices = context["expected"].replace("' or '", "', '").replace(" or ", ", ").replace("'", '"')
-        return f"must be {'one of ' if ', ' in choices else ''}{choices}, got {show(value)}"
+        return str(broken("enum", list(map(literal_eval, _CHOICE.findall(context["expected"]))), value))
     if kind in ("value_error", "assertion_error") and "error" in context:
         return f"is invalid: {context['error']}"
     _, should, rest = detail["msg"].partition(" should ")

@@ -35,7 +35,9 @@ class _Generator(GenerateJsonSchema):
         return super().bytes_schema(schema)
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
-        return {**super().decimal_schema(schema), "format": "decimal"}
+        # Some releases give the string a pattern that refuses an exponent, which they write themselves.
+        number = super().decimal_schema(schema)["anyOf"][0]
+        return {**number, "type": ["string", "number"], "format": "decimal"}
 
     def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
         keys = self.generate_inner(schema["keys_schema"]) if "keys_schema" in schema else {}

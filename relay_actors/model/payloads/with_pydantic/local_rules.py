@@ -9,6 +9,7 @@ from .core import Node, function_of, nodes
 _CARRIED = {
     *("any", "none", "bool", "int", "float", "str", "literal", "enum", "list", "tuple", "set", "frozenset", "dict"),
     *("nullable", "union", "tagged-union", "default", "definitions", "definition-ref", "json-or-python"),
+    "lax-or-strict",
     *("model", "model-fields", "model-field", "dataclass", "dataclass-args", "dataclass-field"),
     *("typed-dict", "typed-dict-field", "named-tuple", "named-tuple-field", "call", "arguments"),
 }
@@ -28,7 +29,7 @@ def local_rules(schema: Node) -> Iterator[str]:
             yield f"the validator {getattr(function, '__qualname__', function)}"
         elif kind in _FORMATTED:
             yield from (f"the {rule} of a {kind}" for rule in sorted(node.keys() - _HARMLESS))
-        elif kind not in _CARRIED and kind != "lax-or-strict":
+        elif kind not in _CARRIED:
             yield f"the rules of a {kind}"
         elif kind in ("model", "dataclass"):
             yield from _class_rules(node)
@@ -38,7 +39,7 @@ def local_rules(schema: Node) -> Iterator[str]:
             yield "a discriminator function"
         elif kind == "dict" and "keys_schema" in node:
             keys = node["keys_schema"]
-            if not _carried_as_key(by_ref.get(keys.get("schema_ref"), keys)):
+            if not _carried_as_key(by_ref[keys["schema_ref"]] if "schema_ref" in keys else keys):
                 yield "the type of a dict's keys"
         if node.get("ascii_only"):
             yield "a string's ascii_only"

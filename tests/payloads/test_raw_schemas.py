@@ -1,0 +1,109 @@
+"""JSON Schemas given as they are."""
+
+import json
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+from relay_actors.model.errors import InvalidPayload, InvalidSchema
+from relay_actors.model.payloads import Schema
+
+SUITE = Path(__file__).parents[3] / "shared" / "data" / "json-schema" / "draft2020-12"
+NEED_A_REMOTE = {
+    "strict-tree schema, guards against misspelled properties",
+    "tests for implementation dynamic anchor and reference link",
+    "$ref and $dynamicAnchor are independent of order - $defs first",
+    "$ref and $dynamicAnchor are independent of order - $ref first",
+    "$ref to $dynamicRef finds detached $dynamicAnchor",
+    "schema that uses custom metaschema with with no validation vocabulary",
+    "ignore unrecognized optional vocabulary",
+}
+
+
+@pytest.fixture(autouse=True)
+def no_fetching(monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *args, **kwargs: pytest.fail("a schema was fetched"))
+
+
+def accepts(schema, value):
+    try:
+        schema.encode(value)
+    except InvalidPayload:
+        return False
+    return True
+
+
+@pytest.mark.skipif(not SUITE.is_dir(), reason="the JSON Schema Test Suite is not in ../shared/data/json-schema")
+@pytest.mark.parametrize("file", sorted(SUITE.glob("*.json")) or [None], ids=lambda file: file and file.stem)
+def test_the_official_suite(file):
+    for group in json.loads(file.read_bytes()):
+        if group["description"] in NEED_A_REMOTE:
+            with pytest.raises(InvalidSchema, match="never fetched"):
+                Schema.of(group["schema"])
+            continue
+        schema = Schema.of(group["schema"])
+        assert schema.json_schema == schema.portable() == group["schema"]
+        for case in group["tests"]:
+            assert accepts(schema, case["data"]) == case["valid"], (group["description"], case["description"])
+
+
+@pytest.mark.parametrize(
+    ("schema", "reason"),
+    [
+        ({"properties": {"a": {"$ref": "https://example.invalid/a.json"}}}, "never fetched"),
+        ({"$ref": "#/$defs/missing"}, "points at nothing"),
+        ({"$ref": "#/aside", "aside": {"$ref": "urn:elsewhere"}}, "never fetched"),
+        ({"$ref": "#/title", "title": "text"}, "invalid"),
+        ({"anyOf": [{"type": "null"}, {"$ref": "#"}]}, "back to itself"),
+        ({"type": "integr"}, r"\$.type must be one of"),
+        ({"maximum": float("nan")}, "not JSON"),
+        ({"score": int}, "not JSON"),
+        ({"pattern": "("}, "cannot be used"),
+        ({"pattern": "(a{9999}){9999}"}, "repeats too much"),
+    ],
+)
+def test_an_unusable_schema_is_refused_at_once(schema, reason):
+    with pytest.raises(InvalidSchema, match=reason):
+        Schema.of(schema)
+
+
+def test_an_older_draft_keeps_its_meaning():
+    schema = Schema.of({"$schema": "http://json-schema.org/draft-07/schema#", "items": [{"pattern": r"^\p{Lu}"}]})
+    assert accepts(schema, ["É", "free"])
+    assert not accepts(schema, ["é"])
+
+
+def test_changing_a_schema_afterwards_changes_nothing():
+    spec = {"maximum": 1}
+    schema = Schema.of(spec)
+    spec["maximum"] = 5
+    assert not accepts(schema, 3)
+    assert accepts(Schema.of(spec), 3)
+
+
+SLOW, BAIT = "^(a|aa)+$", "a" * 80 + "!"
+DRAFT = "https://json-schema.org/draft/2020-12/schema"
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"not": {"pattern": SLOW}}, BAIT),
+        ({"additionalProperties": False, "patternProperties": {SLOW: True}}, {BAIT: 1}),
+        ({"unevaluatedProperties": False, "patternProperties": {SLOW: True}}, {BAIT: 1}),
+        ({"$schema": DRAFT, "items": {"$ref": "#"}, "pattern": SLOW}, [BAIT]),
+        ({"items": {"not": {"pattern": SLOW}}}, ["a" * 22 + "!"] * 5000),
+    ],
+)
+def test_a_pattern_cannot_stall(schema, value):
+    start = time.process_time()
+    with pytest.raises(InvalidPayload, match="takes too long to match"):
+        Schema.of(schema).encode(value)
+    assert time.process_time() - start < 2
+
+
+def test_a_recursive_schema_takes_the_deepest_payload():
+    schema = Schema.of({"anyOf": [{"type": "null"}, {"type": "array", "items": {"$ref": "#"}}]})
+    assert schema.decode("[" * 128 + "]" * 128)
