@@ -10,7 +10,7 @@ from msgspec import inspect
 
 from ...errors import InvalidPayload, InvalidSchema, Issue
 from ..codec import PARSER_KEYWORD, Codec, JsonSchema
-from ..text import MALFORMED, malformed, render
+from ..text import MALFORMED, malformed, parse, render
 from ..wording import invalid, refusal
 from .json_schema import Description
 
@@ -48,8 +48,8 @@ class MsgspecCodec(Codec):
     def local_rules(self) -> Iterator[str]:
         return iter(self._description.local_rules)
 
-    def _dump_foreign(self, value: Any) -> msgspec.Raw:
-        return msgspec.Raw(self._foreign(type(value)).dump(value))
+    def _dump_foreign(self, value: Any) -> Any:
+        return parse(self._foreign(type(value)).dump(value))
 
     def _load_foreign(self, cls: Any, node: Any) -> Any:
         if cls is object:
