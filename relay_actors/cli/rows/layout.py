@@ -32,7 +32,7 @@ class Layout:
 
 def find_layout(source: Source, shape: Shape, delimiter: str | None) -> Layout:
     with source.open() as stream:
-        text = stream.readlines(1 << 20)
+        text = stream.readlines(1 << 18)
     if hint := _EXCEL_HINT.fullmatch(text[0]):
         delimiter, text[0] = delimiter or hint[1], "\n"
     samples = {
