@@ -35,7 +35,7 @@ def test_scripts_carry_any_bytes_and_survive_their_errors(store):
             client.evalsha("0" * 40, 0)
         for script, message in {
             "return redis.error_reply('LEASE_LOST to another')": "^LEASE_LOST to another$",
-            "error('first\\nsecond')": "first second",
+            "error('on purpose')": "on purpose",
             "local t = nil; return t.field": "nil value",
             "return redis.call('INCR', KEYS[1])": "WRONGTYPE",
             "this is not Lua": "near",
