@@ -1,0 +1,71 @@
+"""The contract between a conversation and a provider."""
+
+from collections.abc import AsyncGenerator
+from typing import Any, Literal, Protocol
+
+import msgspec
+
+from relay_actors.llm.messages import Message, Opaque, Reasoning, Text
+from relay_actors.model.usage import Usage
+
+
+class ToolSpec(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    """If `messages` ends with the assistant's, the model is to go on from there."""
+
+    system: str = ""
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    tool_choice: Literal["auto", "required", "none"] = "auto"
+    tool_name: str | None = None
+    """With "required", the tool to call."""
+
+
+class CallPiece(msgspec.Struct, frozen=True, tag="call"):
+    """More of the arguments of the reply's call number `index`. The first piece of a call has its id and name."""
+
+    index: int
+    arguments: str = ""
+    id: str = ""
+    name: str = ""
+
+
+FinishReason = Literal["stop", "length", "refusal", "pause"]
+
+
+class Finish(msgspec.Struct, frozen=True):
+    """Why the model stopped. "pause" asks for the reply to be sent back, so that the provider can go on."""
+
+    reason: FinishReason
+
+
+class Raw(msgspec.Struct, frozen=True):
+    """A chunk as the provider sent it, for `model.chunk` listeners."""
+
+    value: Any
+
+
+Piece = Text | Reasoning | CallPiece | Opaque
+Chunk = Piece | Usage | Finish | Raw
+
+
+class Adapter(Protocol):
+    """A stateless way to one model."""
+
+    @property
+    def model(self) -> str: ...
+
+    @property
+    def prefill(self) -> bool:
+        """Whether the model continues a trailing assistant message."""
+
+    def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        """Yield the reply, with `Usage` as a running total, or raise `ModelError`. Closing it hangs up.
+
+        A stream that ends without a `Finish` counts as broken.
+        """

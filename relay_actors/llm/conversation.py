@@ -1,0 +1,172 @@
+"""`Conversation`: a model, its tools and the history between them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+import msgspec
+
+from relay_actors.llm.adapters.protocol import Adapter
+from relay_actors.llm.errors import TurnEnded
+from relay_actors.llm.events import Handler, Listeners
+from relay_actors.llm.history import History
+from relay_actors.llm.messages import Content, Message, paired, user
+from relay_actors.llm.prompts import Prompts
+from relay_actors.llm.settings import Continuation, Policy, Selector, Settings, Summarizer, ToolMode
+from relay_actors.llm.steps import Steps
+from relay_actors.llm.tools.functions import function_tool
+from relay_actors.llm.tools.tool import Offer, Progress, Tool, Validator
+from relay_actors.llm.turn import Turn
+from relay_actors.model.usage import Usage
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+T = TypeVar("T")
+
+_OUTPUT_TOOL = "final_answer"
+
+
+class Conversation:
+    """Holds one turn at a time: starting another aborts the last. docs/harness.md describes every option."""
+
+    def __init__(
+        self,
+        adapter: Adapter,
+        *,
+        system: str = "",
+        tools: Iterable[Tool | Callable[..., Any]] = (),
+        history: Iterable[Message] | bytes | str = (),
+        tool_mode: ToolMode = "native",
+        retries: int = 3,
+        patience: int | None = 256,
+        continuation: Continuation = "remainder",
+        max_continuations: int = 8,
+        on_unhandled: Policy = "skip",
+        parallel: bool = False,
+        max_steps: int = 25,
+        max_tools: int | None = None,
+        selector: Selector | None = None,
+        compact_at: int | None = None,
+        summarizer: Summarizer | None = None,
+        price: Callable[[Usage], float] | None = None,
+        prompts: Prompts | None = None,
+        steps: Steps | None = None,
+    ) -> None:
+        self._settings = Settings(
+            adapter=adapter,
+            system=system,
+            tool_mode=tool_mode,
+            retries=retries,
+            patience=patience,
+            continuation=continuation,
+            max_continuations=max_continuations,
+            on_unhandled=on_unhandled,
+            parallel=parallel,
+            max_steps=max_steps,
+            max_tools=max_tools,
+            selector=selector,
+            compact_at=compact_at,
+            summarizer=summarizer,
+            price=price,
+            prompts=prompts or Prompts(),
+            steps=steps or Steps(),
+            listeners=Listeners(),
+        )
+        self._offers = _offers(tools)
+        if isinstance(history, bytes | str):
+            history = msgspec.json.decode(history, type=list[Message])
+        self._history = History(paired(history, missing=self._settings.prompts.interrupted))
+        self._turns = sum(message.role == "user" for message in self._history.settled)
+        self._turn: Turn | None = None
+        self._usage = Usage()
+
+    @property
+    def history(self) -> tuple[Message, ...]:
+        """Valid at any moment, even in mid-turn: every call has exactly one result."""
+        return self._history.messages
+
+    @property
+    def usage(self) -> Usage:
+        """What the provider has reported for all of this object's requests."""
+        return self._usage
+
+    def dump(self) -> bytes:
+        """The history as JSON, which `Conversation(history=...)` resumes."""
+        return msgspec.json.encode(self.history)
+
+    def on(self, pattern: str, handler: Handler) -> Callable[[], None]:
+        """Call `handler(event)`, plain or async, for "tool.called", "tool.*" or "*". Gives a function that stops it."""
+        return self._settings.listeners.add(pattern, handler)
+
+    def conversate(
+        self, content: Content | None = None, *, output: Any = None, validators: Sequence[Validator] = ()
+    ) -> Turn:
+        """Start a turn. Without `content` the model goes on from the history.
+
+        With `output`, a type or a JSON Schema, the turn ends when the model has given such a value.
+        """
+        return self._start(self._settings, content, output, validators)
+
+    @overload
+    async def structured(
+        self, output: "TypeForm[T]", content: Content | None = None, *, validators: Sequence[Validator] = ()
+    ) -> T: ...
+    @overload
+    async def structured(
+        self, output: Any, content: Content | None = None, *, validators: Sequence[Validator] = ()
+    ) -> Any: ...
+    async def structured(
+        self, output: Any, content: Content | None = None, *, validators: Sequence[Validator] = ()
+    ) -> Any:
+        """Get one typed value, running every tool that the model calls on the way.
+
+        Raises `InvalidCall` when the retries run out, and `TurnEnded` when the turn ends in any other way.
+        """
+        outcome = await self._start(replace(self._settings, on_unhandled="execute"), content, output, validators).join()
+        if outcome.stop != "completed":
+            said = f": {outcome.text}" if outcome.stop == "refused" and outcome.text else ""
+            raise TurnEnded(f"the turn ended as {outcome.stop!r} with no value{said}", outcome.stop)
+        return outcome.value
+
+    def _start(self, settings: Settings, content: Content | None, output: Any, validators: Sequence[Validator]) -> Turn:
+        if validators and output is None:
+            raise ValueError("validators need an output; those for a tool go to function_tool()")
+        answer = None
+        if output is not None:
+            answer = Tool(
+                _OUTPUT_TOOL, _unchanged, input=output, description=settings.prompts.output, validators=validators
+            )
+        if self._turn:
+            self._turn.abort()
+        if content is None and (not self.history or self.history[-1].role == "assistant"):
+            raise ValueError("the history holds nothing for the model to answer: give the turn some content")
+        self._turns += 1
+        self._turn = Turn(
+            f"t{self._turns}",
+            None if content is None else user(content),
+            settings=settings,
+            history=self._history,
+            offers=self._offers,
+            output=answer,
+            spend=self._spend,
+        )
+        return self._turn
+
+    def _spend(self, usage: Usage) -> None:
+        self._usage += usage
+
+
+def _offers(tools: Iterable[Tool | Callable[..., Any]]) -> dict[Tool, Offer]:
+    offers, names = {}, {_OUTPUT_TOOL}
+    for given in tools:
+        tool = given if isinstance(given, Tool) else function_tool(given)
+        if tool.name in names:
+            raise ValueError(f"the tool name {tool.name!r} is taken; give one of them another name or a prefix")
+        names.add(tool.name)
+        offers[tool] = Offer(tool)
+    return offers
+
+
+async def _unchanged(value: Any, progress: Progress) -> Any:
+    return value

@@ -1,0 +1,114 @@
+"""A conversation's history: plain data, the same for every provider."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+
+class Text(msgspec.Struct, frozen=True, tag="text"):
+    text: str
+
+
+class Image(msgspec.Struct, frozen=True, omit_defaults=True, tag="image"):
+    """`url` may be a base64 `data:` URL. The provider fetches any other; this library does not."""
+
+    url: str
+    detail: Literal["auto", "low", "high"] = "auto"
+
+
+class File(msgspec.Struct, frozen=True, tag="file"):
+    data: bytes
+    media_type: str = "application/pdf"
+    name: str = "file"
+
+
+class Audio(msgspec.Struct, frozen=True, tag="audio"):
+    data: bytes
+    format: str = "wav"
+
+
+class Reasoning(msgspec.Struct, frozen=True, tag="reasoning"):
+    """A model's thinking, for display. What its provider needs back travels as `Opaque`."""
+
+    text: str
+
+
+class Opaque(msgspec.Struct, frozen=True, tag="opaque"):
+    """A block that only `provider` understands and must get back unchanged: signed thinking, a server-side tool."""
+
+    provider: str
+    data: dict[str, Any]
+
+
+class ToolCall(msgspec.Struct, frozen=True, tag="tool_call"):
+    """`arguments` is always an object, whatever the model wrote, since providers reject any other history."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+class ToolResult(msgspec.Struct, frozen=True, omit_defaults=True, tag="tool_result"):
+    """What came of a call: `value` as JSON data, or an `error`."""
+
+    call_id: str
+    name: str
+    value: Any = None
+    error: str | None = None
+
+    @property
+    def success(self) -> bool:
+        return self.error is None
+
+    @property
+    def text(self) -> str:
+        """The result as the model reads it."""
+        if self.error is not None:
+            return self.error
+        return self.value if isinstance(self.value, str) else to_json(self.value)
+
+
+Block = Text | Image | File | Audio | Reasoning | Opaque | ToolCall | ToolResult
+Content = str | Text | Image | File | Audio | Sequence[str | Text | Image | File | Audio]
+Purpose = Literal["answer", "describe", "summary"]
+
+
+class Message(msgspec.Struct, frozen=True, omit_defaults=True):
+    role: Literal["user", "assistant", "tool"]
+    content: tuple[Block, ...]
+    purpose: Purpose | None = None
+
+    @property
+    def text(self) -> str:
+        return "".join(block.text for block in self.content if isinstance(block, Text))
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [block for block in self.content if isinstance(block, ToolCall)]
+
+
+def user(content: Content) -> Message:
+    parts = [content] if isinstance(content, str | Text | Image | File | Audio) else content
+    return Message("user", tuple(Text(part) if isinstance(part, str) else part for part in parts))
+
+
+def paired(messages: Iterable[Message], missing: str) -> Iterator[Message]:
+    """The same history with exactly one result after each call. A call that had none fails with `missing`."""
+    history = list(messages)
+    results: dict[str, ToolResult] = {}
+    mended: list[Message] = []
+    for message in reversed(history):
+        if message.role == "tool":
+            results |= {block.call_id: block for block in message.content if isinstance(block, ToolResult)}
+            continue
+        if calls := message.calls:
+            answers = (results.get(call.id) or ToolResult(call.id, call.name, error=missing) for call in calls)
+            mended.append(Message("tool", tuple(answers)))
+        mended.append(message)
+        results = {}
+    return reversed(mended)
+
+
+def to_json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,1 @@
+"""Reads the JSON that models write: characters (`lexer`), one value (`builder`), the choice among values (`parser`)."""

@@ -1,0 +1,64 @@
+"""Converts values to the types a schema asks for, only where nothing is lost by it."""
+
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from relay_actors.llm.parsing.builder import MAX_DEPTH, Builder, Guide
+from relay_actors.llm.parsing.literals import JSON_NUMBER
+from relay_actors.llm.parsing.shapes import Branch, Shape, kind_of
+
+_WORDS = {"true": True, "false": False, "null": None, "None": None, "True": True, "False": False}
+_EXACT_FLOATS = 2**53
+
+
+def coerce(value: Any, shape: Shape, depth: int = 0) -> Any:
+    """`value` converted, or the same object if it is a scalar that needs no conversion or has none."""
+    if isinstance(value, str) and "string" not in shape.kinds:
+        value = _unquote(value, shape)
+    if isinstance(value, float) and "number" not in shape.kinds and "integer" in shape.kinds:
+        return int(value) if value.is_integer() and abs(value) < _EXACT_FLOATS else value
+    if not isinstance(value, dict | list) or depth >= MAX_DEPTH or not (branches := shape.taking(kind_of(value))):
+        return value
+    if isinstance(value, list):
+        return [coerce(item, Shape.under(branches, index), depth + 1) for index, item in enumerate(value)]
+    for key, member in value.items():
+        branches = narrow(branches, key, member)
+    branches = [branch for branch in branches if not branch.lack(value)] or branches
+    return {key: coerce(member, Shape.under(branches, key), depth + 1) for key, member in value.items()}
+
+
+def narrow(branches: list[Branch], key: str | int, value: Any) -> list[Branch]:
+    """The alternatives of a union that are left once it has this member. A tag leaves one."""
+    if len(branches) == 1 or isinstance(value, dict | list):
+        return branches
+    return [branch for branch in branches if _takes(branch.member(key), value)] or branches
+
+
+def _takes(shape: Shape, value: Any) -> bool:
+    if isinstance(value, str) and "string" not in shape.kinds:
+        value = _unquote(value, shape)
+    return shape.fault(value) is None
+
+
+def _unquote(text: str, shape: Shape) -> Any:
+    """What `text` spells from its first character to its last, if `shape` takes that kind. Otherwise `text`."""
+    try:
+        value = _spelled(text.strip())
+    except (ValueError, InvalidOperation):
+        return text
+    return value if kind_of(value) in shape.kinds else text
+
+
+def _spelled(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if number := JSON_NUMBER.fullmatch(text):
+        if not number.lastindex:
+            return int(text)
+        if Decimal(repr(float(text))) == Decimal(text):
+            return float(text)
+    elif text.startswith(("{", "[")):
+        builder = Builder(Guide())
+        if builder.lexer.scan(text, 0) == len(text) and builder.complete and not builder.syntax_errors:
+            return builder.snapshot()
+    raise ValueError(text)

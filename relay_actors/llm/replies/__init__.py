@@ -1,0 +1,1 @@
+"""One logical reply: from requests (`model`) through parts (`draft`) to its continuations (`writer`)."""

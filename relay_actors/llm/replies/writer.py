@@ -1,0 +1,144 @@
+"""Gets one logical reply from the model, in as many requests as the output limit makes it take."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec.structs import replace
+
+from relay_actors.llm.adapters.protocol import CallPiece, Piece, Request
+from relay_actors.llm.messages import Message, Text, user
+from relay_actors.llm.prompts import fill
+from relay_actors.llm.replies.draft import Draft
+from relay_actors.llm.replies.entries import Call, Prose
+from relay_actors.llm.replies.model import Model
+from relay_actors.llm.replies.splices import Prefill, Remainder
+from relay_actors.llm.replies.text_calls import as_text
+from relay_actors.llm.tools.tool import Offer
+
+Ending = Literal["stop", "pause", "refusal", "hopeless", "ceiling"]
+_Finish = Ending | Literal["length"]
+
+
+class Writer:
+    """`expected` names the tool whose arguments the text is taken for, if the reply has no call."""
+
+    def __init__(
+        self,
+        model: Model,
+        id: str,
+        source: Literal["answer", "describe", "feedback"],
+        request: Request,
+        offers: Mapping[str, Offer],
+        expected: str | None,
+    ) -> None:
+        self._model, self._settings, self._source, self._expected = model, model.settings, source, expected
+        textual = self._settings.tool_mode == "text"
+        # Some providers refuse calls in the history of a request that offers no tools.
+        flatten = textual or (not request.tools and any(message.calls for message in request.messages))
+        self._request = as_text(request, self._settings.prompts) if flatten else request
+        self._splice: Remainder | Prefill | None = None
+        self._continuing_call = False
+        self.draft = Draft(id, offers, tagged=textual and bool(offers), bare=request.tool_name if textual else None)
+        self.ending: Ending | None = None
+
+    async def write(self) -> None:
+        try:
+            ending = await self._gather()
+            await self._conclude(ending)
+            self.ending = ending
+        except Exception as error:
+            self.draft.close(error)
+            raise
+        finally:
+            self.draft.close()
+
+    def take(self, piece: Piece) -> None:
+        if self._splice is None:
+            self.draft.take(piece)
+        elif isinstance(piece, Text):
+            if text := self._splice.feed(piece.text):
+                self.draft.take(Text(text))
+        elif isinstance(piece, CallPiece) and not self._continuing_call:
+            self._release_prose()
+            self.draft.take(piece)
+
+    @property
+    def hopeless(self) -> bool:
+        # A short value is let finish: then the model hears of all its errors, and the provider reports the usage.
+        call, patience = self.draft.last, self._settings.patience
+        if patience is None or not isinstance(call, Call) or call.written_past_hope is None:
+            return False
+        return call.written_past_hope >= patience
+
+    async def announce(self, live: bool) -> None:
+        deltas, self.draft.deltas = self.draft.deltas, []
+        if live and self._source != "feedback":
+            for prose, delta in deltas:
+                await self._model.emit(
+                    "text.delta" if prose.type == "text" else "reasoning.delta", prose.id, delta=delta
+                )
+
+    async def _gather(self) -> Ending:
+        draft = self.draft
+        finish: _Finish = (await self._model.ask(draft.id, self._source, self._request, self)).finish
+        if self._expected and not draft.calls and finish not in ("refusal", "pause"):
+            draft.adopt_text(self._expected)
+            await self.announce(live=True)
+        count = 0
+        while finish == "length":
+            if (cut := draft.reopen()) is None:
+                # A last call that is whole or beyond hope gets its verdict; reasoning cannot be continued.
+                return "hopeless" if draft.calls else "ceiling"
+            if (count := count + 1) > self._settings.max_continuations:
+                return "ceiling"
+            finish = await self._continue(f"{draft.id}+{count}", *cut)
+        return finish
+
+    async def _continue(self, id: str, written: str, unfinished: str) -> _Finish:
+        self._continuing_call = isinstance(self.draft.last, Call)
+        if self._settings.continuation == "prefill" and self._settings.adapter.prefill:
+            self._splice = Prefill(written)
+            added = [Message("assistant", (Text(self._splice.text),))]
+        else:
+            self._splice = Remainder(unfinished)
+            ask = fill(self._settings.prompts.remainder, anchor=self._splice.anchor)
+            added = [Message("assistant", (Text(written),)), user(ask)]
+        request = replace(self._request, messages=(*self._request.messages, *added))
+        if self._continuing_call:
+            request = replace(request, tool_choice="none", tool_name=None)
+        await self._model.emit(
+            "model.continued", id, strategy=type(self._splice).__name__.lower(), characters=len(written)
+        )
+        finish = (await self._model.ask(id, "continuation", request, self)).finish
+        if self._continuing_call and not self._splice.joined and finish != "refusal":
+            return "length"  # To guess where this text belongs could corrupt the value, so it is asked for again.
+        self._release_prose()
+        await self.announce(live=True)
+        return finish
+
+    def _release_prose(self) -> None:
+        """Prose that never repeated the anchor is taken as it came."""
+        if self._splice and not self._splice.joined and not self._continuing_call:
+            held, self._splice.held, self._splice.joined = self._splice.held, "", True
+            self.draft.take(Text(held))
+
+    async def _conclude(self, ending: Ending) -> None:
+        draft = self.draft
+        draft.flush()
+        await self.announce(live=True)
+        for entry in draft.entries:
+            if isinstance(entry, Prose) and entry.type == "text" and self._source != "feedback":
+                await self._model.emit("text.completed", entry.id, text=entry.text, purpose=self._source)
+            elif isinstance(entry, Call):
+                entry.cut_off |= ending in ("ceiling", "hopeless") and entry is draft.last
+                if ending == "refusal":
+                    entry.refuse()
+                else:
+                    await entry.judge(draft.offers, blank_is_empty=not (entry.cut_off or draft.bare))
+                await self._model.emit(
+                    "tool.validated",
+                    entry.id,
+                    name=entry.name,
+                    issues=[str(issue) for issue in entry.issues],
+                    repairs=[str(repair) for repair in entry.parsed.repairs] if entry.parsed else [],
+                )

@@ -1,0 +1,50 @@
+"""What a conversation was set up with."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from relay_actors.llm.adapters.protocol import Adapter
+from relay_actors.llm.events import Listeners
+from relay_actors.llm.messages import Message
+from relay_actors.llm.prompts import Prompts
+from relay_actors.llm.steps import Steps
+from relay_actors.llm.tools.tool import Tool
+from relay_actors.model.usage import Usage
+
+ToolMode = Literal["native", "text"]
+Continuation = Literal["remainder", "prefill"]
+Policy = Literal["skip", "execute", "raise"]
+Selector = Callable[[Sequence[Message], Sequence[Tool]], Awaitable[Sequence[Tool]]]
+Summarizer = Callable[[Sequence[Message]], Awaitable[str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    adapter: Adapter
+    system: str
+    tool_mode: ToolMode
+    retries: int
+    patience: int | None
+    continuation: Continuation
+    max_continuations: int
+    on_unhandled: Policy
+    parallel: bool
+    max_steps: int
+    max_tools: int | None
+    selector: Selector | None
+    compact_at: int | None
+    summarizer: Summarizer | None
+    price: Callable[[Usage], float] | None
+    prompts: Prompts
+    steps: Steps
+    listeners: Listeners
+
+    def __post_init__(self) -> None:
+        for name, choices in (("tool_mode", ToolMode), ("continuation", Continuation), ("on_unhandled", Policy)):
+            if (value := getattr(self, name)) not in get_args(choices):
+                raise ValueError(f"{name} must be one of {get_args(choices)}, got {value!r}")
+        floors = {"retries": 0, "patience": 0, "max_continuations": 0, "max_steps": 1, "max_tools": 1, "compact_at": 1}
+        for name, floor in floors.items():
+            if (value := getattr(self, name)) is not None and value < floor:
+                raise ValueError(f"{name} must be at least {floor}, got {value}")

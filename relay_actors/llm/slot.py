@@ -1,0 +1,143 @@
+"""A call's place in the history: its attempts, its one execution and its one result."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from relay_actors.llm.concurrency import Tasks
+from relay_actors.llm.errors import InvalidCall, ToolError, TurnEnded
+from relay_actors.llm.messages import ToolCall, ToolResult
+from relay_actors.llm.parsing.annotate import annotate
+from relay_actors.llm.prompts import fill
+from relay_actors.llm.replies.entries import Call
+from relay_actors.llm.replies.model import Model
+from relay_actors.llm.tools.tool import Tool, legal_name
+from relay_actors.model.errors import InvalidPayload, Issue, LimitExceeded
+from relay_actors.model.payloads import Schema
+
+
+class Slot:
+    """`ask_again(slot, feedback)` gets the next attempt from the model."""
+
+    def __init__(
+        self,
+        call: Call,
+        call_id: str,
+        *,
+        model: Model,
+        tasks: Tasks,
+        output: Tool | None,
+        ask_again: Callable[["Slot", str], Awaitable[Call]],
+    ) -> None:
+        self.id, self.call_id, self.call, self.attempt = call.id, call_id, call, 1
+        self.execution: asyncio.Task[ToolResult] | None = None
+        self.closed = False
+        self._model, self._tasks, self._output, self._ask_again = model, tasks, output, ask_again
+        self._result: ToolResult | None = None
+        self._started = self._correcting = False
+
+    @property
+    def handled(self) -> bool:
+        return self.execution is not None or self._result is not None
+
+    @property
+    def is_output(self) -> bool:
+        return self.call.offer is not None and self.call.offer.tool is self._output
+
+    @property
+    def succeeded(self) -> bool:
+        return self._result is not None and self._result.success
+
+    def block(self) -> ToolCall:
+        return ToolCall(self.call_id, legal_name(self.call.name), self.call.json)
+
+    def result(self) -> ToolResult:
+        """What the model is to be told, as things stand."""
+        prompts = self._model.settings.prompts
+        if self._result:
+            return self._result
+        if self._started:
+            return self._failure(prompts.interrupted)
+        return self._failure(self._marked(self.call.issues) if self.call.issues else prompts.skipped)
+
+    async def correct(self, call: Call, reason: str | None, objections: Sequence[Issue]) -> Call:
+        await call.pieces.wait()
+        self._check_open(call, "corrected")
+        settings, issues = self._model.settings, [*call.issues, *objections]
+        if not (issues or reason):
+            raise ValueError(f"the call to {call.name} is valid: give feedback() a reason or issues")
+        if self.attempt > settings.retries:
+            problem = _summary(issues) or reason
+            raise InvalidCall(f"{call.name}: still not valid after {settings.retries} retries: {problem}", issues)
+        notes = [fill(settings.prompts.rejected, reason=reason)] if reason else []
+        notes += [self._marked(issues)] if issues else []
+        self._correcting = True
+        try:
+            self.call = await self._ask_again(self, "\n".join(notes))
+        finally:
+            self._correcting = False
+        self.attempt += 1
+        return self.call
+
+    async def execute(self, call: Call) -> ToolResult:
+        if self.execution is None or call is not self.call:
+            self._check_open(call, "executed")
+            self.execution = self._tasks.start(self._execute(call))
+        return await self._tasks.result(self.execution)
+
+    def reject(self, reason: str) -> None:
+        self._check_open(self.call, "rejected")
+        self._result = self._failure(reason)
+
+    def _check_open(self, call: Call, action: str) -> None:
+        if self._tasks.cancelled:
+            raise TurnEnded(f"the call to {call.name} cannot be {action}: its turn has ended", "aborted")
+        if self.closed or self.handled or self._correcting or call is not self.call:
+            raise InvalidCall(f"the call to {call.name} cannot be {action}: it was already settled or replaced")
+
+    async def _execute(self, call: Call) -> ToolResult:
+        await call.pieces.wait()
+        if call.issues or call.offer is None:
+            self.execution = None  # It can still be corrected.
+            raise InvalidCall(f"{call.name}: {_summary(call.issues)}", call.issues)
+        if self.is_output:
+            self._result = ToolResult(self.call_id, call.name, call.json)
+        else:
+            tool, self._started = call.offer.tool, True
+            steps = self._model.settings.steps
+            self._result = await steps.call(self.id, self.block(), lambda: self._run(tool, call))
+        return self._result
+
+    async def _run(self, tool: Tool, call: Call) -> ToolResult:
+        async def progress(value: Any) -> None:
+            await self._model.emit("tool.progress", self.id, name=tool.name, value=_as_json(value))
+
+        await self._model.emit("tool.called", self.id, name=tool.name, arguments=call.json)
+        try:
+            result = ToolResult(self.call_id, tool.name, _as_json(await tool.run(call.arguments, progress)))
+        except ToolError as error:
+            result = self._failure(str(error))
+        except Exception as error:
+            result = self._failure(f"{type(error).__name__}: {error}")
+        await self._model.emit("tool.completed", self.id, name=tool.name, value=result.value, error=result.error)
+        return result
+
+    def _marked(self, issues: Sequence[Issue]) -> str:
+        value = self.call.parsed.value if self.call.parsed else self.call.parser.snapshot()
+        return fill(self._model.settings.prompts.feedback, annotated=annotate(value, issues))
+
+    def _failure(self, error: str) -> ToolResult:
+        return ToolResult(self.call_id, legal_name(self.call.name), error=error)
+
+
+def _as_json(value: Any) -> Any:
+    try:
+        return msgspec.json.decode(Schema.of(Any).encode(value))
+    except (InvalidPayload, LimitExceeded) as error:
+        raise ToolError(f"the tool ran, but what it gave cannot be sent as JSON: {error}") from error
+
+
+def _summary(issues: Sequence[Issue]) -> str:
+    return "; ".join(map(str, issues[:5]))

@@ -1,0 +1,32 @@
+"""The seam through which a conversation does everything that costs money or has an effect."""
+
+from collections.abc import Awaitable, Callable
+from typing import Literal
+
+import msgspec
+
+from relay_actors.llm.adapters.protocol import FinishReason, Piece, Request
+from relay_actors.llm.messages import ToolCall, ToolResult
+from relay_actors.model.usage import Usage
+
+
+class Reply(msgspec.Struct, frozen=True, kw_only=True):
+    """One response of a model, as it was written. `finish` is "hopeless" if the harness hung up on it."""
+
+    pieces: tuple[Piece, ...]
+    finish: FinishReason | Literal["hopeless"]
+    usage: Usage
+
+
+class Steps:
+    """Subclass this to record, cache or guard a conversation's requests and calls.
+
+    Given the same replies and results, a conversation asks for the same ids, requests and calls. So a method may
+    return what it stored earlier, and never start the work it is handed. It may start that work at most once.
+    """
+
+    async def reply(self, id: str, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
+        return await send()
+
+    async def call(self, id: str, call: ToolCall, run: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
+        return await run()

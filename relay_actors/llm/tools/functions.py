@@ -1,0 +1,84 @@
+"""Tools from Python functions and from an object's methods."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from functools import partial
+from typing import Any, NotRequired, get_type_hints
+
+from typing_extensions import TypedDict
+
+from relay_actors.llm.tools.tool import Progress, Tool, Validator
+from relay_actors.model.errors import InvalidSchema
+from relay_actors.model.payloads import Schema
+
+
+def function_tool(
+    function: Callable[..., Any],
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    validators: Sequence[Validator] = (),
+    concurrent: bool = True,
+) -> Tool:
+    """A tool described by the function's signature and docstring. Validators get a dict of its arguments.
+
+    A plain `def` runs in a thread. An async generator's last value is its result, and the others are progress.
+    """
+    original = function.func if isinstance(function, partial) else function
+    name = name or getattr(original, "__name__", type(original).__name__)
+
+    async def run(arguments: dict[str, Any], progress: Progress) -> Any:
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            outcome = function(**arguments)
+        else:
+            outcome = await asyncio.to_thread(partial(function, **arguments))
+        if inspect.isasyncgen(outcome):
+            return await _last_of(outcome, progress)
+        return await outcome if inspect.isawaitable(outcome) else outcome
+
+    return Tool(
+        name,
+        run,
+        input=_arguments_type(name, function, original),
+        description=inspect.getdoc(original) or "" if description is None else description,
+        validators=validators,
+        concurrent=concurrent,
+    )
+
+
+def method_tools(instance: object, *, prefix: str = "") -> list[Tool]:
+    """A tool for each public method. Properties are not touched."""
+    names = (name for name in dir(type(instance)) if not name.startswith("_"))
+    return [
+        function_tool(getattr(instance, name), name=prefix + name)
+        for name in names
+        if inspect.isfunction(member := getattr(type(instance), name)) or inspect.ismethod(member)
+    ]
+
+
+def _arguments_type(name: str, function: Callable[..., Any], original: Callable[..., Any]) -> Any:
+    hints = get_type_hints(original if inspect.isroutine(original) else type(original).__call__, include_extras=True)
+    bound = function.keywords if isinstance(function, partial) else {}  # The model must not override these.
+    fields = {}
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind is parameter.POSITIONAL_ONLY:
+            raise TypeError(f"{name} cannot be a tool: {parameter.name} is positional-only, and models pass names")
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound:
+            hint = hints.get(parameter.name, Any)
+            fields[parameter.name] = hint if parameter.default is parameter.empty else NotRequired[hint]
+    try:  # Closed, so that a misspelled optional argument is an error and not a silent default.
+        return Schema.of(TypedDict(name, fields, closed=True))  # type: ignore[operator]
+    except InvalidSchema:  # Only pydantic closes a TypedDict, and msgspec's constraints rule pydantic out.
+        return Schema.of(TypedDict(name, fields))  # type: ignore[operator]
+
+
+async def _last_of(values: AsyncGenerator[Any, Any], progress: Progress) -> Any:
+    held: list[Any] = []  # Only the next value shows that this one was not the last.
+    async with aclosing(values):
+        async for value in values:
+            if held:
+                await progress(held.pop())
+            held.append(value)
+    return held[0] if held else None

@@ -1,0 +1,119 @@
+import json
+
+import pytest
+
+from relay_actors.llm import openapi_tools
+from tests.llm.support import DATA, Response, needs_data, use
+
+JSON = {"content-type": "application/json"}
+
+
+@needs_data
+async def test_petstore_over_http(server):
+    tools = openapi_tools(DATA / "openapi/petstore.yaml", base_url=server.url + "/v3/", headers={"API_KEY": "made-up"})
+    server.responses += [
+        Response(b'{"id": 7}', headers=JSON),
+        Response(b"[]", headers=JSON),
+        Response(b"gone", 404, {}),
+    ]
+    pet = {"name": "Rex", "photoUrls": [], "category": {"id": 1}}
+
+    added, _, _ = await use(tools, "addPet", {"body": {**pet, "category": '{"id": "1"}'}})
+    await use(tools, "findPetsByTags", {"tags": ["a b", "c"]})
+    missing, spec, _ = await use(tools, "deletePet", {"petId": 7})
+    invalid, _, _ = await use(tools, "findPetsByStatus", {"status": "lost"})
+
+    assert len(tools) == 19
+    assert [line for line, _ in server.heads] == [
+        "POST /v3/pet",
+        "GET /v3/pet/findByTags?tags=a+b&tags=c",
+        "DELETE /v3/pet/7",
+    ]
+    assert (server.requests[0], added.value, missing.error) == (pet, {"id": 7}, "HTTP 404: gone")
+    assert (server.heads[2][1]["api_key"], list(spec.parameters["properties"])) == ("made-up", ["petId"])
+    assert "must be one of" in invalid.error
+
+
+async def echo(request):
+    return [request.method, request.url, request.headers, request.body and request.body.decode()]
+
+
+@needs_data
+async def test_resend_with_a_sender_of_your_own():
+    tools = openapi_tools(DATA / "openapi/resend.yaml", base_url="", send=echo)
+    email = {"from": "a@example.com", "to": ["b@example.com"], "subject": "Hi"}
+    name = next(tool.name for tool in tools if tool.description.startswith("Send an email"))
+    result, spec, _ = await use(tools, name, {"body": email, "Idempotency-Key": "k"})
+    assert len({tool.name for tool in tools}) == 104
+    assert result.value == [
+        "POST",
+        "/emails",
+        {"Idempotency-Key": "k", "Content-Type": "application/json"},
+        json.dumps(email),
+    ]
+    assert len(spec.parameters["$defs"]) < 10
+
+
+def api(operation, **components):
+    path = {"parameters": [{"name": "id", "in": "path", "schema": {"type": "string"}}], "post": operation}
+    document = {"openapi": "3.0.3", "paths": {"/things/{id}": path}, "components": components}
+    return openapi_tools(document, base_url="", send=echo)
+
+
+@pytest.mark.parametrize(
+    ("style", "value", "query"),
+    [
+        ({"explode": False}, [1, True], "q=1%2Ctrue"),
+        ({"style": "pipeDelimited"}, ["a", "b"], "q=a%7Cb"),
+        ({"style": "deepObject"}, {"a": 1}, "q%5Ba%5D=1"),
+        ({}, {"a": 1}, "a=1"),
+    ],
+)
+async def test_query_styles(style, value, query):
+    result, _, _ = await use(
+        api({"parameters": [{"name": "q", "in": "query", **style}]}), "post_things_id", {"id": "1", "q": value}
+    )
+    assert result.value[1] == f"/things/1?{query}"
+
+
+async def test_a_path_argument_stays_in_its_segment():
+    escaped, _, _ = await use(api({}), "post_things_id", {"id": "../x?y"})
+    refused, _, _ = await use(api({}), "post_things_id", {"id": ".."})
+    assert (escaped.value[1], refused.error) == ("/things/..%2Fx%3Fy", "id cannot be '..'")
+
+
+@pytest.mark.parametrize(
+    ("media_type", "written"),
+    [("application/x-www-form-urlencoded", "a=b+c"), ("multipart/form-data", 'name="a"\r\n\r\nb c')],
+)
+async def test_form_bodies(media_type, written):
+    result, _, _ = await use(
+        api({"requestBody": {"content": {media_type: {}}}}), "post_things_id", {"id": "1", "body": {"a": "b c"}}
+    )
+    assert result.value[2]["Content-Type"].startswith(media_type)
+    assert written in result.value[3]
+
+
+async def test_openapi_30_schemas_become_json_schema():
+    node = {
+        "type": "object",
+        "nullable": True,
+        "required": ["id", "size"],
+        "properties": {
+            "id": {"type": "string", "readOnly": True},
+            "size": {"type": "number", "minimum": 0, "exclusiveMinimum": True},
+            "next": {"$ref": "#/components/schemas/Node"},
+        },
+    }
+    body = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Node"}}}}
+    tools = api({"requestBody": body}, schemas={"Node": node})
+    good, _, _ = await use(tools, "post_things_id", {"id": "1", "body": {"size": 1, "next": {"size": 2, "next": None}}})
+    bad, _, _ = await use(tools, "post_things_id", {"id": "1", "body": {"size": 0}})
+    assert (good.success, bad.success) == (True, False)
+
+
+def test_what_cannot_be_read_is_refused():
+    with pytest.raises(ValueError, match="is not fetched"):
+        api({"requestBody": {"$ref": "other.yaml#/Body"}})
+    with pytest.raises(ValueError, match="not an OpenAPI 3 document"):
+        openapi_tools({"swagger": "2.0"}, base_url="")
