@@ -144,7 +144,6 @@ class Round:
 
     async def _ask_again(self, slot: Slot, feedback: str) -> Call:
         """A request on the side that shows this call alone. The history gets only the last attempt."""
-        self._check_correctable(slot)
         attempt = Message("assistant", tuple(self._blocks(self._corrections.get(slot, self._writer), slot)))
         verdict = Message("tool", (ToolResult(slot.call_id, slot.block().name, error=feedback),))
         request = replace(
@@ -162,12 +161,3 @@ class Round:
                 return entry
         await self._tasks.result(writing)
         raise TurnEnded(f"the model did not correct its call to {slot.call.name}", self.stop or "error")
-
-    def _check_correctable(self, slot: Slot) -> None:
-        ending = self._corrections.get(slot, self._writer).ending
-        if ending == "refusal":
-            raise TurnEnded(f"the provider refused the reply that calls {slot.call.name}", "refused")
-        if ending == "ceiling" and slot.call.cut_off:
-            limit = self._model.settings.max_continuations
-            message = f"the call to {slot.call.name} was still cut off after {limit} continuations"
-            raise TurnEnded(f"{message}; raise max_continuations or the model's output limit", "ceiling")

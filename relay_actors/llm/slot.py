@@ -65,6 +65,8 @@ class Slot:
     async def correct(self, call: Call, reason: str | None, objections: Sequence[Issue]) -> Call:
         await call.pieces.wait()
         self._check_open(call, "corrected")
+        if call.dead_end:
+            raise call.dead_end
         settings, issues = self._model.settings, [*call.issues, *objections]
         if not (issues or reason):
             raise ValueError(f"the call to {call.name} is valid: give feedback() a reason or issues")

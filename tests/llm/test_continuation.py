@@ -171,6 +171,13 @@ async def test_a_wayward_continuation_does_not_corrupt_the_value(lookup, ran, re
     assert ran == [json.loads(ARGUMENTS)["company"]]
 
 
+async def test_a_model_that_only_starts_over_ends_as_ceiling_soon():
+    script = Script(*[say(ARGUMENTS[:40], finish=LENGTH)] * 9)
+    with pytest.raises(TurnEnded) as raised:
+        await Conversation(script, tool_mode="text", retries=0).structured(dict[str, str], "Go")
+    assert (raised.value.stop, len(script.requests)) == ("ceiling", 3)
+
+
 async def test_a_whole_call_before_the_cut_still_runs(lookup, ran):
     script = Script([*call("lookup", {"company": "A"}), *call("lookup", '{"company": "B', index=1), LENGTH])
     chat = Conversation(script, tools=[lookup], on_unhandled="execute", max_continuations=0)

@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 import json
+import re
 from base64 import b64encode
 from collections.abc import AsyncGenerator, Iterator
 from typing import Any, Self
@@ -106,12 +107,18 @@ def _block(block: Block) -> dict[str, Any] | None:
         case Audio():
             raise ModelError("Anthropic's models take no audio; send a transcript")
         case ToolCall(id, name, arguments):
-            return {"type": "tool_use", "id": id, "name": name, "input": arguments}
+            return {"type": "tool_use", "id": _legal_id(id), "name": name, "input": arguments}
         case ToolResult(call_id):
-            return {"type": "tool_result", "tool_use_id": call_id, "content": block.text, "is_error": not block.success}
+            answer = {"content": block.text, "is_error": not block.success}
+            return {"type": "tool_result", "tool_use_id": _legal_id(call_id), **answer}
         case Opaque(provider, original) if provider == _PROVIDER:
             return original
     return None
+
+
+def _legal_id(call_id: str) -> str:
+    """A history begun with another provider may have ids that this one refuses."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", call_id)
 
 
 def _base64(media_type: str, data: str) -> dict[str, str]:

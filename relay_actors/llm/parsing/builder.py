@@ -60,11 +60,12 @@ class Builder:
         self.repairs: list[Issue] = []
         self.syntax_errors: list[Issue] = []
         self.mismatches: list[Issue] = []
-        self.locks = 0
+        self.stored = 0
         self._guide = guide
         self._stack: list[_Frame] = []
         self._value: Any = None
         self._last_sound: Any = None
+        self._last_repair = ("", 0)
         self._looks_like_json = False
         self._after_comma = False
         self._too_deep = 0
@@ -135,8 +136,9 @@ class Builder:
             self.ended = self.prose = True
 
     def repair(self, message: str) -> None:
-        if len(self.repairs) < MAX_NOTES and (repair := Issue(self.path(), message)) not in self.repairs[-1:]:
-            self.repairs.append(repair)
+        if len(self.repairs) < MAX_NOTES and self._last_repair != (message, self.stored):
+            self._last_repair = (message, self.stored)
+            self.repairs.append(Issue(self.path(), message))
 
     def _begin_token(self) -> _Expect:
         """Get past a missing comma or colon, and say whether a key or a value comes now."""
@@ -180,8 +182,7 @@ class Builder:
 
     def _store(self, value: Any) -> None:
         self._looks_like_json = True
-        if not (self.syntax_errors or self.mismatches):
-            self.locks += 1
+        self.stored += 1
         if not self._stack:
             self._value, self.ended, self.complete = value, True, True
             return

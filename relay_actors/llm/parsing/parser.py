@@ -169,9 +169,9 @@ class ArgumentParser(StreamParser):
 
     @property
     def locks(self) -> int:
-        """A count that rises whenever `locked()` grows."""
+        """A count that rises whenever a member closes."""
         builder = self._current()
-        return builder.locks if builder else 0
+        return builder.stored if builder else 0
 
     @property
     def _reading(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from relay_actors.llm.concurrency import Feed
+from relay_actors.llm.errors import TurnEnded
 from relay_actors.llm.parsing.parser import ArgumentParser, Parsed
 from relay_actors.llm.tools.tool import Offer
 from relay_actors.model.errors import Issue
@@ -32,6 +33,7 @@ class Call:
         self.arguments: Any = None
         self.issues: list[Issue] = [Issue("$", "was cut off before its end")]
         self.cut_off = False
+        self.dead_end: TurnEnded | None = None  # Why no correction can come.
         self.written_past_hope: int | None = None
 
     @property
@@ -57,6 +59,11 @@ class Call:
 
     def refuse(self) -> None:
         self.issues = [Issue("$", "is part of a reply that the provider refused")]
+        self.dead_end = TurnEnded(f"the provider refused the reply that calls {self.name}", "refused")
+
+    def give_up(self) -> None:
+        advice = "raise max_continuations or the model's output limit"
+        self.dead_end = TurnEnded(f"the call to {self.name} was cut off and could not be finished; {advice}", "ceiling")
 
     async def judge(self, known: Collection[str], *, blank_is_empty: bool) -> None:
         if blank_is_empty and not self.text.strip():

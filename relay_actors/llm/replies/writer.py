@@ -18,6 +18,8 @@ from relay_actors.llm.tools.tool import Offer
 Ending = Literal["stop", "pause", "refusal", "hopeless", "ceiling"]
 _Finish = Ending | Literal["length"]
 
+_TRIES_AT_ONE_CUT = 2  # A model that only starts over would use up every continuation on the same request.
+
 
 class Writer:
     """`expected` names the tool whose arguments the text is taken for, if the reply has no call."""
@@ -84,14 +86,16 @@ class Writer:
         if self._expected and not draft.calls and finish not in ("refusal", "pause"):
             draft.adopt_text(self._expected)
             await self.announce(live=True)
-        count = 0
+        lengths: list[int] = []  # Of the text, before each continuation.
         while finish == "length":
             if (cut := draft.reopen()) is None:
                 # A last call that is whole or beyond hope gets its verdict; reasoning cannot be continued.
                 return "hopeless" if draft.calls else "ceiling"
-            if (count := count + 1) > self._settings.max_continuations:
+            written, unfinished = cut
+            if len(lengths) == self._settings.max_continuations or lengths.count(len(written)) == _TRIES_AT_ONE_CUT:
                 return "ceiling"
-            finish = await self._continue(f"{draft.id}+{count}", *cut)
+            lengths.append(len(written))
+            finish = await self._continue(f"{draft.id}+{len(lengths)}", written, unfinished)
         return finish
 
     async def _continue(self, id: str, written: str, unfinished: str) -> _Finish:
@@ -131,6 +135,8 @@ class Writer:
                 await self._model.emit("text.completed", entry.id, text=entry.text, purpose=self._source)
             elif isinstance(entry, Call):
                 entry.cut_off |= ending in ("ceiling", "hopeless") and entry is draft.last
+                if ending == "ceiling" and entry is draft.last:
+                    entry.give_up()
                 if ending == "refusal":
                     entry.refuse()
                 else:

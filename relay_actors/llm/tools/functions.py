@@ -70,7 +70,7 @@ def _arguments_type(name: str, function: Callable[..., Any], original: Callable[
             fields[parameter.name] = hint if parameter.default is parameter.empty else NotRequired[hint]
     try:  # Closed, so that a misspelled optional argument is an error and not a silent default.
         return Schema.of(TypedDict(name, fields, closed=True))  # type: ignore[operator]
-    except InvalidSchema:  # Only pydantic closes a TypedDict, and msgspec's constraints rule pydantic out.
+    except InvalidSchema:  # Only pydantic closes a TypedDict, and msgspec's types rule pydantic out.
         return Schema.of(TypedDict(name, fields))  # type: ignore[operator]
 
 
