@@ -23,9 +23,8 @@ class Prompts:
     )
     rejected: str = "That was not accepted: $reason\nSend all of it again, corrected."
     remainder: str = (
-        "Your reply was cut off by the output limit. Send the remainder. Begin by repeating exactly the characters "
-        "between these tags, without the tags, then go straight on. Add no introduction and no code fence.\n"
-        "<repeat>$anchor</repeat>"
+        "Your reply was cut off by the output limit. Send the remainder, with no introduction and no code fence. "
+        "Begin by repeating exactly these last characters of it, then go straight on:\n$anchor"
     )
     skipped: str = "This call was not run."
     interrupted: str = "This call was interrupted, and may or may not have taken effect."

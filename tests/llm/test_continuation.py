@@ -1,5 +1,4 @@
 import json
-import re
 
 import msgspec
 import pytest
@@ -57,7 +56,7 @@ def stand_in(provider):
             assert whole.startswith(written)
             start = len(written)
             if messages[-1]["role"] == "user":
-                start -= len(re.search(r"<repeat>(.*)</repeat>", text_of(messages[-1]), re.DOTALL)[1])
+                start = written.rindex(text_of(messages[-1]).partition(":\n")[2])
             else:
                 assert written == written.rstrip()
         end = start + body["max_tokens"]
@@ -149,8 +148,13 @@ async def test_a_call_cut_before_its_arguments_is_not_taken_for_one_without_any(
 
 async def test_a_text_call_can_be_cut_anywhere_even_in_its_tags(lookup, ran):
     whole = f'Looking.\n<tool_call name="lookup">{ARGUMENTS}</tool_call>'
+
+    def go_on(request):
+        written, asked = (message.text for message in request.messages[-2:])
+        return say(whole[written.rindex(asked.partition(":\n")[2]) :])
+
     for at in range(1, len(whole)):
-        script = Script(say(whole[:at], finish=LENGTH), say(whole[max(0, at - 24) :]))
+        script = Script(say(whole[:at], finish=LENGTH), go_on)
         chat = Conversation(script, tools=[lookup], tool_mode="text", on_unhandled="execute", max_steps=1)
         assert (await chat.conversate("Go").join()).text == "Looking.\n"
     assert ran == [json.loads(ARGUMENTS)["company"]] * (len(whole) - 1)
@@ -159,16 +163,26 @@ async def test_a_text_call_can_be_cut_anywhere_even_in_its_tags(lookup, ran):
 @pytest.mark.parametrize(
     "replies",
     [
-        ["Sure, here is the rest:\n```json\n" + ARGUMENTS[16:] + "\n```"],
+        ["Sure, here is the rest:\n```json\n" + ARGUMENTS[15:] + "\n```"],
         [ARGUMENTS],
-        ['Sorry about that."}', ARGUMENTS[16:]],
+        ['<tool_call name="lookup">' + ARGUMENTS],
+        [ARGUMENTS[5:]],
+        ['Sorry about that."}', ARGUMENTS[15:]],
     ],
-    ids=["preamble and fence", "starts over", "ignores the anchor"],
+    ids=["preamble and fence", "starts over", "starts over with a tag", "repeats more", "ignores the anchor"],
 )
 async def test_a_wayward_continuation_does_not_corrupt_the_value(lookup, ran, replies):
     script = Script(cut_reply("native", ARGUMENTS[:40]), *(say(*reply) for reply in replies))
     await Conversation(script, tools=[lookup], on_unhandled="execute", max_steps=1).conversate("Go").join()
     assert ran == [json.loads(ARGUMENTS)["company"]]
+
+
+async def test_a_later_record_is_not_mistaken_for_the_repeated_characters():
+    rows = [{"number": number, "a_rather_long_key_in_every_row": 0} for number in range(3)]
+    whole = json.dumps({"rows": rows})
+    cut = whole.index(": 0}")
+    script = Script(say(whole[:cut], finish=LENGTH), say(whole[cut:]), say(whole[cut - 24 :]))
+    assert await Conversation(script, tool_mode="text").structured({"type": "object"}, "Go") == {"rows": rows}
 
 
 async def test_a_model_that_only_starts_over_ends_as_ceiling_soon():

@@ -139,7 +139,7 @@ async def test_redacted_and_server_side_blocks_survive_a_dump(replay, server):
 
 
 async def test_a_recorded_cut_off_call_goes_on_as_text(replay, ran):
-    rest = anthropic_stream('ODUCTION",\n"",\n"Filing taxes is dull."]}')
+    rest = anthropic_stream('DUCTION",\n"",\n"Filing taxes is dull."]}')
     chat = replay("anthropic/max-tokens-inside-tool-args", rest, max_steps=1)
     await chat.conversate("Go").join()
     assert ran[0]["lines_of_text"][2:] == ["## INTRODUCTION", "", "Filing taxes is dull."]

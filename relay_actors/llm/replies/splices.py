@@ -1,36 +1,9 @@
 """Finds where a continuation takes up the text that was cut off."""
 
+import re
+
 _ANCHOR_LENGTH = 24
-
-
-class Remainder:
-    """The model is asked to repeat the last few characters first.
-
-    That shows exactly where the new text begins, through a preamble, a fence or doubt about a space at the cut.
-    """
-
-    def __init__(self, unfinished: str) -> None:
-        self.anchor = unfinished[-_ANCHOR_LENGTH:].lstrip()  # Servers strip a reply's leading space.
-        self.joined = not self.anchor
-        self.held = ""
-        self._unfinished = unfinished.lstrip()
-
-    def feed(self, text: str) -> str:
-        if self.joined:
-            return text
-        self.held += text
-        at = self.held.find(self.anchor)
-        if at < 0:
-            return ""
-        end = at + len(self.anchor)
-        # A model that starts over may pass an earlier copy of the anchor, so then all of the old text must match.
-        start = self.held.find(self._unfinished[:_ANCHOR_LENGTH], 0, end)
-        if 0 <= start < at:
-            if not self.held.startswith(self._unfinished, start):
-                return ""
-            end = start + len(self._unfinished)
-        self.joined, new, self.held = True, self.held[end:], ""
-        return new
+_PREAMBLE = re.compile(r'(?:[^"{}\[\]]*\n)?\s*(?:<tool_call[^>]*>\s*)?')  # Whole lines with no JSON in them.
 
 
 class Prefill:
@@ -50,3 +23,37 @@ class Prefill:
             else:
                 self._space = ""
         return text
+
+
+class Remainder:
+    """The model is asked to repeat the last few characters first. Once it has, they act as a prefill.
+
+    That shows exactly where the new text begins, through a preamble, a fence or doubt about a space at the cut.
+    """
+
+    def __init__(self, unfinished: str) -> None:
+        self._rest = Prefill(unfinished)
+        self._old = unfinished.strip()
+        self.anchor = self._old[-_ANCHOR_LENGTH:].lstrip()
+        self.joined = not self.anchor
+        self.held = ""
+
+    def feed(self, text: str) -> str:
+        if not self.joined:
+            self.held += text
+            if (end := self._end_of_repeat()) is None:
+                return ""
+            self.joined, text, self.held = True, self.held[end:], ""
+        return self._rest.feed(text)
+
+    def _end_of_repeat(self) -> int | None:
+        at = self.held.find(self.anchor)
+        if at < 0:
+            return None
+        preamble = _PREAMBLE.match(self.held, 0, at)
+        assert preamble is not None
+        start, end = preamble.end(), at + len(self.anchor)
+        # Records repeat their keys, so an anchor further on may belong to new text, which must not be skipped.
+        if start == at or (self._old.endswith(self.held[start:end]) and self._old.count(self.anchor) == 1):
+            return end
+        return start + len(self._old) if self.held.startswith(self._old, start) else None
