@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import msgspec
 
+from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import Adapter
 from relay_actors.llm.errors import TurnEnded
 from relay_actors.llm.events import Handler, Listeners
@@ -17,7 +18,6 @@ from relay_actors.llm.steps import Steps
 from relay_actors.llm.tools.functions import function_tool
 from relay_actors.llm.tools.tool import Offer, Progress, Tool, Validator
 from relay_actors.llm.turn import Turn
-from relay_actors.model.usage import Usage
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm

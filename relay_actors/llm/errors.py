@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from relay_actors.model.errors import InvalidPayload, RelayError
+from relay_actors import InvalidPayload, RelayError
 
 
 class ModelError(RelayError):

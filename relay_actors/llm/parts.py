@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from relay_actors import Issue
 from relay_actors.llm.messages import ToolResult
 from relay_actors.llm.replies.entries import Call, Prose
 from relay_actors.llm.slot import Slot
-from relay_actors.model.errors import Issue
 
 
 class TextPart:

@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import Adapter
 from relay_actors.llm.events import Listeners
 from relay_actors.llm.messages import Message
 from relay_actors.llm.prompts import Prompts
 from relay_actors.llm.steps import Steps
 from relay_actors.llm.tools.tool import Tool
-from relay_actors.model.usage import Usage
 
 ToolMode = Literal["native", "text"]
 Continuation = Literal["remainder", "prefill"]

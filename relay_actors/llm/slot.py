@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from relay_actors import InvalidPayload, Issue, LimitExceeded, Schema
 from relay_actors.llm.concurrency import Tasks
 from relay_actors.llm.errors import InvalidCall, ToolError, TurnEnded
 from relay_actors.llm.messages import ToolCall, ToolResult
@@ -14,8 +15,6 @@ from relay_actors.llm.prompts import fill
 from relay_actors.llm.replies.entries import Call
 from relay_actors.llm.replies.model import Model
 from relay_actors.llm.tools.tool import Tool, legal_name
-from relay_actors.model.errors import InvalidPayload, Issue, LimitExceeded
-from relay_actors.model.payloads import Schema
 
 
 class Slot:

@@ -5,9 +5,9 @@ from typing import Literal
 
 import msgspec
 
+from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import FinishReason, Piece, Request
 from relay_actors.llm.messages import ToolCall, ToolResult
-from relay_actors.model.usage import Usage
 
 
 class Reply(msgspec.Struct, frozen=True, kw_only=True):

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import Request
 from relay_actors.llm.concurrency import Tasks
 from relay_actors.llm.errors import TurnEnded
@@ -17,7 +18,6 @@ from relay_actors.llm.round import Round
 from relay_actors.llm.selection import select
 from relay_actors.llm.settings import Settings
 from relay_actors.llm.tools.tool import Offer, Tool
-from relay_actors.model.usage import Usage
 
 Stop = Literal["completed", "refused", "ceiling", "step_limit", "aborted", "error"]
 

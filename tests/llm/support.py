@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from relay_actors import Usage
 from relay_actors.llm import Conversation, Text, ToolResult
 from relay_actors.llm.adapters import CallPiece, Finish
-from relay_actors.model.usage import Usage
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the recordings in ../shared/data are absent")

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from relay_actors import Usage
 from relay_actors.llm import Audio, Conversation, File, Image, ModelError
-from relay_actors.model.usage import Usage
 from tests.llm.support import Response, anthropic_stream, openai_call, openai_stream, refusal, results
 
 both = pytest.mark.parametrize("provider", ["openai", "anthropic"])

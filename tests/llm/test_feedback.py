@@ -6,9 +6,9 @@ from typing import Annotated
 import msgspec
 import pytest
 
+from relay_actors import Issue
 from relay_actors.llm import Conversation, InvalidCall, Prompts, Text, TurnEnded, function_tool
 from relay_actors.llm.adapters import CallPiece, Finish
-from relay_actors.model.errors import Issue
 from tests.llm.support import STOP, Script, call, calls, results, say
 
 

@@ -5,9 +5,9 @@ import re
 import msgspec
 import pytest
 
+from relay_actors import Schema
 from relay_actors.llm import Conversation, File, Reply, Steps, Text, ToolResult, function_tool
 from relay_actors.llm.adapters import Opaque, Reasoning
-from relay_actors.model.payloads import Schema
 from tests.llm.support import LENGTH, STOP, Script, call, calls, results, say
 
 ACME = calls("lookup", {"company": "Acme"})

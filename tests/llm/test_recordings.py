@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from relay_actors import Usage
 from relay_actors.llm import Conversation, ModelError, Tool
-from relay_actors.model.usage import Usage
 from tests.llm.support import DATA, anthropic_stream, needs_data, openai_stream
 
 pytestmark = needs_data

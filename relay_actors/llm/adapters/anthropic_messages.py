@@ -6,10 +6,10 @@ from base64 import b64encode
 from collections.abc import AsyncGenerator, Iterator
 from typing import Any, Self
 
+from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import CallPiece, Chunk, Finish, FinishReason, Raw, Request
 from relay_actors.llm.errors import ModelError, require
 from relay_actors.llm.messages import Audio, Block, File, Image, Opaque, Reasoning, Text, ToolCall, ToolResult
-from relay_actors.model.usage import Usage
 
 _PROVIDER = "anthropic"
 # After any other reason, such as a full context window, the reply can be neither used nor continued.

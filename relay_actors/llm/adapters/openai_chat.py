@@ -5,10 +5,10 @@ from base64 import b64encode
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from typing import Any, Self
 
+from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import CallPiece, Chunk, Finish, FinishReason, Raw, Request
 from relay_actors.llm.errors import ModelError, require
 from relay_actors.llm.messages import Audio, Block, File, Image, Message, Opaque, Reasoning, Text, ToolResult, to_json
-from relay_actors.model.usage import Usage
 
 _PROVIDER = "openai"
 _FINISH_REASONS: dict[str, FinishReason] = {"length": "length", "model_length": "length", "content_filter": "refusal"}

@@ -5,8 +5,8 @@ from typing import Any, Literal, Protocol
 
 import msgspec
 
+from relay_actors import Usage
 from relay_actors.llm.messages import Message, Opaque, Reasoning, Text
-from relay_actors.model.usage import Usage
 
 
 class ToolSpec(msgspec.Struct, frozen=True):

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from relay_actors import Issue
 from relay_actors.llm.parsing.paths import step
-from relay_actors.model.errors import Issue
 
 
 def annotate(value: Any, issues: Sequence[Issue]) -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from relay_actors import Issue
 from relay_actors.llm.parsing.lexer import Lexer
 from relay_actors.llm.parsing.literals import read_literal
 from relay_actors.llm.parsing.paths import Key, path_of
-from relay_actors.model.errors import Issue
 
 MAX_DEPTH = 128
 MAX_NOTES = 100  # Of each kind. Every note holds a path, so without a cap the cost would not be linear.

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from relay_actors import InvalidPayload, Issue, Schema
 from relay_actors.llm.parsing.builder import Builder, Guide
 from relay_actors.llm.parsing.checker import Checker
 from relay_actors.llm.parsing.coercion import coerce
 from relay_actors.llm.parsing.shapes import ANYTHING, Shape
-from relay_actors.model.errors import InvalidPayload, Issue
-from relay_actors.model.payloads import Schema
 
 _END_OF_PROSE = re.compile(r"[{\[\n]")
 _NOT_BLANK = re.compile(r"[^ \t\r]")

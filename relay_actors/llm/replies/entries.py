@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 import msgspec
 
+from relay_actors import Issue
 from relay_actors.llm.concurrency import Feed
 from relay_actors.llm.errors import TurnEnded
 from relay_actors.llm.parsing.parser import ArgumentParser, Parsed
 from relay_actors.llm.tools.tool import Offer
-from relay_actors.model.errors import Issue
 
 
 class Prose:

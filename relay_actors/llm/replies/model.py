@@ -7,12 +7,12 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import CallPiece, Finish, Piece, Raw, Request
 from relay_actors.llm.errors import ModelError
 from relay_actors.llm.messages import Opaque, Text, user
 from relay_actors.llm.settings import Settings
 from relay_actors.llm.steps import Reply
-from relay_actors.model.usage import Usage
 
 
 class Reader(Protocol):

@@ -9,9 +9,8 @@ from typing import Any, NotRequired, get_type_hints
 
 from typing_extensions import TypedDict
 
+from relay_actors import InvalidSchema, Schema
 from relay_actors.llm.tools.tool import Progress, Tool, Validator
-from relay_actors.model.errors import InvalidSchema
-from relay_actors.model.payloads import Schema
 
 
 def function_tool(

@@ -5,10 +5,9 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from relay_actors import InvalidPayload, Issue, Schema
 from relay_actors.llm.adapters.protocol import ToolSpec
 from relay_actors.llm.parsing.parser import Parsed
-from relay_actors.model.errors import InvalidPayload, Issue
-from relay_actors.model.payloads import Schema
 
 Progress = Callable[[Any], Awaitable[None]]
 _Objections = str | Issue | Iterable[str | Issue] | None
