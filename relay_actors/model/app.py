@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Unpack, overl
 
 from .actor import Actor
 from .decorators import ActionDecorator, ActionGiving, ActionOptions, AgentDecorator, AgentGiving, AgentOptions
-from .definitions import ActionDefinition, AgentDefinition, Handler, ListenerDefinition, Retries
+from .definitions import BACKOFF, ActionDefinition, AgentDefinition, Handler, ListenerDefinition, Retries
 from .durations import Duration
 from .events import Event
 from .handles import Action, Agent
@@ -141,7 +141,7 @@ class App:
         group: str,
         start: Literal["oldest", "latest"] = "oldest",
         retries: int = 3,
-        backoff: Duration = Retries().backoff,
+        backoff: Duration = BACKOFF,
         timeout: Duration | None = None,
     ) -> Callable[[Any], Any]:
         """Define a durable listener from a function of `(ctx, event)`. `group` names its position in the feed."""

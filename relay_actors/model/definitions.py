@@ -13,6 +13,8 @@ from .payloads import Schema
 from .predicates import Named, Predicate, name_of
 from .signatures import Style, describe, input_parameter, resolve, return_type, style_of
 
+BACKOFF = 0.25
+
 
 @dataclass(frozen=True, slots=True)
 class Handler:
@@ -46,7 +48,7 @@ class Retries:
     """How often to try again, the first pause, and the time allowed to each attempt."""
 
     count: int = 0
-    backoff: float = 0.25
+    backoff: float = BACKOFF
     timeout: float | None = None
 
     @classmethod
@@ -102,7 +104,7 @@ class ActionDefinition:
         available_to: Iterable[str | Named] | None = None,
         policy: Callable[..., Any] | None = None,
         retries: int = 0,
-        backoff: Duration = Retries().backoff,
+        backoff: Duration = BACKOFF,
         timeout: Duration | None = None,
         concurrency: int | None = None,
         rate: str | None = None,
@@ -112,7 +114,6 @@ class ActionDefinition:
         handler = Handler.of(fn)
         if policy is not None and not callable(policy):
             raise TypeError(f"policy must be a function of (ctx, input), got {policy!r}")
-        # A generator's annotation covers its progress too, so its output is no narrower unless `output=` says so.
         return cls(
             check_name(name, "an action's name"),
             handler,

@@ -59,18 +59,11 @@ class Entry:
             "_entry": self,
         }
         try:
-            return cls(**common, **self._attributes(cls, schemas or {}))
+            return cls(**common, **_attributes(self.fields, cls, schemas or {}))
         except (TypeError, msgspec.DecodeError) as error:
             if schemas is not None:
                 raise InvalidPayload(f"the {self.type} event {self.id} is malformed: {error}") from None
             return Event(**common)
-
-    def _attributes(self, cls: "type[Event]", schemas: Schemas) -> dict[str, Any]:
-        attributes = {}
-        for name, read in _readers(cls):
-            if name in self.fields:
-                attributes[name] = schemas[name].decode(self.fields[name]) if name in schemas else read(self.fields)
-        return attributes
 
     def to_json(self) -> str:
         event = self.event()
@@ -81,7 +74,7 @@ class Entry:
 
 
 _BOOKKEEPING = frozenset(
-    {"op", "in_step", "added", "issues", "only", "sent", "data_type"}
+    {"op", "in_step", "added", "child", "issues", "only", "sent", "data_type"}
     | {f"{role}_{part}" for role in ("caller", "sender") for part in ("type", "kind")}
 )
 
@@ -91,6 +84,14 @@ def _class_of(fields: Fields) -> type[Event]:
     if event_type in EVENT_TYPES:
         return EVENT_TYPES[event_type]
     return Event if event_type.partition(".")[0] in FAMILIES else Emitted
+
+
+def _attributes(fields: Fields, cls: type[Event], schemas: Schemas) -> dict[str, Any]:
+    return {
+        name: schemas[name].decode(fields[name]) if name in schemas else read(fields)
+        for name, read in _readers(cls)
+        if name in fields
+    }
 
 
 @cache

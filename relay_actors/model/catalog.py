@@ -1,0 +1,37 @@
+"""What workers announce, for services that do not import the app."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from .outcomes import Caller
+
+
+class ActionInfo(Struct, frozen=True, kw_only=True):
+    """`input` and `output` are JSON Schemas. `callers` and `kinds` are its `available_to`; None means anyone."""
+
+    name: str
+    description: str
+    input: Any
+    output: Any
+    callers: tuple[str, ...] | None = None
+    kinds: tuple[str, ...] | None = None
+
+    def available_to(self, caller: Caller) -> bool:
+        return self.callers is None or caller.name in self.callers or caller.kind in (self.kinds or ())
+
+
+class AgentInfo(Struct, frozen=True, kw_only=True):
+    """`input` and `result` are JSON Schemas."""
+
+    kind: str
+    description: str
+    input: Any
+    result: Any
+
+
+class Catalog(Struct, frozen=True, kw_only=True):
+    """By name. An announcement outlasts its worker, so being here does not mean that one is running."""
+
+    actions: dict[str, ActionInfo]
+    agents: dict[str, AgentInfo]

@@ -1,0 +1,97 @@
+"""Commands on agents, from outside."""
+
+from collections.abc import Sequence
+
+from .. import keys
+from .base import Command, OnAgent
+
+
+class Retry(OnAgent, kw_only=True):
+    """`generation` is the new one's, chosen by the sender so that it knows its own command when it comes twice."""
+
+    script = "retry"
+
+    generation: str
+    deadline: int | None = None
+    max_tokens: int | None = None
+    max_nano_usd: int | None = None
+
+
+class Spawn(Retry, kw_only=True):
+    """`if_exists` may also be "retry". `ending_to` is the address at which a parent files how this child ended."""
+
+    script = "spawn"
+
+    kind: str
+    input: str
+    digest: str | None = None
+    result_schema: str | None = None
+    if_exists: str = "attach"
+    retention: int | None = None
+    channels: tuple[str, ...] = ()
+    bare: bool = False
+    parent: str | None = None
+    parent_lineage: str | None = None
+    ending_to: str | None = None
+
+    def keys(self) -> Sequence[str]:
+        return keys.ready(self.kind), *keys.agent(self.agent)
+
+
+class Resume(OnAgent):
+    script = "resume"
+
+
+class Release(OnAgent, kw_only=True):
+    script = "release"
+
+    generation: str
+    reason: str | None = None
+
+
+class Watch(OnAgent, kw_only=True):
+    """`what` is result, final, ready, idle, exit, `reply:MESSAGE`, or log: growth past `after`."""
+
+    script = "watch"
+
+    generation: str
+    what: str
+    waiter: str = ""
+    after: str | None = None
+
+    def keys(self) -> Sequence[str]:
+        if self.what.startswith("reply:"):
+            return keys.reply(self.what.removeprefix("reply:")), *keys.agent(self.agent)
+        return keys.agent(self.agent)
+
+
+class Unwatch(OnAgent, kw_only=True):
+    what: str
+    waiter: str
+
+
+class ReadHead(OnAgent, kw_only=True):
+    script = "read_head"
+
+    snapshot: bool = False
+
+    def keys(self) -> Sequence[str]:
+        return keys.agent(self.agent)[0], keys.snapshot(self.agent)
+
+
+class ReadLog(OnAgent, kw_only=True):
+    script = "read_log"
+
+    generation: str
+    after: str | None = None
+    waiter: str | None = None
+
+
+class ListAgents(Command, kw_only=True):
+    """`section` is kind, state or parent, then perhaps its value, each followed by a tab."""
+
+    script = "list_agents"
+
+    section: str
+    count: int
+    after: str | None = None

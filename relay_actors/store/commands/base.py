@@ -1,0 +1,50 @@
+"""What all commands share."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from .. import keys
+
+Reply = list[Any]
+"""`["ok", ...]`, or an error's code and message."""
+
+
+class Command(Struct, omit_defaults=True, kw_only=True):
+    """One item of a script's batch. Every command is harmless when it is sent twice, since replies get lost."""
+
+    script: ClassVar[str]
+
+    def keys(self) -> Sequence[str]:
+        """The keys that it may touch, beside those of the shard itself."""
+        return ()
+
+    def route(self) -> int:
+        raise NotImplementedError(f"{type(self).__name__} goes to a shard that its sender chooses")
+
+
+class Effect(Command, tag_field="type", tag=str.lower, kw_only=True):
+    """A command that an agent can also commit to its outbox, with the address that is to get the reply."""
+
+    reply_to: str | None = None
+
+
+class OnAgent(Effect, kw_only=True):
+    agent: str
+
+    def keys(self) -> Sequence[str]:
+        return keys.agent(self.agent)
+
+    def route(self) -> int:
+        return keys.route_of_name(self.agent)
+
+
+def pairs(flat: list[str]) -> dict[str, str]:
+    """A flat list of fields, as Redis gives them, by name."""
+    fields = iter(flat)
+    return dict(zip(fields, fields, strict=False))
+
+
+def flatten(fields: dict[str, str]) -> list[str]:
+    return [part for pair in fields.items() for part in pair]

@@ -1,0 +1,46 @@
+"""Commands on the feed and the dead letters."""
+
+from ...model.failures import Outcome
+from ...model.predicates import Clause
+from .base import Command
+
+
+class ReadFeed(Command, kw_only=True):
+    script = "read_feed"
+
+    after: str | None = None
+    clauses: tuple[Clause, ...] = ()
+
+
+class ClaimEvents(Command, kw_only=True):
+    script = "claim_events"
+
+    group: str
+    worker: str
+    clauses: tuple[Clause, ...]
+
+
+class AckEvents(Command, kw_only=True):
+    script = "ack_events"
+
+    group: str
+    worker: str
+    positions: list[str]
+    failure: Outcome | None = None
+
+
+class RemoveListener(Command, kw_only=True):
+    script = "remove_listener"
+
+    group: str
+
+
+class SettleDeadLetter(Command, kw_only=True):
+    script = "settle_dead_letter"
+
+    position: str
+    event: list[str] | None = None
+
+
+class Tidy(Command):
+    script = "tidy"

@@ -1,0 +1,10 @@
+"""The command that every connection begins with."""
+
+from .base import Command
+
+
+class OpenNamespace(Command, kw_only=True):
+    script = "namespace"
+
+    format: int
+    shards: int

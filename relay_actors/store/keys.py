@@ -1,0 +1,149 @@
+"""Every key, and which shard it is in. docs/storage.md shows their contents.
+
+A key is `NAMESPACE:{TAG}:` and one of the names below, so that a shard's keys share a Cluster slot.
+"""
+
+import os
+from binascii import crc_hqx
+from hashlib import blake2b
+from itertools import count
+from zlib import crc32
+
+FORMAT = 1
+SLOTS = 16384
+
+SHARD_KEYS = (
+    "namespace",  # hash: format and number of shards; in shard 0 only
+    "catalog",  # hash: what workers announced for each queue and listener
+    "withdrawn",  # set: unregistered actions
+    "kinds",  # set: kinds that have a ready stream
+    "workers",  # sorted set: leases
+    "hosts",  # hash: the queues that each worker serves
+    "idle",  # hash: the workers that wait on each queue
+    "backlog",  # set: queues that may have unread entries
+    "trials",  # hash: running work that is suspected of crashing workers
+    "feed",  # stream: public events, with a group for each durable listener
+    "listeners",  # hash: each listener's position, and when it last read
+    "outbox",  # stream: effects on their way
+    "courier",  # string, expiring: the worker that is carrying them
+    "delivered",  # hash: how far each shard's outbox has been delivered here
+    "timers",  # sorted set: effects that are due later
+    "finished",  # list: finished calls, oldest first
+    "dead",  # stream: dead letters
+    "agents",  # sorted set: the index of agents by kind, state and parent
+    "questions",  # sorted set: open questions, oldest first
+    "asked",  # hash: their contents
+)
+CONFIRMED = "confirmed"  # string, expiring: a write for `WAIT` to cover
+
+
+def mailbox(action: str) -> str:
+    """Stream and group: an action's waiting and running calls."""
+    return "mailbox:" + action
+
+
+def ready(kind: str) -> str:
+    """Stream and group: agents of a kind that are waiting for a worker, or are held by one."""
+    return "ready:" + kind
+
+
+def listener(group: str) -> str:
+    """Not a key: a durable listener's name in `catalog` and `hosts`."""
+    return "listener:" + group
+
+
+def call(id: str) -> str:
+    """String: a call's record, which expires once it has ended."""
+    return "call:" + id
+
+
+def log(agent: str) -> str:
+    """Stream: all that has happened to the generations of one name."""
+    return "log:" + agent
+
+
+def agent(name: str) -> tuple[str, ...]:
+    return (
+        "agent:" + name,  # hash: the head
+        log(name),
+        "inbox:" + name,  # stream: messages, calls and outcomes that it has yet to take
+        "waits:" + name,  # hash: who waits for what
+        "children:" + name,  # sorted set: running children to release with it
+        "past:" + name,  # hash: where earlier generations are in the log
+    )
+
+
+def snapshot(actor: str) -> str:
+    """Hash: an actor's state as of a position in its log; a cache."""
+    return "snapshot:" + actor
+
+
+def sent(message: str) -> str:
+    """String, expiring: proof that a message was accepted."""
+    return "sent:" + message
+
+
+def reply(message: str) -> str:
+    """String, expiring: where in the log the reply to a message is."""
+    return "reply:" + message
+
+
+def answered(question: str) -> str:
+    """String, expiring: a question that has its answer."""
+    return "answered:" + question
+
+
+def history(channel: str) -> str:
+    """Stream: a channel's latest messages."""
+    return "channel:" + channel
+
+
+def members(channel: str) -> str:
+    """Set: a channel's agents."""
+    return "members:" + channel
+
+
+def limit(name: str) -> tuple[str, str]:
+    return (
+        "permits:" + name,  # hash: how many each worker holds
+        "starts:" + name,  # list, expiring: the starts in the rate's window
+    )
+
+
+def route_of_name(name: str) -> int:
+    """A name's shard is its route modulo the number of shards."""
+    return crc32(name.encode())
+
+
+def route_of_id(id: str) -> int:
+    """An id begins with its route, so it tells its shard however many there are."""
+    try:
+        return int(id[:8], 16)
+    except ValueError:
+        return 0
+
+
+def new_id(near: str | None = None) -> str:
+    """A random id; with `near`, one that is in the shard of that name."""
+    return os.urandom(12).hex() if near is None else f"{route_of_name(near):08x}{os.urandom(8).hex()}"
+
+
+def derived_id(*parts: str, near: str | None = None) -> str:
+    """The id that every process makes from the same parts."""
+    digest = blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=16).hexdigest()
+    return digest if near is None else f"{route_of_name(near):08x}{digest[:24]}"
+
+
+def slot_of(tag: str) -> int:
+    return crc_hqx(tag.encode(), 0) % SLOTS
+
+
+def tags(shards: int) -> list[str]:
+    """A hash tag for each shard, one in each equal part of the slots, so that primaries get equal shares."""
+    first_part = slot_of("0") * shards // SLOTS
+    found: dict[int, str] = {}
+    for tag in map(str, count()):
+        found.setdefault((first_part - slot_of(tag) * shards // SLOTS) % shards, tag)
+        if len(found) == shards:
+            break
+    return [found[shard] for shard in range(shards)]

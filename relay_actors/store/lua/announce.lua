@@ -1,0 +1,23 @@
+--@include queues
+-- Say that a worker serves a queue or a listener, and make its consumer group.
+-- Command  workers.Announce
+
+local function announce_listener(group, start)
+  local made = redis.pcall("XGROUP", "CREATE", key("feed"), group, start, "MKSTREAM")
+  if type(made) == "table" and made.err then return end
+  local last = start == "$" and redis.call("XREVRANGE", key("feed"), "+", "-", "COUNT", 1)[1]
+  redis.call("HSET", key("listeners"), group, (last and last[1] or "0-0") .. " " .. whole(now()))
+end
+
+return each(function(command)
+  local family, name = string.match(command.queue, "(%a+):(.*)")
+  redis.call("HSET", key("catalog"), command.queue, command.description)
+  redis.call("HSET", key("hosts"), command.worker, with_line(redis.call("HGET", key("hosts"), command.worker), command.queue))
+  if family == "listener" then
+    announce_listener(name, command.start)
+  else
+    redis.pcall("XGROUP", "CREATE", key(command.queue), GROUP, "0", "MKSTREAM")
+    if family == "mailbox" then redis.call("SREM", key("withdrawn"), name) end
+  end
+  return {"ok"}
+end)

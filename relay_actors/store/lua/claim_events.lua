@@ -1,0 +1,74 @@
+--@include leases
+--@include feed
+--@include selection
+-- Take a durable listener's next events. One worker at a time has a shard's, which keeps them in order.
+-- `listeners` holds, for each group, the last position that it read and when it was last there.
+-- Command  feed.ClaimEvents
+-- Reply    for each event its id, fields and deliveries; whether there is more; whether there was a gap
+
+-- Events that were in hand at two crashes go one at a time, so that only the poison one is given up.
+local SUSPECT = 2
+
+local function take_over(command, pending)
+  local events = {}
+  for _, delivery in ipairs(pending) do
+    local deliveries = delivery[4] + (delivery[2] == command.worker and 0 or 1)
+    if #events > 0 and deliveries > SUSPECT then break end
+    local entry = redis.call("XRANGE", key("feed"), delivery[1], delivery[1])[1]
+    if entry then
+      redis.call("XCLAIM", key("feed"), command.group, command.worker, 0, entry[1], "RETRYCOUNT", deliveries, "JUSTID")
+      events[#events + 1] = {entry[1], entry[2], deliveries}
+      if deliveries > SUSPECT then break end
+    else
+      redis.call("XACK", key("feed"), command.group, delivery[1])
+      return events, true
+    end
+  end
+  return events, false
+end
+
+local function take_new(command, position)
+  local found = redis.call("XREADGROUP", "GROUP", command.group, command.worker, "COUNT", PAGE, "STREAMS", key("feed"), ">")
+  local events, skipped, entries = {}, {}, found and found[1] and found[1][2] or {}
+  for _, entry in ipairs(entries) do
+    if selects(command.clauses, entry[2], command.group) then
+      events[#events + 1] = {entry[1], entry[2], 1}
+    else
+      skipped[#skipped + 1] = entry[1]
+    end
+  end
+  if #skipped > 0 then redis.call("XACK", key("feed"), command.group, unpack(skipped)) end
+  -- Trimming spares the last entry that a listener read, so if that is gone, later ones may be too.
+  local gap = #entries > 0 and position ~= "0-0" and #redis.call("XRANGE", key("feed"), "-", position, "COUNT", 1) == 0
+  return events, gap, #entries > 0 and entries[#entries][1] or position, #entries == PAGE
+end
+
+return each(function(command)
+  if not holds_lease(command.worker) then return LOST end
+  local state = redis.call("HGET", key("listeners"), command.group)
+  if not state then return {"not_found", "the listener '" .. command.group .. "' was removed"} end
+  local position = string.match(state, "%S+")
+  local pending = redis.pcall("XPENDING", key("feed"), command.group, "-", "+", PAGE)
+  if pending.err then
+    -- Someone deleted the feed, and its groups with it.
+    redis.call("XGROUP", "CREATE", key("feed"), command.group, position, "MKSTREAM")
+    pending = {}
+  end
+
+  local events, gap, more = {}, false, false
+  if #pending == 0 then
+    events, gap, position, more = take_new(command, position)
+  else
+    for _, delivery in ipairs(pending) do
+      if delivery[2] ~= command.worker and delivery[2] ~= "returned" then pending = nil end
+    end
+    if pending then events, gap = take_over(command, pending) end
+    more = pending ~= nil
+  end
+  redis.call("HSET", key("listeners"), command.group, position .. " " .. whole(now()))
+  if gap then
+    local missed = "events may have been trimmed from shard " .. context.shard .. " of the feed before this listener read them"
+    bury("gap", command.group, {code = "gap", error = missed}, {position = position})
+  end
+  return {"ok", events, more and 1 or 0, gap and 1 or 0}
+end)

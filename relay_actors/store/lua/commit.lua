@@ -1,0 +1,85 @@
+--@include leases
+--@include exit
+--@include calls
+--@include parking
+-- Record all that an agent or an actor has done since its last commit, or none of it.
+-- Command  ownership.Commit
+-- Reply    the agent's state; inbox position; new inbox entries
+-- Events   those in the command; agent.idle; agent.exited; the ends of an actor's calls
+
+local function op_timer(head, op)
+  return timer("type", "timeout", "agent", head.name, "generation", head.generation, "op", op)
+end
+
+-- The records of the calls that an actor answers, or nil if one was cancelled meanwhile: its turn must not count.
+local function records_of(turns)
+  local records = {}
+  for i, turn in ipairs(turns) do
+    records[i] = load_call(turn.call)
+    if not records[i] or records[i].entry ~= turn.entry then return nil end
+  end
+  return records
+end
+
+local function record_turns(head, commit, records)
+  for i, turn in ipairs(commit.turns or {}) do
+    if turn.progress then
+      publish(copy_fields(call_event("progress", turn), {data = turn.progress}, {"data"}))
+    else
+      if turn.dead then bury_call(turn, records[i], turn.outcome) end
+      conclude(turn, records[i], turn.outcome, turn.retention)
+      set(head, "poisoned", nil)
+    end
+  end
+  if commit.snapshot then
+    redis.call("HSET", key("snapshot:" .. head.name), "version", commit.snapshot[1], "position", head.last, "state", commit.snapshot[2])
+  end
+end
+
+local function record(head, commit)
+  for _, entry in ipairs(commit.entries or {}) do
+    local position = append(head, entry.fields, entry.public)
+    if entry.fields[2] == "agent.continued" then
+      set(head, "replay_from", position)
+      set(head, "lap", tonumber(head.lap or 0) + 1)
+      set(head, "kept_from", nil)
+    end
+  end
+  for _, position in ipairs(commit.taken or {}) do redis.call("XDEL", key("inbox:" .. head.name), position) end
+  if commit.mail_taken then count_mail(head, -commit.mail_taken) end
+  for _, child in ipairs(commit.children or {}) do
+    redis.call("ZADD", key("children:" .. head.name), head.serial, child)
+    set(head, "has_children", 1)
+  end
+  for _, effect in ipairs(commit.effects or {}) do emit_json(effect) end
+  for _, question in ipairs(commit.questions or {}) do open_question(head, question) end
+  for _, id in ipairs(commit.closed or {}) do close_question(head, id) end
+  for op, delay in pairs(commit.timers or {}) do schedule(op_timer(head, op), delay) end
+  for _, op in ipairs(commit.stopped or {}) do unschedule(op_timer(head, op)) end
+  -- Work that got somewhere is no poison, whatever it was near before.
+  if commit.advanced then set(head, "crashes", nil) end
+  if commit.usage then spend(head, commit.usage) end
+end
+
+return each(function(commit)
+  local head = head_of(commit.agent)
+  if not holds_lease(commit.worker) or head.owner ~= commit.worker or head.entry ~= commit.entry then return LOST end
+
+  -- Commits are numbered: one that comes twice is recorded once, and a gap means that a failover lost one.
+  local recorded = tonumber(head.commits)
+  if commit.number == recorded + 1 then
+    local records = records_of(commit.turns or {})
+    if not records then return LOST end
+    set(head, "commits", commit.number)
+    record(head, commit)
+    record_turns(head, commit, records)
+  elseif commit.number ~= recorded then
+    return LOST
+  end
+
+  if commit.exit and head.state ~= "exited" then exit(head, commit.exit.cause, commit.exit) end
+  if head.state == "exited" then return {"ok", "exited", commit.seen, {}} end
+  local state = settle(head, commit)
+  if commit.disown then return {"ok", state, commit.seen, {}} end
+  return {"ok", state, read_inbox(head, commit.seen)}
+end)

@@ -1,0 +1,33 @@
+--@include calls
+--@include inbox
+-- Ending a call from outside, wherever it is.
+
+local function take_back(id, record)
+  if record.held then
+    unschedule(due_timer(id, record))
+    return record.held
+  end
+  if record.actor then
+    local head, inbox = head_of(record.actor), key("inbox:" .. record.actor)
+    local call = entry_at(inbox, record.entry)
+    redis.call("XDEL", inbox, record.entry)
+    count_mail(head, -1)
+    if head.owner then signal(head.owner, "cancel\t" .. id) end
+    return call
+  end
+  local mailbox = "mailbox:" .. record.action
+  local worker = holder(mailbox, record.entry)
+  if worker then signal(worker, "cancel\t" .. id) end
+  dequeue(mailbox, record.entry)
+  return entry_at(key(mailbox), record.entry)
+end
+
+local function cancel(command)
+  local record = load_call(command.call)
+  if not record then return {"not_found", "there is no invocation " .. command.call .. ", or it has expired"} end
+  if not is_open(record) then return {"ok", record.code == "cancelled" and 1 or 0} end
+  local call = take_back(command.call, record) or {caller = "", input = "null"}
+  call.call, call.action = command.call, record.action
+  conclude(call, record, {code = "cancelled", error = "the call was cancelled"})
+  return {"ok", 1}
+end

@@ -1,0 +1,127 @@
+-- What every script stands on.
+--
+-- KEYS     every key that the batch may touch, in any order
+-- ARGV[1]  JSON: the shard's key prefix, the channel prefix and the caller's settings
+-- ARGV[2]  JSON: the batch, a list of commands. Payloads inside are strings, and are never parsed.
+-- Result   one reply for each command: {"ok", ...} or {error code, message}
+
+local context = cjson.decode(ARGV[1])
+
+local PAGE = 256
+
+local declared = {}
+for _, name in ipairs(KEYS) do declared[name] = true end
+
+-- An undeclared key works on one server and fails on a Cluster in mid-migration; this makes it fail everywhere.
+local function key(name)
+  local full = context.prefix .. name
+  if not declared[full] then error("undeclared key " .. full) end
+  return full
+end
+
+local clock
+local function now()
+  if not clock then
+    local time = redis.call("TIME")
+    clock = tonumber(time[1]) * 1000 + math.floor(tonumber(time[2]) / 1000)
+  end
+  return clock
+end
+
+-- tostring() turns to exponents past 14 digits.
+local function whole(number) return string.format("%.0f", number) end
+
+local function to_table(flat)
+  local fields = {}
+  for i = 1, #flat, 2 do fields[flat[i]] = flat[i + 1] end
+  return fields
+end
+
+-- Adds to a flat list of fields those of `names` that `source` has.
+local function copy_fields(flat, source, names)
+  for _, name in ipairs(names) do
+    local value = source[name]
+    if value then
+      flat[#flat + 1] = name
+      flat[#flat + 1] = value
+    end
+  end
+  return flat
+end
+
+-- Small sets are stored as lines of text. Names hold no control characters, so lines and tabs are safe.
+local function lines(text)
+  local found = {}
+  if text then
+    for line in string.gmatch(text, "[^\n]+") do found[#found + 1] = line end
+  end
+  return found
+end
+
+local function with_line(text, line)
+  if not text then return line end
+  if string.find("\n" .. text .. "\n", "\n" .. line .. "\n", 1, true) then return text end
+  return text .. "\n" .. line
+end
+
+local function without_line(text, line)
+  local kept = {}
+  for _, other in ipairs(lines(text)) do
+    if other ~= line then kept[#kept + 1] = other end
+  end
+  if #kept > 0 then return table.concat(kept, "\n") end
+end
+
+local function store_field(hash, field, value)
+  if value then redis.call("HSET", hash, field, value) else redis.call("HDEL", hash, field) end
+end
+
+-- Whether stream id `a` comes before `b`.
+local function before(a, b)
+  local a_ms, a_sequence = string.match(a, "(%d+)-(%d+)")
+  local b_ms, b_sequence = string.match(b, "(%d+)-(%d+)")
+  if a_ms ~= b_ms then return tonumber(a_ms) < tonumber(b_ms) end
+  return tonumber(a_sequence) < tonumber(b_sequence)
+end
+
+local function entry_at(stream, position)
+  local entry = redis.call("XRANGE", stream, position, position)[1]
+  return entry and to_table(entry[2])
+end
+
+-- A digest is two fingerprints of one input, as JSON and as its type; a match of either is the same input.
+local function same_input(a, b)
+  return not a or not b or string.sub(a, 1, 16) == string.sub(b, 1, 16) or string.sub(a, 17) == string.sub(b, 17)
+end
+
+-- Work that is done once for the whole batch. The last to be added runs first, so it can still use earlier modules.
+local epilogue = {}
+local function finally(work) table.insert(epilogue, 1, work) end
+
+local signals = {}
+
+-- Sends one line to one process, which takes it as a hint to read.
+local function signal(process, line)
+  local queued = signals[process]
+  if queued then queued[#queued + 1] = line else signals[process] = {line} end
+end
+
+finally(function()
+  for process, queued in pairs(signals) do
+    redis.call("PUBLISH", context.channel .. "to:" .. process, table.concat(queued, "\n"))
+  end
+end)
+
+local function attempt(transition, command)
+  local ran, reply = pcall(transition, command)
+  if ran then return reply end
+  return {"error", type(reply) == "table" and tostring(reply.err) or tostring(reply)}
+end
+
+-- Runs the batch. One bad command fails alone.
+local function each(transition)
+  local replies = {}
+  for i, command in ipairs(cjson.decode(ARGV[2])) do replies[i] = attempt(transition, command) end
+  for _, work in ipairs(epilogue) do work() end
+  return replies
+end

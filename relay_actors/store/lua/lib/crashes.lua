@@ -1,0 +1,20 @@
+-- Crashes are counted apart from errors. Work that was running in two is a suspect: workers run suspects one at a
+-- time and note each start in `trials`, so that a poison message takes the blame and its neighbours do not.
+
+local SUSPECT, GUILTY_ALONE, GUILTY_ANYWAY = 2, 4, 12
+
+-- Gives the new count, and whether to give the work up.
+local function count_crash(queue, entry, crashes)
+  crashes = tonumber(crashes or 0)
+  if crashes < SUSPECT then return crashes + 1, false end
+  local trial = queue .. "\t" .. entry
+  local ran = redis.call("HGET", key("trials"), trial)
+  if not ran then return crashes, false end
+  redis.call("HDEL", key("trials"), trial)
+  crashes = crashes + 1
+  return crashes, crashes >= (ran == "alone" and GUILTY_ALONE or GUILTY_ANYWAY)
+end
+
+local function crashed(what, crashes)
+  return {code = "crashed", error = what .. " was running when its worker died, " .. crashes .. " times"}
+end

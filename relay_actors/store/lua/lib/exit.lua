@@ -1,0 +1,92 @@
+--@include log
+--@include inbox
+--@include questions
+-- An agent's end, and what brings it about.
+
+local function deadline_timer(head) return timer("type", "deadline", "agent", head.name, "generation", head.generation) end
+
+-- `children:NAME` scores each attached, running child with its parent's serial. A long list goes a page at a time.
+-- The releases follow the spawns in one outbox, so a child whose spawn is still on its way is released too.
+local function release_children(name, serial)
+  local children = redis.call("ZRANGEBYSCORE", key("children:" .. name), "-inf", serial, "LIMIT", 0, PAGE)
+  for _, child in ipairs(children) do
+    local agent, generation = string.match(child, "(.*)\t(.*)")
+    emit({type = "release", agent = agent, generation = generation, reason = "its parent '" .. name .. "' exited"})
+  end
+  if #children > 0 then redis.call("ZREM", key("children:" .. name), unpack(children)) end
+  if #children == PAGE then emit({type = "orphans", agent = name, serial = serial}) end
+end
+
+local function exit(head, cause, details)
+  local fields = copy_fields({"type", "agent.exited", "cause", cause}, details, {"error", "error_type", "traceback", "code", "signal"})
+  set(head, "exit", append(head, fields, true))
+  if head.owner then signal(head.owner, "mail\t" .. head.name) end
+  disown(head)
+  set(head, "state", "exited")
+  set(head, "cause", cause)
+  for _, field in ipairs({"idle", "waiting_on", "crashes", "resumed"}) do set(head, field, nil) end
+  reach_exit(head)
+
+  for _, id in ipairs(lines(head.questions)) do close_question(head, id) end
+  for _, channel in ipairs(lines(head.channels)) do
+    emit({type = "leave", channel = channel, agent = head.name, generation = head.generation})
+  end
+  if head.has_children then release_children(head.name, head.serial) end
+  if head.deadline then unschedule(deadline_timer(head)) end
+  local retention = tonumber(head.retention or context.agent_retention)
+  schedule(timer("type", "expire", "agent", head.name, "generation", head.generation), retention)
+end
+
+local function is_live(head, generation) return head.generation == generation and head.state ~= "exited" end
+
+local function start_deadline(head, deadline)
+  set(head, "deadline", deadline)
+  schedule(deadline_timer(head), tonumber(head.spawned_at) + tonumber(deadline) - now())
+end
+
+local function exit_if_overdue(head)
+  if head.deadline and head.state ~= "exited" and now() >= tonumber(head.spawned_at) + tonumber(head.deadline) then
+    exit(head, "deadline", {error = "its deadline of " .. tonumber(head.deadline) / 1000 .. " s passed"})
+  end
+end
+
+local function release(command)
+  local head = head_of(command.agent)
+  if head.actor then return {"conflict", "'" .. head.name .. "' is a stateful actor, which never exits"} end
+  if not is_live(head, command.generation) then return {"ok", 0} end
+  exit(head, "released", {error = command.reason})
+  return {"ok", 1}
+end
+
+local USAGE_FIELDS = {"input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "nano_usd"}
+
+local function spend(head, usage)
+  for _, field in ipairs(USAGE_FIELDS) do
+    if usage[field] then set(head, field, tonumber(head[field] or 0) + usage[field]) end
+  end
+  if head.parent then emit({type = "spend", agent = head.parent, lineage = head.parent_lineage, usage = usage}) end
+  if head.state == "exited" then return end
+  local tokens, usd = tonumber(head.input_tokens or 0) + tonumber(head.output_tokens or 0), tonumber(head.nano_usd or 0)
+  if head.max_tokens and tokens > tonumber(head.max_tokens) then
+    exit(head, "budget", {error = "it spent " .. whole(tokens) .. " tokens of a budget of " .. head.max_tokens})
+  elseif head.max_nano_usd and usd > tonumber(head.max_nano_usd) then
+    exit(head, "budget", {error = "it spent $" .. usd / 1e9 .. " of a budget of $" .. tonumber(head.max_nano_usd) / 1e9})
+  end
+end
+
+-- Removes a generation that has been kept long enough; with the last one, the name is free again.
+local function expire(command)
+  local head = head_of(command.agent)
+  if head.generation == command.generation then
+    redis.call("UNLINK", key("log:" .. head.name), key("inbox:" .. head.name), key("past:" .. head.name))
+    clear(head)
+    return {"ok"}
+  end
+  local marks = marks_of(head, command.generation)
+  redis.call("HDEL", key("past:" .. head.name), command.generation)
+  -- A generation that `retry` began still reads its forerunners' steps.
+  if marks and not (head.kept_from and before(head.kept_from, marks.exit)) then
+    redis.call("XTRIM", key("log:" .. head.name), "MINID", marks.exit)
+  end
+  return {"ok"}
+end

@@ -1,0 +1,20 @@
+-- The shard's public events, and its dead letters.
+
+local feed_grew = false
+
+local function publish(fields)
+  feed_grew = true
+  return redis.call("XADD", key("feed"), "*", unpack(fields))
+end
+
+finally(function()
+  if feed_grew then redis.call("PUBLISH", context.channel .. "feed", context.shard) end
+end)
+
+local ERROR_FIELDS = {"code", "error", "error_type", "traceback"}
+
+-- `work` is what it takes to send it again.
+local function bury(what, name, failure, work)
+  local fields = copy_fields({"type", what, "name", name, "work", cjson.encode(work)}, failure, ERROR_FIELDS)
+  redis.call("XADD", key("dead"), "MAXLEN", context.max_dead_letters, "*", unpack(fields))
+end

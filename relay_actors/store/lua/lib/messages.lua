@@ -1,0 +1,87 @@
+--@include exit
+-- Messages to agents and channels. `members:#CHANNEL` holds a name and a generation for each member.
+
+local MESSAGE_FIELDS = {"message_id", "sender", "sender_type", "sender_kind", "channel", "thread", "mentions", "data_type", "sent", "data"}
+
+local function post_message(head, message)
+  post(head, copy_fields({"type", "message"}, message, MESSAGE_FIELDS))
+  count_mail(head, 1)
+end
+
+local function to_agent(message)
+  local head = head_of(message.to)
+  if not head.generation then return no_agent(message.to) end
+  if head.actor then return {"conflict", "'" .. head.name .. "' is a stateful actor: call one of its actions"} end
+  if not is_live(head, message.generation or head.generation) then
+    return {"agent_exited", "the agent '" .. head.name .. "' has exited, and takes no more messages"}
+  end
+  local refusal = inbox_full(head)
+  if not refusal then post_message(head, message) end
+  return refusal
+end
+
+local function to_channel(message)
+  message.channel = message.to
+  local fields = copy_fields({}, message, MESSAGE_FIELDS)
+  redis.call("XADD", key("channel:" .. message.to), "MAXLEN", context.max_channel_history, "*", unpack(fields))
+  for _, member in ipairs(redis.call("SMEMBERS", key("members:" .. message.to))) do
+    local agent, generation = string.match(member, "(.*)\t(.*)")
+    if not (message.sender_type == "agent" and message.sender == agent) then
+      emit({type = "mail", agent = agent, generation = generation, message = to_table(fields)})
+    end
+  end
+end
+
+local function send(message)
+  local receipt = message.remember and key("sent:" .. message.message_id)
+  local earlier = receipt and redis.call("GET", receipt)
+  if earlier then
+    if same_input(earlier ~= "" and earlier, message.digest) then return {"ok"} end
+    return {"conflict", "this idempotency key was used before for another message to '" .. message.to .. "'"}
+  end
+  message.sent = whole(now())
+  local refusal = (string.sub(message.to, 1, 1) == "#" and to_channel or to_agent)(message)
+  if refusal then return refusal end
+  if receipt then redis.call("SET", receipt, message.digest or "", "PX", message.remember) end
+  publish(copy_fields({"type", "message.created", "to", message.to}, message, MESSAGE_FIELDS))
+  return {"ok"}
+end
+
+-- One member's copy of a channel's message.
+local function mail(command)
+  local head = head_of(command.agent)
+  if not is_live(head, command.generation) then return {"ok"} end
+  local refusal = inbox_full(head)
+  if not refusal then post_message(head, command.message) end
+  return refusal or {"ok"}
+end
+
+local function join(command)
+  local members = key("members:" .. command.channel)
+  local member = command.agent .. "\t" .. command.generation
+  if redis.call("SISMEMBER", members, member) == 1 then return {"ok"} end
+  if redis.call("SCARD", members) >= context.max_channel_members then
+    return {"limit_exceeded", command.channel .. " is full: max_channel_members is " .. context.max_channel_members}
+  end
+  redis.call("SADD", members, member)
+  emit({type = "joined", channel = command.channel, agent = command.agent, generation = command.generation, member = true})
+  return {"ok"}
+end
+
+local function leave(command)
+  if redis.call("SREM", key("members:" .. command.channel), command.agent .. "\t" .. command.generation) == 1 then
+    emit({type = "joined", channel = command.channel, agent = command.agent, generation = command.generation})
+  end
+  return {"ok"}
+end
+
+-- The head lists an agent's channels so that its exit leaves them. One that exited meanwhile leaves now.
+local function joined(command)
+  local head = head_of(command.agent)
+  if is_live(head, command.generation) then
+    set(head, "channels", (command.member and with_line or without_line)(head.channels, command.channel))
+  elseif command.member then
+    emit({type = "leave", channel = command.channel, agent = command.agent, generation = command.generation})
+  end
+  return {"ok"}
+end

@@ -1,0 +1,42 @@
+--@include queues
+-- Effects on other agents, calls and channels: now, through the outbox, or later, through the timers.
+-- Both hold the JSON of a command, which a worker carries to the right shard.
+
+local chores = false
+
+local function emit_json(effect)
+  chores = true
+  redis.call("XADD", key("outbox"), "*", "effect", effect)
+end
+
+local function emit(effect) emit_json(cjson.encode(effect)) end
+
+-- An address is an agent, its generation and one of its operations, parted by tabs.
+local function answer(address, outcome, quietly)
+  local agent, generation, op, child = string.match(address, "([^\t]*)\t([^\t]*)\t([^\t]*)\t?(.*)")
+  emit({
+    type = "outcome", agent = agent, generation = generation, op = op, outcome = outcome,
+    child = child ~= "" and child or nil, quiet = quietly,
+  })
+end
+
+-- Written by hand, since a timer is removed by its text and cjson's order of keys is not fixed.
+local function timer(...)
+  local parts, fields = {}, {...}
+  for i = 1, #fields, 2 do parts[#parts + 1] = '"' .. fields[i] .. '":' .. cjson.encode(fields[i + 1]) end
+  return "{" .. table.concat(parts, ",") .. "}"
+end
+
+-- Workers find later timers by themselves, at their next look.
+local SOON_MS = 5000
+
+local function schedule(effect, delay)
+  chores = chores or delay < SOON_MS
+  redis.call("ZADD", key("timers"), whole(now() + delay), effect)
+end
+
+local function unschedule(effect) redis.call("ZREM", key("timers"), effect) end
+
+finally(function()
+  if chores and redis.call("EXISTS", key("courier")) == 0 then wake("chores") end
+end)

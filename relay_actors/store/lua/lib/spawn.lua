@@ -1,0 +1,85 @@
+--@include exit
+-- Starting a generation.
+
+local MARKS = {"start", "ready", "result", "final", "exit"}
+local FROM_SPAWN = {"kind", "digest", "parent", "parent_lineage", "retention", "max_tokens", "max_nano_usd", "actor"}
+local FROM_FORERUNNER = {"lineage", "lap", "kept_from", "inbox", "mail", unpack(USAGE_FIELDS)}
+
+local function begin(head, spec, forerunner)
+  -- Children are filed under a serial, which must rise even within a millisecond.
+  local serial = math.max(now(), tonumber(head.serial or 0) + 1)
+  if head.generation then
+    redis.call("HSET", key("past:" .. head.name), head.generation, cjson.encode(to_table(copy_fields({}, head, MARKS))))
+    if not forerunner then redis.call("UNLINK", key("inbox:" .. head.name)) end
+    clear(head)
+  end
+  for _, field in ipairs(FROM_SPAWN) do set(head, field, spec[field]) end
+  set(head, "generation", spec.generation)
+  set(head, "lineage", spec.generation)
+  set(head, "serial", serial)
+  set(head, "spawned_at", now())
+  if forerunner then
+    for _, field in ipairs(FROM_FORERUNNER) do set(head, field, forerunner[field]) end
+  end
+  local start = append(head, copy_fields({"type", "agent.spawned"}, spec, {"input", "result_schema"}), true)
+  set(head, "start", start)
+  set(head, "replay_from", start)
+  redis.call("SADD", key("kinds"), head.kind)
+  make_ready(head)
+  if spec.deadline then start_deadline(head, spec.deadline) end
+end
+
+-- The next generation of an agent that did not complete: the same input, its inbox and its successful steps.
+local function revive(head, command)
+  local old = entry_at(key("log:" .. head.name), head.replay_from)
+  for field, value in pairs(head) do old[field] = value end
+  old.kept_from = head.kept_from or head.replay_from
+  for _, field in ipairs({"generation", "deadline", "max_tokens", "max_nano_usd"}) do
+    old[field] = command[field] or old[field]
+  end
+  begin(head, old, old)
+  for _, channel in ipairs(lines(old.channels)) do
+    emit({type = "join", channel = channel, agent = head.name, generation = head.generation})
+  end
+end
+
+local function started_by(head, command)
+  return head.generation and marks_of(head, command.generation)
+end
+
+local function handle_of(head, generation, created) return {"ok", generation, head.kind, head.parent or "", created} end
+
+local function start(head, command)
+  if not head.generation then return begin(head, command) end
+  if head.actor then return {"conflict", "the name '" .. head.name .. "' belongs to a stateful actor"} end
+  if command.if_exists == "replace" then
+    if head.state ~= "exited" then exit(head, "released", {error = "replaced by a new generation"}) end
+    return begin(head, command)
+  end
+  if head.kind ~= command.kind or not same_input(head.digest, command.digest) then
+    local other = head.kind ~= command.kind and "of the kind '" .. head.kind .. "'" or "with other input"
+    return {"conflict", "an agent named '" .. head.name .. "' exists " .. other .. '; use another name or if_exists="replace"'}
+  end
+  if command.if_exists == "retry" and head.state == "exited" and head.cause ~= "completed" then revive(head, command) end
+end
+
+local function spawn(command)
+  if command.bare and redis.call("HEXISTS", key("catalog"), "ready:" .. command.kind) == 0 then
+    return {"not_found", "no worker has ever hosted agents of the kind '" .. command.kind .. "'"}
+  end
+  local head = head_of(command.agent)
+  if started_by(head, command) then return handle_of(head, command.generation, 1) end
+  local refusal = start(head, command)
+  if refusal then return refusal end
+
+  for _, channel in ipairs(command.channels or {}) do
+    emit({type = "join", channel = channel, agent = head.name, generation = head.generation})
+  end
+  if command.ending_to then
+    -- With the child's name on the address, its ending also takes it off the parent's list.
+    local address = command.ending_to .. "\t" .. head.name .. "\t" .. command.generation
+    local ending = milestone(head, head, "ending")
+    if ending then answer(address, {value = cjson.encode(ending)}, true) else add_waiter(head, "ending", address) end
+  end
+  return handle_of(head, head.generation, head.generation == command.generation and 1 or 0)
+end

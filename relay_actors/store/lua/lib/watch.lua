@@ -1,0 +1,22 @@
+--@include exit
+-- Waiting for a milestone.
+
+-- Gives the entry that ends the wait, or registers the waiter in the same breath, so that none slips between.
+local function watch(command)
+  local head = head_of(command.agent)
+  local marks = head.generation and marks_of(head, command.generation)
+  if not marks then return no_agent(command.agent) end
+  -- A deadline must end its waits even when no worker is there to fire the timer.
+  exit_if_overdue(head)
+  local entry = milestone(head, marks, command.what, command.after)
+  if entry then return {"ok", cjson.encode(entry)} end
+  if marks.exit then return no_agent(command.agent) end
+  add_waiter(head, command.what, command.waiter)
+  return {"ok"}
+end
+
+local function unwatch(command)
+  local waits = key("waits:" .. command.agent)
+  store_field(waits, command.what, without_line(redis.call("HGET", waits, command.what), command.waiter))
+  return {"ok"}
+end

@@ -1,0 +1,46 @@
+--@include leases
+--@include exit
+-- Become the owner of an agent whose ready entry this worker has claimed.
+-- Command  ownership.Open
+-- Reply    head; the first page of the log from where replay begins; inbox position; inbox entries; snapshot
+-- Events   agent.ready the first time; agent.resumed after a crash, a handover or a block
+
+return each(function(command)
+  if not holds_lease(command.worker) then return LOST end
+  local head = head_of(command.agent)
+  if head.entry ~= command.entry then
+    dequeue("ready:" .. command.kind, command.entry)
+    return LOST
+  end
+  -- After a failover that lost the claim, one entry can reach two workers.
+  if head.owner and head.owner ~= command.worker then return LOST end
+
+  -- A spawner that knew only the kind's name could not give these.
+  if command.deadline and not head.deadline then start_deadline(head, command.deadline) end
+  set(head, "retention", head.retention or command.retention)
+  exit_if_overdue(head)
+  if head.state == "exited" then return LOST end
+
+  if not head.owner then
+    set(head, "owner", command.worker)
+    set(head, "commits", 0)
+    set(head, "state", "running")
+    set(head, "waiting_on", nil)
+    if not head.ready then
+      append(head, {"type", "agent.ready", "worker", command.worker, "pid", whole(command.pid)}, true)
+    elseif head.resumed and not head.actor then
+      append(head, {"type", "agent.resumed", "worker", command.worker, "reason", head.resumed}, true)
+    end
+    set(head, "resumed", nil)
+  end
+
+  local snapshot, log = {}, {}
+  if head.actor then
+    snapshot = redis.call("HGETALL", key("snapshot:" .. head.name))
+  else
+    log = redis.call("XRANGE", key("log:" .. head.name), head.replay_from, "+", "COUNT", PAGE)
+  end
+  local seen, inbox = read_inbox(head, "0-0")
+  local shown = {"generation", "lineage", "parent", "lap", "start", "kept_from", "final", "questions", "actor", "poisoned"}
+  return {"ok", copy_fields({}, head, shown), log, seen, inbox, snapshot}
+end)

@@ -1,0 +1,17 @@
+--@include calls
+-- Read a call's record, and wait on it if it is open.
+-- Command  calls.ReadCall
+-- Reply    the record
+
+return each(function(command)
+  local record, text = load_call(command.call)
+  if not record then return {"not_found", "there is no invocation " .. command.call .. ", or it has expired"} end
+  if command.waiter and is_open(record) then
+    local waiters = with_line(record.waiters, command.waiter)
+    if waiters ~= record.waiters then
+      record.waiters = waiters
+      save_call(command.call, record)
+    end
+  end
+  return {"ok", text}
+end)

@@ -1,0 +1,4 @@
+-- Command  workers.ReadCatalog
+-- Reply    what workers have announced: each queue's name and description
+
+return each(function() return {"ok", redis.call("HGETALL", key("catalog"))} end)

@@ -1,0 +1,16 @@
+--@include exit
+-- Read a page of one generation's log. At its present end, register the waiter for more.
+-- Command  agents.ReadLog
+-- Reply    entries; "more", "end" (the exit has been read) or "wait"; the time
+
+return each(function(command)
+  local head = head_of(command.agent)
+  local marks = head.generation and marks_of(head, command.generation)
+  if not marks then return no_agent(command.agent) end
+  exit_if_overdue(head)
+  local from = command.after and not before(command.after, marks.start) and "(" .. command.after or marks.start
+  local entries = redis.call("XRANGE", key("log:" .. head.name), from, marks.exit or "+", "COUNT", PAGE)
+  local status = #entries == PAGE and "more" or marks.exit and "end" or "wait"
+  if status == "wait" and command.waiter then add_waiter(head, "log", command.waiter) end
+  return {"ok", entries, status, whole(now())}
+end)

@@ -1,0 +1,37 @@
+--@include exit
+--@include crashes
+-- Put back an agent that its worker will not go on with: it is draining, it never saw the entry, or it died.
+-- Command  ownership.RequeueAgent
+-- Events   agent.exited, if the agent is given up
+
+return each(function(command)
+  local head, ready = head_of(command.agent), "ready:" .. command.kind
+  if head.entry ~= command.entry then
+    dequeue(ready, command.entry)
+    return {"ok"}
+  end
+  if head.state == "parked" then
+    disown(head)
+    -- Its worker would have marked it idle when it let go.
+    if not head.idle then make_ready(head) end
+    return {"ok"}
+  end
+
+  if head.owner then set(head, "resumed", command.crashed and "crash" or "handover") end
+  if command.crashed and head.owner then
+    local crashes, guilty = count_crash(ready, command.entry, head.crashes)
+    set(head, "crashes", not guilty and crashes)
+    if guilty and head.actor then
+      -- The call is to blame, not the actor: its next owner fails the first call in the inbox.
+      set(head, "poisoned", crashes)
+    elseif guilty then
+      local failure = crashed("the agent", crashes)
+      local spawned = entry_at(key("log:" .. head.name), head.replay_from)
+      bury("agent", head.name, failure, {input = spawned.input})
+      exit(head, "crashed", {error = failure.error})
+      return {"ok"}
+    end
+  end
+  make_ready(head)
+  return {"ok"}
+end)

@@ -1,0 +1,13 @@
+--@include inbox
+-- Let a blocked agent try its replay again.
+-- Command  agents.Resume
+-- Reply    whether it was blocked
+
+return each(function(command)
+  local head = head_of(command.agent)
+  if not head.generation then return no_agent(command.agent) end
+  if head.state ~= "blocked" then return {"ok", 0} end
+  set(head, "resumed", "resume")
+  make_ready(head)
+  return {"ok", 1}
+end)

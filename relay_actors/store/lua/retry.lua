@@ -1,0 +1,18 @@
+--@include spawn
+-- Start the next generation of an agent that did not complete.
+-- Command  agents.Retry
+-- Reply    as spawn's
+-- Events   agent.spawned
+
+return each(function(command)
+  local head = head_of(command.agent)
+  if not head.generation then return no_agent(command.agent) end
+  if not started_by(head, command) then
+    if head.state ~= "exited" or head.cause == "completed" then
+      local state = head.cause and "has completed" or "is " .. head.state
+      return {"conflict", "the agent '" .. head.name .. "' " .. state .. "; only one that exited early can be retried"}
+    end
+    revive(head, command)
+  end
+  return handle_of(head, command.generation, 1)
+end)

@@ -1,0 +1,10 @@
+--@include feed
+-- Delete a dead letter. With `event`, first put that back on the feed, for the one listener that failed on it.
+-- Command  feed.SettleDeadLetter
+-- Reply    whether it was there
+
+return each(function(command)
+  local deleted = redis.call("XDEL", key("dead"), command.position)
+  if deleted == 1 and command.event then publish(command.event) end
+  return {"ok", deleted}
+end)

@@ -1,0 +1,56 @@
+-- Apply retention to the feed and to the list of finished calls.
+-- Command  feed.Tidy
+-- Reply    ids of calls whose records should now be dropped; whether there is more to do
+
+-- The oldest position that a listener still needs, or nil if none holds the feed back.
+local function oldest_needed()
+  local oldest
+  for group, state in pairs(to_table(redis.call("HGETALL", key("listeners")))) do
+    local position, seen = string.match(state, "(%S+) (%d+)")
+    if now() - tonumber(seen) < context.listener_absence then
+      local pending = redis.pcall("XPENDING", key("feed"), group, "-", "+", 1)[1]
+      if pending then position = pending[1] end
+      if not oldest or before(position, oldest) then oldest = position end
+    elseif position == "0-0" then
+      -- A listener that never read has no entry whose loss would show it the gap.
+      redis.call("HSET", key("listeners"), group, "0-1 " .. seen)
+    end
+  end
+  return oldest
+end
+
+local function trim_feed()
+  local needed, expired = oldest_needed(), whole(math.max(0, now() - context.feed_retention)) .. "-0"
+  redis.call("XTRIM", key("feed"), "MINID", needed and before(needed, expired) and needed or expired)
+  local excess = redis.call("XLEN", key("feed")) - context.max_feed_entries
+  if excess <= 0 then return false end
+  if not needed then
+    redis.call("XTRIM", key("feed"), "MAXLEN", context.max_feed_entries)
+    return false
+  end
+  local oldest = redis.call("XRANGE", key("feed"), "-", needed, "COUNT", math.min(excess, PAGE) + 1)
+  if #oldest > 0 then redis.call("XTRIM", key("feed"), "MINID", oldest[#oldest][1]) end
+  return #oldest > PAGE
+end
+
+-- Records expire by themselves; the list only lets the oldest go early when there are too many.
+local function trim_finished()
+  local excess = redis.call("LLEN", key("finished")) - context.max_finished_calls
+  local early, done = {}, 0
+  for i, line in ipairs(redis.call("LRANGE", key("finished"), 0, 4 * PAGE - 1)) do
+    local expires, id = string.match(line, "(%d+) (.*)")
+    if tonumber(expires) > now() then
+      if i > excess then break end
+      early[#early + 1] = id
+    end
+    done = i
+  end
+  if done > 0 then redis.call("LTRIM", key("finished"), done, -1) end
+  return early, done == 4 * PAGE
+end
+
+return each(function()
+  local more_feed = trim_feed()
+  local early, more_calls = trim_finished()
+  return {"ok", early, (more_feed or more_calls) and 1 or 0}
+end)

@@ -1,0 +1,185 @@
+"""A shard's commands, batched by loop tick and resent through outages."""
+
+import asyncio
+import contextvars
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ..model.durations import backoff, milliseconds, seconds
+from ..model.errors import RelayError, Unavailable
+from ..model.settings import Settings
+from . import keys, scripts
+from .commands.base import Command, Reply
+from .endpoints import Endpoint
+from .health import Health, describe
+from .link import OUTAGES, Call, Link
+
+# Small batches let the client, Redis and the worker overlap; 64 measured best.
+BATCH_COMMANDS = 64
+BATCH_BYTES = 1024 * 1024
+
+_encode = msgspec.json.Encoder().encode
+
+
+class _Waiting(NamedTuple):
+    text: bytes
+    keys: Sequence[str]
+    future: asyncio.Future[Reply]
+    deadline: float
+
+
+class Shard:
+    """What is submitted in one tick, or while a round trip is under way, goes in one call of each script.
+
+    Commands for one script reach Redis in the order that they were submitted.
+    """
+
+    def __init__(
+        self, endpoint: Endpoint, namespace: str, index: int, tag: str, settings: Settings, health: Health
+    ) -> None:
+        self.index = index
+        self._prefix = f"{namespace}:{{{tag}}}:"
+        self._label = endpoint.label
+        self._health = health
+        self._link = Link(endpoint, self._prefix, keys.slot_of(tag), f"relay-actors:{namespace}:{index}", settings)
+        self._context = _encode(
+            _context(settings) | {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
+        )
+        self._own_keys = [self._prefix + name for name in keys.SHARD_KEYS]
+        self._ready_keys: list[str] = []
+        self._patience = seconds(settings.unavailable_after, "unavailable_after")
+        self._reply_timeout = seconds(settings.reply_timeout, "reply_timeout")
+        self._loop = asyncio.get_running_loop()
+        self._waiting: dict[str, deque[_Waiting]] = {}
+        self._submitted = asyncio.Event()
+        self._sender = self._loop.create_task(self._send_forever(), context=contextvars.Context())
+
+    @property
+    def connections_made(self) -> int:
+        return self._link.connections_made
+
+    def submit(self, command: Command, patience: float | None = None) -> asyncio.Future[Reply]:
+        """The reply, or `Unavailable` after `patience` seconds without Redis."""
+        if self._sender.done():
+            raise Unavailable("this Relay is closed")
+        future = self._loop.create_future()
+        deadline = self._loop.time() + (self._patience if patience is None else patience)
+        queue = self._waiting.get(command.script)
+        if queue is None:
+            queue = self._waiting[command.script] = deque()
+        queue.append(_Waiting(_encode(command), command.keys(), future, deadline))
+        self._submitted.set()
+        return future
+
+    async def close(self) -> None:
+        self._sender.cancel()
+        await asyncio.wait([self._sender])
+        await self._link.close()
+        self._fail_all(Unavailable("this Relay was closed"))
+
+    async def _send_forever(self) -> None:
+        failures = 0
+        while True:
+            if not self._waiting and not failures:
+                self._submitted.clear()
+                await self._submitted.wait()
+            try:
+                await self._round_trip()
+            except OUTAGES as error:
+                failures += 1
+                # A connection that was merely idle for too long is no outage.
+                if failures > 1 or isinstance(error, TimeoutError):
+                    self._health.lost(self, error)
+                self._give_up_overdue(error)
+                await asyncio.sleep(backoff(0.02, failures - 1, longest=0.8) if failures > 1 else 0)
+            except Exception as error:
+                failures = 0
+                self._fail_all(error)
+            else:
+                failures = 0
+                self._health.restored(self)
+
+    async def _round_trip(self) -> None:
+        batches = {name: batch for name in list(self._waiting) if (batch := self._take_batch(name))}
+        soonest = min((batch[0].deadline for batch in batches.values()), default=float("inf")) - self._loop.time()
+        try:
+            calls = [self._call(name, batch) for name, batch in batches.items()]
+            results = await self._link.run(calls, min(self._reply_timeout, max(soonest, 1.0)))
+        except BaseException:
+            for name, batch in batches.items():
+                self._put_back(name, batch)
+            raise
+        for (name, batch), result in zip(batches.items(), results, strict=True):
+            self._settle(name, batch, result)
+
+    def _take_batch(self, name: str) -> list[_Waiting]:
+        batch: list[_Waiting] = []
+        queue, size = self._waiting[name], 0
+        while queue and len(batch) < BATCH_COMMANDS and size < BATCH_BYTES:
+            waiting = queue.popleft()
+            if not waiting.future.done():
+                batch.append(waiting)
+                size += len(waiting.text)
+        if not queue:
+            del self._waiting[name]
+        return batch
+
+    def _put_back(self, name: str, batch: list[_Waiting]) -> None:
+        self._waiting.setdefault(name, deque()).extendleft(reversed(batch))
+
+    def _call(self, name: str, batch: list[_Waiting]) -> Call:
+        names = {key for waiting in batch for key in waiting.keys}
+        if scripts.load(name, False).wakes_agents:
+            names.update(self._ready_keys)
+        prefix = self._prefix
+        commands = b"[" + b",".join([waiting.text for waiting in batch]) + b"]"
+        return name, self._own_keys + [prefix + key for key in names], (self._context, commands)
+
+    def _settle(self, name: str, batch: list[_Waiting], result: Any) -> None:
+        if isinstance(result, RelayError):
+            _fail(batch, result)
+        elif result is None or result[0] == "kinds":
+            if result:
+                self._ready_keys = [keys.ready(kind) for kind in result[1]]
+            self._put_back(name, batch)
+        else:
+            for waiting, reply in zip(batch, result, strict=True):
+                if not waiting.future.done():
+                    waiting.future.set_result(reply)
+
+    def _give_up_overdue(self, cause: BaseException) -> None:
+        now = self._loop.time()
+        overdue = [waiting for queue in self._waiting.values() for waiting in queue if waiting.deadline <= now]
+        message = f"no answer from {self._label} ({describe(cause)}). Is it running? Check RELAY_URL."
+        _fail(overdue, Unavailable(message))
+
+    def _fail_all(self, error: Exception) -> None:
+        for queue in self._waiting.values():
+            _fail(queue, error)
+        self._waiting.clear()
+
+
+def _fail(batch: Iterable[_Waiting], error: Exception) -> None:
+    for waiting in batch:
+        if not waiting.future.done():
+            waiting.future.set_exception(error)
+            waiting.future.exception()  # Some commands are sent with nobody waiting for them.
+
+
+def _context(settings: Settings) -> dict[str, Any]:
+    counts = (
+        "max_inbox",
+        "max_mailbox",
+        "max_channel_members",
+        "max_channel_history",
+        "max_finished_calls",
+        "max_feed_entries",
+        "max_dead_letters",
+    )
+    durations = ("call_retention", "feed_retention", "agent_retention", "listener_absence")
+    return {name: getattr(settings, name) for name in counts} | {
+        name: max(1, milliseconds(getattr(settings, name), name)) for name in durations
+    }

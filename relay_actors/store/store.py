@@ -1,0 +1,131 @@
+"""A namespace, open: its shards and its signals."""
+
+import asyncio
+import math
+import re
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack
+
+from ..model.durations import seconds
+from ..model.entries import Fields
+from ..model.errors import Conflict, Unavailable
+from ..model.failures import error_from
+from ..model.settings import Settings
+from . import keys
+from .commands.base import Command, Reply, pairs
+from .commands.namespace import OpenNamespace
+from .commands.streams import PAGE, ReadRange
+from .endpoints import Endpoint
+from .health import Health
+from .inspection import warn_of_eviction
+from .shard import Shard
+from .signals import Signals
+from .waiters import Waiters
+
+FOREVER = math.inf
+"""The patience of work that is already accepted: it outlasts any outage."""
+
+MAX_SHARDS = 1024
+
+
+def check_namespace(namespace: str, shards: int | None) -> None:
+    if not isinstance(namespace, str) or not re.fullmatch(r"[A-Za-z0-9_.:-]{1,128}", namespace):
+        raise ValueError(f"a namespace is up to 128 of A-Z a-z 0-9 _ . : -, got {namespace!r}")
+    if shards is not None and (not isinstance(shards, int) or not 1 <= shards <= MAX_SHARDS):
+        raise ValueError(f"shards must be from 1 to {MAX_SHARDS}, got {shards!r}")
+
+
+def accepted(reply: Reply) -> Reply:
+    """The reply, or the error that it stands for."""
+    if reply[0] != "ok":
+        raise error_from({"code": reply[0], "error": reply[1]})
+    return reply
+
+
+class Store:
+    def __init__(self, endpoint: Endpoint, namespace: str, settings: Settings) -> None:
+        self.endpoint, self.namespace, self.settings = endpoint, namespace, settings
+        self.id = keys.new_id()[:16]
+        self.loop = asyncio.get_running_loop()
+        self.health = Health(endpoint.label, quiet=True)
+        self.shards: list[Shard] = []
+        self.waiters = Waiters()
+        self._cleanup = AsyncExitStack()
+
+    async def open(self, shards: int | None) -> None:
+        try:
+            count = await self._open_namespace(shards)
+            self.add_shards(count)
+            timeout = seconds(self.settings.reply_timeout, "reply_timeout")
+            await warn_of_eviction(self.endpoint, keys.slot_of("0"), timeout)
+            self.signals = Signals(self.endpoint, self.namespace, timeout, self.health)
+            self._cleanup.enter_context(self.signals.hearing(f"to:{self.id}", self.waiters.hear))
+            self._cleanup.push_async_callback(self.signals.close)
+            self.health.quiet = False
+        except BaseException:
+            await self.close()
+            raise
+
+    def add_shards(self, count: int) -> None:
+        for index, tag in list(enumerate(keys.tags(count)))[len(self.shards) :]:
+            self.shards.append(Shard(self.endpoint, self.namespace, index, tag, self.settings, self.health))
+
+    async def close(self) -> None:
+        for shard in self.shards:
+            await shard.close()
+        await self._cleanup.aclose()
+
+    async def _open_namespace(self, wanted: int | None) -> int:
+        self.add_shards(1)
+        patience = seconds(self.settings.connect_timeout, "connect_timeout")
+        # Only a connection tells whether this is a Cluster, and so how many shards a new namespace should have.
+        accepted(await self.shards[0].submit(ReadRange(stream="dead", start="-", stop="-", count=1), patience))
+        return await self._check_namespace(wanted, wanted or self.endpoint.default_shards, patience)
+
+    async def restore_namespace(self) -> None:
+        """A Redis that came back empty has forgotten the format and the number of shards."""
+        await self._check_namespace(len(self.shards), len(self.shards), FOREVER)
+
+    async def _check_namespace(self, wanted: int | None, if_new: int, patience: float) -> int:
+        command = OpenNamespace(format=keys.FORMAT, shards=if_new)
+        _, format, shards = accepted(await self.shards[0].submit(command, patience))
+        where = f"the namespace {self.namespace!r} on {self.endpoint.label}"
+        if int(format) > keys.FORMAT:
+            raise Unavailable(
+                f"{where} is in stored format {format}, and this release reads up to {keys.FORMAT}. "
+                "Upgrade relay-actors."
+            )
+        if wanted not in (None, int(shards)):
+            raise Conflict(f"{where} has {shards} shards, not {wanted}. Their number is fixed: leave `shards` out.")
+        return int(shards)
+
+    def shard_of(self, route: int) -> Shard:
+        return self.shards[route % len(self.shards)]
+
+    def submit(self, command: Command, patience: float | None = None) -> asyncio.Future[Reply]:
+        return self.shards[command.route() % len(self.shards)].submit(command, patience)
+
+    async def run(self, command: Command, patience: float | None = None) -> Reply:
+        return accepted(await self.submit(command, patience))
+
+    async def everywhere(self, command: Command, patience: float | None = None) -> list[Reply]:
+        return await gather_accepted(shard.submit(command, patience) for shard in self.shards)
+
+
+async def gather_accepted(futures: Iterable[asyncio.Future[Reply]]) -> list[Reply]:
+    return [accepted(reply) for reply in await asyncio.gather(*futures)]
+
+
+async def read_stream(
+    shard: Shard, stream: str, start: str = "-", stop: str = "+", patience: float | None = None
+) -> AsyncIterator[tuple[str, Fields]]:
+    """The positions and fields of a range of entries. A bound that begins with "(" is left out."""
+    while True:
+        _, entries = accepted(
+            await shard.submit(ReadRange(stream=stream, start=start, stop=stop, count=PAGE), patience)
+        )
+        for position, flat in entries:
+            yield position, pairs(flat)
+        if len(entries) < PAGE:
+            return
+        start = "(" + entries[-1][0]
