@@ -1,0 +1,76 @@
+"""How a handle reaches its agent."""
+
+from collections.abc import AsyncIterator
+from typing import Protocol
+
+import msgspec
+
+from ..model.entries import Entry, Fields
+from ..store import keys
+from ..store.commands.agents import Watch
+from ..store.commands.base import Effect, Reply
+from ..store.store import FOREVER, Store
+from ..store.waiters import Hint
+from .logs import Identity, read_head, read_log
+from .scope import Scope
+from .tree import weave
+from .waiting import wait_until
+
+
+class AgentPort(Protocol):
+    """Directly, or through the log of the agent that holds the handle."""
+
+    async def milestone(self, what: str, timeout: float | None) -> Fields | None:
+        """The entry that ends a wait for `what`, with its `position`; None if the time ran out."""
+
+    def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]: ...
+
+    async def head(self) -> Fields: ...
+
+    async def run(self, command: Effect, description: object) -> Reply:
+        """`description` is what tells this operation from others of its kind on a replay."""
+
+
+class DirectAgent:
+    def __init__(self, store: Store, scope: Scope, who: Identity) -> None:
+        self._store, self._scope, self._who = store, scope, who
+
+    async def milestone(self, what: str, timeout: float | None) -> Fields | None:
+        watch = Watch(agent=self._who.name, generation=self._who.generation, what=what, waiter=self._store.id)
+
+        async def read(patience: float | None) -> Fields | None:
+            reply = await self._store.run(watch, patience)
+            return msgspec.json.decode(reply[1], type=Fields) if len(reply) > 1 else None
+
+        try:
+            with self._scope.lend(keys.ready(self._who.kind)):
+                return await wait_until(self._hint(), read(None), lambda _: read(FOREVER), timeout)
+        except TimeoutError:
+            return None
+
+    async def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]:
+        if children:
+            async for page in weave(self._store, self._who, after, follow):
+                yield page
+            return
+        position, patience = after and after.partition("@")[0], None
+        with self._hint() as hint, self._scope.lend(keys.ready(self._who.kind)):
+            while True:
+                entries, status, _ = await read_log(self._store, self._who, position, follow, patience)
+                if entries:
+                    position = entries[-1].position
+                    yield entries
+                if status == "end" or (status == "wait" and not follow):
+                    return
+                if status == "wait":
+                    patience = FOREVER
+                    await hint.wait()
+
+    async def head(self) -> Fields:
+        return await read_head(self._store, self._who.name)
+
+    async def run(self, command: Effect, description: object) -> Reply:
+        return await self._store.run(command)
+
+    def _hint(self) -> Hint:
+        return Hint(self._store.waiters, "agent\t" + self._who.name)

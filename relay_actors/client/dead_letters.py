@@ -1,0 +1,92 @@
+"""Listing work that was given up, and sending it again."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from ..model.entries import Fields, raw_json, time_of
+from ..model.errors import Conflict, NotFound
+from ..model.outcomes import DeadLetter, Page
+from ..store import keys
+from ..store.commands.agents import Retry
+from ..store.commands.base import Command, flatten
+from ..store.commands.calls import Invoke
+from ..store.commands.feed import SettleDeadLetter
+from ..store.commands.messaging import Send
+from ..store.shard import Shard
+from ..store.store import Store, accepted, read_stream
+
+
+async def list_dead_letters(store: Store, limit: int, after: str | None) -> Page[DeadLetter]:
+    if limit < 1:
+        raise ValueError(f"limit must be 1 or more, got {limit!r}")
+    first, position = _locate(store, after) if after else (store.shards[0], "0-0")
+    found: list[DeadLetter] = []
+    for shard in store.shards[first.index :]:
+        async for each, fields in read_stream(shard, "dead", "(" + position if shard is first else "-"):
+            if len(found) == limit:
+                return Page(tuple(found), found[-1].id)
+            found.append(_letter(f"{shard.index}.{each}", fields))
+    return Page(tuple(found), None)
+
+
+async def redrive(store: Store, id: str) -> str | None:
+    """The new work's id is made from the letter's, so a redrive that is cut short can be done again."""
+    shard, position = _locate(store, id)
+    letters = [fields async for _, fields in read_stream(shard, "dead", position, position)]
+    if not letters:
+        raise NotFound(f"there is no dead letter {id!r}")
+    kind, name, work = letters[0]["type"], letters[0]["name"], msgspec.json.decode(letters[0]["work"])
+    settle = SettleDeadLetter(position=position)
+    command = None
+    if kind == "event":
+        settle.event = flatten({"type": work["type"], "only": name} | work | {"only": name})
+    else:
+        command = _command(store, id, kind, name, work)
+        await store.run(command)
+    accepted(await shard.submit(settle))
+    return command.call if isinstance(command, Invoke) else None
+
+
+async def discard(store: Store, id: str) -> bool:
+    shard, position = _locate(store, id)
+    return bool(accepted(await shard.submit(SettleDeadLetter(position=position)))[1])
+
+
+def _command(store: Store, id: str, kind: str, name: str, work: dict[str, Any]) -> Command:
+    token = keys.derived_id("redrive", id, near=work.get("actor"))
+    if kind == "agent":
+        return Retry(agent=name, generation=token[:16])
+    effect = work.pop("type", "invoke") if kind in ("call", "effect") else kind
+    if effect == "invoke":
+        return msgspec.convert({"caller": "", "input": "null"} | work | {"call": token, "delay": None}, Invoke)
+    if effect in ("send", "mail"):
+        message = work if effect == "send" else work["message"] | {"to": work["agent"]}
+        return msgspec.convert(message | {"message_id": token, "remember": 3_600_000}, Send)
+    raise Conflict(f"the dead letter {id} reports a refused {effect}, which cannot be sent again; discard it")
+
+
+def _letter(id: str, fields: Fields) -> DeadLetter:
+    work = msgspec.json.decode(fields["work"]) or {}
+    kind = fields["type"]
+    if kind == "effect":
+        kind = {"invoke": "call", "spawn": "agent", "send": "message", "mail": "message"}.get(work["type"], kind)
+    text = work.get("message", work).get("data" if kind == "message" else "input")
+    return DeadLetter(
+        id=id,
+        type=kind,
+        name=fields["name"],
+        code=fields["code"],
+        error=fields.get("error", ""),
+        traceback=fields.get("traceback"),
+        payload=work if kind == "event" or text is None else raw_json(text),
+        at=time_of(id.partition(".")[2]),
+    )
+
+
+def _locate(store: Store, id: str) -> tuple[Shard, str]:
+    match = re.fullmatch(r"(\d{1,4})\.(\d{1,19}-\d{1,19})", id)
+    if not match or int(match[1]) >= len(store.shards):
+        raise NotFound(f"there is no dead letter {id!r}")
+    return store.shards[int(match[1])], match[2]

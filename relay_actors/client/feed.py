@@ -1,0 +1,146 @@
+"""Listeners that live in the calling process. Each keeps its own position, so none leaves anything in Redis."""
+
+import asyncio
+import inspect
+import logging
+import re
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from typing import Any, Self
+
+from ..model.entries import Entry, order_of
+from ..model.errors import InvalidPayload, Unavailable
+from ..model.events import Event
+from ..model.predicates import Clause, Predicate
+from ..store.commands.base import pairs
+from ..store.commands.feed import ReadFeed
+from ..store.store import FOREVER, Store, gather_accepted
+
+log = logging.getLogger("relay_actors")
+
+Start = Awaitable[list[str]] | list[str]
+
+
+def cursor_of(positions: list[str]) -> str:
+    return "feed:" + ",".join(positions)
+
+
+def feed_entry(shard: int, position: str, flat: list[str], positions: list[str]) -> Entry:
+    """An agent's event has the id that it has in the log; any other is known by its place in the feed."""
+    fields = pairs(flat)
+    return Entry(position, fields, fields.get("id") or f"{shard}.{position}", cursor_of(positions))
+
+
+def starting_point(store: Store, after: str | Event | None) -> Start:
+    """A position in each shard."""
+    if after is None:
+        return present(store)
+    if after == "oldest":
+        return ["0-0"] * len(store.shards)
+    cursor = after.cursor if isinstance(after, Event) else after
+    positions = cursor.removeprefix("feed:").split(",")
+    if re.fullmatch(r"feed:(\d{1,19}-\d{1,19}(,|$))+", cursor) and len(positions) == len(store.shards):
+        return positions
+    raise ValueError(f'after must be "oldest", relay.cursor() or the cursor of an event from this feed, got {cursor!r}')
+
+
+async def _positions(asked: list[asyncio.Future[Any]]) -> list[str]:
+    return [reply[2] for reply in await gather_accepted(asked)]
+
+
+def present(store: Store) -> asyncio.Task[list[str]]:
+    """The end of each shard's feed. It is asked for at once, before the caller goes on to cause anything."""
+    return asyncio.create_task(_positions([shard.submit(ReadFeed()) for shard in store.shards]))
+
+
+class Stale:
+    """The shards whose feeds may have grown."""
+
+    def __init__(self, shards: int) -> None:
+        self._all = range(shards)
+        self._stale = set(self._all)
+        self._any = asyncio.Event()
+        self._any.set()
+
+    def hear(self, shard: str | int | None) -> None:
+        self._stale.update(self._all if shard is None else {int(shard)}.intersection(self._all))
+        self._any.set()
+
+    async def take(self) -> list[int]:
+        await self._any.wait()
+        self._any.clear()
+        stale, self._stale = self._stale, set()
+        return sorted(stale)
+
+
+async def follow(store: Store, clauses: tuple[Clause, ...], start: Start) -> AsyncGenerator[Entry]:
+    positions = start if isinstance(start, list) else await start
+    stale = Stale(len(store.shards))
+    with store.signals.hearing("feed", stale.hear):
+        while True:
+            shards = await stale.take()
+            replies = await gather_accepted(
+                store.shards[shard].submit(ReadFeed(after=positions[shard], clauses=clauses), FOREVER)
+                for shard in shards
+            )
+            found = [(shard, at, flat) for shard, reply in zip(shards, replies, strict=True) for at, flat in reply[1]]
+            for shard, position, flat in sorted(found, key=lambda each: order_of(each[1])):
+                positions[shard] = position
+                yield feed_entry(shard, position, flat, positions)
+            for shard, (_, _, position, more) in zip(shards, replies, strict=True):
+                positions[shard] = position
+                if more:
+                    stale.hear(shard)
+
+
+def _match(predicate: Predicate[Any], entry: Entry) -> Any:
+    try:
+        return predicate._matcher.match(entry)
+    except InvalidPayload as error:
+        log.warning("%r skipped the event %s, which does not fit its type: %s", predicate, entry.id, error)
+        return None
+
+
+async def events(store: Store, predicate: Predicate[Any], start: Start) -> AsyncGenerator[Any]:
+    async with aclosing(follow(store, predicate._matcher.clauses, start)) as entries:
+        async for entry in entries:
+            if (event := _match(predicate, entry)) is not None:
+                yield event
+
+
+class Subscription:
+    """What `Relay.add_listener` gives. It is also an async context manager."""
+
+    def __init__(self, store: Store, predicate: Predicate[Any], handler: Callable[[Any], object], start: Start) -> None:
+        self._closed = False
+        self._task = asyncio.create_task(self._listen(store, predicate, handler, start), name=f"listener {predicate!r}")
+
+    async def close(self) -> None:
+        """Stop listening. The handler is not called after this returns."""
+        self._closed = True
+        if self._task is not asyncio.current_task():
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _listen(
+        self, store: Store, predicate: Predicate[Any], handler: Callable[[Any], object], start: Start
+    ) -> None:
+        try:
+            async with aclosing(follow(store, predicate._matcher.clauses, start)) as entries:
+                async for entry in entries:
+                    try:
+                        event = _match(predicate, entry)
+                        if event is not None and inspect.isawaitable(handled := handler(event)):
+                            await handled
+                    except Exception:
+                        log.exception("The listener on %r failed on the event %s", predicate, entry.id)
+                    if self._closed:
+                        return
+        except Unavailable as error:
+            log.warning("The listener on %r has stopped: %s", predicate, error)

@@ -1,0 +1,421 @@
+"""`Relay`: a connection to one namespace."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable
+from contextlib import aclosing
+from copy import copy
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+
+from ..model.actor import Actor
+from ..model.catalog import Catalog
+from ..model.durations import Duration, optional_milliseconds, optional_seconds
+from ..model.events import Emitted, Event
+from ..model.handles import Action, Agent
+from ..model.names import channel_name
+from ..model.outcomes import Caller, DeadLetter, Mapped, Message, Page, Question, State, Status
+from ..model.payloads import JsonSchema, Schema
+from ..model.predicates import Named, Predicate, as_predicate, name_of
+from ..model.settings import JSON, Settings, admit_name
+from ..model.usage import Budget
+from ..store import keys
+from ..store.commands.agents import Resume, Retry
+from ..store.commands.base import Reply
+from ..store.commands.feed import RemoveListener
+from ..store.commands.messaging import Join
+from ..store.endpoints import endpoint_for
+from ..store.store import Store, check_namespace
+from . import actors, dead_letters, feed, questions, requests
+from .agent_handle import AgentHandle
+from .agent_port import DirectAgent
+from .catalog import read_catalog
+from .channel import Channel
+from .feed import Subscription
+from .invocation import DirectCall, Invocation, output_of, queue_of
+from .logs import Identity, read_head
+from .mapping import map_inputs
+from .requests import Recipient, SpawnOptions, as_action, as_agent, checked_kind, result_type
+from .scope import Scope
+from .status import list_agents
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+E = TypeVar("E", bound=Event)
+
+
+class Relay:
+    """An async context manager. `name` is the caller's name in what it sends; `shards` applies to a new namespace."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        namespace: str = "relay",
+        name: str = "sdk",
+        shards: int | None = None,
+        settings: Settings | None = None,
+    ) -> None:
+        check_namespace(namespace, shards)
+        self.namespace = namespace
+        self.settings = settings or Settings()
+        self._scope = Scope(Caller(admit_name(self.settings, name, "a client's name")))
+        self._endpoint = endpoint_for(url)
+        self._shards = shards
+        self._opened: Store | None = None
+        self._subscriptions: set[Subscription] = set()
+        self._announcing: set[asyncio.Task[None]] = set()
+
+    async def __aenter__(self) -> Self:
+        if self._opened:
+            raise RuntimeError("this Relay is open already")
+        store = Store(self._endpoint, self.namespace, self.settings)
+        await store.open(self._shards)
+        self._opened = store
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for subscription in list(self._subscriptions):
+            await subscription.close()
+        store, self._opened = self._opened, None
+        if store:
+            await store.close()
+
+    @property
+    def name(self) -> str:
+        return self._scope.caller.name
+
+    @property
+    def healthy(self) -> bool:
+        """False while any of its connections is lost."""
+        return self._opened is not None and self._opened.health.ok
+
+    def __repr__(self) -> str:
+        return f"Relay({self._endpoint.label!r}, namespace={self.namespace!r})"
+
+    # Actions
+
+    @overload
+    async def invoke(
+        self, action: Action[None, Out], *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> Invocation[Out]: ...
+    @overload
+    async def invoke(
+        self, action: Action[In, Out], input: In, *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> Invocation[Out]: ...
+    @overload
+    async def invoke(
+        self, action: str, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> Invocation[Any]: ...
+    async def invoke(
+        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> Invocation[Any]:
+        """Start a call. Once this returns, the call is not lost."""
+        store = self._store
+        command = requests.invoke_command(
+            self.settings, self._scope, action, input, idempotency_key=idempotency_key, delay=delay
+        )
+        if self._announcing:
+            await asyncio.wait(self._announcing)
+        reply = await store.run(command)
+        port = DirectCall(store, self._scope, command.call, queue_of(command))
+        return Invocation(command.call, bool(reply[1]), as_action(action).output, port)
+
+    @overload
+    async def call(
+        self, action: Action[None, Out], *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> Out: ...
+    @overload
+    async def call(
+        self, action: Action[In, Out], input: In, *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> Out: ...
+    @overload
+    async def call(
+        self, action: str, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> Any: ...
+    async def call(
+        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> Any:
+        """Start a call and give its output. A `TimeoutError` stops the wait, not the call."""
+        store = self._store
+        command = requests.invoke_command(
+            self.settings, self._scope, action, input, idempotency_key=idempotency_key, awaited=True
+        )
+        if self._announcing:
+            await asyncio.wait(self._announcing)
+        port = DirectCall(store, self._scope, command.call, queue_of(command))
+        outcome = await port.invoke_and_wait(command, optional_seconds(timeout, "timeout"))
+        return output_of(outcome, JSON if command.bare else action.output)
+
+    @overload
+    def invocation(self, id: str) -> Invocation[Any]: ...
+    @overload
+    def invocation(self, id: str, action: Action[Any, Out]) -> Invocation[Out]: ...
+    def invocation(self, id: str, action: Action[Any, Any] | None = None) -> Invocation[Any]:
+        """The call with that id. Its output is JSON unless `action` gives the type."""
+        port = DirectCall(self._store, self._scope, admit_name(self.settings, id, "an invocation's id"))
+        return Invocation(id, False, JSON if action is None else action.output, port)
+
+    def action(self, name: str) -> Action[Any, Any]:
+        """An untyped handle, for its predicates."""
+        return Action(name)
+
+    # Agents
+
+    @overload
+    async def spawn(
+        self, agent: Agent[None, Out], *, result_schema: JsonSchema | None = None, **options: Unpack[SpawnOptions]
+    ) -> AgentHandle[Out]: ...
+    @overload
+    async def spawn(
+        self,
+        agent: Agent[In, Out],
+        input: In,
+        *,
+        result_schema: JsonSchema | None = None,
+        **options: Unpack[SpawnOptions],
+    ) -> AgentHandle[Out]: ...
+    @overload
+    async def spawn(
+        self, agent: str, input: Any = None, *, result_schema: JsonSchema | None = None, **options: Unpack[SpawnOptions]
+    ) -> AgentHandle[Any]: ...
+    @overload
+    async def spawn(
+        self,
+        agent: Agent[In, Any] | str,
+        input: In | None = None,
+        *,
+        result_schema: "TypeForm[Out]",
+        **options: Unpack[SpawnOptions],
+    ) -> AgentHandle[Out]: ...
+    async def spawn(
+        self, agent: Any, input: Any = None, *, result_schema: Any = None, **options: Unpack[SpawnOptions]
+    ) -> AgentHandle[Any]:
+        """Start an agent, or attach to the one of that name and input. docs/agents.md describes the options."""
+        store = self._store
+        command = requests.spawn_command(
+            self.settings, self._scope, agent, input, result_schema=result_schema, **options
+        )
+        if self._announcing:
+            await asyncio.wait(self._announcing)
+        reply = await store.run(command)
+        # The spawn has already queued these; doing them here too makes it a member by the time this returns.
+        for channel in command.channels:
+            await store.run(Join(channel=channel, agent=command.agent, generation=reply[1]))
+        return self._handle(command.agent, reply, result_type(agent, result_schema))
+
+    @overload
+    async def attach(self, name: str, agent: Agent[Any, Out]) -> AgentHandle[Out]: ...
+    @overload
+    async def attach(self, name: str, agent: str | None = None) -> AgentHandle[Any]: ...
+    async def attach(self, name: str, agent: Any = None) -> AgentHandle[Any]:
+        """The handle of the latest generation of that name. Its results are JSON unless `agent` gives their type."""
+        head = await read_head(self._store, admit_name(self.settings, name, "an agent's name"))
+        reply = ["ok", head["generation"], head["kind"], head.get("parent"), False]
+        return self._handle(name, reply, checked_kind(name, head["kind"], agent))
+
+    @overload
+    async def retry(
+        self, name: str, agent: Agent[Any, Out], *, deadline: Duration | None = None, budget: Budget | None = None
+    ) -> AgentHandle[Out]: ...
+    @overload
+    async def retry(
+        self, name: str, agent: None = None, *, deadline: Duration | None = None, budget: Budget | None = None
+    ) -> AgentHandle[Any]: ...
+    async def retry(
+        self, name: str, agent: Any = None, *, deadline: Duration | None = None, budget: Budget | None = None
+    ) -> AgentHandle[Any]:
+        """Start the next generation of an agent that did not complete, keeping what it did successfully."""
+        await self.attach(name, agent)
+        command = Retry(agent=name, generation=keys.new_id()[:16], deadline=optional_milliseconds(deadline, "deadline"))
+        command.max_tokens, command.max_nano_usd = requests.stored_budget(budget)
+        return self._handle(name, await self._store.run(command), JSON if agent is None else agent.result)
+
+    async def resume(self, name: str) -> bool:
+        """Let an agent that is blocked on a replay mismatch try again. False if it was not blocked."""
+        return bool((await self._store.run(Resume(agent=admit_name(self.settings, name, "an agent's name"))))[1])
+
+    async def agents(
+        self,
+        *,
+        kind: str | Named | None = None,
+        status: State | None = None,
+        parent: str | Named | None = None,
+        limit: int = 100,
+        after: str | None = None,
+    ) -> Page[Status]:
+        """A page of the agents that pass every filter given."""
+        kind_name, parent_name = (None if each is None else name_of(each) for each in (kind, parent))
+        return await list_agents(self._store, kind_name, status, parent_name, limit, after)
+
+    @overload
+    def map(
+        self,
+        agent: Agent[In, Out],
+        inputs: Iterable[In] | AsyncIterable[In],
+        *,
+        name: str | None = None,
+        concurrency: int = 64,
+        ordered: bool = False,
+        retry_failed: bool = False,
+    ) -> AsyncGenerator[Mapped[Out]]: ...
+    @overload
+    def map(
+        self,
+        agent: str,
+        inputs: Iterable[Any] | AsyncIterable[Any],
+        *,
+        name: str | None = None,
+        concurrency: int = 64,
+        ordered: bool = False,
+        retry_failed: bool = False,
+    ) -> AsyncGenerator[Mapped[Any]]: ...
+    def map(
+        self,
+        agent: Any,
+        inputs: Iterable[Any] | AsyncIterable[Any],
+        *,
+        name: str | None = None,
+        concurrency: int = 64,
+        ordered: bool = False,
+        retry_failed: bool = False,
+    ) -> AsyncGenerator[Mapped[Any]]:
+        """Run one agent, `NAME-INDEX`, for each input. The same `name` again resumes, and repeats no finished input."""
+        if not isinstance(concurrency, int) or concurrency < 1:
+            raise ValueError(f"concurrency must be a whole number, 1 or more, got {concurrency!r}")
+        batch = requests.own_name(as_agent(agent).kind, keys.new_id()) if name is None else name
+        admit_name(self.settings, batch, "a batch's name")
+
+        async def spawn(input: Any, name: str) -> AgentHandle[Any]:
+            return await self.spawn(agent, input, name=name, if_exists="retry" if retry_failed else "attach")
+
+        return map_inputs(spawn, inputs, batch, concurrency, ordered)
+
+    async def catalog(self) -> Catalog:
+        """The actions and agent kinds that workers have announced, with their JSON Schemas."""
+        return await read_catalog(self._store)
+
+    # Messages and questions
+
+    async def send(
+        self,
+        to: Recipient,
+        data: object,
+        *,
+        idempotency_key: str | None = None,
+        thread: str | Message[Any] | None = None,
+        mentions: Iterable[str | Named] = (),
+    ) -> str:
+        """Send a message to an agent or to a `#channel`, and give its id."""
+        command = requests.send_command(
+            self.settings, self._scope, to, data, idempotency_key=idempotency_key, thread=thread, mentions=mentions
+        )
+        await self._store.run(command)
+        return command.message_id
+
+    def channel(self, name: str) -> Channel:
+        return Channel(self._store, admit_name(self.settings, channel_name(name), "a channel's name"))
+
+    async def questions(self, *, agent: str | Named | None = None) -> list[Question]:
+        """The open questions, oldest first."""
+        return await questions.open_questions(self._store, None if agent is None else name_of(agent))
+
+    async def answer(self, question: str | Question, value: object, *, by: str | None = None) -> None:
+        """Answer a question, by its id. A value that does not fit is `InvalidInput`; a second answer a `Conflict`."""
+        id = question.id if isinstance(question, Question) else question
+        await questions.answer(self._store, id, value, self.name if by is None else by)
+
+    # Stateful actors
+
+    async def state(self, actor: Actor[Out], key: str, at: Event | str | datetime | None = None) -> Out:
+        """An actor's state now, or just after one of its events, or at a time."""
+        return await actors.state_of(self._store, actor, requests.actor_name(self.settings, actor.kind, key), at)
+
+    def history(self, actor: Actor[Any], key: str) -> AsyncIterator[Emitted]:
+        """The events that an actor has recorded, oldest first, as they are stored."""
+        return actors.history_of(self._store, requests.actor_name(self.settings, actor.kind, key))
+
+    # Listeners
+
+    async def cursor(self) -> str:
+        """The present, for `after=`."""
+        return feed.cursor_of(await feed.present(self._store))
+
+    @overload
+    def events(self, predicate: Predicate[E], after: str | Event | None = None) -> AsyncGenerator[E]: ...
+    @overload
+    def events(self, predicate: str = "*", after: str | Event | None = None) -> AsyncGenerator[Event]: ...
+    def events(self, predicate: Any = "*", after: str | Event | None = None) -> AsyncGenerator[Any]:
+        """The matching events from now on, or from a cursor, or from `"oldest"`."""
+        return feed.events(self._store, as_predicate(predicate), feed.starting_point(self._store, after))
+
+    @overload
+    async def once(
+        self, predicate: Predicate[E], timeout: Duration | None = None, after: str | Event | None = None
+    ) -> E: ...
+    @overload
+    async def once(
+        self, predicate: str, timeout: Duration | None = None, after: str | Event | None = None
+    ) -> Event: ...
+    async def once(self, predicate: Any, timeout: Duration | None = None, after: str | Event | None = None) -> Any:
+        """The first matching event. Raises `TimeoutError`."""
+        async with (
+            asyncio.timeout(optional_seconds(timeout, "timeout")),
+            aclosing(self.events(predicate, after)) as events,
+        ):
+            return await anext(events)
+
+    @overload
+    async def add_listener(self, predicate: Predicate[E], handler: Callable[[E], object]) -> Subscription: ...
+    @overload
+    async def add_listener(self, predicate: str, handler: Callable[[Any], object]) -> Subscription: ...
+    async def add_listener(self, predicate: Any, handler: Callable[[Any], object]) -> Subscription:
+        """Call `handler(event)` on this loop, one at a time, for each matching event from now on."""
+        if not callable(handler):
+            raise TypeError(f"a listener's handler must be a function of (event), got {handler!r}")
+        subscription = Subscription(self._store, as_predicate(predicate), handler, await feed.present(self._store))
+        self._subscriptions.add(subscription)
+        subscription._task.add_done_callback(lambda _: self._subscriptions.discard(subscription))
+        return subscription
+
+    async def remove_listener(self, group: str) -> bool:
+        """Delete a durable listener's position, so that it no longer holds the feed back. False if there was none."""
+        replies = await self._store.everywhere(RemoveListener(group=admit_name(self.settings, group, "a group")))
+        return any(reply[1] for reply in replies)
+
+    # Dead letters
+
+    async def dead_letters(self, *, limit: int = 100, after: str | None = None) -> Page[DeadLetter]:
+        return await dead_letters.list_dead_letters(self._store, limit, after)
+
+    async def redrive(self, letter: str | DeadLetter) -> Invocation[Any] | None:
+        """Send a dead letter's work again and delete the letter. A call gives its new invocation."""
+        call = await dead_letters.redrive(self._store, letter if isinstance(letter, str) else letter.id)
+        return None if call is None else self.invocation(call)
+
+    async def discard(self, letter: str | DeadLetter) -> bool:
+        """Delete a dead letter. False if it was gone."""
+        return await dead_letters.discard(self._store, letter if isinstance(letter, str) else letter.id)
+
+    @property
+    def _store(self) -> Store:
+        if self._opened is None:
+            raise RuntimeError("this Relay is not open: use it inside `async with Relay(...) as relay`")
+        if self._opened.loop is not asyncio._get_running_loop():
+            raise RuntimeError(
+                "a Relay works only on the event loop that opened it. In an agent, use `ctx` or do this in a step; "
+                "in a plain `def` handler, make the handler `async def`."
+            )
+        return self._opened
+
+    def _acting_as(self, scope: Scope) -> Self:
+        view = copy(self)
+        view._scope = scope
+        return view
+
+    def _handle(self, name: str, reply: Reply, result: Schema[Any]) -> AgentHandle[Any]:
+        who = Identity(name, reply[1], reply[2], reply[3] or None)
+        port = DirectAgent(self._store, self._scope, who)
+        return AgentHandle(who, bool(reply[4]), result, port, self.settings, self._scope)

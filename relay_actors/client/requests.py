@@ -1,0 +1,224 @@
+"""From a user's arguments to a checked command. `Relay` sends these itself; contexts commit them to an outbox."""
+
+from collections.abc import Iterable, Mapping
+from hashlib import blake2b
+from typing import Any, Literal, TypedDict
+
+import msgspec
+
+from ..model.durations import Duration, milliseconds
+from ..model.errors import Conflict, InvalidPayload
+from ..model.handles import Action, ActorAction, Agent
+from ..model.message_types import mentions_in, type_tag
+from ..model.names import channel_name, check_name
+from ..model.outcomes import Caller, Message
+from ..model.payloads import Schema, canonical
+from ..model.predicates import Named, name_of
+from ..model.settings import JSON, Settings, admit_name, write_payload
+from ..model.usage import Budget
+from ..store import keys
+from ..store.commands.agents import Spawn
+from ..store.commands.calls import Invoke
+from ..store.commands.messaging import Send
+from .scope import Scope
+
+Recipient = str | Caller | Named
+
+# A message with no key comes twice only if its sender resends it, and senders give up long before this.
+_RESEND_MARGIN_MS = 60_000
+
+
+class SpawnOptions(TypedDict, total=False):
+    name: str | None
+    deadline: Duration | None
+    budget: Budget | None
+    if_exists: Literal["attach", "replace", "retry"]
+    channels: Iterable[str]
+
+
+def digest_of(value: object, text: str) -> str:
+    """Two fingerprints, so that the same input is known whether it comes typed or as JSON, and across new defaults."""
+    as_json = canonical(JSON.decode(text))
+    try:
+        as_typed = canonical(value)
+    except InvalidPayload:
+        as_typed = as_json
+    return "".join(blake2b(form, digest_size=8).hexdigest() for form in (as_json, as_typed))
+
+
+def as_action(action: Action[Any, Any] | str) -> Action[Any, Any]:
+    if isinstance(action, Action):
+        return action
+    if isinstance(action, str):
+        return Action(action)
+    raise TypeError(f"expected an action's handle or name, got {action!r}")
+
+
+def as_agent(agent: Agent[Any, Any] | str) -> Agent[Any, Any]:
+    if isinstance(agent, Agent):
+        return agent
+    if isinstance(agent, str):
+        return Agent(agent)
+    raise TypeError(f"expected an agent's handle or kind, got {agent!r}")
+
+
+def result_type(agent: Agent[Any, Any] | str, result_schema: Any) -> Schema[Any]:
+    """What a handle decodes results as: a type given to this spawn, or else the kind's."""
+    if result_schema is None or isinstance(result_schema, bool | Mapping):
+        return as_agent(agent).result
+    return Schema.of(result_schema)
+
+
+def checked_kind(name: str, kind: str, agent: Agent[Any, Any] | str | None) -> Schema[Any]:
+    """The result type of `agent`, which must be the kind that the name has."""
+    if agent is None:
+        return JSON
+    if as_agent(agent).kind != kind:
+        raise Conflict(f"the agent {name!r} is of the kind {kind!r}, not {as_agent(agent).kind!r}")
+    return as_agent(agent).result
+
+
+def actor_name(settings: Settings, kind: str, key: str) -> str:
+    return admit_name(settings, f"{kind}/{check_name(key, 'an actor key')}", "an actor's kind and key")
+
+
+def invoke_command(
+    settings: Settings,
+    scope: Scope,
+    action: Action[Any, Any] | str,
+    input: object,
+    *,
+    idempotency_key: str | None = None,
+    delay: Duration | None = None,
+    awaited: bool = False,
+) -> Invoke:
+    handle = as_action(action)
+    name = admit_name(settings, handle.name, "an action's name")
+    caller, caller_type, caller_kind = scope.stored()
+    command = Invoke(
+        call="",
+        action=name,
+        input=write_payload(settings, handle.input, input, name),
+        caller=caller,
+        caller_type=caller_type,
+        caller_kind=caller_kind,
+        delay=None if delay is None else milliseconds(delay, "delay"),
+        bare=handle is not action,
+    )
+    if isinstance(handle, ActorAction):
+        if handle._key is None:
+            raise TypeError(f"{name} belongs to a stateful actor: say which one, with .key(...)")
+        command.kind, command.actor = handle.actor, actor_name(settings, handle.actor, handle._key)
+    if awaited and scope.chain:
+        if command.actor in scope.chain:
+            cycle = " -> ".join([*scope.chain, command.actor])
+            raise Conflict(f"{name} would wait for a turn that waits for it: {cycle}. Use invoke, which does not wait.")
+        command.chain = "\n".join(scope.chain)
+    if idempotency_key is not None:
+        command.digest = digest_of(input, command.input)
+    key = _key(settings, scope, idempotency_key, f"invoke {name}")
+    if key is None:
+        command.call = keys.new_id(command.actor)
+    else:
+        command.call, command.token = keys.derived_id(name, key, near=command.actor), keys.new_id()[:12]
+    return command
+
+
+def spawn_command(
+    settings: Settings,
+    scope: Scope,
+    agent: Agent[Any, Any] | str,
+    input: object,
+    *,
+    name: str | None = None,
+    result_schema: Any = None,
+    deadline: Duration | None = None,
+    budget: Budget | None = None,
+    if_exists: str = "attach",
+    channels: Iterable[str] = (),
+) -> Spawn:
+    if if_exists not in ("attach", "replace", "retry"):
+        raise ValueError(f'if_exists must be "attach", "replace" or "retry", got {if_exists!r}')
+    if isinstance(channels, str):
+        raise TypeError(f"channels must be a list, such as [{channels!r}]")
+    handle = as_agent(agent)
+    kind = admit_name(settings, handle.kind, "an agent's kind")
+    text = write_payload(settings, handle.input, input, kind)
+    key = scope.derived_key(f"spawn {kind}")
+    generation = (keys.new_id() if key is None else keys.derived_id(key))[:16]
+    if name is not None and admit_name(settings, name, "an agent's name").startswith("#"):
+        raise ValueError(f"an agent's name may not begin with '#', which marks a channel, got {name!r}")
+    command = Spawn(
+        agent=name or own_name(kind, generation),
+        kind=kind,
+        generation=generation,
+        input=text,
+        digest=digest_of(input, text),
+        if_exists=if_exists,
+        deadline=handle._deadline_ms if deadline is None else milliseconds(deadline, "deadline"),
+        retention=handle._retention_ms,
+        channels=tuple(admit_name(settings, channel_name(each), "a channel's name") for each in channels),
+        bare=handle is not agent,
+    )
+    if result_schema is not None:
+        command.result_schema = write_payload(settings, JSON, Schema.of(result_schema).portable(), "result_schema")
+    command.max_tokens, command.max_nano_usd = stored_budget(budget)
+    return command
+
+
+def own_name(kind: str, token: str) -> str:
+    """The name of an agent that was given none."""
+    return f"{kind.lstrip('#')[:64]}-{token[:16]}"
+
+
+def stored_budget(budget: Budget | None) -> tuple[int | None, int | None]:
+    if budget is None:
+        return None, None
+    if not isinstance(budget, Budget):
+        raise TypeError(f"budget must be a Budget, got {budget!r}")
+    return budget.tokens, None if budget.usd is None else round(budget.usd * 1e9)
+
+
+def send_command(
+    settings: Settings,
+    scope: Scope,
+    to: Recipient,
+    data: object,
+    *,
+    idempotency_key: str | None = None,
+    thread: str | Message[Any] | None = None,
+    mentions: Iterable[str | Named] = (),
+) -> Send:
+    target = admit_name(settings, name_of(to), "a recipient's name")
+    if isinstance(mentions, str):
+        raise TypeError(f"mentions must be a list, such as [{mentions!r}]")
+    tag = type_tag(data)
+    # An instance is written by its own type, so that a receiver of that type reads it back equal.
+    text = write_payload(settings, Schema.of(type(data)) if tag else JSON, data, f"the message to {target}")
+    mentioned = dict.fromkeys([*mentions_in(data), *(name_of(who).removeprefix("@") for who in mentions)])
+    sender, sender_type, sender_kind = scope.stored()
+    key = _key(settings, scope, idempotency_key, f"send {target}")
+    resend = 2 * milliseconds(settings.unavailable_after, "unavailable_after") + _RESEND_MARGIN_MS
+    return Send(
+        message_id=keys.new_id() if key is None else keys.derived_id(target, key),
+        to=target,
+        data=text,
+        sender=sender,
+        sender_type=sender_type,
+        sender_kind=sender_kind,
+        thread=thread_of(thread),
+        mentions=msgspec.json.encode(list(mentioned)).decode() if mentioned else None,
+        data_type=tag,
+        digest=None if idempotency_key is None else digest_of(data, text),
+        remember=resend if key is None else max(resend, milliseconds(settings.call_retention, "call_retention")),
+    )
+
+
+def thread_of(thread: str | Message[Any] | None) -> str | None:
+    if isinstance(thread, Message):
+        return thread.thread or thread.id
+    return thread and check_name(thread, "a thread's id")
+
+
+def _key(settings: Settings, scope: Scope, given: str | None, target: str) -> str | None:
+    return scope.derived_key(target) if given is None else admit_name(settings, given, "an idempotency key")

@@ -1,0 +1,33 @@
+"""On whose behalf a `Relay` acts."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+
+from ..model.outcomes import Caller
+
+Lender = Callable[[str], AbstractContextManager[object]]
+
+
+@dataclass(slots=True)
+class Scope:
+    """`chain` lists the actors whose turns wait on this code. `lend(queue)` is entered while it waits on that queue."""
+
+    caller: Caller
+    chain: tuple[str, ...] = ()
+    lend: Lender = nullcontext
+    occasion: str | None = None
+    _counts: Counter[str] = field(default_factory=Counter)
+
+    def derived_key(self, target: str) -> str | None:
+        """A key that is the same when this occasion, such as a listener's event, comes again."""
+        if self.occasion is None:
+            return None
+        self._counts[target] += 1
+        return f"{self.occasion}\0{target}\0{self._counts[target]}"
+
+    def stored(self) -> tuple[str, str | None, str | None]:
+        """The caller's name, type and kind, with the usual type left out."""
+        caller = self.caller
+        return caller.name, None if caller.type == "client" else caller.type, caller.kind

@@ -1,0 +1,124 @@
+"""The logs of an agent and all its descendants, woven into one sequence.
+
+Entries go out in order of position, then of agent, and only once no log can still gain an earlier one. So the order
+is the same live and later, and one small cursor, `POSITION@GENERATION`, is a place in all of the logs at once.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+import msgspec
+
+from ..model.entries import Entry, order_of
+from ..model.errors import NotFound
+from ..store.store import FOREVER, Store
+from .logs import Identity, read_log
+
+Place = tuple[tuple[int, int], str]
+
+_END: Place = ((2**63, 0), "")
+# A spawn that is not answered by then, as when its parent died, stops holding the others back.
+_SPAWN_MS = 5000
+
+
+@dataclass(slots=True)
+class _Branch:
+    who: Identity
+    position: str | None = None
+    status: str = "more"
+    held: list[Entry] = field(default_factory=list)
+
+
+def _place(entry: Entry) -> Place:
+    return order_of(entry.position), entry.fields["generation"]
+
+
+class _Tree:
+    def __init__(self, store: Store, root: Identity, follow: bool, cleanup: ExitStack) -> None:
+        self._store, self._follow, self._cleanup = store, follow, cleanup
+        self.grew = asyncio.Event()
+        self.branches: list[_Branch] = []
+        self._known: set[Identity] = set()
+        # A child is named in its parent's log only once it exists, a moment after its own first entry.
+        self._spawning: dict[tuple[str, str], Place] = {}
+        self._add(root)
+
+    def _add(self, who: Identity) -> None:
+        if who not in self._known:
+            self._known.add(who)
+            self.branches.append(_Branch(who))
+            hearer: Callable[[str], None] = lambda _: self.grew.set()  # noqa: E731
+            self._store.waiters.add("agent\t" + who.name, hearer)
+            self._cleanup.callback(self._store.waiters.remove, "agent\t" + who.name, hearer)
+
+    async def read(self) -> Place:
+        """Read every open log, and give the place before which nothing can be missing."""
+        self.grew.clear()
+        count = len(self.branches)
+        bounds = await asyncio.gather(*(self._read(branch) for branch in self.branches if branch.status != "end"))
+        if len(self.branches) > count:
+            return (0, 0), ""
+        return min([*bounds, *(self._spawning.values() if self._follow else ())], default=_END)
+
+    async def _read(self, branch: _Branch) -> Place:
+        try:
+            entries, branch.status, now = await read_log(
+                self._store, branch.who, branch.position, self._follow, FOREVER
+            )
+        except NotFound:
+            if len(self._known) == 1:
+                raise
+            entries, branch.status, now = [], "end", 0
+        for entry in entries:
+            self._notice_children(branch, entry)
+            branch.position = entry.position
+        branch.held += entries
+        if self._spawning:
+            self._spawning = {key: at for key, at in self._spawning.items() if at[0][0] > now - _SPAWN_MS}
+        if branch.status == "more":
+            return _place(entries[-1])
+        return ((now, 0), "") if branch.status == "wait" and self._follow else _END
+
+    def _notice_children(self, branch: _Branch, entry: Entry) -> None:
+        fields = entry.fields
+        if fields.get("operation") != "spawn":
+            return
+        key = branch.who.generation, fields["op"]
+        if entry.type == "operation.started":
+            self._spawning[key] = _place(entry)
+            return
+        self._spawning.pop(key, None)
+        if "value" in fields:
+            _, generation, kind, parent, _ = msgspec.json.decode(fields["value"])
+            if parent == branch.who.name:
+                self._add(Identity(fields["child"], generation, kind, parent))
+
+    def take_before(self, bound: Place) -> list[Entry]:
+        taken: list[Entry] = []
+        for branch in self.branches:
+            count = sum(_place(entry) < bound for entry in branch.held)
+            taken += branch.held[:count]
+            del branch.held[:count]
+        self.branches = [branch for branch in self.branches if branch.held or branch.status != "end"]
+        return sorted(taken, key=_place)
+
+
+async def weave(store: Store, root: Identity, after: str | None, follow: bool) -> AsyncGenerator[list[Entry]]:
+    """Ends when every agent of the tree has exited, or without `follow` when all is read."""
+    position, _, generation = (after or "0-0").partition("@")
+    start: Place = order_of(position), generation or root.generation
+    with ExitStack() as cleanup:
+        tree = _Tree(store, root, follow, cleanup)
+        while tree.branches:
+            bound = await tree.read()
+            if page := [entry for entry in tree.take_before(bound) if _place(entry) > start]:
+                for entry in page:
+                    entry.cursor = f"{entry.position}@{entry.fields['generation']}"
+                yield page
+            if bound == _END:
+                return
+            if not any(branch.status == "more" for branch in tree.branches):
+                # What is held goes out once the clock has passed it; otherwise only a hint brings news.
+                await (asyncio.sleep(0.005) if any(branch.held for branch in tree.branches) else tree.grew.wait())
