@@ -1,1 +1,158 @@
 """An event-sourced actor framework on Redis Streams."""
+
+from .client.agent_handle import AgentHandle
+from .client.channel import Channel
+from .client.feed import Subscription
+from .client.invocation import Invocation
+from .client.relay import Relay
+from .model.actor import Actor
+from .model.app import App
+from .model.catalog import ActionInfo, AgentInfo, Catalog
+from .model.errors import (
+    ActionDenied,
+    ActionFailed,
+    ActionNotFound,
+    AgentExited,
+    Conflict,
+    InvalidInput,
+    InvalidOutput,
+    InvalidPayload,
+    InvalidSchema,
+    Issue,
+    LimitExceeded,
+    NotFound,
+    RelayError,
+    StepFailed,
+    Unavailable,
+)
+from .model.events import (
+    ActionCompleted,
+    ActionDeniedEvent,
+    ActionEvent,
+    ActionFailedEvent,
+    ActionInvoked,
+    ActionProgress,
+    AgentBlocked,
+    AgentContinued,
+    AgentEvent,
+    AgentExitedEvent,
+    AgentIdle,
+    AgentProgress,
+    AgentReady,
+    AgentResult,
+    AgentResumed,
+    AgentSpawned,
+    Emitted,
+    Event,
+    MessageCreated,
+    MessageEvent,
+    OperationEvent,
+    QuestionAnswered,
+    QuestionAsked,
+)
+from .model.handles import Action, ActorAction, Agent
+from .model.limits import Limit
+from .model.outcomes import (
+    Caller,
+    DeadLetter,
+    Exited,
+    Idle,
+    Mapped,
+    Message,
+    Page,
+    Question,
+    Ready,
+    Result,
+    Status,
+    TimedOut,
+    Wait,
+)
+from .model.payloads import Schema
+from .model.predicates import Predicate, messages
+from .model.settings import Settings
+from .model.usage import Budget, Usage
+from .runtime.actors.context import ActorContext
+from .runtime.agents.context import AgentContext
+from .runtime.agents.operation import step_id
+from .runtime.contexts import ActionContext, ListenerContext
+from .runtime.worker import Worker
+
+__all__ = [
+    "Action",
+    "ActionCompleted",
+    "ActionContext",
+    "ActionDenied",
+    "ActionDeniedEvent",
+    "ActionEvent",
+    "ActionFailed",
+    "ActionFailedEvent",
+    "ActionInfo",
+    "ActionInvoked",
+    "ActionNotFound",
+    "ActionProgress",
+    "Actor",
+    "ActorAction",
+    "ActorContext",
+    "Agent",
+    "AgentBlocked",
+    "AgentContext",
+    "AgentContinued",
+    "AgentEvent",
+    "AgentExited",
+    "AgentExitedEvent",
+    "AgentHandle",
+    "AgentIdle",
+    "AgentInfo",
+    "AgentProgress",
+    "AgentReady",
+    "AgentResult",
+    "AgentResumed",
+    "AgentSpawned",
+    "App",
+    "Budget",
+    "Caller",
+    "Catalog",
+    "Channel",
+    "Conflict",
+    "DeadLetter",
+    "Emitted",
+    "Event",
+    "Exited",
+    "Idle",
+    "InvalidInput",
+    "InvalidOutput",
+    "InvalidPayload",
+    "InvalidSchema",
+    "Invocation",
+    "Issue",
+    "Limit",
+    "LimitExceeded",
+    "ListenerContext",
+    "Mapped",
+    "Message",
+    "MessageCreated",
+    "MessageEvent",
+    "NotFound",
+    "OperationEvent",
+    "Page",
+    "Predicate",
+    "Question",
+    "QuestionAnswered",
+    "QuestionAsked",
+    "Ready",
+    "Relay",
+    "RelayError",
+    "Result",
+    "Schema",
+    "Settings",
+    "Status",
+    "StepFailed",
+    "Subscription",
+    "TimedOut",
+    "Unavailable",
+    "Usage",
+    "Wait",
+    "Worker",
+    "messages",
+    "step_id",
+]

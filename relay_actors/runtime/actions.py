@@ -1,0 +1,135 @@
+"""One attempt at a call: `available_to`, input, policy, handler, output."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ..model.definitions import ActionDefinition
+from ..model.durations import backoff
+from ..model.entries import Fields
+from ..model.errors import ActionDenied, InvalidInput, InvalidOutput, LimitExceeded
+from ..model.failures import Outcome, failure, refusal, storable
+from ..model.settings import read_payload, write_payload
+from ..store.commands.calls import Report
+from ..store.store import FOREVER, accepted
+from . import handlers
+from .contexts import ActionContext
+from .lease import LeaseLost
+from .site import Job, Site
+
+log = logging.getLogger("relay_actors")
+
+RETRIED = ("action_failed", "timeout")
+
+
+async def run_call(site: Site, definition: ActionDefinition, deps: Any, job: Job) -> None:
+    call = job.fields
+    report = report_on(site, definition.name, call, job.entry)
+    report.retention = definition.retention_ms
+
+    async def progress(text: str) -> None:
+        if (await job.shard.submit(replace(report, progress=text, outcome=None), FOREVER))[0] == "lease_lost":
+            task.cancel()
+
+    task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
+    if site.was_cancelled(report.call):
+        raise asyncio.CancelledError
+    if "call" in call and "input" in call:
+        ctx: ActionContext[Any] = ActionContext(site, definition.name, call, deps, progress)
+        site.calls[ctx.id] = task
+        try:
+            outcome = await attempt_call(site, definition, ctx, call["input"])
+        finally:
+            if site.calls.get(ctx.id) is task:
+                del site.calls[ctx.id]
+        if "code" in outcome:
+            _plan_after_failure(report, definition, ctx, outcome, call)
+    else:
+        outcome, report.dead = {"code": "invalid_input", "error": f"the mailbox entry {job.entry} is not a call"}, True
+    report.outcome = outcome
+    reply = await job.shard.submit(report, FOREVER)
+    if reply[0] == "lease_lost":
+        raise LeaseLost
+    accepted(reply)
+
+
+def report_on(site: Site, action: str, call: Fields, entry: str) -> Report:
+    return Report(
+        call=call.get("call", ""),
+        action=action,
+        entry=entry,
+        worker=site.worker,
+        input=call.get("input", "null"),
+        caller=call.get("caller", ""),
+        caller_type=call.get("caller_type"),
+        caller_kind=call.get("caller_kind"),
+    )
+
+
+def _plan_after_failure(
+    report: Report, definition: ActionDefinition, ctx: ActionContext[Any], outcome: Outcome, call: Fields
+) -> None:
+    if outcome["code"] in RETRIED and ctx.attempt <= definition.retries.count:
+        report.retry_in = round(1000 * backoff(definition.retries.backoff, ctx.attempt))
+        report.attempt, report.chain = str(ctx.attempt + 1), call.get("chain")
+    else:
+        report.dead = is_dead_letter(definition, outcome, call)
+
+
+def is_dead_letter(definition: ActionDefinition, outcome: Outcome, call: Fields) -> bool:
+    """A call that used up its retries, or whose input no client could have written."""
+    if outcome.get("code") == "invalid_input":
+        return _is_not_json(call["input"])
+    return outcome.get("code") in RETRIED and definition.retries.count > 0
+
+
+def _is_not_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return True
+    return False
+
+
+async def attempt_call(site: Site, definition: ActionDefinition, ctx: ActionContext[Any], text: str) -> Outcome:
+    name, handler = definition.name, definition.handler
+    if definition.audience and not definition.audience.admits(ctx.caller):
+        return _denial(name, f"it is not available to {ctx.caller.name!r}")
+    try:
+        input = read_payload(definition.input, text, name, InvalidInput)
+        if definition.policy:
+            verdict = await handlers.attempt(
+                _ask(definition.policy, ctx, input), definition.retries.timeout, "action_failed", "the policy"
+            )
+            if verdict is not True:
+                return _denial(name, verdict if isinstance(verdict, str) and verdict else "its policy refused")
+        arguments = (ctx, input) if handler.takes_input else (ctx,)
+        work = handlers.call(handler.fn, handler.style, site.threads, ctx.progress, *arguments)
+        output = await handlers.attempt(work, definition.retries.timeout, "action_failed", "the handler")
+        return {"value": write_payload(site.settings, definition.output, output, name, InvalidOutput)}
+    except handlers.Failed as failed:
+        log.warning(
+            "The action %r failed in call %s, attempt %d: %s", name, ctx.id, ctx.attempt, failed.outcome["error"]
+        )
+        return failed.outcome
+    except (InvalidInput, InvalidOutput, LimitExceeded) as error:
+        return refusal(error)
+    except Exception as error:  # A validator or a serializer of the user's own broke.
+        return failure("action_failed", error)
+
+
+async def _ask(policy: Callable[..., Any], ctx: ActionContext[Any], input: Any) -> object:
+    try:
+        verdict = policy(ctx, input)
+        return await verdict if inspect.isawaitable(verdict) else verdict
+    except ActionDenied as denied:
+        return str(denied)
+
+
+def _denial(action: str, reason: str) -> Outcome:
+    return {"code": "action_denied", "error": storable(f"{action}: denied: {reason}"), "reason": storable(reason)}

@@ -1,0 +1,1 @@
+"""Stateful actors: agents whose log is their events, and whose inbox is their calls."""

@@ -1,0 +1,127 @@
+"""`ActorContext`: what one turn of an actor gets."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from copy import deepcopy
+from typing import Any, Generic, Unpack
+
+from typing_extensions import TypeVar
+
+from ...client import requests
+from ...client.requests import Recipient, SpawnOptions
+from ...model.actor import Actor
+from ...model.durations import Duration
+from ...model.entries import Fields
+from ...model.handles import Action, Agent
+from ...model.outcomes import Caller, Message
+from ...model.predicates import Named
+from ...model.settings import write_payload
+from ...store.commands.base import Effect
+from ..contexts import ActionContext, Deps
+from ..site import Site
+
+S = TypeVar("S", default=Any)
+In = TypeVar("In")
+T = TypeVar("T")
+
+
+class ActorContext(ActionContext[Deps], Generic[S, Deps]):
+    """What `record`, `invoke`, `send` and `spawn` do is committed with the turn's answer, or not at all."""
+
+    def __init__(
+        self,
+        site: Site,
+        actor: Actor[S],
+        name: str,
+        state: S,
+        call: Fields,
+        deps: Any,
+        report: Callable[[str], Awaitable[None]],
+    ) -> None:
+        super().__init__(site, call["action"], call, deps, report)
+        self.name, self.key = name, name.partition("/")[2]
+        self._actor, self._state, self._copied = actor, state, False
+        self._events: list[Fields] = []
+        self._effects: list[Effect] = []
+
+    @property
+    def state(self) -> S:
+        """This turn's own copy of the state, with what it has recorded applied."""
+        if not self._copied:
+            self._state, self._copied = deepcopy(self._state), True
+        return self._state
+
+    def record(self, event: object) -> None:
+        """Add an event to the actor's log, and apply it to `state` at once."""
+        definition = self._actor._event_for(event)
+        data = write_payload(self._site.settings, definition.schema, event, f"the event {definition.name!r}")
+        fields = {"type": definition.name, "version": str(definition.version), "data": data}
+        self._state = self._actor._fold(self.state, fields)
+        self._events.append(fields)
+
+    async def call(
+        self,
+        action: Action[In, T],
+        input: In | None = None,
+        *,
+        idempotency_key: str | None = None,
+        timeout: Duration | None = None,
+    ) -> T:
+        """Call now, and wait with the turn held. This is not undone if the turn fails."""
+        call: Callable[..., Awaitable[T]] = self.relay.call
+        return await call(action, input, idempotency_key=idempotency_key, timeout=timeout)
+
+    async def invoke(
+        self,
+        action: Action[In, Any] | str,
+        input: In | None = None,
+        *,
+        idempotency_key: str | None = None,
+        delay: Duration | None = None,
+    ) -> str:
+        """Start a call when the turn commits, and give its id."""
+        command = requests.invoke_command(
+            self._site.settings, self.relay._scope, action, input, idempotency_key=idempotency_key, delay=delay
+        )
+        self._effects.append(command)
+        return command.call
+
+    async def spawn(
+        self,
+        agent: Agent[In, Any] | str,
+        input: In | None = None,
+        *,
+        result_schema: Any = None,
+        **options: Unpack[SpawnOptions],
+    ) -> str:
+        """Start an agent when the turn commits, and give its name."""
+        command = requests.spawn_command(
+            self._site.settings, self.relay._scope, agent, input, result_schema=result_schema, **options
+        )
+        command.parent = self.name
+        self._effects.append(command)
+        return command.agent
+
+    async def send(
+        self,
+        to: Recipient,
+        data: object,
+        *,
+        idempotency_key: str | None = None,
+        thread: str | Message[Any] | None = None,
+        mentions: Iterable[str | Named] = (),
+    ) -> str:
+        """Send a message when the turn commits, and give its id."""
+        command = requests.send_command(
+            self._site.settings,
+            self.relay._scope,
+            to,
+            data,
+            idempotency_key=idempotency_key,
+            thread=thread,
+            mentions=mentions,
+        )
+        self._effects.append(command)
+        return command.message_id
+
+    def _acting_as(self) -> tuple[Caller, tuple[str, ...]]:
+        return Caller(self.name, "agent", self._actor.kind), (*self._chain(), self.name)

@@ -1,0 +1,362 @@
+"""`AgentContext`: what an agent's function gets."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, Unpack, overload
+from uuid import UUID, uuid4
+
+import msgspec
+from typing_extensions import TypeVar
+
+from ...client.agent_handle import AgentHandle
+from ...client.invocation import Invocation
+from ...client.relay import Relay
+from ...client.requests import Recipient, SpawnOptions
+from ...client.scope import Scope
+from ...model.definitions import AgentDefinition, Retries
+from ...model.durations import Duration, milliseconds
+from ...model.entries import check_own_type
+from ...model.errors import InvalidOutput
+from ...model.failures import storable
+from ...model.handles import Action, Agent
+from ...model.limits import Limit, limits_of
+from ...model.names import channel_name, check_name
+from ...model.outcomes import Caller, Message, Wait
+from ...model.payloads import JsonSchema
+from ...model.predicates import Named
+from ...model.settings import JSON, admit_name, write_payload
+from ...model.usage import Usage
+from ...store.commands.messaging import Join, Leave
+from . import conversation, delegation
+from .journal import Journal, Verdict
+from .ports import run_effect
+from .results import ResultWriter
+from .steps import StepPolicy, run_step
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+Deps = TypeVar("Deps", covariant=True, default=Any)
+In = TypeVar("In")
+T = TypeVar("T")
+P = ParamSpec("P")
+
+_PLAIN = StepPolicy(Retries())
+
+
+class Steps:
+    """Runs steps under one policy. `AgentContext.options` gives one; the context itself has the plain policy."""
+
+    def __init__(self, journal: Journal, policy: Callable[[str], StepPolicy]) -> None:
+        self._journal, self._policy = journal, policy
+
+    @overload
+    async def step(
+        self, name: str, fn: Callable[P, Awaitable[T] | AsyncIterator[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
+    @overload
+    async def step(self, name: str, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
+    async def step(self, name: str, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Run `fn` and record the outcome: its value, read back as its return type, or `StepFailed`."""
+        return await run_step(self._journal, self._policy(name), self._progress, name, fn, args, kwargs)
+
+    async def _progress(self, value: object) -> None:
+        await self._note("progress", "agent.progress", value, public=True)
+
+    async def _note(self, kind: str, event_type: str, data: object, public: bool) -> None:
+        text = write_payload(self._journal.tenure.site.settings, JSON, data, event_type, InvalidOutput)
+        operation = self._journal.operation(kind, event_type, None, "instant")
+        await self._journal.record(operation, {"type": event_type, "data": text}, public=public)
+
+
+class AgentContext(Steps, Generic[Deps]):
+    """Every method is recorded, so that on a replay it gives what it gave before and does nothing twice."""
+
+    def __init__(
+        self, journal: Journal, definition: AgentDefinition, results: ResultWriter, parent: str | None, deps: Any
+    ) -> None:
+        super().__init__(journal, lambda _: _PLAIN)
+        self._definition, self._results, self._deps = definition, results, deps
+        self._settings = journal.tenure.site.settings
+        self.name, self.kind, self.parent = journal.tenure.name, definition.kind, parent
+        self.generation = journal.generation
+        self._scope = Scope(Caller(self.name, "agent", self.kind), lend=journal.tenure.site.slots.lend)
+
+    @property
+    def deps(self) -> Deps:
+        deps: Deps = self._deps
+        return deps
+
+    @property
+    def replaying(self) -> bool:
+        """Whether the log has outcomes that the function has not been given again yet."""
+        return self._journal.replaying
+
+    @property
+    def result_schema(self) -> JsonSchema:
+        """The JSON Schema that a result must fit: the kind's type, and the spawn's `result_schema` on top."""
+        return self._results.json_schema()
+
+    @property
+    def relay(self) -> Relay:
+        """For steps: the worker's connection, with this agent as the caller. Nothing done through it is recorded."""
+        return self._journal.tenure.site.relay._acting_as(self._scope)
+
+    def options(
+        self,
+        *,
+        retries: int = 0,
+        backoff: Duration = _PLAIN.retries.backoff,
+        timeout: Duration | None = None,
+        concurrency: int | None = None,
+        rate: str | None = None,
+        limit: Limit | Iterable[Limit] | None = None,
+        id: str | None = None,
+    ) -> Steps:
+        """A policy for `.step(...)`. With `id`, a replay matches the step by that alone, whatever its arguments."""
+        policy, shared = Retries.of(retries, backoff, timeout), limits_of("", None, None, limit)
+        matched_by = None if id is None else check_name(id, "a step's id")
+        return Steps(
+            self._journal,
+            lambda name: StepPolicy(
+                policy, limits_of(f"step:{self.kind}:{name}", concurrency, rate, shared), matched_by
+            ),
+        )
+
+    # Results and events
+
+    async def submit_result(
+        self, data: object, *, final: bool = True, metadata: Mapping[str, Any] | None = None
+    ) -> None:
+        """Append a result. A value that breaks the kind's type or the spawn's `result_schema` is `InvalidOutput`."""
+        entry = self._results.entry(data, final, metadata)
+        operation = self._journal.operation("result", "", [data, bool(final)], "instant")
+        await self._journal.record(operation, entry, public=True)
+        self._journal.has_final |= bool(final)
+
+    async def progress(self, value: object) -> None:
+        """Append an `agent.progress` event, for watchers."""
+        await self._progress(value)
+
+    async def emit(self, type: str, data: object, *, public: bool = False) -> None:
+        """Append an event of your own type to the log, and with `public` to the feed."""
+        await self._note("emit", check_own_type(admit_name(self._settings, type, "an event's type")), data, public)
+
+    async def spend(self, usage: Usage) -> None:
+        """Count usage against the budgets of this agent and its ancestors. Past its own, the agent ends here."""
+        if not isinstance(usage, Usage):
+            raise TypeError(f"spend takes a Usage, got {usage!r}")
+        amounts = msgspec.structs.asdict(usage)
+        amounts["nano_usd"] = round(amounts.pop("usd") * 1e9)
+
+        def count() -> None:
+            draft = self._journal.tenure.draft
+            draft.usage = {name: amount + (draft.usage or {}).get(name, 0) for name, amount in amounts.items()}
+
+        await self._remember("spend", msgspec.json.encode(usage).decode(), along=count)
+
+    # Calls and children
+
+    @overload
+    async def call(
+        self, action: Action[None, T], *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> T: ...
+    @overload
+    async def call(
+        self, action: Action[In, T], input: In, *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> T: ...
+    @overload
+    async def call(
+        self, action: str, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> Any: ...
+    async def call(
+        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> Any:
+        """As `Relay.call`, with this agent as the caller."""
+        return await delegation.call(self._journal, self._scope, action, input, idempotency_key, timeout)
+
+    @overload
+    async def invoke(
+        self, action: Action[None, T], *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> Invocation[T]: ...
+    @overload
+    async def invoke(
+        self, action: Action[In, T], input: In, *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> Invocation[T]: ...
+    @overload
+    async def invoke(
+        self, action: str, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> Invocation[Any]: ...
+    async def invoke(
+        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> Invocation[Any]:
+        """As `Relay.invoke`, with this agent as the caller."""
+        return await delegation.invoke(self._journal, self._scope, action, input, idempotency_key, delay)
+
+    @overload
+    async def spawn(
+        self,
+        agent: Agent[None, T],
+        *,
+        result_schema: JsonSchema | None = None,
+        detach: bool = False,
+        **options: Unpack[SpawnOptions],
+    ) -> AgentHandle[T]: ...
+    @overload
+    async def spawn(
+        self,
+        agent: Agent[In, T],
+        input: In,
+        *,
+        result_schema: JsonSchema | None = None,
+        detach: bool = False,
+        **options: Unpack[SpawnOptions],
+    ) -> AgentHandle[T]: ...
+    @overload
+    async def spawn(
+        self,
+        agent: str,
+        input: Any = None,
+        *,
+        result_schema: JsonSchema | None = None,
+        detach: bool = False,
+        **options: Unpack[SpawnOptions],
+    ) -> AgentHandle[Any]: ...
+    @overload
+    async def spawn(
+        self,
+        agent: Agent[In, Any] | str,
+        input: In | None = None,
+        *,
+        result_schema: "TypeForm[T]",
+        detach: bool = False,
+        **options: Unpack[SpawnOptions],
+    ) -> AgentHandle[T]: ...
+    async def spawn(
+        self,
+        agent: Any,
+        input: Any = None,
+        *,
+        result_schema: Any = None,
+        detach: bool = False,
+        **options: Unpack[SpawnOptions],
+    ) -> AgentHandle[Any]:
+        """As `Relay.spawn`, with this agent as the parent. Its exit releases the child, unless that is detached."""
+        return await delegation.spawn(self._journal, self._scope, agent, input, result_schema, detach, options)
+
+    @overload
+    async def attach(self, name: str, agent: Agent[Any, T]) -> AgentHandle[T]: ...
+    @overload
+    async def attach(self, name: str, agent: str | None = None) -> AgentHandle[Any]: ...
+    async def attach(self, name: str, agent: Any = None) -> AgentHandle[Any]:
+        """As `Relay.attach`."""
+        return await delegation.attach(self._journal, self._scope, name, agent)
+
+    # Messages and questions
+
+    async def send(
+        self,
+        to: Recipient,
+        data: object,
+        *,
+        idempotency_key: str | None = None,
+        thread: str | Message[Any] | None = None,
+        mentions: Iterable[str | Named] = (),
+    ) -> str:
+        """As `Relay.send`, with this agent as the sender."""
+        return await conversation.send(
+            self._journal, self._scope, to, data, idempotency_key=idempotency_key, thread=thread, mentions=mentions
+        )
+
+    @overload
+    async def receive(self, type: JsonSchema | None = None, *, timeout: Duration | None = None) -> Message[Any]: ...
+    @overload
+    async def receive(self, type: "TypeForm[T]", *, timeout: Duration | None = None) -> Message[T]: ...
+    async def receive(self, type: Any = None, *, timeout: Duration | None = None) -> Message[Any]:
+        """The oldest message of that type. The others stay, in order. Raises `TimeoutError`."""
+        return await conversation.receive(self._journal, type, timeout)
+
+    async def reply(self, message: Message[Any], data: object) -> None:
+        """Answer a `request`; or answer, in its thread, a message from a channel or from another agent."""
+        await conversation.reply(self._journal, self._scope, message, data)
+
+    async def join(self, channel: str) -> None:
+        """Get the channel's messages from now on."""
+        await self._membership(Join, channel)
+
+    async def leave(self, channel: str) -> None:
+        await self._membership(Leave, channel)
+
+    @overload
+    async def ask(self, question: str, *, details: object = None, timeout: Duration | None = None) -> bool: ...
+    @overload
+    async def ask(
+        self, question: str, *, type: JsonSchema, details: object = None, timeout: Duration | None = None
+    ) -> Any: ...
+    @overload
+    async def ask(
+        self, question: str, *, type: "TypeForm[T]", details: object = None, timeout: Duration | None = None
+    ) -> T: ...
+    async def ask(
+        self, question: str, *, type: Any = bool, details: object = None, timeout: Duration | None = None
+    ) -> Any:
+        """Ask a person, and give the first answer. Raises `TimeoutError` when the question expires."""
+        return await conversation.ask(self._journal, question, type, details, timeout)
+
+    # Time, chance and control
+
+    async def sleep(self, duration: Duration) -> None:
+        """Wait, on Redis's clock and at no cost to a worker."""
+        delay = milliseconds(duration, "a sleep")
+        operation = self._journal.operation("sleep", "", delay / 1000, "rest")
+        operation.timeout_ms, operation.wait = delay, Wait("timer", f"{delay / 1000:g} s")
+        operation.begin = lambda: self._journal.log_start(operation)
+        await self._journal.issue(operation)
+
+    async def now(self) -> datetime:
+        """The time in UTC when the agent first came here."""
+        return datetime.fromisoformat(await self._remember("now", f'"{datetime.now(UTC).isoformat()}"'))
+
+    async def uuid(self) -> UUID:
+        return UUID(await self._remember("uuid", f'"{uuid4()}"'))
+
+    async def first(self, *awaitables: Awaitable[Any]) -> tuple[int, Any]:
+        """The index and value of the first to end, or its error. The others are cancelled, unless they are tasks."""
+        if not awaitables:
+            raise ValueError("first needs something to wait for")
+        racers = [asyncio.ensure_future(each) for each in awaitables]
+        try:
+            await asyncio.wait(racers, return_when=asyncio.FIRST_COMPLETED)
+            index = next(index for index, racer in enumerate(racers) if racer.done())
+        finally:
+            for racer, given in zip(racers, awaitables, strict=True):
+                if racer is not given:
+                    racer.cancel()
+        await self._remember("first", str(index), arguments={"winner": index})
+        return index, racers[index].result()
+
+    async def continue_as_new(self, input: object = None) -> NoReturn:
+        """Start the function again on `input`, with the same name, inbox and children. Replay begins there."""
+        text = write_payload(self._settings, self._definition.input, input, self.kind)
+        await self._journal.stop(Verdict("continued", {"input": text}))
+
+    async def exit(self, error: str | None = None, *, code: int | None = None, signal: str | None = None) -> NoReturn:
+        """End here, as `failed` if there is an `error`. `code` and `signal` tell how a process that it ran ended."""
+        details = {name: storable(str(value)) for name, value in (("error", error), ("signal", signal)) if value}
+        if code is not None:
+            details["code"] = str(int(code))
+        await self._journal.stop(Verdict("exited", {"cause": "failed" if error else "completed", **details}))
+
+    async def _membership(self, change: type[Join], channel: str) -> None:
+        name = admit_name(self._settings, channel_name(channel), "a channel's name")
+        await run_effect(
+            self._journal, change(channel=name, agent=self.name, generation=self._journal.generation), name, []
+        )
+
+    async def _remember(
+        self, kind: str, value: str, arguments: object = None, along: Callable[[], None] | None = None
+    ) -> Any:
+        operation = self._journal.operation(kind, "", arguments, "instant")
+        outcome = await self._journal.record(operation, operation.entry("completed", {"value": value}), along=along)
+        return msgspec.json.decode(outcome["value"])

@@ -1,0 +1,97 @@
+"""One operation of an agent's context, and the step that may be running it."""
+
+import asyncio
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ...model.entries import Fields
+from ...model.outcomes import Wait
+
+Role = Literal["instant", "step", "receipt", "work", "rest", "filed"]
+"""What it means for the agent while the operation is open.
+
+instant  It is recorded in the next commit.
+step     Code runs on this worker, so the agent cannot park.
+receipt  Another shard is about to say that it has accepted something. The agent may park, but is not idle.
+work     It waits for a call or an agent, and counts as idle only if that takes a while.
+rest     It waits for a message, a person or a time: it is idle.
+filed    Nothing waits for it; its outcome is copied to the log in case something will.
+"""
+
+TIMED_OUT = "timed_out"
+COMPANION = ".outcome"
+"""Ends the key of the operation that files how the call or the child of another one ended."""
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One attempt at a step. `taken` are the messages that it has received, which it consumes only if it finishes."""
+
+    id: str
+    name: str
+    owner: object
+    taken: list[tuple[str, Fields]] = field(default_factory=list)
+    operations: set["Operation"] = field(default_factory=set)
+    ended: bool = False
+
+
+running_step: ContextVar[Step | None] = ContextVar("running_step", default=None)
+
+
+@dataclass(slots=True, eq=False)
+class Operation:
+    """`key` is `KIND.DIGEST.COUNT`, the same on every replay. One that is made inside a `step` is never replayed.
+
+    `begin` does its work, unless the log shows that it has begun. `undo` takes back what that left waiting.
+    `on_record` adds to the commit that holds its outcome.
+    """
+
+    key: str
+    kind: str
+    name: str
+    arguments: str
+    role: Role
+    future: asyncio.Future[Fields]
+    step: Step | None
+    wait: Wait | None = None
+    timeout_ms: int | None = None
+    begin: Callable[[], None] | None = None
+    undo: Callable[[], None] | None = None
+    on_record: Callable[[], None] | None = None
+    accepts: Callable[[Fields], bool] | None = None
+    begun: bool = False
+    recorded: bool = False
+    added: bool = False
+
+    def mark(self, fields: Fields) -> Fields:
+        """`fields`, as a log entry of this operation."""
+        fields["op"] = self.key
+        if self.step:
+            fields["in_step"] = self.step.name
+        if self.added:
+            fields["added"] = "1"
+        return fields
+
+    def entry(self, phase: str, fields: Fields) -> Fields:
+        family = "step" if self.kind == "step" else "operation"
+        own = {"type": f"{family}.{phase}", "operation": self.kind, "name": self.name, "arguments": self.arguments}
+        if self.kind == "spawn":
+            own["child"] = self.wait.subject if self.wait else ""
+        return self.mark(own | fields)
+
+    def __str__(self) -> str:
+        return describe(self.kind, self.name, self.arguments)
+
+
+def describe(kind: str, name: str, arguments: str) -> str:
+    return " ".join(filter(None, (kind, name and repr(name), arguments and f"with {arguments}")))
+
+
+def step_id() -> str:
+    """Inside a step: its idempotency key for outside effects, the same in every attempt, takeover and retry."""
+    step = running_step.get()
+    if step is None:
+        raise RuntimeError("step_id() works only inside the function of a ctx.step(...)")
+    return step.id

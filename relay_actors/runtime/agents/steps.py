@@ -1,0 +1,166 @@
+"""Steps: the part of an agent that touches the world. They run on the worker's loop; their outcomes are recorded."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ...model.definitions import Retries
+from ...model.durations import backoff
+from ...model.entries import Fields
+from ...model.errors import InvalidOutput, InvalidPayload, LimitExceeded, StepFailed
+from ...model.failures import Outcome, failure
+from ...model.limits import Limit
+from ...model.outcomes import Wait
+from ...model.payloads import Schema
+from ...model.settings import admit_name, write_payload
+from ...model.signatures import Style, function_behind, return_type, style_of
+from ...store import keys
+from .. import handlers
+from ..gates import Gate, take_all
+from ..lease import LeaseLost
+from .journal import Journal
+from .operation import Operation, Step, running_step
+
+log = logging.getLogger("relay_actors")
+
+_shapes: WeakKeyDictionary[Any, tuple[Style, Schema[Any]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class StepPolicy:
+    retries: Retries
+    limits: tuple[Limit, ...] = ()
+    id: str | None = None
+
+
+def perform(journal: Journal, operation: Operation, work: Callable[[], Awaitable[Outcome]]) -> asyncio.Future[Fields]:
+    """Issue an operation whose outcome comes from running `work` on this worker."""
+    context, site = contextvars.copy_context(), journal.tenure.site
+
+    async def run() -> None:
+        try:
+            outcome = await work()
+        except LeaseLost:
+            site.lost.set()
+            return
+        except Exception as error:
+            outcome = failure("step_failed", error)
+        phase = "completed" if "value" in outcome else "failed"
+        journal.arrive(operation, operation.entry(phase, outcome))
+
+    def begin() -> None:
+        task = site.store.loop.create_task(run(), name=f"{operation} of {journal.tenure.name!r}", context=context)
+        operation.undo = task.cancel  # type: ignore[assignment]
+
+    operation.begin = begin
+    return journal.issue(operation)
+
+
+async def run_step(
+    journal: Journal,
+    policy: StepPolicy,
+    progress: handlers.Progress,
+    name: str,
+    fn: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> Any:
+    site = journal.tenure.site
+    admit_name(site.settings, name, "a step's name")
+    if not callable(fn):
+        raise TypeError(
+            f"the step {name!r} needs a function and its arguments, as in ctx.step(name, fn, arg), got {fn!r}"
+        )
+    if outer := journal.current_step():
+        raise RuntimeError(f"the step {name!r} is inside the step {outer.name!r}; call the function itself there")
+    style, schema = _shape_of(fn)
+    gates = site.gates.of(policy.limits)
+    operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id)
+    operation.wait = Wait("step", name)
+    call = partial(handlers.call, partial(fn, *args, **kwargs), style, site.threads, progress)
+    outcome = await perform(journal, operation, _Attempts(journal, operation, policy.retries, gates, call, schema).run)
+
+    if "value" not in outcome:
+        cause = "".join(f"{part}: " for part in (outcome.get("error_type"),) if part) + outcome["error"]
+        details = {key: outcome.get(key) for key in ("code", "error_type", "traceback")}
+        raise StepFailed(f"the step {name!r} failed: {cause}", **details)
+    try:
+        return schema.decode(outcome["value"])
+    except InvalidPayload as error:
+        journal.block(f"The log has a value for {operation} that no longer fits its return type: {error}.")
+        await journal.stop()
+
+
+def _shape_of(fn: Callable[..., Any]) -> tuple[Style, Schema[Any]]:
+    function = function_behind(fn)
+    try:
+        return _shapes[function]
+    except KeyError:
+        shape = _shapes[function] = style_of(fn), Schema.of(return_type(fn))
+        return shape
+    except TypeError:  # A built-in cannot be weakly referenced.
+        return style_of(fn), Schema.of(return_type(fn))
+
+
+@dataclass(slots=True)
+class _Attempts:
+    journal: Journal
+    operation: Operation
+    retries: Retries
+    gates: tuple[Gate, ...]
+    call: Callable[[], Awaitable[Any]]
+    schema: Schema[Any]
+
+    async def run(self) -> Outcome:
+        clock = asyncio.get_running_loop().time
+        began, attempt = clock(), 1
+        while True:
+            step = Step(keys.derived_id(self.journal.lineage, self.operation.key), self.operation.name, self.journal)
+            outcome: Outcome | None = None
+            try:
+                outcome = await self._attempt(step)
+            except handlers.Failed as failed:
+                log.warning(
+                    "The step %r of %r failed: %s", step.name, self.journal.tenure.name, failed.outcome["error"]
+                )
+                outcome = failed.outcome if attempt > self.retries.count else None
+            finally:
+                self._end(step, finished=outcome is not None)
+            if outcome:
+                return outcome | {"seconds": f"{clock() - began:.3f}"}
+            await asyncio.sleep(backoff(self.retries.backoff, attempt))
+            attempt += 1
+
+    async def _attempt(self, step: Step) -> Outcome:
+        tenure = self.journal.tenure
+        if self.gates:
+            self.operation.wait = Wait("permit", step.name)
+            tenure.stir()
+            await take_all(self.gates, 1)
+        try:
+            self.operation.wait = Wait("step", step.name)
+            await tenure.job.seat.retake()
+            running_step.set(step)
+            value = await handlers.attempt(self.call(), self.retries.timeout, "step_failed", "it")
+        finally:
+            for gate in self.gates:
+                gate.give(1)
+        try:
+            return {"value": write_payload(tenure.site.settings, self.schema, value, "its value", InvalidOutput)}
+        except (InvalidOutput, LimitExceeded) as error:
+            return {"code": "step_failed", "error": str(error), "error_type": type(error).__name__}
+
+    def _end(self, step: Step, finished: bool) -> None:
+        step.ended = True
+        for operation in list(step.operations):
+            operation.future.cancel()
+            self.journal.abandon(operation)
+        if step.taken and finished:
+            self.operation.on_record = lambda: self.journal.consume([position for position, _ in step.taken])
+        elif step.taken:
+            self.journal.give_back(step)

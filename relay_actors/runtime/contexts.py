@@ -1,0 +1,78 @@
+"""What action and listener handlers get."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
+
+from ..client.relay import Relay
+from ..model.entries import Fields, caller_in
+from ..model.errors import InvalidOutput
+from ..model.outcomes import Caller
+from ..model.settings import JSON, write_payload
+from .site import Site
+
+Deps = TypeVar("Deps", covariant=True, default=Any)
+
+
+class ActionContext(Generic[Deps]):
+    """`id` is the same in every attempt at a call: use it as the idempotency key for outside effects."""
+
+    __slots__ = ("_action", "_call", "_deps", "_relay", "_report", "_site", "attempt", "id")
+
+    def __init__(
+        self, site: Site, action: str, call: Fields, deps: Any, report: Callable[[str], Awaitable[None]]
+    ) -> None:
+        self._site, self._action, self._call, self._deps, self._report = site, action, call, deps, report
+        self._relay: Relay | None = None
+        self.id = call["call"]
+        self.attempt = int(call.get("attempt", 1))
+
+    @property
+    def caller(self) -> Caller:
+        return caller_in(self._call, "caller")
+
+    @property
+    def deps(self) -> Deps:
+        deps: Deps = self._deps
+        return deps
+
+    @property
+    def relay(self) -> Relay:
+        """The worker's connection, with this action as the caller."""
+        if self._relay is None:
+            self._relay = self._site.relay_for(*self._acting_as())
+        return self._relay
+
+    async def progress(self, value: object) -> None:
+        """Publish an `action.progress` event."""
+        await self._report(write_payload(self._site.settings, JSON, value, f"{self._action}: progress", InvalidOutput))
+
+    def _acting_as(self) -> tuple[Caller, tuple[str, ...]]:
+        return Caller(self._action, "action"), self._chain()
+
+    def _chain(self) -> tuple[str, ...]:
+        return tuple(self._call["chain"].split("\n")) if "chain" in self._call else ()
+
+
+class ListenerContext(Generic[Deps]):
+    """What `relay` invokes, spawns or sends is keyed by the group and the event, so a redelivery doubles nothing."""
+
+    __slots__ = ("_deps", "_event", "_relay", "_site", "attempt", "group")
+
+    def __init__(self, site: Site, group: str, event: str, attempt: int, deps: Any) -> None:
+        self._site, self._event, self._deps = site, event, deps
+        self._relay: Relay | None = None
+        self.group = group
+        self.attempt = attempt
+
+    @property
+    def deps(self) -> Deps:
+        deps: Deps = self._deps
+        return deps
+
+    @property
+    def relay(self) -> Relay:
+        if self._relay is None:
+            self._relay = self._site.relay_for(Caller(self.group, "listener"), occasion=f"{self.group}\0{self._event}")
+        return self._relay

@@ -1,0 +1,93 @@
+"""What the running work of one incarnation of a worker shares."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from ..client.relay import Relay
+from ..client.scope import Scope
+from ..model.entries import Fields
+from ..model.outcomes import Caller
+from ..store.shard import Shard
+from .gates import Gates
+from .lease import LeaseLost
+from .seat import Seat
+from .slots import Slots
+from .trials import Trials
+
+log = logging.getLogger("relay_actors")
+
+_REMEMBERED_CANCELS = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """`Worker`'s arguments, checked."""
+
+    concurrency: int
+    lease: float
+    drain: float
+    linger: float
+    force_replay: bool
+
+
+@dataclass(slots=True)
+class Job:
+    """One claimed entry of a queue. `acquit` says that it has got somewhere, so is no poison."""
+
+    shard: Shard
+    entry: str
+    fields: Fields
+    seat: Seat
+    acquit: Callable[[], None] | None = None
+
+
+class Site:
+    def __init__(
+        self, worker: str, relay: Relay, options: Options, threads: ThreadPoolExecutor, cleanup: ExitStack
+    ) -> None:
+        self.worker, self.relay, self.options, self.threads = worker, relay, options, threads
+        self.store, self.settings = relay._store, relay.settings
+        self.slots = Slots(options.concurrency)
+        self.gates = Gates(self.store, worker, self.in_background, cleanup)
+        self.trials = Trials(options.lease)
+        self.draining = False
+        self.lost = asyncio.Event()
+        self.background: set[asyncio.Task[Any]] = set()
+        self.calls: dict[str, asyncio.Task[Any]] = {}
+        self._cancelled: dict[str, bool] = {}
+        self.mail_hearers: dict[str, list[Callable[[], None]]] = {}
+
+    def relay_for(self, caller: Caller, chain: tuple[str, ...] = (), occasion: str | None = None) -> Relay:
+        return self.relay._acting_as(Scope(caller, chain, self.slots.lend, occasion))
+
+    def cancel_call(self, id: str) -> None:
+        if id in self.calls:
+            self.calls[id].cancel()
+        else:
+            # The hint can overtake the claim, which comes on another connection.
+            self._cancelled[id] = True
+            if len(self._cancelled) > _REMEMBERED_CANCELS:
+                del self._cancelled[next(iter(self._cancelled))]
+
+    def was_cancelled(self, id: str) -> bool:
+        return self._cancelled.pop(id, False)
+
+    def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run a task that ends with this incarnation. If it fails, the worker starts afresh."""
+        task = self.store.loop.create_task(work, context=contextvars.Context())
+        self.background.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    def _ended(self, task: asyncio.Task[Any]) -> None:
+        self.background.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            if not isinstance(error, LeaseLost):
+                log.error("A service of the worker %s failed", self.worker, exc_info=error)
+            self.lost.set()

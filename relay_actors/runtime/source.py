@@ -1,0 +1,155 @@
+"""Claiming one queue's entries in one shard, and running each as a job."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from ..model.errors import Unavailable
+from ..store.commands.base import pairs
+from ..store.commands.workers import Claim
+from ..store.shard import BATCH_COMMANDS, Shard
+from ..store.store import FOREVER, accepted
+from .gates import Gate, Grant, keep_only, take_all
+from .lease import LeaseLost
+from .reaper import pending_of, requeue_command
+from .seat import Seat
+from .site import Job, Site
+from .trials import SUSPECT
+
+log = logging.getLogger("relay_actors")
+
+# After a lull, claims start small and double, so that a burst spreads over the workers instead of going to the first.
+_FIRST_BITE = 2
+_LULL = 0.1
+
+
+class Source:
+    def __init__(
+        self,
+        site: Site,
+        shard: Shard,
+        queue: str,
+        label: str,
+        gates: tuple[Gate, ...],
+        run: Callable[[Job], Awaitable[None]],
+    ) -> None:
+        self._site, self._shard, self._queue, self._label, self._gates, self._run = (
+            site,
+            shard,
+            queue,
+            label,
+            gates,
+            run,
+        )
+        self.jobs: dict[str, asyncio.Task[None]] = {}
+        self._unstarted: set[str] = set()
+        self._backlog = asyncio.Event()
+        self._backlog.set()
+        self._claiming = asyncio.Lock()
+        self._stopped = False
+        self.task = site.in_background(self._claim_forever())
+
+    def poke(self, chosen: bool = False) -> None:
+        """There may be work. A worker that was `chosen` to hear of it, and has no room, passes that on."""
+        self._backlog.set()
+        if chosen and (self._stopped or not self._site.slots.room(self._queue)):
+            self._shard.submit(Claim(queue=self._queue, worker=self._site.worker, count=0), FOREVER)
+
+    async def stop(self) -> None:
+        """Claim no more, and put back what has not begun."""
+        self._stopped = True
+        async with self._claiming:
+            self.task.cancel()
+        for entry in self._unstarted:
+            self.jobs[entry].cancel()
+
+    async def recover(self) -> None:
+        """Put back entries that Redis delivered to this worker in a reply that was lost."""
+        async with self._claiming:
+            async for entry, subject in pending_of(self._shard, self._queue, self._site.worker):
+                if entry not in self.jobs:
+                    await self._shard.submit(requeue_command(self._queue, entry, subject), FOREVER)
+
+    async def _claim_forever(self) -> None:
+        clock, bite, last_claim = self._site.store.loop.time, _FIRST_BITE, 0.0
+        while True:
+            await self._backlog.wait()
+            if clock() - last_claim > _LULL:
+                bite = _FIRST_BITE
+            if await self._claim(bite) == bite:
+                bite = min(2 * bite, BATCH_COMMANDS)
+            last_claim = clock()
+
+    async def _claim(self, wanted: int) -> int:
+        slots, queue = self._site.slots, self._queue
+        grants: list[Grant] = []
+        # Work that waits for a permit stays in Redis, and holds no slot.
+        await slots.wait_for_room(queue)
+        if self._gates:
+            slots.offer()
+            wanted, grants = await take_all(self._gates, min(wanted, slots.room(queue)))
+        taken = [slots.take(queue) for _ in range(min(wanted, slots.room(queue)))]
+        slots.offer()
+        entries = []
+        try:
+            async with self._claiming:
+                if taken and not self._stopped:
+                    entries = await self._read(len(taken))
+                for entry, flat in entries:
+                    job = Job(self._shard, entry, pairs(flat), Seat(slots, self._gates, queue, taken.pop()))
+                    for gate, _, stamp in grants:
+                        if stamp and job.fields.get("first") == "0":
+                            gate.refund(stamp)
+                    self._start(job)
+        finally:
+            for borrowed in taken:
+                slots.give(queue, borrowed)
+            keep_only(grants, len(entries))
+        return len(entries)
+
+    async def _read(self, count: int) -> list[Any]:
+        self._backlog.clear()
+        reply = await self._shard.submit(Claim(queue=self._queue, worker=self._site.worker, count=count), FOREVER)
+        if reply[0] == "lease_lost":
+            raise LeaseLost
+        entries: list[Any] = accepted(reply)[1]
+        if len(entries) == count:
+            self._backlog.set()
+        return entries
+
+    def _start(self, job: Job) -> None:
+        task = self.jobs[job.entry] = self._site.store.loop.create_task(self._work(job), name=self._label)
+        # A callback, since a task that is cancelled before its first step never enters a `finally`.
+        task.add_done_callback(lambda _: self._ended(job, task))
+
+    async def _work(self, job: Job) -> None:
+        if "crashes" in job.fields and int(job.fields["crashes"]) >= SUSPECT:
+            self._unstarted.add(job.entry)
+            try:
+                job.acquit = await self._site.trials.begin(self._shard, self._queue, job.entry)
+            finally:
+                self._unstarted.discard(job.entry)
+        await self._run(job)
+
+    def _ended(self, job: Job, task: asyncio.Task[None]) -> None:
+        if self.jobs.get(job.entry) is task:
+            del self.jobs[job.entry]
+        job.seat.leave()
+        error = None if task.cancelled() else task.exception()
+        crashed = error is not None and not isinstance(error, LeaseLost | Unavailable)
+        if crashed:
+            log.error("The worker %s failed while running %s", self._site.worker, self._label, exc_info=error)
+        if task.cancelled() or error:
+            # Harmless if the entry has moved on. A fault of the worker's own counts as a crash, so it cannot loop.
+            subject = job.fields.get("call") or job.fields.get("agent", "")
+            self._site.in_background(self._put_back(job, subject, crashed))
+        elif job.acquit:
+            job.acquit()
+
+    async def _put_back(self, job: Job, subject: str, crashed: bool) -> None:
+        try:
+            await self._shard.submit(requeue_command(self._queue, job.entry, subject, crashed), FOREVER)
+        finally:
+            if job.acquit:
+                job.acquit()

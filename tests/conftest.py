@@ -1,0 +1,64 @@
+"""Fixtures for tests of the engine. One that takes `relay` runs on a real Redis with 1 and 4 shards, and in memory."""
+
+import uuid
+from contextlib import AsyncExitStack
+
+import pytest
+
+from relay_actors import App, Relay, Worker
+from tests.support.servers import RedisServer
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """A real Redis that tests share, each in a namespace of its own."""
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def namespace():
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(params=["one-shard", "four-shards", "memory"])
+def backend(request, namespace):
+    """The arguments of a `Relay`."""
+    if request.param == "memory":
+        return {"url": f"memory://{namespace}", "namespace": namespace}
+    url = request.getfixturevalue("server").url
+    return {"url": url, "namespace": namespace, "shards": 4 if request.param == "four-shards" else 1}
+
+
+@pytest.fixture
+async def connect(backend):
+    """Opens one more `Relay` on the test's namespace."""
+    async with AsyncExitStack() as opened:
+        yield lambda **options: opened.enter_async_context(Relay(**backend | options))
+
+
+@pytest.fixture
+async def relay(connect):
+    return await connect()
+
+
+@pytest.fixture
+def app():
+    return App()
+
+
+@pytest.fixture
+def worker_options():
+    """What `serve` passes to every `Worker`. A folder's conftest.py can vary it."""
+    return {}
+
+
+@pytest.fixture
+async def serve(app, relay, worker_options):
+    """Starts a `Worker` in this process. It ends with the test, or earlier through `await worker.__aexit__()`."""
+    async with AsyncExitStack() as running:
+
+        def start(app=app, relay=relay, **options):
+            return running.enter_async_context(Worker(app, relay, **{"drain": 0} | worker_options | options))
+
+        yield start
