@@ -1,0 +1,133 @@
+"""Real worker processes, to kill, pause and drain.
+
+@pytest.fixture
+def workers(server, namespace, tmp_path):
+    with Workers("tests.faults.some_app:app", server.url, namespace, tmp_path) as workers:
+        yield workers
+
+worker = await workers.start(lease=1)
+await workers.effects.wait_for("began")     # in a handler: outside().record("began", ctx.id)
+worker.kill()
+"""
+
+import asyncio
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support.effects import VARIABLE, Effects, until
+
+ROOT = Path(__file__).parents[2]
+
+
+class WorkerProcess:
+    def __init__(self, arguments, log_file, environment):
+        self._log_file = log_file
+        with log_file.open("wb") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "tests.support.worker_main", json.dumps(arguments)],
+                cwd=ROOT,
+                env=os.environ | environment,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+            )
+        self.pid = self.process.pid
+        self.id = None
+
+    @property
+    def log(self):
+        """All that it has printed and logged."""
+        return self._log_file.read_text(errors="replace")
+
+    @property
+    def alive(self):
+        return self.process.poll() is None
+
+    async def logged(self, pattern, timeout=60):
+        """The match, once the log has one."""
+
+        def found():
+            alive, match = self.alive, re.search(pattern, self.log)
+            assert match or alive, f"the worker ended without logging {pattern!r}:\n{self.log}"
+            return match
+
+        return await until(found, f"a worker to log {pattern!r}", timeout)
+
+    async def ready(self):
+        self.id = (await self.logged(r"worker process: ready as (\S+)\n"))[1]
+        return self
+
+    async def exited(self, timeout=60):
+        """Its exit code."""
+        await until(lambda: not self.alive, "a worker to exit", timeout)
+        return self.process.returncode
+
+    async def drain(self):
+        """SIGTERM, and the exit code."""
+        self.process.terminate()
+        return await self.exited()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdin.close()
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
+
+class Workers:
+    """A context manager that kills every process it started, and prints their logs for a failing test's report.
+
+    `app` is "module:name", `relay` more arguments of the workers' `Relay`, and `settings` those of its `Settings`.
+    """
+
+    def __init__(self, app, url, namespace, directory, *, settings=None, **relay):
+        self._app, self._settings = app, settings or {}
+        self._relay = {"url": url, "namespace": namespace, **relay}
+        self._directory = Path(tempfile.mkdtemp(prefix="workers-", dir=directory))
+        self.effects = Effects(self._directory)
+        self.started = []
+
+    def launch(self, app=None, *, env=None, held=False, **options):
+        """Start a process without waiting for it. `options` go to its `Worker`."""
+        arguments = {
+            "app": app or self._app,
+            "relay": self._relay,
+            "settings": self._settings,
+            "worker": options,
+            "held": held,
+        }
+        log_file = self._directory / f"worker-{len(self.started)}.log"
+        self.started.append(WorkerProcess(arguments, log_file, {VARIABLE: str(self._directory)} | (env or {})))
+        return self.started[-1]
+
+    async def start(self, app=None, **options):
+        return await self.launch(app, **options).ready()
+
+    async def start_together(self, count, app=None, **options):
+        """Their `Worker`s start at one moment, however long each process took to load."""
+        group = [self.launch(app, held=True, **options) for _ in range(count)]
+        for worker in group:
+            await worker.logged("worker process: held")
+        for worker in group:
+            worker.process.send_signal(signal.SIGUSR1)
+        return await asyncio.gather(*(worker.ready() for worker in group))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for worker in self.started:
+            worker.kill()
+        for worker in self.started:
+            print(f"--- the log of the worker with pid {worker.pid}\n{worker.log}")
