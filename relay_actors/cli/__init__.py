@@ -1,1 +1,5 @@
 """The `relay-actors` command."""
+
+from .group import main
+
+__all__ = ["main"]

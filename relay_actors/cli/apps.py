@@ -1,0 +1,51 @@
+"""From `MODULE:APP` to an `App`."""
+
+import os
+import sys
+import traceback
+from importlib import import_module
+from types import ModuleType
+
+import click
+
+from relay_actors import App
+
+from .exits import Failure
+from .terminal import printable
+
+
+def load_app(reference: str) -> App:
+    """Imports `MODULE:APP`, looking in the current folder first. `APP` is `app` if it is left out."""
+    module_name, _, attribute = reference.partition(":")
+    attribute = attribute or "app"
+    if module_name.endswith(".py") or not all(module_name.split(".")) or "/" in module_name:
+        raise Failure(f"{reference!r} is not MODULE:APP. For `app` in the file crew/main.py, write crew.main:app.")
+    module = _import(module_name)
+    app = getattr(module, attribute, None)
+    if isinstance(app, App):
+        return app
+    fault = (
+        f"{module_name} has no {attribute!r}" if app is None else f"{reference} is a {type(app).__name__}, not an App"
+    )
+    others = [f"{module_name}:{name}" for name, value in vars(module).items() if isinstance(value, App)]
+    raise Failure(f"{fault}. " + (f"Try {' or '.join(others)}." if others else "Define one: `app = App()`."))
+
+
+def _import(name: str) -> ModuleType:
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        return import_module(name)
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            raise Failure(f"there is no module {name} in {os.getcwd()} or among the installed packages.") from error
+        click.echo(printable(_own_traceback(error), multiline=True), err=True, nl=False)
+        raise Failure(f"importing {name} failed: {type(error).__name__}: {error}") from error
+
+
+def _own_traceback(error: Exception) -> str:
+    """Starts in the user's module, without the frames that imported it."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_name != "<module>":
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))

@@ -1,0 +1,44 @@
+"""The options that every command takes."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _set_log_level(ctx: click.Context, parameter: click.Parameter, level: str | None) -> None:
+    if level:
+        logging.getLogger().setLevel(level.upper())
+
+
+def connection_options(function: F) -> F:
+    """Adds `--url` and `--namespace`, passed as `url` and `namespace`, and `--log-level`, which takes effect itself."""
+    url = click.option(
+        "--url",
+        envvar="RELAY_URL",
+        show_envvar=True,
+        metavar="URL",
+        help="The Redis to use. Without it, a private server in ./.relay.",
+    )
+    namespace = click.option(
+        "--namespace",
+        envvar="RELAY_NAMESPACE",
+        show_envvar=True,
+        default="relay",
+        show_default=True,
+        metavar="NAME",
+        help="Keeps apart the apps that share a Redis.",
+    )
+    log_level = click.option(
+        "--log-level",
+        envvar="RELAY_LOG_LEVEL",
+        show_envvar=True,
+        type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+        callback=_set_log_level,
+        expose_value=False,
+        help="The least that is logged to stderr.",
+    )
+    return url(namespace(log_level(function)))
