@@ -1,0 +1,149 @@
+"""A TCP proxy between two loopback ports that misbehaves on request. It has its own thread; call it from any."""
+
+import asyncio
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+
+@dataclass(eq=False)
+class _Pipe:
+    client: asyncio.StreamWriter
+    server: asyncio.StreamWriter
+    swallowing: bool
+    loss: "_Loss | None" = None
+
+    def cut(self):
+        self.client.transport.abort()
+        self.server.transport.abort()
+
+
+@dataclass(eq=False)
+class _Loss:
+    markers: tuple[bytes, ...]
+    happened: threading.Event = field(default_factory=threading.Event)
+
+
+class Proxy:
+    """A context manager. Clients connect to `url`, and reach the server at `target_port`."""
+
+    def __init__(self, target_port):
+        self.target_port = target_port
+        self.port = None
+        self._pipes = set()
+        self._losses = []
+        self._swallowing = self._refusing = False
+
+    @property
+    def url(self):
+        return f"redis://127.0.0.1:{self.port}"
+
+    @property
+    def connections(self):
+        return len(self._pipes)
+
+    def cut(self):
+        """Resets every open connection. New ones work."""
+        self._call(self._cut)
+
+    def refuse(self):
+        """Resets every open connection, and every new one until `heal`."""
+        self._refusing = True
+        self.cut()
+
+    def swallow(self, new_connections=True):
+        """Open connections stay open and carry nothing, for good; so do those made before `heal`."""
+
+        def start():
+            self._swallowing = new_connections
+            for pipe in self._pipes:
+                pipe.swallowing = True
+
+        self._call(start)
+
+    def heal(self):
+        self._swallowing = self._refusing = False
+
+    def drop_reply(self, *markers):
+        """The next request that holds any of these bytes (or the next of all) reaches the server, and its connection
+        is reset in place of the reply. Gives a `threading.Event` that is set once that has happened."""
+        loss = _Loss(markers or (b"",))
+        self._call(lambda: self._losses.append(loss))
+        return loss.happened
+
+    def _cut(self):
+        for pipe in self._pipes:
+            pipe.cut()
+
+    def _call(self, function):
+        async def call():
+            function()
+
+        asyncio.run_coroutine_threadsafe(call(), self._loop).result()
+
+    async def _relay(self, from_client, client):
+        try:
+            if self._refusing:
+                raise ConnectionRefusedError
+            from_server, server = await asyncio.open_connection("127.0.0.1", self.target_port)
+        except OSError:
+            client.transport.abort()
+            return
+        pipe = _Pipe(client, server, self._swallowing)
+        self._pipes.add(pipe)
+        try:
+            if not self._refusing:
+                await asyncio.gather(self._carry_requests(pipe, from_client), self._carry_replies(pipe, from_server))
+        except asyncio.CancelledError:
+            pass  # The proxy is closing; asyncio would log a handler that ends cancelled.
+        finally:
+            pipe.cut()
+            self._pipes.discard(pipe)
+
+    async def _carry_requests(self, pipe, reader):
+        with suppress(OSError):
+            while data := await reader.read(1 << 20):
+                if pipe.swallowing:
+                    continue
+                if not pipe.loss:
+                    pipe.loss = next((loss for loss in self._losses if any(m in data for m in loss.markers)), None)
+                    if pipe.loss:
+                        self._losses.remove(pipe.loss)
+                pipe.server.write(data)
+                await pipe.server.drain()
+        pipe.server.close()
+
+    async def _carry_replies(self, pipe, reader):
+        with suppress(OSError):
+            while data := await reader.read(1 << 20):
+                if pipe.loss:
+                    break
+                if not pipe.swallowing:
+                    pipe.client.write(data)
+                    await pipe.client.drain()
+        if pipe.loss:
+            pipe.cut()
+            pipe.loss.happened.set()
+        elif not pipe.swallowing:
+            pipe.client.close()
+
+    async def _serve(self, ready):
+        self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+        listener = await asyncio.start_server(self._relay, "127.0.0.1", 0)
+        self.port = listener.sockets[0].getsockname()[1]
+        ready.set()
+        await self._stop.wait()
+        listener.close()
+        self._cut()
+
+    def __enter__(self):
+        ready = threading.Event()
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve(ready)), name="proxy", daemon=True)
+        self._thread.start()
+        if not ready.wait(30):
+            raise RuntimeError("the proxy did not start")
+        return self
+
+    def __exit__(self, *_):
+        self._loop.call_soon_threadsafe(self._stop.set)
+        self._thread.join()
