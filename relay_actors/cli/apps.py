@@ -6,12 +6,9 @@ import traceback
 from importlib import import_module
 from types import ModuleType
 
-import click
-
 from relay_actors import App
 
 from .exits import Failure
-from .terminal import printable
 
 
 def load_app(reference: str) -> App:
@@ -39,8 +36,8 @@ def _import(name: str) -> ModuleType:
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise Failure(f"there is no module {name} in {os.getcwd()} or among the installed packages.") from error
-        click.echo(printable(_own_traceback(error), multiline=True), err=True, nl=False)
-        raise Failure(f"importing {name} failed: {type(error).__name__}: {error}") from error
+        message = f"importing {name} failed: {type(error).__name__}: {error}"
+        raise Failure(message, traceback=_own_traceback(error)) from error
 
 
 def _own_traceback(error: Exception) -> str:

@@ -7,8 +7,11 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from typing import IO, Any, Self
 
 import click
+
+from relay_actors import RelayError, Unavailable
 
 from .terminal import printable
 
@@ -23,15 +26,25 @@ _THREAD_GRACE = 1.0
 
 
 class Failure(click.ClickException):
-    """Ends the command with one line on stderr."""
+    """Ends the command with one line on stderr, after the `traceback` of the user's own code if that is at fault."""
 
-    def __init__(self, message: str, exit_code: int = CANNOT_RUN) -> None:
+    def __init__(self, message: str, exit_code: int = CANNOT_RUN, traceback: str = "") -> None:
         super().__init__(printable(message))
         self.exit_code = exit_code  # type: ignore[misc, unused-ignore]  # a ClassVar in some releases of click
+        self.traceback = traceback
+
+    @classmethod
+    def of(cls, error: RelayError | ValueError) -> Self:
+        log.debug("The command failed", exc_info=error)
+        return cls(str(error), UNAVAILABLE if isinstance(error, Unavailable) else CANNOT_RUN)
+
+    def show(self, file: IO[Any] | None = None) -> None:
+        click.echo(printable(self.traceback, multiline=True), file, nl=False, err=True)
+        super().show(file)
 
 
 def abandon_stuck_threads(exit_code: int) -> None:
-    """Exits at once if a thread will not end. Python would wait for it for ever, though its work has been given back."""
+    """Exits at once if a thread will not end. Python would wait for ever, though its work has been given back."""
     deadline = time.monotonic() + _THREAD_GRACE
     threads = [each for each in threading.enumerate() if not each.daemon and each is not threading.current_thread()]
     for thread in threads:

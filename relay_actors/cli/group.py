@@ -1,18 +1,15 @@
 """Finds the subcommands, and turns their errors into messages and exit codes."""
 
-import logging
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 import click
 
-from relay_actors import RelayError, Unavailable
+from relay_actors import RelayError
 
-from .exits import CANNOT_RUN, INTERRUPTED, UNAVAILABLE, Failure, abandon_stuck_threads
+from .exits import INTERRUPTED, Failure, abandon_stuck_threads
 from .terminal import show_logs
-
-log = logging.getLogger("relay_actors")
 
 # Each module has a `command`. It is imported only when asked for, so that a worker does not load the others' needs.
 _MODULES = {
@@ -40,8 +37,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (RelayError, ValueError) as error:
-            log.debug("The command failed", exc_info=True)
-            raise Failure(str(error), UNAVAILABLE if isinstance(error, Unavailable) else CANNOT_RUN) from error
+            raise Failure.of(error) from error
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
 

@@ -6,11 +6,14 @@ from typing import Any, TypeVar
 
 import click
 
+from .exits import Failure
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _set_log_level(ctx: click.Context, parameter: click.Parameter, level: str | None) -> None:
     if level:
+        ctx.meta["log_level"] = level
         logging.getLogger().setLevel(level.upper())
 
 
@@ -42,3 +45,9 @@ def connection_options(function: F) -> F:
         help="The least that is logged to stderr.",
     )
     return url(namespace(log_level(function)))
+
+
+def refuse_memory(url: str | None) -> None:
+    """For commands whose work involves another process."""
+    if url and url.startswith("memory://"):
+        raise Failure("no other process can reach memory://. For a private server, use --url embedded://DIR.")

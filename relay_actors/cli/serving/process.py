@@ -1,0 +1,34 @@
+"""One worker, in this process, until it is asked to stop."""
+
+import logging
+import traceback
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+
+from relay_actors import App, Relay, RelayError, Worker
+
+from ..exits import Failure
+from .plan import Plan
+from .signals import stop_on_signals
+
+log = logging.getLogger("relay_actors")
+
+
+async def serve(app: App, relay: Relay, plan: Plan, on_ready: Callable[[Worker], None] | None = None) -> None:
+    """Until the worker is ready a signal ends the process as it would any other, since there is nothing to drain."""
+    worker = Worker(app, relay, concurrency=plan.concurrency, lease=plan.lease, drain=plan.drain)
+    async with AsyncExitStack() as running:
+        try:
+            await running.enter_async_context(worker)
+        except RelayError:
+            raise
+        except Exception as error:
+            message = f"{plan.app} could not start: {type(error).__name__}: {error}"
+            raise Failure(message, traceback=traceback.format_exc()) from error
+        stop = stop_on_signals(plan.time_to_stop)
+        log.info("Worker %s is running %s on %r", worker.id, plan.app, relay)
+        if on_ready:
+            on_ready(worker)
+        await stop.wait()
+        log.info("Draining, for at most %g s", plan.drain)
+    log.info("Stopped")

@@ -1,0 +1,78 @@
+"""`relay-actors worker`"""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+import click
+
+from relay_actors import App, Relay
+
+from .apps import load_app
+from .loop import run
+from .options import connection_options, refuse_memory
+from .serving import Fleet, Plan, serve, stop_on_signals
+from .terminal import show_logs
+
+_DEFAULT = Plan(app="", url=None, namespace="")
+_TIME_TO_KILL = 5.0  # for the children that have not stopped in theirs
+
+
+@click.command("worker", context_settings={"show_default": True})
+@click.argument("app", metavar="MODULE:APP")
+@click.option(
+    "--processes",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Run N child processes, and replace any that dies. Without it, work in this process.",
+)
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1),
+    default=_DEFAULT.concurrency,
+    metavar="N",
+    help="Calls and agents that each process runs at once.",
+)
+@click.option(
+    "--lease",
+    type=click.FloatRange(0.1),
+    default=_DEFAULT.lease,
+    metavar="SECONDS",
+    help="How long after a process dies its work is taken over.",
+)
+@click.option(
+    "--drain",
+    type=click.FloatRange(0),
+    default=_DEFAULT.drain,
+    metavar="SECONDS",
+    help="How long running work may go on after SIGTERM or Ctrl-C.",
+)
+@connection_options
+def command(
+    app: str, processes: int | None, concurrency: int, lease: float, drain: float, url: str | None, namespace: str
+) -> None:
+    """Run an app's actions, agents and listeners until SIGTERM or Ctrl-C."""
+    refuse_memory(url)
+    show_logs(timestamps=True)
+    if click.get_current_context().meta.get("log_level") is None:
+        logging.getLogger().setLevel(logging.INFO)
+    plan = Plan(app=app, url=url, namespace=namespace, concurrency=concurrency, lease=lease, drain=drain)
+    run(_supervise(plan, processes) if processes else _work(load_app(app), plan))
+
+
+async def _work(app: App, plan: Plan) -> None:
+    async with Relay(plan.url, namespace=plan.namespace) as relay:
+        await serve(app, relay, plan)
+
+
+async def _supervise(plan: Plan, processes: int) -> None:
+    async def keep_fleet() -> None:
+        # This connection finds a bad URL once and not N times, and keeps an embedded server up between children.
+        async with Relay(plan.url, namespace=plan.namespace), Fleet(plan, processes):
+            await asyncio.Future()
+
+    stop = asyncio.create_task(stop_on_signals(plan.time_to_stop + _TIME_TO_KILL).wait())
+    fleet = asyncio.create_task(keep_fleet())
+    stop.add_done_callback(lambda _: fleet.cancel())
+    with suppress(asyncio.CancelledError):
+        await fleet

@@ -1,0 +1,1 @@
+"""Apps to run with `relay-actors worker`, and to copy from."""

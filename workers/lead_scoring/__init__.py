@@ -1,0 +1,15 @@
+"""Scores sales leads by fixed rules, with no model and no network. docs/orchestrating.md walks through it."""
+
+from relay_actors import App
+
+from . import crew, scoring
+from .crew import Campaign, Decision, coordinator
+from .leads import Facts, Lead, Score
+from .methods import Methods, open_methods
+from .scoring import scorer, submit
+
+app = App(lifespan=open_methods)
+app.include(scoring.app)
+app.include(crew.app)
+
+__all__ = ["Campaign", "Decision", "Facts", "Lead", "Methods", "Score", "app", "coordinator", "scorer", "submit"]
