@@ -1,12 +1,16 @@
 """Fixtures for tests of the engine. One that takes `relay` runs on a real Redis with 1 and 4 shards, and in memory."""
 
+import os
 import uuid
 from contextlib import AsyncExitStack
 
 import pytest
 
 from relay_actors import App, Relay, Worker
+from tests.support.cluster import Cluster
 from tests.support.servers import RedisServer
+
+BACKENDS = ["cluster"] if os.environ.get("RELAY_TEST_CLUSTER") else ["one-shard", "four-shards", "memory"]
 
 
 @pytest.fixture(scope="session")
@@ -16,16 +20,25 @@ def server(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """A real Cluster of three primaries that tests share."""
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
 @pytest.fixture
 def namespace():
     return f"test-{uuid.uuid4().hex[:12]}"
 
 
-@pytest.fixture(params=["one-shard", "four-shards", "memory"])
+@pytest.fixture(params=BACKENDS)
 def backend(request, namespace):
     """The arguments of a `Relay`."""
     if request.param == "memory":
         return {"url": f"memory://{namespace}", "namespace": namespace}
+    if request.param == "cluster":
+        return {"url": request.getfixturevalue("cluster").url, "namespace": namespace, "shards": 4}
     url = request.getfixturevalue("server").url
     return {"url": url, "namespace": namespace, "shards": 4 if request.param == "four-shards" else 1}
 
