@@ -28,4 +28,5 @@ class Health:
 
 
 def describe(error: BaseException) -> str:
-    return str(error).rstrip(".") or "timed out"
+    # A server that does not know a command, such as AUTH, quotes its arguments back.
+    return str(error).partition(", with args beginning with")[0].rstrip(".") or "timed out"

@@ -10,9 +10,23 @@ from .endpoints import Endpoint, ask, hang_up
 
 log = logging.getLogger("relay_actors")
 
+_SAFE = "noeviction"
 
-async def warn_of_eviction(endpoint: Endpoint, slot: int, timeout: float) -> None:
+
+async def warn_of_eviction(endpoint: Endpoint, timeout: float) -> None:
+    policies = await asyncio.gather(*(_policy(endpoint, slot, timeout) for slot in endpoint.a_slot_of_each_primary()))
+    if evicting := sorted(set(policies) - {_SAFE}):
+        log.warning(
+            "%s has maxmemory-policy %s: when memory runs short it will DELETE accepted work or its records. "
+            "Set maxmemory-policy to noeviction.",
+            endpoint.label,
+            " and ".join(evicting),
+        )
+
+
+async def _policy(endpoint: Endpoint, slot: int, timeout: float) -> str:
     """`INFO` works on hosted servers that forbid `CONFIG`; where it too is forbidden, nothing can be said."""
+    info = ""
     with suppress(RedisError, OSError):
         async with asyncio.timeout(timeout):
             connection = await endpoint.dial(slot)
@@ -20,11 +34,4 @@ async def warn_of_eviction(endpoint: Endpoint, slot: int, timeout: float) -> Non
                 info = await ask(connection, "INFO", "memory")
             finally:
                 await hang_up(connection)
-        policy = dict(line.partition(":")[::2] for line in info.splitlines()).get("maxmemory_policy", "noeviction")
-        if policy != "noeviction":
-            log.warning(
-                "%s has maxmemory-policy %s: when memory runs short it will DELETE accepted work and its records. "
-                "Set maxmemory-policy to noeviction.",
-                endpoint.label,
-                policy,
-            )
+    return dict(line.partition(":")[::2] for line in info.splitlines()).get("maxmemory_policy", _SAFE)

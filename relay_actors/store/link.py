@@ -13,6 +13,7 @@ from ..model.errors import LimitExceeded, RelayError, Unavailable
 from ..model.settings import Settings
 from . import keys, scripts
 from .endpoints import Endpoint, ask, hang_up
+from .health import describe
 
 Call = tuple[str, Sequence[str], Sequence[bytes]]
 """A script's name, its keys and its arguments."""
@@ -29,19 +30,18 @@ OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.Inval
 
 
 async def open_connection(endpoint: Endpoint, slot: int, name: str) -> AbstractConnection:
+    """Raises one of `OUTAGES`, or `Unavailable` if the server turns this client away."""
     try:
         connection = await endpoint.dial(slot)
+        try:
+            with suppress(exceptions.ResponseError):  # A name is a courtesy to operators; an ACL may forbid it.
+                await ask(connection, "CLIENT", "SETNAME", name)
+        except BaseException:
+            await hang_up(connection)
+            raise
     except (exceptions.AuthenticationError, exceptions.ResponseError) as error:
-        raise Unavailable(f"{endpoint.label} refused the connection: {error}") from None
-    try:
-        with suppress(exceptions.ResponseError):  # A name is a courtesy to operators; an ACL may forbid it.
-            await ask(connection, "CLIENT", "SETNAME", name)
-    except exceptions.AuthenticationError as error:
-        await hang_up(connection)
-        raise Unavailable(f"{endpoint.label} refused the connection: {error}") from None
-    except BaseException:
-        await hang_up(connection)
-        raise
+        _raise_if_passing(error)
+        raise Unavailable(f"{endpoint.label} refused the connection: {describe(error)}") from None
     return connection
 
 
@@ -52,11 +52,14 @@ class Link:
         self._connection: AbstractConnection | None = None
         self._loaded: set[str] = set()
         self._shebang = False
+        self._moves = endpoint.moves
 
     async def run(self, calls: Sequence[Call], timeout: float) -> list[Any]:
         """For each call its replies, a `RelayError`, or None to send it again. Raises one of `OUTAGES`."""
         try:
             async with asyncio.timeout(timeout):
+                if self._moves != self._endpoint.moves:
+                    await self.close()
                 connection = self._connection or await self._connect()
                 await connection.send_packed_command([self._pack(*call) for call in calls], check_health=False)
                 replies = [await self._read(connection, call[0]) for call in calls]
@@ -73,7 +76,14 @@ class Link:
             await hang_up(connection)
 
     async def _connect(self) -> AbstractConnection:
-        connection = self._connection = await open_connection(self._endpoint, self._slot, self._name)
+        self._moves = self._endpoint.moves
+        try:
+            connection = self._connection = await open_connection(self._endpoint, self._slot, self._name)
+        except Unavailable as refusal:
+            if not self.connections_made:
+                raise
+            # These credentials have worked, so this may be a server that is back before its users are.
+            raise exceptions.ConnectionError(str(refusal)) from None
         self._loaded.clear()
         try:
             self._shebang = await ask(connection, "EVAL", "#!lua flags=no-writes\nreturn 1", 0) == 1
@@ -108,25 +118,24 @@ class Link:
 
     async def _wait_until_safe(self, connection: AbstractConnection) -> None:
         """Both commands cover only what this connection wrote, and a resent batch may have written nothing."""
-        replicas = self._settings.wait_for_replicas
+        replicas, fsync = self._settings.wait_for_replicas, self._settings.wait_for_fsync
+        touch = ("EVAL", _TOUCH, 1, self._prefix + keys.CONFIRMED)
+        wait = ("WAITAOF", 1, replicas, _CONFIRM_MS) if fsync else ("WAIT", replicas, _CONFIRM_MS)
         try:
-            await ask(connection, "EVAL", _TOUCH, 1, self._prefix + keys.CONFIRMED)
-            if self._settings.wait_for_fsync:
-                local, copies = await ask(connection, "WAITAOF", 1, replicas, _CONFIRM_MS)
-            else:
-                local, copies = 1, await ask(connection, "WAIT", replicas, _CONFIRM_MS)
+            await connection.send_packed_command([_pack(touch), _pack(wait)], check_health=False)
+            await connection.read_response()
+            reply: Any = await connection.read_response()
         except exceptions.ResponseError as error:
             _raise_if_passing(error)
-            raise Unavailable(
-                f"{self._endpoint.label} cannot confirm writes: {error}. "
-                "wait_for_fsync needs Redis 7.2 or later with appendonly on."
-            ) from None
+            need = "wait_for_fsync needs Redis 7.2 or later with appendonly on" if fsync else "It must allow WAIT"
+            raise Unavailable(f"{self._endpoint.label} cannot confirm writes: {describe(error)}. {need}.") from None
+        local, copies = reply if fsync else (1, reply)
         if not local or copies < replicas:
             raise exceptions.ConnectionError(
-                f"a write reached {copies} of {replicas} replicas" if local else "no fsync"
+                f"a write reached {copies} of {replicas} replicas" if local else "a write did not reach the disk"
             )
 
 
-def _raise_if_passing(error: exceptions.ResponseError) -> None:
+def _raise_if_passing(error: exceptions.RedisError) -> None:
     if isinstance(error, _PASSING_ERRORS) or str(error).startswith(_PASSING_PREFIXES):
         raise exceptions.ConnectionError(f"{type(error).__name__}: {error}") from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,8 @@ from ..model.errors import Unavailable
 from .endpoints import Endpoint, hang_up
 from .health import Health
 from .link import OUTAGES, open_connection
+
+log = logging.getLogger("relay_actors")
 
 Hearer = Callable[[str | None], None]
 """Gets each message, and None whenever some may have been missed."""
@@ -56,7 +59,10 @@ class Signals:
 
     def _tell(self, channel: str, message: str | None) -> None:
         for hearer in tuple(self._hearers.get(channel, ())):
-            hearer(message)
+            try:
+                hearer(message)
+            except Exception:  # One hint that makes no sense must not end all the others.
+                log.exception("Ignored a wake-up on %s", channel)
 
     async def _listen_forever(self) -> None:
         while True:
@@ -71,13 +77,14 @@ class Signals:
             await asyncio.sleep(backoff(0.02, self._failures, longest=0.8))
 
     async def _listen(self) -> None:
+        moves = self._endpoint.moves
         async with asyncio.timeout(self._reply_timeout):
             connection = await open_connection(self._endpoint, 0, f"relay-actors:{self._namespace}:signals")
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._read(connection))
                 tasks.create_task(self._keep_subscribed(connection))
-                tasks.create_task(self._check_now_and_then(connection))
+                tasks.create_task(self._check_now_and_then(connection, moves))
         finally:
             await hang_up(connection)
 
@@ -104,10 +111,12 @@ class Signals:
             subscribed = wanted
             await self._changed.wait()
 
-    async def _check_now_and_then(self, connection: AbstractConnection) -> None:
+    async def _check_now_and_then(self, connection: AbstractConnection, moves: int) -> None:
         """A connection that swallows traffic looks just like a quiet one."""
         while True:
             await asyncio.sleep(min(RECHECK, self._reply_timeout))
+            if moves != self._endpoint.moves:
+                raise exceptions.ConnectionError("the primary has moved")
             self._recheck()
             self._heard.clear()
             await connection.send_command("PING", check_health=False)

@@ -57,10 +57,11 @@ class Store:
             count = await self._open_namespace(shards)
             self.add_shards(count)
             timeout = seconds(self.settings.reply_timeout, "reply_timeout")
-            await warn_of_eviction(self.endpoint, keys.slot_of("0"), timeout)
+            await warn_of_eviction(self.endpoint, timeout)
             self.signals = Signals(self.endpoint, self.namespace, timeout, self.health)
             self._cleanup.enter_context(self.signals.hearing(f"to:{self.id}", self.waiters.hear))
             self._cleanup.push_async_callback(self.signals.close)
+            self._cleanup.push_async_callback(_cancel, asyncio.create_task(self.endpoint.count_moves()))
             self.health.quiet = False
         except BaseException:
             await self.close()
@@ -110,6 +111,11 @@ class Store:
 
     async def everywhere(self, command: Command, patience: float | None = None) -> list[Reply]:
         return await gather_accepted(shard.submit(command, patience) for shard in self.shards)
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
 
 
 async def gather_accepted(futures: Iterable[asyncio.Future[Reply]]) -> list[Reply]:

@@ -21,6 +21,8 @@ class _Pipe:
 @dataclass(eq=False)
 class _Loss:
     markers: tuple[bytes, ...]
+    skip: int
+    then_refuse: bool
     happened: threading.Event = field(default_factory=threading.Event)
 
 
@@ -64,10 +66,10 @@ class Proxy:
     def heal(self):
         self._swallowing = self._refusing = False
 
-    def drop_reply(self, *markers):
-        """The next request that holds any of these bytes (or the next of all) reaches the server, and its connection
-        is reset in place of the reply. Gives a `threading.Event` that is set once that has happened."""
-        loss = _Loss(markers or (b"",))
+    def drop_reply(self, *markers, skip=0, then_refuse=False):
+        """After `skip` requests that hold any of these bytes (or any requests), one more reaches the server, and its
+        connection is reset in place of the reply. Gives a `threading.Event` that is set once that has happened."""
+        loss = _Loss(markers or (b"",), skip, then_refuse)
         self._call(lambda: self._losses.append(loss))
         return loss.happened
 
@@ -105,13 +107,19 @@ class Proxy:
             while data := await reader.read(1 << 20):
                 if pipe.swallowing:
                     continue
-                if not pipe.loss:
-                    pipe.loss = next((loss for loss in self._losses if any(m in data for m in loss.markers)), None)
-                    if pipe.loss:
-                        self._losses.remove(pipe.loss)
+                pipe.loss = pipe.loss or self._loss_for(data)
                 pipe.server.write(data)
                 await pipe.server.drain()
         pipe.server.close()
+
+    def _loss_for(self, request):
+        for loss in self._losses:
+            if any(marker in request for marker in loss.markers):
+                loss.skip -= 1
+                if loss.skip < 0:
+                    self._losses.remove(loss)
+                    return loss
+        return None
 
     async def _carry_replies(self, pipe, reader):
         with suppress(OSError):
@@ -123,6 +131,9 @@ class Proxy:
                     await pipe.client.drain()
         if pipe.loss:
             pipe.cut()
+            if pipe.loss.then_refuse:
+                self._refusing = True
+                self._cut()
             pipe.loss.happened.set()
         elif not pipe.swallowing:
             pipe.client.close()

@@ -2,12 +2,20 @@
 -- Command  feed.Tidy
 -- Reply    ids of calls whose records should now be dropped; whether there is more to do
 
+-- A listener reads nothing while it is busy with one event, however long that takes.
+local function has_consumer(group)
+  for _, queues in ipairs(redis.call("HVALS", key("hosts"))) do
+    if with_line(queues, "listener:" .. group) == queues then return true end
+  end
+  return false
+end
+
 -- The oldest position that a listener still needs, or nil if none holds the feed back.
 local function oldest_needed()
   local oldest
   for group, state in pairs(to_table(redis.call("HGETALL", key("listeners")))) do
     local position, seen = string.match(state, "(%S+) (%d+)")
-    if now() - tonumber(seen) < context.listener_absence then
+    if now() - tonumber(seen) < context.listener_absence or has_consumer(group) then
       local pending = redis.pcall("XPENDING", key("feed"), group, "-", "+", 1)[1]
       if pending then position = pending[1] end
       if not oldest or before(position, oldest) then oldest = position end

@@ -1,0 +1,37 @@
+"""Servers that need no setting up: `embedded://` and `memory://`."""
+
+import asyncio
+from pathlib import Path
+
+from redis.asyncio.connection import AbstractConnection, UnixDomainSocketConnection
+
+from .base import Endpoint
+from .connections import connect
+
+
+class Embedded(Endpoint):
+    """A private server, started again whenever it is found gone."""
+
+    def __init__(self, label: str, directory: Path) -> None:
+        super().__init__(label, {"connection_class": UnixDomainSocketConnection})
+        self._directory = directory
+
+    async def dial(self, slot: int) -> AbstractConnection:
+        from ..embedded import ensure_server
+
+        return await connect(self._options | {"path": await asyncio.to_thread(ensure_server, self._directory)})
+
+
+class Memory(Endpoint):
+    """fakeredis in this process."""
+
+    def __init__(self, label: str, name: str) -> None:
+        from fakeredis import FakeServer
+        from fakeredis.aioredis import FakeAsyncRedisConnection
+
+        server = FakeServer.get_server(f"relay_actors:{name}", (7,), "redis") if name else FakeServer(version=(7,))
+        super().__init__(label, {"connection_class": FakeAsyncRedisConnection, "server": server})
+
+    @property
+    def default_shards(self) -> int:
+        return 4

@@ -1,0 +1,78 @@
+"""Reading a URL, without ever repeating its password."""
+
+import logging
+import os
+import re
+from pathlib import Path
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+from redis.asyncio.connection import parse_url
+from redis.exceptions import RedisError
+
+from .base import Endpoint
+from .connections import Options, unconnected
+from .local import Embedded, Memory
+from .sentinels import Sentinels
+from .server import Server
+
+log = logging.getLogger("relay_actors")
+
+_SCHEMES = "redis://, rediss://, redis+sentinel://, rediss+sentinel://, unix://, embedded:// or memory://"
+
+# An "@" after the host means that a password was not percent-encoded, and there is no telling where it ends.
+_SHAPE = re.compile(r"(?P<scheme>[a-z+]+)://(?:[^/?#]*@)?(?P<place>[^@?#]*)(?:\?[^@#]*)?")
+
+
+def endpoint_for(url: str | None) -> Endpoint:
+    url = url or os.environ.get("RELAY_URL")
+    if not url:
+        url = "embedded://.relay"
+        log.warning("No URL was given and RELAY_URL is unset: using %s, a private server in this folder", url)
+    scheme, separator, rest = url.partition("://")
+    if scheme == "memory" and separator:
+        return Memory(url, rest)
+    if scheme == "embedded" and rest:
+        return Embedded(url, Path(rest).expanduser().absolute())
+    if shape := _SHAPE.fullmatch(url):
+        label = f"{scheme}://{shape['place']}"
+        try:
+            if scheme in ("redis+sentinel", "rediss+sentinel"):
+                return _sentinels(label, url)
+            if scheme == "unix":
+                return Endpoint(label, _options(url, "path"))
+            if scheme in ("redis", "rediss"):
+                return Server(label, _options(url, "host"))
+        except (ValueError, TypeError, RedisError):
+            pass  # Its message may quote the password.
+    raise ValueError(
+        f"cannot use the URL: expected a whole {_SCHEMES} URL, with only options that redis-py knows, "
+        "and with any of @ / ? # in a password percent-encoded"
+    )
+
+
+def _options(url: str, required: str) -> Options:
+    options = dict(parse_url(url))
+    if not options.get(required):
+        raise ValueError(f"no {required}")
+    if url.startswith("rediss://"):
+        # Before release 6, redis-py takes any host's certificate.
+        options.setdefault("ssl_check_hostname", options.get("ssl_cert_reqs") != "none")
+    unconnected(options)
+    return options
+
+
+def _sentinels(label: str, url: str) -> Sentinels:
+    """`redis+sentinel://USER:PASSWORD@HOST:PORT,HOST:PORT/SERVICE/DB?sentinel_username=&sentinel_password=`"""
+    scheme, _, rest = url.partition("+sentinel://")
+    rest, _, query_text = rest.partition("?")
+    authority, _, path = rest.partition("/")
+    credentials, at, hosts = authority.rpartition("@")
+    service, _, database = path.strip("/").partition("/")
+    query = dict(parse_qsl(query_text))
+    own = {name: query.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    if not service or not all(address.hostname for address in addresses):
+        raise ValueError("no service or no host")
+    options = _options(f"{scheme}://{credentials}{at}primary/{database or 0}?{urlencode(query)}", "host")
+    sentinels = [options | own | {"db": 0, "host": each.hostname, "port": each.port or 26379} for each in addresses]
+    return Sentinels(label, options, sentinels, unquote(service))
