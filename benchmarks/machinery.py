@@ -1,0 +1,79 @@
+"""Private servers, and an environment for each peer."""
+
+import getpass
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from tests.support.servers import RedisServer, free_port
+
+ROOT = Path(__file__).parent.parent
+TOOLS = ROOT / ".tools"
+
+
+@cache
+def python_for(module, requires):
+    """Peers pin conflicting releases of redis-py, so each has an environment of its own."""
+    if not requires:
+        return sys.executable
+    home = TOOLS / "peers" / module
+    python, stamp = home / "bin" / "python", home / "installed"
+    if not stamp.exists() or stamp.read_text() != repr(requires):
+        print(f"Installing {' '.join(requires)}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", home], check=True)
+        install = ["install", "--quiet", "uvloop", "hiredis", *requires]
+        subprocess.run([sys.executable, "-m", "pip", "--python", python, *install], check=True)
+        stamp.write_text(repr(requires))
+    return str(python)
+
+
+def version_in(python, package):
+    code = f"from importlib.metadata import version; print(version({package!r}))"
+    return subprocess.check_output([python, "-c", code], text=True).strip()
+
+
+@contextmanager
+def private_redis():
+    with tempfile.TemporaryDirectory() as directory, RedisServer(Path(directory)) as server:
+        yield server
+
+
+def postgres_programs():
+    """From conda-forge if it can be had, else wherever `initdb` is on PATH."""
+    home = TOOLS / "postgres"
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if conda and not home.exists():
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        subprocess.run([conda, "create", "--yes", "--quiet", "--prefix", home, *channel, "postgresql"], check=True)
+    initdb = shutil.which("initdb", path=f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    if initdb is None:
+        sys.exit("DBOS needs PostgreSQL: put initdb or micromamba on PATH.")
+    return Path(initdb).parent
+
+
+@contextmanager
+def private_postgres():
+    """With fsync off, since Redis runs with no persistence. Gives its URL and its version."""
+    programs, port = postgres_programs(), free_port()
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+    with tempfile.TemporaryDirectory() as directory:
+        if user:
+            shutil.chown(directory, user)
+
+        def run(program, *arguments):
+            command = [programs / program, "-D", f"{directory}/data", *arguments]
+            subprocess.run(command, check=True, user=user, cwd=directory, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--auth", "trust", "--username", getpass.getuser())
+        options = f"-h 127.0.0.1 -p {port} -k {directory} -c fsync=off -c synchronous_commit=off"
+        run("pg_ctl", "--wait", "--log", f"{directory}/log", "-o", options, "start")
+        try:
+            version = subprocess.check_output([programs / "postgres", "--version"], text=True).split()[2]
+            yield f"postgresql://{getpass.getuser()}@127.0.0.1:{port}/postgres", version
+        finally:
+            run("pg_ctl", "--mode", "immediate", "stop")
