@@ -1,0 +1,82 @@
+"""Filling an empty namespace from a file."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from ...model.errors import Conflict, Unavailable
+from ..endpoints import endpoint_for
+from ..store import check_namespace
+from .file import Header, Piece, read_file
+from .resharding import Resharder
+from .wire import Wire, wires
+from .writing import Copier
+
+
+async def import_namespace(
+    url: str | None, namespace: str, lines: Iterable[bytes], shards: int | None = None
+) -> tuple[int, int]:
+    """Gives the numbers of keys read and of shards. After an error, what it wrote is removed again."""
+    check_namespace(namespace, shards)
+    endpoint = endpoint_for(url)
+    where = f"the namespace {namespace!r} on {endpoint.label}"
+    header, pieces = read_file(lines)
+    async with wires(endpoint, namespace, 1) as (first,):
+        # A namespace that was opened and never used will do, but its clients count on the shards that it has.
+        opened_with = await first.ask("HGET", first.prefix + "namespace", "shards")
+    count = int(opened_with or shards or max(header.shards, endpoint.default_shards))
+    async with wires(endpoint, namespace, count) as targets:
+        await _refuse_unless_empty(targets, namespace, where)
+        if shards not in (None, count):
+            raise Conflict(f"{where} was made with {count} shards, not {shards}. Import into a new namespace.")
+        first, mark = targets[0], targets[0].prefix + "namespace"
+        # No Relay opens a namespace that has this field, so one that is half filled is never used.
+        if not await first.ask("HSETNX", mark, "importing", 1):
+            raise Conflict(
+                f"{where} is the target of another import. If that was cut short, delete the keys '{namespace}:{{*'."
+            )
+        try:
+            await first.ask("HSET", mark, "format", header.format, "shards", count)
+            keys_read = await _fill(targets, header, pieces)
+        except BaseException:
+            with suppress(Unavailable):
+                await _empty(targets)
+            raise
+        await first.ask("HDEL", mark, "importing")
+    return keys_read, count
+
+
+async def _refuse_unless_empty(targets: list[Wire], namespace: str, where: str) -> None:
+    for wire in targets:
+        async for names in wire.names():
+            if names != ["namespace"]:
+                raise Conflict(
+                    f"{where} is not empty. Import into a new namespace, or delete the keys '{namespace}:{{*' first."
+                )
+
+
+async def _fill(targets: list[Wire], header: Header, pieces: Iterator[Piece]) -> int:
+    copier, count = Copier(), 0
+    resharder = None if len(targets) == header.shards else Resharder(header.shards, targets)
+    for piece in pieces:
+        count += not piece.continued
+        if piece.key == "namespace":
+            for field, value in piece.items:
+                await targets[0].write("HSETNX", targets[0].prefix + "namespace", field, value)
+        elif resharder:
+            await resharder.add(piece)
+        else:
+            await copier.copy(targets[piece.shard], piece)
+    if resharder:
+        await resharder.finish()
+    for wire in targets:
+        await wire.flush()
+    return count
+
+
+async def _empty(targets: list[Wire]) -> None:
+    """The mark goes last, in case this too is cut short."""
+    for wire in targets:
+        await wire.close()  # Replies may be unread on the old connection.
+        async for names in wire.names():
+            await wire.ask_all([("UNLINK", wire.prefix + name) for name in names if name != "namespace"])
+    await targets[0].ask("UNLINK", targets[0].prefix + "namespace")

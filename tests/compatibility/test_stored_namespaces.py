@@ -1,0 +1,75 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from relay_actors import Relay
+from relay_actors.store.transfer import import_namespace
+from tests.compatibility.scenario import SETTINGS, carry_on
+
+FILES = sorted((Path(__file__).parent / "namespaces").glob("*.jsonl"))
+# The hash tags of two shards, spelled out: where a key is belongs to the stored format too.
+TAGS = ["0", "2"]
+
+
+@pytest.fixture(params=FILES, ids=lambda path: path.stem)
+def path(request):
+    return request.param
+
+
+def as_of_now(path, client):
+    """The file's lines, with timers and expiries as far from now as they were from its writing."""
+    header, *pieces, end = map(json.loads, path.read_text().splitlines())
+    shift = client.time()[0] * 1000 - header["exported_at"]
+    for piece in pieces:
+        if "expires_at" in piece:
+            piece["expires_at"] += shift
+        if piece["key"] == "timers":
+            piece["items"] = [[timer, str(int(float(due)) + shift)] for timer, due in piece["items"]]
+    return [header, *pieces, end]
+
+
+def load(client, namespace, pieces):
+    """Puts the keys back as they were. It does not use `import`, which a later release may teach to translate."""
+    for piece in pieces:
+        key, items = f"{namespace}:{{{TAGS[piece['shard']]}}}:{piece['key']}", piece.get("items", [])
+        for group in piece.get("groups", []):
+            assert not group["pending"]
+            client.xgroup_create(key, group["name"], group["position"], mkstream=True)
+        for item in items:
+            client.execute_command(*WRITES[piece["type"]](key, item))
+        if "last_id" in piece:
+            if not client.exists(key):
+                client.xadd(key, {"": ""}, "0-1", maxlen=0, approximate=False)
+            client.execute_command("XSETID", key, piece["last_id"])
+        if "expires_at" in piece:
+            client.pexpireat(key, piece["expires_at"])
+
+
+WRITES = {
+    "string": lambda key, item: ("SET", key, item),
+    "hash": lambda key, item: ("HSET", key, *item),
+    "list": lambda key, item: ("RPUSH", key, item),
+    "set": lambda key, item: ("SADD", key, item),
+    "zset": lambda key, item: ("ZADD", key, item[1], item[0]),
+    "stream": lambda key, item: ("XADD", key, item[0], *item[1]),
+}
+
+
+def test_the_first_release_has_left_a_namespace():
+    assert FILES[0].name == "0.1.0.jsonl"
+
+
+async def test_a_namespace_that_a_release_left_unfinished_is_carried_on(path, server, namespace):
+    with server.client() as client:
+        load(client, namespace, as_of_now(path, client)[1:-1])
+    async with Relay(server.url, namespace=namespace, settings=SETTINGS) as relay:
+        await carry_on(relay)
+
+
+async def test_the_export_of_a_release_is_imported_and_carried_on(path, server, namespace):
+    with server.client() as client:
+        lines = [json.dumps(line).encode() for line in as_of_now(path, client)]
+    await import_namespace(server.url, namespace, lines, 3)
+    async with Relay(server.url, namespace=namespace, settings=SETTINGS) as relay:
+        await carry_on(relay)
