@@ -1,5 +1,6 @@
 """An actor's state and history, read from its log by any process that has its definition."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import datetime
@@ -16,6 +17,8 @@ from ..store.store import Store, read_stream
 from .logs import Identity
 
 S = TypeVar("S")
+
+_ENDS_IN_POSITION = re.compile(r"(?:\w+\.)?([0-9]{1,19}-[0-9]{1,19})")
 
 
 async def rebuild(
@@ -36,9 +39,13 @@ async def rebuild(
     return state, folded
 
 
+async def read_snapshot(store: Store, name: str, patience: float | None = None) -> Fields:
+    return pairs((await store.run(ReadHead(agent=name, snapshot=True), patience))[2])
+
+
 async def state_of(store: Store, actor: Actor[S], name: str, at: Event | str | datetime | None) -> S:
-    _, _, snapshot = await store.run(ReadHead(agent=name, snapshot=True))
-    state, _ = await rebuild(store, actor, name, pairs(snapshot), _position(at))
+    until = _position(name, at)
+    state, _ = await rebuild(store, actor, name, await read_snapshot(store, name), until)
     return state
 
 
@@ -51,15 +58,13 @@ async def history_of(store: Store, name: str) -> AsyncIterator[Emitted]:
                 yield who.entry(position, fields).event()
 
 
-def _position(at: Event | str | datetime | None) -> str:
+def _position(name: str, at: Event | str | datetime | None) -> str:
     if at is None:
         return "+"
     if isinstance(at, datetime):
         return f"{max(0, round(at.timestamp() * 1000))}-{2**63}"
     # An event's id ends in its position in the log, and its cursor there is that position.
-    position = (at.id if isinstance(at, Event) else at).rpartition(".")[2]
-    if (isinstance(at, Event) and not isinstance(at, Emitted)) or not all(
-        map(str.isdecimal, position.partition("-")[::2])
-    ):
-        raise ValueError(f"at must be one of the actor's events, its id or cursor, or a datetime, got {at!r}")
-    return position
+    text = at.id if isinstance(at, Emitted) and at.agent == name else at
+    if isinstance(text, str) and (match := _ENDS_IN_POSITION.fullmatch(text)):
+        return match[1]
+    raise ValueError(f"at must be one of the events of {name!r}, its id, or a datetime, got {at!r}")

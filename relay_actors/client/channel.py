@@ -51,12 +51,14 @@ class Channel:
         self, *, limit: int = 100, thread: str | Message[Any] | None = None, before: str | Message[Any] | None = None
     ) -> list[Message[Any]]:
         """The latest `limit` messages, oldest first: of one thread if given, and older than the message `before`."""
+        if not isinstance(limit, int) or limit < 1:
+            raise ValueError(f"limit must be a whole number, 1 or more, got {limit!r}")
         shard, root = self._store.shard_of(keys.route_of_name(self.name)), thread_of(thread)
         skip_to = before.id if isinstance(before, Message) else before
         found: list[Message[Any]] = []
-        stop = "+"
+        stop, count = "+", PAGE if root or skip_to else min(limit, PAGE)
         while len(found) < limit:
-            read = ReadRange(stream=keys.history(self.name), start="-", stop=stop, count=PAGE, backwards=True)
+            read = ReadRange(stream=keys.history(self.name), start="-", stop=stop, count=count, backwards=True)
             _, entries = accepted(await shard.submit(read))
             for position, flat in entries:
                 fields, stop = pairs(flat), "(" + position
@@ -64,7 +66,7 @@ class Channel:
                     skip_to = None if fields["message_id"] == skip_to else skip_to
                 elif root is None or root in (fields["message_id"], fields.get("thread")):
                     found.append(message_in(fields, raw_json(fields["data"])))
-            if len(entries) < PAGE:
+            if len(entries) < count:
                 break
         return found[:limit][::-1]
 

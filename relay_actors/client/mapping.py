@@ -1,7 +1,7 @@
 """One agent for each input, with a bounded number in flight."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
 from ..model.errors import Conflict, InvalidInput, InvalidOutput, LimitExceeded
@@ -17,6 +17,8 @@ _LOOKAHEAD = 16
 async def map_inputs(
     spawn: Spawner, inputs: Iterable[Any] | AsyncIterable[Any], name: str, concurrency: int, ordered: bool
 ) -> AsyncGenerator[Mapped[Any]]:
+    if isinstance(inputs, str | bytes | Mapping):
+        raise TypeError(f"map takes a list or a stream of inputs, got one {type(inputs).__name__}")
     running = asyncio.Semaphore(concurrency)
     untaken = asyncio.Semaphore(concurrency * (_LOOKAHEAD if ordered else 2))
     outcomes: asyncio.Queue[asyncio.Task[Any]] = asyncio.Queue()

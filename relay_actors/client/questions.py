@@ -1,6 +1,7 @@
 """Listing and answering the questions that agents ask people."""
 
-from itertools import count
+import asyncio
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -11,22 +12,37 @@ from ..model.outcomes import Question
 from ..model.payloads import Schema
 from ..model.settings import JSON, admit_name, write_payload
 from ..store import keys
+from ..store.commands.base import Reply
 from ..store.commands.messaging import Answer, ReadQuestions
 from ..store.commands.streams import PAGE
+from ..store.shard import Shard
 from ..store.store import Store, accepted
 
 
 async def open_questions(store: Store, agent: str | None) -> list[Question]:
+    if agent is None:
+        found = [each for some in await asyncio.gather(*map(_open_in, store.shards)) for each in some]
+    else:
+        found = _unexpired(await store.run(ReadQuestions(agent=agent)))
+    return sorted(found, key=lambda question: question.asked_at)
+
+
+async def _open_in(shard: Shard) -> Iterable[Question]:
     found: dict[str, Question] = {}
-    for shard in store.shards if agent is None else [store.shard_of(keys.route_of_name(agent))]:
-        for offset in count(0, PAGE):
-            _, texts, now = accepted(await shard.submit(ReadQuestions(offset=offset)))
-            for question in map(_question, texts):
-                if agent in (None, question.agent) and (not question.expires_at or question.expires_at > time_of(now)):
-                    found[question.id] = question
-            if len(texts) < PAGE:
-                break
-    return sorted(found.values(), key=lambda question: question.asked_at)
+    after = None
+    while True:
+        reply = accepted(await shard.submit(ReadQuestions(after=after)))
+        found |= {question.id: question for question in _unexpired(reply)}
+        if len(reply[1]) < PAGE:
+            return found.values()
+        last = msgspec.json.decode(reply[1][-1])
+        after = last["id"], last["asked_at"]
+
+
+def _unexpired(reply: Reply) -> list[Question]:
+    """A question stays stored after its time, until a worker runs its agent."""
+    _, texts, now = reply
+    return [each for each in map(_question, texts) if not each.expires_at or each.expires_at > time_of(now)]
 
 
 async def answer(store: Store, id: str, value: object, by: str) -> None:

@@ -1,5 +1,6 @@
 """Agents' statuses, one by one and listed from the index."""
 
+from contextlib import suppress
 from typing import cast
 
 import msgspec
@@ -7,9 +8,10 @@ import msgspec
 from ..model.entries import Fields, time_of
 from ..model.outcomes import Cause, Page, State, Status, Wait
 from ..model.usage import Usage
-from ..store.commands.agents import ListAgents, ReadHead
+from ..store import keys
+from ..store.commands.agents import ReadHead
 from ..store.commands.base import pairs
-from ..store.commands.streams import PAGE
+from ..store.commands.listing import ListAgents
 from ..store.store import Store, accepted, gather_accepted
 
 _STATES = ("queued", "running", "parked", "blocked", "exited")
@@ -37,40 +39,39 @@ def status_of(name: str, head: Fields) -> Status:
 async def list_agents(
     store: Store, kind: str | None, state: str | None, parent: str | None, limit: int, after: str | None
 ) -> Page[Status]:
-    """Shard by shard, through the narrowest section of the index; the other filters are applied to the heads."""
+    """Shard by shard, and by name within each."""
     if state is not None and state not in _STATES:
         raise ValueError(f"status must be one of {', '.join(_STATES)}, got {state!r}")
-    if not 1 <= limit <= 10_000:
+    if not isinstance(limit, int) or not 1 <= limit <= 10_000:
         raise ValueError(f"limit must be from 1 to 10000, got {limit!r}")
     wanted = {
         name: value for name, value in {"parent": parent, "state": state, "kind": kind}.items() if value is not None
     }
-    section = next((f"{name}\t{value}\t" for name, value in wanted.items()), "kind\t")
-    first_shard, member = _parse_cursor(after, section)
+    sections = [f"{name}\t{value}\t" for name, value in wanted.items()] or ["kind\t"]
+    filters = keys.derived_id(*sections)[:8]
+    first_shard, position = _parse_cursor(after, filters)
     found: list[tuple[str, Status]] = []
     for shard in store.shards[first_shard:]:
         # One more than was asked for tells whether there is a next page.
         while len(found) <= limit:
-            count = min(limit + 1, PAGE)
-            _, members = accepted(await shard.submit(ListAgents(section=section, count=count, after=member)))
-            names = [each.rpartition("\t")[2] for each in members]
+            command = ListAgents(sections=sections, count=limit + 1 - len(found), after=position)
+            _, members, position = accepted(await shard.submit(command))
+            names = [member.rpartition("\t")[2] for member in members]
             heads = await gather_accepted(shard.submit(ReadHead(agent=name)) for name in names)
             for member, name, reply in zip(members, names, heads, strict=True):
+                # An agent can change between the two reads.
                 if (head := pairs(reply[1])) and wanted.items() <= head.items():
-                    found.append((f"{shard.index}:{member.encode().hex()}", status_of(name, head)))
-            if len(members) < count:
+                    found.append((f"{filters}-{shard.index}-{member.encode().hex()}", status_of(name, head)))
+            if not position:
                 break
-        member = None
     return Page(tuple(status for _, status in found[:limit]), found[limit - 1][0] if len(found) > limit else None)
 
 
-def _parse_cursor(after: str | None, section: str) -> tuple[int, str | None]:
+def _parse_cursor(after: str | None, filters: str) -> tuple[int, str]:
     if after is None:
-        return 0, None
-    shard, _, member = after.partition(":")
-    try:
-        if (text := bytes.fromhex(member).decode()).startswith(section):
-            return int(shard), text
-    except ValueError:
-        pass
+        return 0, ""
+    with suppress(ValueError):
+        given_filters, shard, member = str(after).split("-")
+        if given_filters == filters:
+            return int(shard), bytes.fromhex(member).decode()
     raise ValueError(f"after must be the `next` of a page with the same filters, got {after!r}")

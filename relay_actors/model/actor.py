@@ -30,6 +30,12 @@ class EventDefinition:
     apply: Callable[[Any, Any], Any]
 
 
+def _checked_version(version: int, what: str) -> int:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{what} must be a whole number, 1 or more, got {version!r}")
+    return version
+
+
 class Actor(Generic[S]):
     """A kind of stateful actor; `App.actor` gives one. Each key has its own log, and takes one turn at a time."""
 
@@ -37,7 +43,7 @@ class Actor(Generic[S]):
         if "/" in check_name(kind, "an actor's kind"):
             raise ValueError(f"an actor's kind may not hold '/', which parts it from the key, got {kind!r}")
         self.kind = self._every_of_kind = kind
-        self.version = version
+        self.version = _checked_version(version, "version")
         self._state = Schema.of(state)
         self._first_state: Callable[[], S] = state
         try:
@@ -56,6 +62,7 @@ class Actor(Generic[S]):
     def apply(self, name: str, *, version: int = 1) -> Callable[[Callable[[S, Ev], S]], Callable[[S, Ev], S]]:
         """Define an event: its stored name, and the pure function of `(state, event)` that gives the next state."""
         check_own_type(name)
+        _checked_version(version, "version")
 
         def define(fn: Callable[[S, Ev], S]) -> Callable[[S, Ev], S]:
             parameters = list(inspect.signature(fn).parameters.values())
@@ -71,6 +78,8 @@ class Actor(Generic[S]):
 
     def upcast(self, name: str, *, from_version: int) -> Callable[[Upcaster], Upcaster]:
         """Define how a stored event's JSON becomes that of the next version."""
+        check_own_type(name)
+        _checked_version(from_version, "from_version")
 
         def define(fn: Upcaster) -> Upcaster:
             if self._upcasters.setdefault((name, from_version), fn) is not fn:

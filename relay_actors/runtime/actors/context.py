@@ -42,6 +42,7 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
         self._actor, self._state, self._copied = actor, state, False
         self._events: list[Fields] = []
         self._effects: list[Effect] = []
+        self._ended = False
 
     @property
     def state(self) -> S:
@@ -52,6 +53,7 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
 
     def record(self, event: object) -> None:
         """Add an event to the actor's log, and apply it to `state` at once."""
+        self._check_in_turn()
         definition = self._actor._event_for(event)
         data = write_payload(self._site.settings, definition.schema, event, f"the event {definition.name!r}")
         fields = {"type": definition.name, "version": str(definition.version), "data": data}
@@ -60,7 +62,7 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
 
     async def call(
         self,
-        action: Action[In, T],
+        action: Action[In, T] | str,
         input: In | None = None,
         *,
         idempotency_key: str | None = None,
@@ -82,7 +84,7 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
         command = requests.invoke_command(
             self._site.settings, self.relay._scope, action, input, idempotency_key=idempotency_key, delay=delay
         )
-        self._effects.append(command)
+        self._add(command)
         return command.call
 
     async def spawn(
@@ -98,7 +100,7 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
             self._site.settings, self.relay._scope, agent, input, result_schema=result_schema, **options
         )
         command.parent = self.name
-        self._effects.append(command)
+        self._add(command)
         return command.agent
 
     async def send(
@@ -120,8 +122,16 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
             thread=thread,
             mentions=mentions,
         )
-        self._effects.append(command)
+        self._add(command)
         return command.message_id
+
+    def _add(self, effect: Effect) -> None:
+        self._check_in_turn()
+        self._effects.append(effect)
+
+    def _check_in_turn(self) -> None:
+        if self._ended:
+            raise RuntimeError(f"this turn of {self.name!r} has ended, so nothing more can be committed with it")
 
     def _acting_as(self) -> tuple[Caller, tuple[str, ...]]:
         return Caller(self.name, "agent", self._actor.kind), (*self._chain(), self.name)

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...client.actors import rebuild
+from ...client.actors import read_snapshot, rebuild
 from ...model.actor import Actor
 from ...model.definitions import ActionDefinition
 from ...model.durations import backoff
 from ...model.entries import Fields
 from ...model.errors import RelayError
-from ...model.failures import Outcome, storable
+from ...model.failures import Outcome, failure, storable
 from ...store.commands.calls import Report
 from ...store.commands.ownership import Commit
 from ...store.shard import BATCH_COMMANDS
@@ -25,6 +25,8 @@ from .context import ActorContext
 log = logging.getLogger("relay_actors")
 
 _SNAPSHOT_EVERY = 100
+# An actor whose inbox never empties lets other work have its slot this often.
+_TURNS_IN_A_ROW = 64
 
 
 async def run_actor(site: Site, actor: Actor[Any], deps: Any, job: Job) -> None:
@@ -65,13 +67,16 @@ class _Run:
         tenure.before_commit = self._add_snapshot
 
     async def run(self) -> None:
-        tenure = self._tenure
+        tenure, turns = self._tenure, 0
         try:
             while True:
                 while tenure.inbox and not self._site.draining and await tenure.retake_seat():
                     await self._take_turn(*tenure.inbox.popleft())
+                    turns += 1
+                    if turns % _TURNS_IN_A_ROW == 0:
+                        tenure.job.seat.leave()
                     # A suspect records each turn before the next, so that a crash is blamed on the right call.
-                    if tenure.job.acquit or len(tenure.draft.turns) >= BATCH_COMMANDS:
+                    if tenure.job.acquit or not tenure.job.seat.held or len(tenure.draft.turns) >= BATCH_COMMANDS:
                         await tenure.flush()
                     elif tenure.inbox and len(tenure.draft.turns) == 1:
                         self._flush_soon()
@@ -119,9 +124,16 @@ class _Run:
                 self._site, self._actor, tenure.name, self._state, call, self._deps, progress
             )
             ctx.attempt = attempt
-            outcome = await attempt_call(self._site, definition, ctx, call["input"])
+            try:
+                outcome = await attempt_call(self._site, definition, ctx, call["input"])
+            finally:
+                ctx._ended = True
             if "value" in outcome:
-                self._keep(ctx)
+                try:
+                    self._keep(ctx)
+                except Exception as error:
+                    outcome = failure("action_failed", error)
+                    await self._start_from_log()
             if outcome.get("code") not in RETRIED or attempt > definition.retries.count:
                 return outcome
             await asyncio.sleep(backoff(definition.retries.backoff, attempt))
@@ -131,10 +143,19 @@ class _Run:
         """The events are applied afresh, since the handler may have changed its copy in ways that no log would show."""
         for event in turn._events:
             self._state = self._actor._fold(self._state, event)
+        for event in turn._events:
             self._tenure.append(event, public=True)
         self._unsaved += len(turn._events)
         for effect in turn._effects:
             self._tenure.emit(effect)
+
+    async def _start_from_log(self) -> None:
+        """An `apply` that failed may have left the state half changed, so no snapshot is made of it."""
+        self._unsaved = 0
+        await self._tenure.flush()
+        store, name = self._site.store, self._tenure.name
+        snapshot = await read_snapshot(store, name, FOREVER)
+        self._state, self._unsaved = await rebuild(store, self._actor, name, snapshot, patience=FOREVER)
 
     def _flush_soon(self) -> None:
         def ended(task: asyncio.Task[None]) -> None:

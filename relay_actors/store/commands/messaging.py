@@ -48,6 +48,10 @@ class Join(OnChannel, kw_only=True):
     agent: str
     generation: str
 
+    def keys(self) -> Sequence[str]:
+        # The second is an expiring string: proof that a client took the agent out.
+        return keys.members(self.channel), f"left:{self.channel}\t{self.generation}"
+
 
 class Leave(Join):
     pass
@@ -58,16 +62,19 @@ class ReadMembers(OnChannel):
 
 
 class ReadQuestions(Command, kw_only=True):
+    """`after` is the id and the `asked_at` of the last question of the page before."""
+
     script = "read_questions"
 
     question: str | None = None
-    offset: int = -1
+    agent: str | None = None
+    after: tuple[str, str] | None = None
 
     def keys(self) -> Sequence[str]:
-        return (keys.answered(self.question),) if self.question else ()
+        return (keys.answered(self.question),) if self.question else keys.agent(self.agent) if self.agent else ()
 
     def route(self) -> int:
-        return keys.route_of_id(self.question or "")
+        return keys.route_of_name(self.agent) if self.agent else keys.route_of_id(self.question or "")
 
 
 class Answer(OnAgent, kw_only=True):

@@ -1,4 +1,4 @@
-"""Commands on leases, queues and permits."""
+"""Commands on leases and queues."""
 
 from collections.abc import Sequence
 
@@ -81,26 +81,3 @@ class Trial(Command, kw_only=True):
     queue: str
     entry: str
     running: str | None = None
-
-
-class Permits(Command, kw_only=True):
-    """`unused` counts, by stamp, the starts that were granted but not made."""
-
-    script = "permits"
-
-    limit: str
-    worker: str
-    tag: str
-    held: int
-    wanted: int
-    concurrency: int | None = None
-    rate: int | None = None
-    window: int | None = None
-    unused: dict[str, int] = {}
-    freed: bool = False
-
-    def keys(self) -> Sequence[str]:
-        return keys.limit(self.limit)
-
-    def route(self) -> int:
-        return keys.route_of_name(self.limit)

@@ -2,4 +2,8 @@
 -- Add an agent to a channel, or take it out.
 -- Command  messaging.Join or messaging.Leave
 
-return each(function(command) return (command.type == "join" and join or leave)(command) end)
+return each(function(command)
+  if command.type == "join" then return add_member(command) end
+  redis.call("SET", left_key(command), "", "PX", context.agent_retention)
+  return leave(command)
+end)

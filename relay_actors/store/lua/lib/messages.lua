@@ -56,7 +56,9 @@ local function mail(command)
   return refusal or {"ok"}
 end
 
-local function join(command)
+local function left_key(command) return key("left:" .. command.channel .. "\t" .. command.generation) end
+
+local function add_member(command)
   local members = key("members:" .. command.channel)
   local member = command.agent .. "\t" .. command.generation
   if redis.call("SISMEMBER", members, member) == 1 then return {"ok"} end
@@ -66,6 +68,12 @@ local function join(command)
   redis.call("SADD", members, member)
   emit({type = "joined", channel = command.channel, agent = command.agent, generation = command.generation, member = true})
   return {"ok"}
+end
+
+-- A join that a spawn queued has nobody to reply to. It can come after a client's leave, and must not undo it.
+local function join(command)
+  if not command.reply_to and redis.call("EXISTS", left_key(command)) == 1 then return {"ok"} end
+  return add_member(command)
 end
 
 local function leave(command)

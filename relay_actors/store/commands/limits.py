@@ -1,0 +1,54 @@
+"""Commands on fleet-wide limits, and on the agents that wait for a rate to let them start."""
+
+from collections.abc import Sequence
+
+from .. import keys
+from .base import Command
+from .workers import OnQueue
+
+
+class OnLimit(Command, kw_only=True):
+    """A worker that is `in_line` keeps its turn if it gets nothing; one that is `leaving` gives its turn up."""
+
+    limit: str
+    worker: str
+    capacity: int
+    wanted: int = 0
+    in_line: bool = False
+    leaving: bool = False
+
+    def keys(self) -> Sequence[str]:
+        # The line is an expiring hash: the workers that wait, and since when.
+        return f"{self.script}:{self.limit}", f"line:{self.script}:{self.limit}"
+
+    def route(self) -> int:
+        return keys.route_of_name(self.limit)
+
+
+class Permits(OnLimit, kw_only=True):
+    script = "permits"
+
+    held: int
+    freed: bool = False
+
+
+class Starts(OnLimit, kw_only=True):
+    """The starts granted are named `TAG:1`, `TAG:2` and so on. `unused` names earlier ones that were not made."""
+
+    script = "starts"
+
+    window: int
+    tag: str
+    unused: list[str] = []
+
+
+class SetAside(OnQueue, kw_only=True):
+    script = "set_aside"
+
+    entries: list[str]
+
+
+class ClaimAside(OnQueue, kw_only=True):
+    script = "claim_aside"
+
+    count: int
