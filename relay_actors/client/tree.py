@@ -29,6 +29,8 @@ class _Branch:
     position: str | None = None
     status: str = "more"
     held: list[Entry] = field(default_factory=list)
+    # A child is named in its parent's log only once it exists, a moment after its own first entry.
+    spawning: dict[str, Place] = field(default_factory=dict)
 
 
 def _place(entry: Entry) -> Place:
@@ -41,8 +43,6 @@ class _Tree:
         self.grew = asyncio.Event()
         self.branches: list[_Branch] = []
         self._known: set[Identity] = set()
-        # A child is named in its parent's log only once it exists, a moment after its own first entry.
-        self._spawning: dict[tuple[str, str], Place] = {}
         self._add(root)
 
     def _add(self, who: Identity) -> None:
@@ -60,7 +60,7 @@ class _Tree:
         bounds = await asyncio.gather(*(self._read(branch) for branch in self.branches if branch.status != "end"))
         if len(self.branches) > count:
             return (0, 0), ""
-        return min([*bounds, *(self._spawning.values() if self._follow else ())], default=_END)
+        return min(bounds, default=_END)
 
     async def _read(self, branch: _Branch) -> Place:
         try:
@@ -75,24 +75,23 @@ class _Tree:
             self._notice_children(branch, entry)
             branch.position = entry.position
         branch.held += entries
-        if self._spawning:
-            self._spawning = {key: at for key, at in self._spawning.items() if at[0][0] > now - _SPAWN_MS}
         if branch.status == "more":
-            return _place(entries[-1])
-        return ((now, 0), "") if branch.status == "wait" and self._follow else _END
+            return min([_place(entries[-1]), *branch.spawning.values()])
+        if branch.status == "wait" and self._follow:
+            return min([((now, 0), ""), *(at for at in branch.spawning.values() if at[0][0] > now - _SPAWN_MS)])
+        return _END
 
     def _notice_children(self, branch: _Branch, entry: Entry) -> None:
         fields = entry.fields
         if fields.get("operation") != "spawn":
             return
-        key = branch.who.generation, fields["op"]
         if entry.type == "operation.started":
-            self._spawning[key] = _place(entry)
+            branch.spawning[fields["op"]] = _place(entry)
             return
-        self._spawning.pop(key, None)
+        branch.spawning.pop(fields["op"], None)
         if "value" in fields:
-            _, generation, kind, parent, _ = msgspec.json.decode(fields["value"])
-            if parent == branch.who.name:
+            _, generation, kind, parent, created = msgspec.json.decode(fields["value"])
+            if created:  # One that it only attached to has entries from before this place.
                 self._add(Identity(fields["child"], generation, kind, parent))
 
     def take_before(self, bound: Place) -> list[Entry]:

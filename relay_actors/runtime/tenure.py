@@ -25,6 +25,7 @@ class Tenure:
         self.name = job.fields.get("agent", "")
         self.inbox: deque[tuple[str, Fields]] = deque()
         self.unread = False
+        self.behind = False  # The inbox has more pages; a new owner would begin again at the first.
         self.before_commit: Callable[[Commit], None] | None = None
         self._blank = self._new_draft()
         self.draft = self._new_draft()
@@ -68,6 +69,9 @@ class Tenure:
 
     def emit(self, effect: Effect) -> None:
         self.draft.effects.append(msgspec.json.encode(effect).decode())
+
+    def discard_draft(self) -> None:
+        self.draft = self._new_draft()
 
     async def commit(
         self, state: str, *, waiting_on: str | None = None, idle: bool = False, disown: bool = False
@@ -152,7 +156,8 @@ class Tenure:
     def _take_in(self, seen: str, entries: list[Any]) -> None:
         self._seen = seen
         self.inbox.extend((position, pairs(flat)) for position, flat in entries)
-        self.unread |= len(entries) == PAGE
+        self.behind = len(entries) == PAGE
+        self.unread |= self.behind
 
     async def _send(self, command: Open | Commit) -> Reply:
         reply = await self.job.shard.submit(command, FOREVER)

@@ -1,5 +1,6 @@
 """An agent's messages and questions."""
 
+import asyncio
 from typing import Any
 
 from ...client import requests
@@ -37,7 +38,13 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
     operation.accepts, operation.timeout_ms = accepts, timeout_ms
     if timeout_ms is not None:
         operation.begin = lambda: journal.log_start(operation)
-    outcome = await journal.issue(operation)
+    try:
+        outcome = await journal.issue(operation)
+    except asyncio.CancelledError:
+        if operation.step:  # It runs in real time, so a message may have been on its way to it.
+            journal.abandon(operation)
+            journal.inbox.give_back(operation.step, operation)
+        raise
     if outcome.get("code") == TIMED_OUT:
         raise TimeoutError("no message came in time")
     if operation.recorded and not accepts(outcome):
@@ -66,7 +73,6 @@ async def reply(journal: Journal, scope: Scope, message: Message[Any], data: obj
     command.message_id, command.remember = keys.derived_id(journal.lineage, operation.key), None
 
     def with_the_record() -> None:
-        tenure.draft.replies.append(message.id)
         if message.channel or (message.sender.type == "agent" and not message.id.endswith(REQUEST_MARK)):
             tenure.emit(command)
 

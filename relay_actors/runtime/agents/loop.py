@@ -7,10 +7,14 @@ ran. Its timers are recorded operations, so `asyncio.sleep` and `asyncio.timeout
 
 import asyncio
 import logging
+import sys
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextvars import Context, copy_context
+from itertools import count
 from typing import Any, NoReturn
+
+from .branches import Branch, is_as_completed, starting_order
 
 log = logging.getLogger("relay_actors")
 
@@ -57,6 +61,8 @@ class AgentLoop(_Base):  # type: ignore[misc]
         self._outer, self._wake, self._start_timer = outer, wake, start_timer
         self._ready: deque[_Callback] = deque()
         self._tasks: dict[asyncio.Task[Any], None] = {}
+        self._numbers = count()
+        self._unordered: list[tuple[Any, _Callback]] = []
         self._time = 0.0
         self._running = False
 
@@ -81,6 +87,9 @@ class AgentLoop(_Base):  # type: ignore[misc]
                         pass  # Its task has it too, and the agent fails with it.
                     except Exception:
                         log.exception("A callback in an agent failed")
+                if self._unordered:
+                    self._ready.extend(start for _, start in sorted(self._unordered, key=lambda each: each[0]))
+                    self._unordered.clear()
         finally:
             self._running = False
             asyncio._set_running_loop(self._outer)
@@ -93,9 +102,13 @@ class AgentLoop(_Base):  # type: ignore[misc]
         for _ in range(_CANCELLATIONS):
             if not self._tasks:
                 break
-            for task in list(self._tasks):
+            tasks = list(self._tasks)
+            for task in tasks:
                 task.cancel()
-            self.run_ready()
+            # More branches take more slices to unwind; one that never blocks must not take them all.
+            for _ in tasks:
+                if self.run_ready():
+                    break
 
     def call_soon(self, callback: Callable[..., object], *args: Any, context: Context | None = None) -> Any:
         scheduled = _Callback(callback, args, context)
@@ -132,7 +145,9 @@ class AgentLoop(_Base):  # type: ignore[misc]
         return asyncio.Future(loop=self)
 
     def create_task(self, coro: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
-        task = asyncio.Task(coro, loop=self, name=options.get("name"), context=options.get("context"))
+        task = Branch(next(self._numbers), coro, loop=self, name=options.get("name"), context=options.get("context"))
+        if is_as_completed(sys._getframe(1)):
+            self._unordered.append((starting_order(coro), self._ready.pop()))
         self._tasks[task] = None
         task.add_done_callback(self._tasks.pop)
         return task

@@ -27,12 +27,12 @@ COMPANION = ".outcome"
 
 @dataclass(slots=True, eq=False)
 class Step:
-    """One attempt at a step. `taken` are the messages that it has received, which it consumes only if it finishes."""
+    """One attempt at a step. It has `borrowed` the messages that it received: it consumes them if it finishes."""
 
     id: str
     name: str
     owner: object
-    taken: list[tuple[str, Fields]] = field(default_factory=list)
+    borrowed: dict["Operation", tuple[str, Fields]] = field(default_factory=dict)
     operations: set["Operation"] = field(default_factory=set)
     ended: bool = False
 
@@ -83,6 +83,11 @@ class Operation:
 
     def __str__(self) -> str:
         return describe(self.kind, self.name, self.arguments)
+
+
+def phase_of(kind: str, outcome: Fields) -> str:
+    """For a timer, running out is success."""
+    return "completed" if "value" in outcome or kind in ("sleep", "timer") else "failed"
 
 
 def describe(kind: str, name: str, arguments: str) -> str:

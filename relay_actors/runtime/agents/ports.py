@@ -80,13 +80,13 @@ class RecordedCall:
                 operation.timeout_ms, operation.begin = _milliseconds(timeout), lambda: journal.log_start(operation)
                 timer = journal.issue(operation)
             self._waiting += 1
-            journal.set_role(filed, "work")
+            journal.pending.set_role(filed, "work")
             try:
                 await asyncio.wait([filed.future, *([timer] if timer else [])], return_when=asyncio.FIRST_COMPLETED)
             finally:
                 self._waiting -= 1
                 if not self._waiting:
-                    journal.set_role(filed, "filed")
+                    journal.pending.set_role(filed, "filed")
                 if timer:
                     timer.cancel()
         if not filed.future.done():
@@ -132,6 +132,7 @@ class RecordedAgent:
                 yield page
             return
         read = self._read_tree if children else self._read_log
+        after = after if children else after and after.partition("@")[0]
         while True:
             entries, status = await self._recorded("read", [after, children], partial(read, after, follow))
             if entries:
@@ -161,7 +162,7 @@ class RecordedAgent:
         return await recorded_read(self._journal, kind, self._who.name, arguments, read)
 
     async def _read_log(self, after: str | None, follow: bool) -> Any:
-        entries, status, _ = await read_log(self._store, self._who, after and after.partition("@")[0], False, FOREVER)
+        entries, status, _ = await read_log(self._store, self._who, after, False, FOREVER)
         return _stored(entries), status
 
     async def _read_tree(self, after: str | None, follow: bool) -> Any:

@@ -17,7 +17,8 @@ from ...store.store import FOREVER, read_stream
 from ..site import Job, Site
 from ..tenure import Tenure
 from .context import AgentContext
-from .history import History, kept_by_retry
+from .history import History
+from .inheritance import kept_by_retry
 from .journal import Journal
 from .results import ResultWriter
 
@@ -78,7 +79,7 @@ class _Run:
                 return
             if journal.stage():
                 going_on = await self._record_outcomes()
-            elif journal.has_open("step") or not journal.has_open("receipt", "work", "rest"):
+            elif journal.pending.has("step") or not journal.pending.has("receipt", "work", "rest"):
                 going_on = await self._wait_running()
             else:
                 going_on = await self._park()
@@ -88,7 +89,7 @@ class _Run:
         try:
             input = read_payload(self._definition.input, self._start["input"], self._definition.kind, InvalidInput)
         except InvalidInput as error:
-            if self._journal.history.length:
+            if self._journal.history.length or self._journal.history.settled >= 0:
                 self._journal.block(f"The log has an input that no longer fits the agent's type: {error}.")
             raise
         return await (handler.fn(ctx, input) if handler.takes_input else handler.fn(ctx))
@@ -107,22 +108,22 @@ class _Run:
         journal = self._journal
         if self._site.options.force_replay and journal.has_outcomes_only():
             return await self._hand_over()
-        if not await self._commit_running(self._shown if journal.has_open("step") else None):
+        if not await self._commit_running(self._shown if journal.pending.has("step") else None):
             return False
         journal.committed()
-        return journal.has_open("step") or await self._tenure.retake_seat() or await self._hand_over()
+        return journal.pending.has("step") or await self._tenure.retake_seat() or await self._hand_over()
 
     async def _wait_running(self) -> bool:
         """Steps are running, or the function awaits something that is not the context's, so it cannot park."""
         journal, tenure = self._journal, self._tenure
-        working = any(not step.wait or step.wait.type != "permit" for step in journal.open_with("step"))
+        working = any(not step.wait or step.wait.type != "permit" for step in journal.pending.with_role("step"))
         if self._site.draining and not working:
             return await self._hand_over()
-        if journal.has_open("step") and not working:
+        if journal.pending.has("step") and not working:
             tenure.job.seat.leave_slot()
         if tenure.dirty or tenure.unread:
             return await self._commit_running(self._shown)
-        waiting_on = journal.waiting_on()
+        waiting_on = journal.pending.waiting_on()
         if await tenure.rest(None if waiting_on == self._shown else _NOTEWORTHY):
             return True
         return await self._commit_running(waiting_on)
@@ -131,23 +132,26 @@ class _Run:
         journal, options = self._journal, self._site.options
         if journal.holds_steps_back:
             return await self._hand_over()
+        if self._tenure.behind:
+            return await self._commit_running(None)
         journal.check_nothing_dropped("went on to wait")
         if journal.verdict:
             return True
         # Waiting for a call or a child is not idleness until it has lasted: most are over in a moment.
-        idle_later = not journal.has_open("receipt")
-        idle = idle_later and not journal.has_open("work")
-        linger = options.linger and max(options.linger, min(journal.length / _OPERATIONS_A_SECOND, _LONGEST_LINGER))
+        idle_later = not journal.pending.has("receipt")
+        idle = idle_later and not journal.pending.has("work")
+        earned = min(journal.history.length / _OPERATIONS_A_SECOND, _LONGEST_LINGER)
+        linger = options.linger and max(options.linger, earned)
         self._tenure.draft.advanced = True
         self._shown = None
         return await self._tenure.park(
-            journal.waiting_on(), idle, idle_later, 0 if options.force_replay and idle else linger
+            journal.pending.waiting_on(), idle, idle_later, 0 if options.force_replay and idle else linger
         )
 
     async def _commit_running(self, waiting_on: str | None) -> bool:
         self._shown = waiting_on
         # An agent that was parked and has no seat yet is waiting for a worker, though it is in this one's memory.
-        seated = self._tenure.job.seat.held or self._journal.has_open("step")
+        seated = self._tenure.job.seat.held or self._journal.pending.has("step")
         return await self._tenure.commit("running" if seated else "queued", waiting_on=waiting_on) != "exited"
 
     async def _hand_over(self) -> bool:
@@ -163,6 +167,8 @@ class _Run:
                 f"{fields['error']} Change the code to fit the log, then call relay.resume({tenure.name!r})."
             )
             log.warning("The agent %r is blocked. %s", tenure.name, error)
+            # Code that does not fit the log must leave no trace, such as a question withdrawn.
+            tenure.discard_draft()
             tenure.append({"type": "agent.blocked", "error": error}, public=True)
             await tenure.commit("blocked", waiting_on='[{"type":"resume","subject":"replay mismatch"}]', disown=True)
             return

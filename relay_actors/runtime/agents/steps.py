@@ -157,10 +157,16 @@ class _Attempts:
 
     def _end(self, step: Step, finished: bool) -> None:
         step.ended = True
+        for receive in [each for each in step.borrowed if not each.future.done()]:
+            receive.future.cancel()
+            self.journal.inbox.give_back(step, receive)
         for operation in list(step.operations):
             operation.future.cancel()
             self.journal.abandon(operation)
-        if step.taken and finished:
-            self.operation.on_record = lambda: self.journal.consume([position for position, _ in step.taken])
-        elif step.taken:
-            self.journal.give_back(step)
+        inbox = self.journal.inbox
+        if finished and self.operation in self.journal.pending:
+            # Until its outcome is recorded, the function can still cancel it.
+            self.operation.on_record = partial(inbox.consume_borrowed, step)
+            self.operation.undo = partial(inbox.give_back, step)
+        else:
+            inbox.give_back(step)

@@ -56,11 +56,14 @@ local function start(head, command)
     if head.state ~= "exited" then exit(head, "released", {error = "replaced by a new generation"}) end
     return begin(head, command)
   end
+  local retries = command.if_exists == "retry" and head.state == "exited" and head.cause ~= "completed"
   if head.kind ~= command.kind or not same_input(head.digest, command.digest) then
+    -- The input may be what it failed on. What it did with the old one is of no use to the new.
+    if retries and head.kind == command.kind then return begin(head, command) end
     local other = head.kind ~= command.kind and "of the kind '" .. head.kind .. "'" or "with other input"
     return {"conflict", "an agent named '" .. head.name .. "' exists " .. other .. '; use another name or if_exists="replace"'}
   end
-  if command.if_exists == "retry" and head.state == "exited" and head.cause ~= "completed" then revive(head, command) end
+  if retries then revive(head, command) end
 end
 
 local function spawn(command)

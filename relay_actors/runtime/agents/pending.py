@@ -1,0 +1,49 @@
+"""The operations that an agent has made and whose outcomes its log does not have yet."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import get_args
+
+import msgspec
+
+from .operation import Operation, Role
+
+_SHOWN_WAITS = 16
+
+
+class Pending:
+    def __init__(self) -> None:
+        self._by_key: dict[str, Operation] = {}
+        self._by_role: dict[Role, dict[str, Operation]] = {role: {} for role in get_args(Role)}
+
+    def __contains__(self, operation: Operation) -> bool:
+        return operation.key in self._by_key
+
+    def __iter__(self) -> Iterator[Operation]:
+        return iter(self._by_key.values())
+
+    def get(self, key: str) -> Operation | None:
+        return self._by_key.get(key)
+
+    def add(self, operation: Operation) -> None:
+        self._by_key[operation.key] = self._by_role[operation.role][operation.key] = operation
+
+    def remove(self, operation: Operation) -> None:
+        del self._by_key[operation.key], self._by_role[operation.role][operation.key]
+
+    def set_role(self, operation: Operation, role: Role) -> None:
+        if self._by_role[operation.role].pop(operation.key, None):
+            self._by_role[role][operation.key] = operation
+        operation.role = role
+
+    def with_role(self, *roles: Role) -> Iterator[Operation]:
+        return chain.from_iterable(self._by_role[role].values() for role in roles)
+
+    def has(self, *roles: Role) -> bool:
+        return any(self._by_role[role] for role in roles)
+
+    def waiting_on(self) -> str | None:
+        """What `status()` shows, as JSON."""
+        active = islice(self.with_role("step", "work", "rest", "receipt"), _SHOWN_WAITS)
+        waits = [operation.wait for operation in active if operation.wait]
+        return msgspec.json.encode(waits).decode() if waits else None
