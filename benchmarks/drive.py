@@ -42,7 +42,7 @@ async def measure(contender, url, tuning, in_flight, seconds):
         sys.stdin.readline()
         began = time.perf_counter()
         durations = sorted(await load(call, numbers, in_flight, seconds))
-        figures = {"calls": len(durations), "seconds": time.perf_counter() - began}
+        figures = {"calls": len(durations), "seconds": time.perf_counter() - began, "in_all": next(numbers)}
         figures |= {"p50": durations[len(durations) // 2], "p99": durations[len(durations) * 99 // 100]}
         print(json.dumps(figures), flush=True)
         sys.stdin.readline()

@@ -29,9 +29,16 @@ def cpu_of(*pids):
     return sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids)
 
 
+def data_bytes(redis):
+    """With every other connection gone, since their buffers would count too."""
+    redis.client_kill_filter(skipme=True)
+    return redis.info("memory")["used_memory"]
+
+
 def trial(server, contender, tuning, in_flight, seconds, url=None):
     redis, python = server.client(), python_for(contender.module, contender.requires)
     redis.flushall()
+    empty = data_bytes(redis)
     options = json.dumps({"tuning": tuning, "in_flight": in_flight, "seconds": seconds})
 
     def side(name, **pipes):
@@ -42,22 +49,20 @@ def trial(server, contender, tuning, in_flight, seconds, url=None):
         client = running.enter_context(side("client", stdin=subprocess.PIPE, stdout=subprocess.PIPE))
 
         def sample():
-            memory = redis.info("memory")
-            kept = memory["used_memory"] - memory["mem_clients_normal"]
-            return cpu_of(worker.pid, client.pid), cpu_of(server.process.pid), kept
+            return cpu_of(worker.pid, client.pid), cpu_of(server.process.pid)
 
         if client.stdout.readline() != "warm\n":
             raise RuntimeError(f"{contender.module} did not warm up with {tuning}")
         before = sample()
         print(file=client.stdin, flush=True)
         figures = json.loads(client.stdout.readline())
-        python_cpu, redis_cpu, kept = (now - then for now, then in zip(sample(), before, strict=True))
+        python_cpu, redis_cpu = (now - then for now, then in zip(sample(), before, strict=True))
     calls = figures["calls"]
     return {
         "per_second": calls / figures["seconds"],
         "python_us": python_cpu / calls * 1e6,
         "redis_us": redis_cpu / calls * 1e6,
-        "bytes": kept / calls,
+        "bytes": (data_bytes(redis) - empty) / figures["in_all"],
         "p50_ms": figures["p50"] * 1000,
         "p99_ms": figures["p99"] * 1000,
     }

@@ -15,6 +15,7 @@ def make(url):
     connection = Redis(connection_pool=ConnectionPool.from_url(url, max_connections=1024))
     broker = RedisBroker(client=connection)
     broker.add_middleware(Results(backend=RedisBackend(client=connection)))
+    dramatiq.set_broker(broker)
     return broker, dramatiq.actor(lambda value: value, actor_name="echo", broker=broker, store_results=True)
 
 

@@ -121,7 +121,7 @@ class Relay:
             await asyncio.wait(self._announcing)
         reply = await store.run(command)
         port = DirectCall(store, self._scope, command.call, queue_of(command))
-        return Invocation(command.call, bool(reply[1]), as_action(action).output, port)
+        return Invocation(command.call, reply[1:2] != [0], as_action(action).output, port)
 
     @overload
     async def call(

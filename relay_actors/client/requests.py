@@ -120,7 +120,8 @@ def invoke_command(
     if key is None:
         command.call = keys.new_id(command.actor)
     else:
-        command.call, command.token = keys.derived_id(name, key, near=command.actor), keys.new_id()[:12]
+        command.call = keys.derived_id(name, key, command.actor or "", near=command.actor)
+        command.token = keys.new_id()[:12]
     return command
 
 

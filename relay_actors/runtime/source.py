@@ -3,14 +3,17 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..model.errors import Unavailable
+from ..store import keys
 from ..store.commands.base import pairs
+from ..store.commands.limits import ClaimAside, SetAside
 from ..store.commands.workers import Claim
 from ..store.shard import BATCH_COMMANDS, Shard
 from ..store.store import FOREVER, accepted
-from .gates import Gate, Grant, keep_only, take_all
+from .gates import Gate, Grant, keep_only, take_all, try_all, without_rates
 from .lease import LeaseLost
 from .reaper import pending_of, requeue_command
 from .seat import Seat
@@ -22,6 +25,16 @@ log = logging.getLogger("relay_actors")
 # After a lull, claims start small and double, so that a burst spreads over the workers instead of going to the first.
 _FIRST_BITE = 2
 _LULL = 0.1
+
+
+@dataclass(slots=True)
+class _Lane:
+    """One way to claim. A kind with a rate has two, so that agents that resume never queue behind new ones."""
+
+    gates: tuple[Gate, ...]
+    claim: type[Claim | ClaimAside] = Claim
+    sets_new_aside: bool = False
+    backlog: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Source:
@@ -44,15 +57,18 @@ class Source:
         )
         self.jobs: dict[str, asyncio.Task[None]] = {}
         self._unstarted: set[str] = set()
-        self._backlog = asyncio.Event()
-        self._backlog.set()
+        self._lanes = [_Lane(gates)]
+        if queue.startswith(keys.ready("")) and without_rates(gates) != gates:
+            self._lanes = [_Lane(without_rates(gates), sets_new_aside=True), _Lane(gates, ClaimAside)]
         self._claiming = asyncio.Lock()
         self._stopped = False
-        self.task = site.in_background(self._claim_forever())
+        self.task = site.in_background(self._claim_in_all_lanes())
+        self.poke()
 
     def poke(self, chosen: bool = False) -> None:
         """There may be work. A worker that was `chosen` to hear of it, and has no room, passes that on."""
-        self._backlog.set()
+        for lane in self._lanes:
+            lane.backlog.set()
         if chosen and (self._stopped or not self._site.slots.room(self._queue)):
             self._shard.submit(Claim(queue=self._queue, worker=self._site.worker, count=0), FOREVER)
 
@@ -71,51 +87,68 @@ class Source:
                 if entry not in self.jobs:
                     await self._shard.submit(requeue_command(self._queue, entry, subject), FOREVER)
 
-    async def _claim_forever(self) -> None:
+    async def _claim_in_all_lanes(self) -> None:
+        await asyncio.gather(*map(self._claim_forever, self._lanes))
+
+    async def _claim_forever(self, lane: _Lane) -> None:
         clock, bite, last_claim = self._site.store.loop.time, _FIRST_BITE, 0.0
         while True:
-            await self._backlog.wait()
+            await lane.backlog.wait()
             if clock() - last_claim > _LULL:
                 bite = _FIRST_BITE
-            if await self._claim(bite) == bite:
+            if await self._claim(lane, bite) == bite:
                 bite = min(2 * bite, BATCH_COMMANDS)
             last_claim = clock()
 
-    async def _claim(self, wanted: int) -> int:
+    async def _claim(self, lane: _Lane, wanted: int) -> int:
         slots, queue = self._site.slots, self._queue
-        grants: list[Grant] = []
-        # Work that waits for a permit stays in Redis, and holds no slot.
         await slots.wait_for_room(queue)
-        if self._gates:
-            slots.offer()
-            wanted, grants = await take_all(self._gates, min(wanted, slots.room(queue)))
-        taken = [slots.take(queue) for _ in range(min(wanted, slots.room(queue)))]
-        slots.offer()
-        entries = []
+        taken = self._take_slots(wanted)
+        grants: list[Grant] = []
+        entries, started = [], 0
         try:
+            # The first try keeps its slots, or on a full worker others would always have them by the time it succeeds.
+            permitted, grants = await try_all(lane.gates, len(taken))
+            if not permitted:
+                # Work that waits for a permit stays in Redis, and holds no slot.
+                while taken:
+                    slots.give(queue, taken.pop())
+                permitted, grants = await take_all(lane.gates, wanted)
+                taken = self._take_slots(permitted)
             async with self._claiming:
                 if taken and not self._stopped:
-                    entries = await self._read(len(taken))
+                    entries = await self._read(lane, min(permitted, len(taken)))
+                aside = []
                 for entry, flat in entries:
-                    job = Job(self._shard, entry, pairs(flat), Seat(slots, self._gates, queue, taken.pop()))
-                    for gate, _, stamp in grants:
-                        if stamp and job.fields.get("first") == "0":
-                            gate.refund(stamp)
-                    self._start(job)
+                    fields = pairs(flat)
+                    if lane.sets_new_aside and fields.get("first") == "1":
+                        aside.append(entry)
+                    else:
+                        self._start(Job(self._shard, entry, fields, Seat(slots, self._gates, queue, taken.pop())))
+                        started += 1
+                if aside:
+                    await self._shard.submit(SetAside(queue=queue, worker=self._site.worker, entries=aside), FOREVER)
+                    self._lanes[-1].backlog.set()
         finally:
             for borrowed in taken:
                 slots.give(queue, borrowed)
-            keep_only(grants, len(entries))
+            keep_only(grants, started)
         return len(entries)
 
-    async def _read(self, count: int) -> list[Any]:
-        self._backlog.clear()
-        reply = await self._shard.submit(Claim(queue=self._queue, worker=self._site.worker, count=count), FOREVER)
+    def _take_slots(self, wanted: int) -> list[bool]:
+        slots = self._site.slots
+        taken = [slots.take(self._queue) for _ in range(min(wanted, slots.room(self._queue)))]
+        slots.offer()
+        return taken
+
+    async def _read(self, lane: _Lane, count: int) -> list[Any]:
+        lane.backlog.clear()
+        reply = await self._shard.submit(lane.claim(queue=self._queue, worker=self._site.worker, count=count), FOREVER)
         if reply[0] == "lease_lost":
             raise LeaseLost
         entries: list[Any] = accepted(reply)[1]
         if len(entries) == count:
-            self._backlog.set()
+            lane.backlog.set()
         return entries
 
     def _start(self, job: Job) -> None:

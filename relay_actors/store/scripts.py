@@ -6,10 +6,12 @@ from functools import cache
 from hashlib import sha1
 from importlib.resources import files
 
+from .keys import SHARD_KEYS
+
 _INCLUDE = re.compile(r"^--@include (\w+)\n", re.MULTILINE)
 
 # At `maxmemory` these are refused before their first write. All the others run, so that accepted work can finish.
-_NEW_WORK = frozenset({"invoke", "spawn", "retry", "send", "membership"})
+_NEW_WORK = frozenset({"invoke", "invoke_actor", "spawn", "retry", "send", "membership"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,7 @@ class Script:
     source: bytes
     sha: str
     wakes_agents: bool
+    shard_keys: tuple[str, ...]
 
 
 @cache
@@ -27,7 +30,8 @@ def load(name: str, shebang: bool) -> Script:
     body = _expand(name, included)
     header = "" if not shebang else "#!lua\n" if name in _NEW_WORK else "#!lua flags=allow-oom\n"
     source = (header + "\n".join([*included.values(), body])).encode()
-    return Script(source, sha1(source, usedforsecurity=False).hexdigest(), "inbox" in included)
+    named = tuple(key for key in SHARD_KEYS if f'"{key}"'.encode() in source)
+    return Script(source, sha1(source, usedforsecurity=False).hexdigest(), "inbox" in included, named)
 
 
 def _include(library: str, included: dict[str, str]) -> None:

@@ -48,7 +48,6 @@ class Shard:
         self._context = _encode(
             _context(settings) | {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
         )
-        self._own_keys = [self._prefix + name for name in keys.SHARD_KEYS]
         self._ready_keys: list[str] = []
         self._patience = seconds(settings.unavailable_after, "unavailable_after")
         self._reply_timeout = seconds(settings.reply_timeout, "reply_timeout")
@@ -131,12 +130,13 @@ class Shard:
         self._waiting.setdefault(name, deque()).extendleft(reversed(batch))
 
     def _call(self, name: str, batch: list[_Waiting]) -> Call:
-        names = {key for waiting in batch for key in waiting.keys}
-        if scripts.load(name, False).wakes_agents:
+        script = scripts.load(name, False)
+        names = set(script.shard_keys).union(*[waiting.keys for waiting in batch])
+        if script.wakes_agents:
             names.update(self._ready_keys)
         prefix = self._prefix
         commands = b"[" + b",".join([waiting.text for waiting in batch]) + b"]"
-        return name, self._own_keys + [prefix + key for key in names], (self._context, commands)
+        return name, [prefix + key for key in names], (self._context, commands)
 
     def _settle(self, name: str, batch: list[_Waiting], result: Any) -> None:
         if isinstance(result, RelayError):
@@ -148,7 +148,7 @@ class Shard:
         else:
             for waiting, reply in zip(batch, result, strict=True):
                 if not waiting.future.done():
-                    waiting.future.set_result(reply)
+                    waiting.future.set_result(["ok"] if reply == 1 else reply)
 
     def _give_up_overdue(self, cause: BaseException) -> None:
         now = self._loop.time()

@@ -27,8 +27,6 @@ class OnCall(Effect, kw_only=True):
 class Invoke(OnCall, kw_only=True):
     """`waiter` is told the outcome. `chain` lists the actors whose turns wait on this call, one on each line."""
 
-    script = "invoke"
-
     input: str
     caller: str
     caller_type: str | None = None
@@ -39,6 +37,10 @@ class Invoke(OnCall, kw_only=True):
     delay: int | None = None
     bare: bool = False
     waiter: str | None = None
+
+    @property
+    def script(self) -> str:  # type: ignore[override]
+        return "invoke_actor" if self.actor else "invoke"
 
 
 class Cancel(OnCall):

@@ -13,12 +13,12 @@ return each(function(call)
   if not record or record.entry ~= call.entry then return LOST end
 
   if call.progress then
-    publish(copy_fields(call_event("progress", call), {data = call.progress}, {"data"}))
+    publish(call_event("progress", call, "data", call.progress))
   elseif call.retry_in then
     queue_call(call, record, call.retry_in)
   else
     if call.dead then bury_call(call, record, call.outcome) end
     conclude(call, record, call.outcome, call.retention)
   end
-  return {"ok"}
+  return OK
 end)

@@ -1,7 +1,7 @@
---@include invoke
--- Accept a call, or attach to the one with that id.
+--@include accept
+-- Accept a call for a mailbox, or attach to the one with that id.
 -- Command  calls.Invoke
--- Reply    created (0 or 1), and the record if the call has ended
+-- Reply    nothing if the call is new; otherwise created (0 or 1), and the record if the call has ended
 -- Events   action.invoked
 
-return each(invoke)
+return each(function(call) return accept(call, mailbox_refusal, queue_call) end)

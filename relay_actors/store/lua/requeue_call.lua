@@ -16,7 +16,7 @@ return each(function(command)
     conclude(gone, record, {code = "crashed", error = "its entry was deleted from the mailbox"})
     return {"ok"}
   end
-  call.action = command.action
+  call.action, call.caller, call.input = command.action, call.caller or "", call.input or "null"
   local guilty
   if command.crashed then call.crashes, guilty = count_crash(mailbox, command.entry, call.crashes) end
   if guilty then

@@ -6,36 +6,43 @@
 -- waits; afterwards it has `value`, or `code` and `error`, and expires.
 
 local CALLER_FIELDS = {"caller", "caller_type", "caller_kind", "input"}
+local CALLER_DETAILS = {"caller_type", "caller_kind"}
 local QUEUED_FIELDS = {"caller", "caller_type", "caller_kind", "chain", "attempt", "crashes", "input"}
+local QUEUED_DETAILS = {"caller_type", "caller_kind", "chain", "attempt", "crashes"}
 local FAILURE_FIELDS = {"code", "error", "error_type", "traceback", "issues"}
 
 -- A larger outcome is not pushed to its waiters; they read it.
 local PUSHED_BYTES = 16384
 
 local function load_call(id)
-  local text = redis.call("GET", key("call:" .. id))
+  local text = redis.call("GET", key("call:", id))
   return text and cjson.decode(text), text
 end
 
 local function is_open(record) return record and not record.value and not record.code end
 
-local function save_call(id, record) redis.call("SET", key("call:" .. id), cjson.encode(record)) end
+local function save_call(id, record) redis.call("SET", key("call:", id), cjson.encode(record)) end
 
-local function call_event(phase, call)
-  return copy_fields({"type", "action." .. phase, "action", call.action, "invocation_id", call.call}, call, CALLER_FIELDS)
+-- `name` and `value` are one more field. The list is made whole, since growing one costs more than writing it.
+local function call_event(phase, call, name, value)
+  local event = {
+    "type", "action." .. phase, "action", call.action, "invocation_id", call.call,
+    "caller", call.caller, "input", call.input, name, value,
+  }
+  return call.caller_type and copy_fields(event, call, CALLER_DETAILS) or event
 end
 
-local finished = {}
+local finished, expiries = {}, {}
 
 local function conclude(call, record, outcome, retention)
   local kept = {action = record.action, digest = record.digest, token = record.token, value = outcome.value}
   local event
   if outcome.value then
-    event = copy_fields(call_event("completed", call), {output = outcome.value}, {"output"})
+    event = call_event("completed", call, "output", outcome.value)
   else
     for _, field in ipairs(FAILURE_FIELDS) do kept[field] = outcome[field] end
     if outcome.code == "action_denied" then
-      event = copy_fields(call_event("denied", call), {reason = outcome.reason}, {"reason"})
+      event = call_event("denied", call, "reason", outcome.reason or outcome.error)
     else
       event = copy_fields(call_event("failed", call), outcome, ERROR_FIELDS)
     end
@@ -43,10 +50,11 @@ local function conclude(call, record, outcome, retention)
   publish(event)
 
   local text = cjson.encode(kept)
-  retention = math.max(retention or context.call_retention, 1)
-  redis.call("SET", key("call:" .. call.call), text, "PX", retention)
-  finished[#finished + 1] = whole(now() + retention) .. " " .. call.call
-  for _, waiter in ipairs(lines(record.waiters)) do
+  retention = retention or context.call_retention
+  expiries[retention] = expiries[retention] or whole(now() + math.max(retention, 1))
+  redis.call("SET", key("call:", call.call), text, "PXAT", expiries[retention])
+  finished[#finished + 1] = expiries[retention] .. " " .. call.call
+  for waiter in string.gmatch(record.waiters or "", "[^\n]+") do
     if string.find(waiter, "\t", 1, true) then
       answer(waiter, kept)
     else
@@ -86,7 +94,8 @@ local function queue_call(call, record, delay)
   elseif is_withdrawn(call.action) then
     return conclude(call, record, unregistered(call.action))
   else
-    record.entry = enqueue("mailbox:" .. call.action, copy_fields({"call", call.call}, call, QUEUED_FIELDS))
+    local fields = {"call", call.call, "caller", call.caller, "input", call.input}
+    record.entry = enqueue("mailbox:" .. call.action, copy_fields(fields, call, QUEUED_DETAILS))
   end
   save_call(call.call, record)
 end

@@ -3,18 +3,19 @@
 -- KEYS     every key that the batch may touch, in any order
 -- ARGV[1]  JSON: the shard's key prefix, the channel prefix and the caller's settings
 -- ARGV[2]  JSON: the batch, a list of commands. Payloads inside are strings, and are never parsed.
--- Result   one reply for each command: {"ok", ...} or {error code, message}
+-- Result   one reply for each command: {"ok", ...}, 1 for {"ok"}, or {error code, message}
 
 local context = cjson.decode(ARGV[1])
 
 local PAGE = 256
 
 local declared = {}
-for _, name in ipairs(KEYS) do declared[name] = true end
+for i = 1, #KEYS do declared[KEYS[i]] = true end
 
 -- An undeclared key works on one server and fails on a Cluster in mid-migration; this makes it fail everywhere.
-local function key(name)
-  local full = context.prefix .. name
+local prefix = context.prefix
+local function key(name, rest)
+  local full = prefix .. name .. (rest or "")
   if not declared[full] then error("undeclared key " .. full) end
   return full
 end
@@ -39,11 +40,12 @@ end
 
 -- Adds to a flat list of fields those of `names` that `source` has.
 local function copy_fields(flat, source, names)
-  for _, name in ipairs(names) do
-    local value = source[name]
+  local length = #flat
+  for i = 1, #names do
+    local value = source[names[i]]
     if value then
-      flat[#flat + 1] = name
-      flat[#flat + 1] = value
+      flat[length + 1], flat[length + 2] = names[i], value
+      length = length + 2
     end
   end
   return flat
@@ -112,6 +114,9 @@ finally(function()
   end
 end)
 
+-- Redis is slow to turn a table into a reply, so the commonest one is a number, which the caller turns back.
+local OK = {"ok"}
+
 local function attempt(transition, command)
   local ran, reply = pcall(transition, command)
   if ran then return reply end
@@ -121,7 +126,10 @@ end
 -- Runs the batch. One bad command fails alone.
 local function each(transition)
   local replies = {}
-  for i, command in ipairs(cjson.decode(ARGV[2])) do replies[i] = attempt(transition, command) end
+  for i, command in ipairs(cjson.decode(ARGV[2])) do
+    local reply = attempt(transition, command)
+    replies[i] = reply == OK and 1 or reply
+  end
   for _, work in ipairs(epilogue) do work() end
   return replies
 end

@@ -1,0 +1,46 @@
+--@include calls
+-- Accepting a call, or attaching to the one that has its id.
+
+local lengths, announced = {}, {}
+
+local function mailbox_refusal(call)
+  local action, mailbox = call.action, "mailbox:" .. call.action
+  if is_withdrawn(action) then return {"action_not_found", unregistered(action).error} end
+  if call.bare and not announced[action] then
+    announced[action] = redis.call("HEXISTS", key("catalog"), mailbox) == 1
+    if not announced[action] then return {"action_not_found", "no worker has ever announced the action '" .. action .. "'"} end
+  end
+  lengths[action] = (lengths[action] or redis.call("XLEN", key(mailbox))) + 1
+  if lengths[action] > context.max_mailbox then
+    return {"limit_exceeded", "the mailbox of '" .. action .. "' is full: max_mailbox is " .. context.max_mailbox}
+  end
+end
+
+local function attach_call(call, record, text)
+  if not same_input(record.digest, call.digest) then
+    return {"conflict", call.action .. ": this idempotency key was used before with other input"}
+  end
+  -- The token tells a command that was sent twice from a second caller.
+  local created = record.token == call.token and 1 or 0
+  if not is_open(record) then
+    if call.waiter and string.find(call.waiter, "\t", 1, true) then answer(call.waiter, record) end
+    return {"ok", created, text}
+  end
+  if call.waiter then
+    record.waiters = with_line(record.waiters, call.waiter)
+    save_call(call.call, record)
+  end
+  return {"ok", created}
+end
+
+-- `refusal_of` and `place` are those of a mailbox or of an actor's inbox.
+local function accept(call, refusal_of, place)
+  local record, text = load_call(call.call)
+  if record then return attach_call(call, record, text) end
+  local refusal = refusal_of(call)
+  if refusal then return refusal end
+  publish(call_event("invoked", call))
+  record = {action = call.action, waiters = call.waiter, digest = call.digest, token = call.token}
+  place(call, record, call.delay)
+  return OK
+end

@@ -1,0 +1,115 @@
+"""What each piece of work costs Redis, counted. Speed itself is for benchmarks/."""
+
+import asyncio
+import subprocess
+import sys
+import time
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from relay_actors import Relay
+from tests.support.servers import RedisServer
+
+# A worker's own upkeep (its lease, the census, retention) goes on whatever else happens.
+UPKEEP = SimpleNamespace(scripts=3, commands=12)
+
+
+@pytest.fixture
+def server(tmp_path):
+    """One of its own, since the counts are the whole server's."""
+    with RedisServer(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def backend(server):
+    return {"url": server.url}
+
+
+@pytest.fixture
+def echo(app):
+    @app.action("echo")
+    async def echo(ctx, number: int) -> int:
+        return number
+
+    return echo
+
+
+@asynccontextmanager
+async def counted(server, pieces):
+    """Scripts, which are round trips, and the commands inside them, for each piece of work and less the upkeep."""
+    cost, began = SimpleNamespace(), time.monotonic()
+    with server.client() as redis:
+        redis.config_resetstat()
+        yield cost
+        calls = {name.removeprefix("cmdstat_"): stat["calls"] for name, stat in redis.info("commandstats").items()}
+    seconds = time.monotonic() - began + 1
+    scripts = calls.pop("evalsha", 0) + calls.pop("eval", 0)
+    cost.scripts = (scripts - UPKEEP.scripts * seconds) / pieces
+    cost.commands = (sum(calls.values()) - UPKEEP.commands * seconds) / pieces
+
+
+async def test_a_lone_call_takes_three_round_trips(server, relay, serve, echo):
+    await serve()
+    async with counted(server, 300) as cost:
+        for number in range(300):
+            await relay.call(echo, number)
+    assert 2 < cost.scripts <= 3.1
+    assert cost.commands <= 26
+
+
+async def test_calls_made_together_share_their_round_trips(server, relay, serve, echo):
+    await serve()
+    async with counted(server, 5000) as cost:
+        await asyncio.gather(*(relay.call(echo, number) for number in range(5000)))
+    assert cost.scripts <= 0.1
+    assert 6 < cost.commands <= 9
+
+
+async def test_a_lone_call_wakes_one_worker_and_no_idle_client(server, relay, serve, connect, echo):
+    for _ in range(4):
+        await serve(relay=await connect())
+        await connect()
+    async with counted(server, 300) as cost:
+        for number in range(300):
+            await relay.call(echo, number)
+    assert cost.scripts <= 3.6
+
+
+async def test_a_step_takes_one_round_trip(server, app, relay, serve):
+    async def same(number: int) -> int:
+        return number
+
+    @app.agent("stepper")
+    async def stepper(ctx) -> int:
+        return sum([await ctx.step("step", same, number) for number in range(300)])
+
+    await serve()
+    async with counted(server, 300) as cost:
+        await (await relay.spawn(stepper)).result()
+    assert 0.5 < cost.scripts <= 1.1
+
+
+async def test_a_wait_on_a_finished_agent_takes_one_round_trip_however_long_its_log(server, app, relay, serve):
+    @app.agent("talker")
+    async def talker(ctx) -> int:
+        await asyncio.gather(*(ctx.emit("word", number) for number in range(2000)))
+        return 7
+
+    await serve()
+    agent = await relay.spawn(talker)
+    await agent.wait_for_exit()
+    async with Relay(server.url) as late, counted(server, 200) as cost:
+        handle = await late.attach(agent.name)
+        assert [await handle.result() for _ in range(200)] == [7] * 200
+    assert 0.5 < cost.scripts <= 1.1
+    assert cost.commands <= 4
+
+
+def test_importing_the_package_loads_no_extra_and_nothing_slow():
+    code = "import sys, relay_actors; print(*{name.partition('.')[0] for name in sys.modules})"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "msgspec" in loaded
+    assert not loaded & {"anthropic", "arq", "click", "fakeredis", "jsonschema", "mcp", "openai", "pydantic", "rich"}
