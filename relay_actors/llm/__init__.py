@@ -2,6 +2,9 @@
 
 from relay_actors.llm.adapters.anthropic_messages import AnthropicMessages
 from relay_actors.llm.adapters.openai_chat import OpenAIChat
+from relay_actors.llm.agents.conversation import agent_conversation
+from relay_actors.llm.agents.definition import llm_agent
+from relay_actors.llm.agents.delegates import action_tool, agent_tool
 from relay_actors.llm.conversation import Conversation
 from relay_actors.llm.errors import InvalidCall, ModelError, ToolError, TurnEnded, UnhandledCall
 from relay_actors.llm.events import ConversationEvent
@@ -46,7 +49,11 @@ __all__ = [
     "Turn",
     "TurnEnded",
     "UnhandledCall",
+    "action_tool",
+    "agent_conversation",
+    "agent_tool",
     "function_tool",
+    "llm_agent",
     "mcp_tools",
     "method_tools",
     "openapi_tools",

@@ -53,12 +53,12 @@ class Tasks:
     """Owns what a turn runs in the background. A TaskGroup cannot, since a turn yields to its caller meanwhile."""
 
     def __init__(self) -> None:
-        self._running: set[asyncio.Task[Any]] = set()
+        self._running: dict[asyncio.Task[Any], None] = {}  # Ordered, so that a replay cancels in the same order.
         self.cancelled = False
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
-        self._running.add(task)
+        self._running[task] = None
         task.add_done_callback(self._forget)
         if self.cancelled:
             task.cancel()
@@ -81,10 +81,10 @@ class Tasks:
             task.cancel()
 
     async def drain(self) -> None:
-        if others := self._running - {asyncio.current_task()}:
+        if others := self._running.keys() - {asyncio.current_task()}:
             await asyncio.wait(others)
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
-        self._running.discard(task)
+        del self._running[task]
         if not task.cancelled():
             task.exception()  # It reaches the caller through `result` or a feed; asyncio need not log it too.

@@ -8,7 +8,6 @@ import msgspec
 
 from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import Adapter
-from relay_actors.llm.errors import TurnEnded
 from relay_actors.llm.events import Handler, Listeners
 from relay_actors.llm.history import History
 from relay_actors.llm.messages import Content, Message, paired, user
@@ -17,7 +16,7 @@ from relay_actors.llm.settings import Continuation, Policy, Selector, Settings, 
 from relay_actors.llm.steps import Steps
 from relay_actors.llm.tools.functions import function_tool
 from relay_actors.llm.tools.tool import Offer, Progress, Tool, Validator
-from relay_actors.llm.turn import Turn
+from relay_actors.llm.turn import Turn, completed
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -124,10 +123,7 @@ class Conversation:
         Raises `InvalidCall` when the retries run out, and `TurnEnded` when the turn ends in any other way.
         """
         outcome = await self._start(replace(self._settings, on_unhandled="execute"), content, output, validators).join()
-        if outcome.stop != "completed":
-            said = f": {outcome.text}" if outcome.stop == "refused" and outcome.text else ""
-            raise TurnEnded(f"the turn ended as {outcome.stop!r} with no value{said}", outcome.stop)
-        return outcome.value
+        return completed(outcome).value
 
     def _start(self, settings: Settings, content: Content | None, output: Any, validators: Sequence[Validator]) -> Turn:
         if validators and output is None:
@@ -160,6 +156,11 @@ class Conversation:
 def _offers(tools: Iterable[Tool | Callable[..., Any]]) -> dict[Tool, Offer]:
     offers, names = {}, {_OUTPUT_TOOL}
     for given in tools:
+        if not (isinstance(given, Tool) or callable(given)):
+            raise TypeError(
+                f"{given!r} cannot be a tool here: give a function, a Tool, or action_tool(action, relay). "
+                "Bare actions and agents are tools only in llm_agent and agent_conversation."
+            )
         tool = given if isinstance(given, Tool) else function_tool(given)
         if tool.name in names:
             raise ValueError(f"the tool name {tool.name!r} is taken; give one of them another name or a prefix")

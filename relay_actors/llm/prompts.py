@@ -27,6 +27,8 @@ class Prompts:
         "Begin by repeating exactly these last characters of it, then go straight on:\n$anchor"
     )
     skipped: str = "This call was not run."
+    denied: str = "A person refused this call, so it was not run."
+    unanswered: str = "This call needs a person's approval and got none in time, so it was not run."
     interrupted: str = "This call was interrupted, and may or may not have taken effect."
     select: str = (
         "These tools exist:\n$tools\n\nThe conversation so far:\n$transcript\n\n"

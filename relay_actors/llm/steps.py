@@ -25,6 +25,12 @@ class Steps:
     return what it stored earlier, and never start the work it is handed. It may start that work at most once.
     """
 
+    isolated = False
+    """If true, the work shares no state with the turn, so it may run on another event loop, and more than once.
+
+    Events still fire as a reply streams, but its parts arrive only when `reply` returns.
+    """
+
     async def reply(self, id: str, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
         return await send()
 

@@ -37,6 +37,14 @@ class Outcome:
         return next((message.text for message in reversed(self.histories) if message.role == "assistant"), "")
 
 
+def completed(outcome: Outcome) -> Outcome:
+    """The outcome, or `TurnEnded` if the model did not get to its answer."""
+    if outcome.stop != "completed":
+        said = f": {outcome.text}" if outcome.stop == "refused" and outcome.text else ""
+        raise TurnEnded(f"the turn ended as {outcome.stop!r} with no value{said}", outcome.stop)
+    return outcome
+
+
 class Turn:
     """An async iterator of parts. Nothing is sent until it is read, and it goes no further than its reader.
 

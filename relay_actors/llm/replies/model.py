@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from itertools import groupby
-from typing import Protocol
+from typing import Protocol, Self
 
 from msgspec.structs import replace
 
@@ -19,6 +19,9 @@ class Reader(Protocol):
     """Follows a reply as it arrives. It must end in the same state however the reply is split."""
 
     def take(self, piece: Piece) -> None: ...
+
+    def copy(self) -> Self:
+        """A reader in the same state that shares nothing with this one."""
 
     @property
     def hopeless(self) -> bool: ...
@@ -38,10 +41,12 @@ class Model:
 
         async def send() -> Reply:
             nonlocal live
+            if self.settings.steps.isolated:
+                return await self._send(id, source, request, reader and reader.copy(), lambda _: None)
             if live:
                 raise RuntimeError(f"request {id} was already sent, and its reply partly read")
             live = True
-            return await self._send(id, source, request, reader)
+            return await self._send(id, source, request, reader, self._spend)
 
         reply = await self.settings.steps.reply(id, request, send)
         if not live:
@@ -57,7 +62,9 @@ class Model:
         reply = await self.ask(id, source, Request(messages=(user(prompt),)))
         return "".join(piece.text for piece in reply.pieces if isinstance(piece, Text))
 
-    async def _send(self, id: str, source: str, request: Request, reader: Reader | None) -> Reply:
+    async def _send(
+        self, id: str, source: str, request: Request, reader: Reader | None, spend: Callable[[Usage], None]
+    ) -> Reply:
         adapter = self.settings.adapter
         about = {"model": adapter.model, "source": source}
         await self.emit("model.requested", id, **about, messages=len(request.messages), tools=len(request.tools))
@@ -83,7 +90,7 @@ class Model:
             await self.emit("model.failed", id, **about, error=str(error), status=error.status, usage=usage)
             raise
         finally:
-            self._spend(usage)
+            spend(usage)
         reply = Reply(pieces=pieces.joined(), finish=finish or "hopeless", usage=usage)
         await self.emit("model.completed", id, **about, finish=reply.finish, usage=usage)
         return reply

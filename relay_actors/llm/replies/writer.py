@@ -1,13 +1,16 @@
 """Gets one logical reply from the model, in as many requests as the output limit makes it take."""
 
 from collections.abc import Mapping
-from typing import Literal
+from copy import copy
+from functools import partial
+from typing import Literal, Self
 
 from msgspec.structs import replace
 
-from relay_actors.llm.adapters.protocol import CallPiece, Piece, Request
+from relay_actors.llm.adapters.protocol import Piece, Request
 from relay_actors.llm.messages import Message, Text, user
 from relay_actors.llm.prompts import fill
+from relay_actors.llm.replies.assembly import Assembly
 from relay_actors.llm.replies.draft import Draft
 from relay_actors.llm.replies.entries import Call, Prose
 from relay_actors.llm.replies.model import Model
@@ -38,10 +41,13 @@ class Writer:
         # Some providers refuse calls in the history of a request that offers no tools.
         flatten = textual or (not request.tools and any(message.calls for message in request.messages))
         self._request = as_text(request, self._settings.prompts) if flatten else request
-        self._splice: Remainder | Prefill | None = None
-        self._continuing_call = False
-        self.draft = Draft(id, offers, tagged=textual and bool(offers), bare=request.tool_name if textual else None)
+        bare = request.tool_name if textual else None
+        self._assembly = Assembly(partial(Draft, id, offers, tagged=textual and bool(offers), bare=bare))
         self.ending: Ending | None = None
+
+    @property
+    def draft(self) -> Draft:
+        return self._assembly.draft
 
     async def write(self) -> None:
         try:
@@ -55,14 +61,12 @@ class Writer:
             self.draft.close()
 
     def take(self, piece: Piece) -> None:
-        if self._splice is None:
-            self.draft.take(piece)
-        elif isinstance(piece, Text):
-            if text := self._splice.feed(piece.text):
-                self.draft.take(Text(text))
-        elif isinstance(piece, CallPiece) and not self._continuing_call:
-            self._release_prose()
-            self.draft.take(piece)
+        self._assembly.take(piece)
+
+    def copy(self) -> Self:
+        twin = copy(self)
+        twin._assembly = self._assembly.copy()
+        return twin
 
     @property
     def hopeless(self) -> bool:
@@ -84,11 +88,11 @@ class Writer:
         draft = self.draft
         finish: _Finish = (await self._model.ask(draft.id, self._source, self._request, self)).finish
         if self._expected and not draft.calls and finish not in ("refusal", "pause"):
-            draft.adopt_text(self._expected)
+            self._assembly.adopt_text(self._expected)
             await self.announce(live=True)
         lengths: list[int] = []  # Of the text, before each continuation.
         while finish == "length":
-            if (cut := draft.reopen()) is None:
+            if (cut := self._assembly.reopen()) is None:
                 # A last call that is whole or beyond hope gets its verdict; reasoning cannot be continued.
                 return "hopeless" if draft.calls else "ceiling"
             written, unfinished = cut
@@ -99,38 +103,30 @@ class Writer:
         return finish
 
     async def _continue(self, id: str, written: str, unfinished: str) -> _Finish:
-        self._continuing_call = isinstance(self.draft.last, Call)
-        if self._settings.continuation == "prefill" and self._settings.adapter.prefill:
-            self._splice = Prefill(written)
-            added = [Message("assistant", (Text(self._splice.text),))]
+        assembly = self._assembly
+        prefill = self._settings.continuation == "prefill" and self._settings.adapter.prefill
+        splice = assembly.splice(Prefill, written) if prefill else assembly.splice(Remainder, unfinished)
+        if isinstance(splice, Prefill):
+            added = [Message("assistant", (Text(splice.text),))]
         else:
-            self._splice = Remainder(unfinished)
-            ask = fill(self._settings.prompts.remainder, anchor=self._splice.anchor)
+            ask = fill(self._settings.prompts.remainder, anchor=splice.anchor)
             added = [Message("assistant", (Text(written),)), user(ask)]
         request = replace(self._request, messages=(*self._request.messages, *added))
-        if self._continuing_call:
+        if assembly.continuing_call:
             request = replace(request, tool_choice="none", tool_name=None)
-        await self._model.emit(
-            "model.continued", id, strategy=type(self._splice).__name__.lower(), characters=len(written)
-        )
+        await self._model.emit("model.continued", id, strategy=type(splice).__name__.lower(), characters=len(written))
         finish = (await self._model.ask(id, "continuation", request, self)).finish
-        if self._continuing_call and not self._splice.joined and finish != "refusal":
+        if assembly.continuing_call and not splice.joined and finish != "refusal":
             return "length"  # To guess where this text belongs could corrupt the value, so it is asked for again.
-        self._release_prose()
+        assembly.release_prose()
         await self.announce(live=True)
         return finish
-
-    def _release_prose(self) -> None:
-        """Prose that never repeated the anchor is taken as it came."""
-        if self._splice and not self._splice.joined and not self._continuing_call:
-            held, self._splice.held, self._splice.joined = self._splice.held, "", True
-            self.draft.take(Text(held))
 
     async def _conclude(self, ending: Ending) -> None:
         draft = self.draft
         draft.flush()
         await self.announce(live=True)
-        for entry in draft.entries:
+        for entry in draft.opened.items:  # With text that was taken for a call: its deltas went out, and need an end.
             if isinstance(entry, Prose) and entry.type == "text" and self._source != "feedback":
                 await self._model.emit("text.completed", entry.id, text=entry.text, purpose=self._source)
             elif isinstance(entry, Call):

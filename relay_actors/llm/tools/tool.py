@@ -85,15 +85,20 @@ async def _objections(validator: Validator, arguments: Any) -> list[Issue]:
 
 def _box(schema: Any) -> dict[str, Any]:
     inner = _rebased(schema)
-    top = {key: inner.pop(key) for key in ("$schema", "$defs") if key in inner} if isinstance(inner, dict) else {}
+    hoists = isinstance(inner, dict) and not _is_own_root(inner)
+    top = {key: inner.pop(key) for key in ("$schema", "$defs") if key in inner} if hoists else {}
     return {"type": "object", "properties": {"value": inner}, "required": ["value"], **top}
+
+
+def _is_own_root(schema: Mapping[str, Any]) -> bool:
+    return isinstance(schema.get("$id"), str)
 
 
 def _rebased(node: Any) -> Any:
     """The schema with its references adjusted to its new place."""
     if isinstance(node, list):
         return [_rebased(item) for item in node]
-    if not isinstance(node, Mapping):
+    if not isinstance(node, Mapping) or _is_own_root(node):
         return node
     copy = {key: _rebased(value) for key, value in node.items()}
     if isinstance(target := copy.get("$ref"), str) and re.match(r"#(/(?!\$defs/)|$)", target):

@@ -1,0 +1,51 @@
+"""One turn of a model agent: from an input to a result that fits the kind and the spawn."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from relay_actors import AgentContext, InvalidPayload, Issue, Schema
+from relay_actors.llm.conversation import Conversation
+from relay_actors.llm.messages import Content
+from relay_actors.llm.tools.tool import Validator
+from relay_actors.llm.turn import completed
+
+_JSON = Schema.of(Any)
+_PROSE: tuple[object, ...] = (True, {}, {"type": "string"})
+
+
+@dataclass(frozen=True, slots=True)
+class Answerer:
+    input: Schema[Any]
+    result: Schema[Any]
+    prompt: Callable[[Any], Content] | None
+    validators: Sequence[Validator]
+
+    async def answer(self, ctx: AgentContext, chat: Conversation, input: Any) -> Any:
+        """Raises `ModelError`, `TurnEnded` or `InvalidCall`."""
+        content, wanted = self._content(input), ctx.result_schema
+        if wanted in _PROSE and not self.validators:
+            return completed(await chat.conversate(content).join()).text
+        if wanted == self.result.json_schema:
+            return await chat.structured(str if wanted in _PROSE else self.result, content, validators=self.validators)
+        # The model must see the spawn's schema too, and the kind's type may have rules that no schema carries.
+        checks = [self._misfits, *map(self._on_typed, self.validators)]
+        return self._typed(await chat.structured(wanted, content, validators=checks))
+
+    def _content(self, input: Any) -> Content:
+        if self.prompt:
+            return self.prompt(input)
+        return input if isinstance(input, str) else self.input.encode(input).decode()
+
+    def _typed(self, value: Any) -> Any:
+        return self.result.decode(_JSON.encode(value))
+
+    def _misfits(self, value: Any) -> Sequence[Issue]:
+        try:
+            self._typed(value)
+        except InvalidPayload as error:
+            return error.issues or [Issue("$", str(error))]
+        return ()
+
+    def _on_typed(self, validator: Validator) -> Validator:
+        return lambda value: None if self._misfits(value) else validator(self._typed(value))

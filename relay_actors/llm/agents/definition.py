@@ -1,0 +1,111 @@
+"""`llm_agent`: a conversation as a kind of agent."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal, Required, TypeVar, Unpack, cast, overload
+
+from relay_actors import Agent, AgentContext, App, Limit, Schema
+from relay_actors.llm.adapters.protocol import Adapter
+from relay_actors.llm.agents.answers import Answerer
+from relay_actors.llm.agents.conversation import ConversationOptions, agent_conversation, split_options
+from relay_actors.llm.agents.inbox import serve_inbox
+from relay_actors.llm.agents.toolbox import AgentTool, Approvals, Toolbox
+from relay_actors.llm.conversation import Conversation
+from relay_actors.llm.messages import Content, Message
+from relay_actors.llm.tools.tool import Validator
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+_OF_THE_KIND = ("description", "deadline", "retention", "concurrency", "rate", "limit")
+_CHAT_COMPACT_AT = 50_000
+
+
+class Options(ConversationOptions, total=False):
+    adapter: Required[Adapter | Callable[[AgentContext], Adapter]]
+    system: str | Callable[[AgentContext], str]
+    tools: Iterable[AgentTool] | Callable[[AgentContext], Iterable[AgentTool]]
+    approve: Approvals
+    prompt: Callable[[Any], Content] | None
+    validators: Sequence[Validator]
+    description: str | None
+    deadline: float | timedelta | None
+    retention: float | timedelta | None
+    concurrency: int | None
+    rate: str | None
+    limit: Limit | Iterable[Limit] | None
+
+
+@overload
+def llm_agent(
+    app: App, kind: str, *, chat: Literal[True], input: Any = None, result: Any = None, **options: Unpack[Options]
+) -> Agent[Any, Any]: ...
+@overload
+def llm_agent(
+    app: App, kind: str, *, input: "TypeForm[In]", result: "TypeForm[Out]", **options: Unpack[Options]
+) -> Agent[In, Out]: ...
+@overload
+def llm_agent(app: App, kind: str, *, input: "TypeForm[In]", **options: Unpack[Options]) -> Agent[In, Any]: ...
+@overload
+def llm_agent(app: App, kind: str, *, result: "TypeForm[Out]", **options: Unpack[Options]) -> Agent[Any, Out]: ...
+@overload
+def llm_agent(
+    app: App, kind: str, *, chat: bool = False, input: Any = None, result: Any = None, **options: Unpack[Options]
+) -> Agent[Any, Any]: ...
+def llm_agent(
+    app: App, kind: str, *, chat: bool = False, input: Any = None, result: Any = None, **options: Unpack[Options]
+) -> Agent[Any, Any]:
+    """Define a kind of agent that puts its input to a model, runs the tools it calls, and returns its answer.
+
+    With `chat` it does so for each message in its inbox, and replies. docs/model-agents.md lists the options.
+    """
+    rest: dict[str, Any] = {"compact_at": _CHAT_COMPACT_AT, **options} if chat else dict(options)
+    of_the_kind = {name: rest.pop(name) for name in _OF_THE_KIND if name in rest}
+    input, result = (Schema.of(Any if spec is None else spec) for spec in (input, result))
+    answerer = Answerer(input, result, rest.pop("prompt", None), tuple(rest.pop("validators", ())))
+    blueprint = _Blueprint(**rest)
+
+    async def answer_once(ctx: AgentContext, input: Any) -> None:
+        # Submitted, since a None that is returned does not count as a result.
+        await ctx.submit_result(await answerer.answer(ctx, await blueprint.open(ctx), input))
+
+    async def answer_messages(ctx: AgentContext, history: list[Message] | None) -> None:
+        await serve_inbox(ctx, await blueprint.open(ctx, history or ()), answerer)
+
+    define: Callable[[Any], Agent[Any, Any]]
+    define = app.agent(kind, input=list[Message] | None if chat else input, result=result, **of_the_kind)
+    return define(answer_messages if chat else answer_once)
+
+
+class _Blueprint:
+    """What does not depend on the context is prepared and checked once, when the kind is defined."""
+
+    def __init__(
+        self,
+        adapter: Adapter | Callable[[AgentContext], Adapter],
+        system: str | Callable[[AgentContext], str] = "",
+        tools: Iterable[AgentTool] | Callable[[AgentContext], Iterable[AgentTool]] = (),
+        approve: Approvals = (),
+        **options: Unpack[ConversationOptions],
+    ) -> None:
+        if not (hasattr(adapter, "stream") or callable(adapter)):
+            raise TypeError(f"adapter must be one such as OpenAIChat(...), or a function of (ctx), got {adapter!r}")
+        fixed = Toolbox((), ()) if callable(tools) else Toolbox(tools, approve)
+        Conversation(cast(Adapter, adapter), tools=fixed.tools, **split_options(options)[1])
+        self._tools = tools if callable(tools) else fixed.prepared
+        self._adapter, self._system, self._approve, self._options = adapter, system, approve, options
+
+    async def open(self, ctx: AgentContext, history: Iterable[Message] = ()) -> Conversation:
+        adapter: Any = self._adapter
+        return await agent_conversation(
+            ctx,
+            adapter if hasattr(adapter, "stream") else adapter(ctx),
+            system=self._system(ctx) if callable(self._system) else self._system,
+            tools=self._tools(ctx) if callable(self._tools) else self._tools,
+            approve=self._approve,
+            history=history,
+            **self._options,
+        )

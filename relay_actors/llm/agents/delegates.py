@@ -1,0 +1,133 @@
+"""Tools whose work is done elsewhere in the relay: actions, and other agents."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, NamedTuple, TypedDict, Unpack, overload
+
+from relay_actors import Action, ActionInfo, Agent, AgentContext, Budget, Relay, RelayError, Schema
+from relay_actors.llm.errors import ToolError
+from relay_actors.llm.tools.tool import Progress, Tool, Validator
+
+_ABORTED = "its parent's turn was aborted"
+
+
+class Origin(NamedTuple):
+    """The agent that makes a call, and the call's id in its log."""
+
+    ctx: AgentContext
+    id: str
+
+
+origin: ContextVar[Origin] = ContextVar("origin")
+
+
+@dataclass(frozen=True, slots=True)
+class Delegate:
+    """A tool for an agent's conversation only. It runs outside any step, so the agent can park while it waits."""
+
+    tool: Tool
+
+
+class ToolOptions(TypedDict, total=False):
+    name: str
+    description: str
+    validators: Sequence[Validator]
+    concurrent: bool
+
+
+@overload
+def action_tool(action: Action[Any, Any] | ActionInfo, relay: Relay, **options: Unpack[ToolOptions]) -> Tool: ...
+@overload
+def action_tool(action: Action[Any, Any] | ActionInfo, **options: Unpack[ToolOptions]) -> Delegate: ...
+def action_tool(
+    action: Action[Any, Any] | ActionInfo, relay: Relay | None = None, **options: Unpack[ToolOptions]
+) -> Tool | Delegate:
+    """A tool that calls the action through `relay`, or without one, as the agent whose conversation it is in."""
+    if isinstance(action, ActionInfo):
+        options.setdefault("description", action.description)
+        action = Action(action.name, input=action.input, output=action.output)
+    if not isinstance(action, Action):
+        raise TypeError(f"action_tool takes an Action, or an entry of relay.catalog().actions, got {action!r}")
+
+    async def as_agent(input: Any) -> Any:
+        ctx, id = origin.get()
+        # Without a key, `relay.retry` would make a failed call again, though the model has moved on from it.
+        return await ctx.call(action, input, idempotency_key=id)
+
+    async def as_client(input: Any) -> Any:
+        assert relay is not None
+        invocation = await relay.invoke(action, input)
+        try:
+            return await invocation.result()
+        except asyncio.CancelledError:
+            with suppress(RelayError):
+                await invocation.cancel()
+            raise
+
+    if relay is None:
+        return Delegate(_tool(action, action.output, as_agent, options))
+    return _tool(action, action.output, as_client, options)
+
+
+def agent_tool(
+    agent: Agent[Any, Any],
+    *,
+    budget: Budget | None = None,
+    deadline: float | timedelta | None = None,
+    **options: Unpack[ToolOptions],
+) -> Delegate:
+    """A tool that spawns the agent as a child, and gives its final result."""
+    if not isinstance(agent, Agent):
+        raise TypeError(f"agent_tool takes an Agent, got {agent!r}")
+
+    async def run(input: Any) -> Any:
+        ctx, id = origin.get()
+        child = await ctx.spawn(agent, input, budget=budget, deadline=deadline)
+        about = {"id": id, "kind": agent.kind, "agent": child.name}
+
+        async def finish(error: str | None) -> None:
+            await ctx.emit("subagent.finished", {**about, "error": error}, public=True)
+
+        async def dismiss() -> None:
+            await asyncio.gather(child.release(_ABORTED), finish(_ABORTED))
+
+        try:
+            await ctx.emit("subagent.started", about, public=True)
+            result = await child.result()
+        except RelayError as error:
+            await finish(str(error))
+            raise ToolError(str(error)) from error
+        except asyncio.CancelledError:
+            await asyncio.shield(dismiss())
+            raise
+        await finish(None)
+        return result
+
+    return Delegate(_tool(agent, agent.result, run, options))
+
+
+def _tool(
+    target: Action[Any, Any] | Agent[Any, Any],
+    output: Schema[Any],
+    start: Callable[[Any], Awaitable[Any]],
+    options: ToolOptions,
+) -> Tool:
+    # A handler that takes no input has the same schema as one that takes any, so the model may leave it out.
+    optional = target.input.json_schema in (True, {}, {"type": "null"})
+
+    async def run(arguments: Any, progress: Progress) -> Any:
+        value = await start(arguments.get("value") if optional else arguments)
+        return Schema.of(Any).decode(output.encode(value))
+
+    return Tool(
+        options.get("name", target.name),
+        run,
+        input={"type": "object", "properties": {"value": target.input.json_schema}} if optional else target.input,
+        description=options.get("description", target.description),
+        validators=options.get("validators", ()),
+        concurrent=options.get("concurrent", True),
+    )

@@ -1,0 +1,116 @@
+"""A conversation's requests and calls, as steps of an agent.
+
+An end event is written only after its step is recorded, so what the log shows as completed never runs again.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from relay_actors import AgentContext, Limit, StepFailed
+from relay_actors.llm.adapters.protocol import Request
+from relay_actors.llm.agents.activity import Activity
+from relay_actors.llm.agents.delegates import Origin, origin
+from relay_actors.llm.agents.toolbox import Toolbox
+from relay_actors.llm.errors import ModelError
+from relay_actors.llm.messages import ToolCall, ToolResult, to_json
+from relay_actors.llm.prompts import Prompts
+from relay_actors.llm.steps import Reply, Steps
+
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 8.0
+_SHOWN_ARGUMENTS = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    attempts: int = 3
+    request_limit: Limit | None = None
+    approval_timeout: float | timedelta | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.attempts, int) or self.attempts < 1:
+            raise ValueError(f"attempts must be a whole number, at least 1, got {self.attempts!r}")
+
+
+@dataclass(frozen=True)
+class RecordedSteps(Steps):
+    """Steps are matched by id alone, so that a deploy may change the prompts of a conversation in progress."""
+
+    ctx: AgentContext
+    activity: Activity
+    toolbox: Toolbox
+    rules: Rules
+    prompts: Prompts
+    model: str
+
+    isolated = True
+
+    async def reply(self, id: str, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
+        async def work() -> Reply:
+            async with self.activity.streaming(id):
+                return await self._persist(send)
+
+        policy = self.ctx.options(id=f"model:{self.activity.id_of(id)}", limit=self.rules.request_limit)
+        try:
+            reply = await policy.step("model", work)
+        except StepFailed as error:
+            if error.error_type != ModelError.__name__:  # That one was logged in the step, with its usage.
+                await self.activity.log("model.failed", id, model=self.model, error=str(error))
+            raise ModelError(str(error)) from error
+        except asyncio.CancelledError:
+            await asyncio.shield(self.activity.log("model.failed", id, model=self.model, error="the turn was aborted"))
+            raise
+        await self.activity.log("model.completed", id, model=self.model, finish=reply.finish, usage=reply.usage)
+        await self.ctx.spend(reply.usage)
+        return reply
+
+    async def call(self, id: str, call: ToolCall, run: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
+        await self.activity.log("tool.called", id, name=call.name, arguments=call.arguments)
+        try:
+            result = await self._settle(self.activity.id_of(id), call, run)
+        except asyncio.CancelledError:
+            error = self.prompts.interrupted
+            await asyncio.shield(self.activity.log("tool.completed", id, name=call.name, value=None, error=error))
+            raise
+        await self.activity.log("tool.completed", id, name=call.name, value=result.value, error=result.error)
+        return result
+
+    async def _persist(self, send: Callable[[], Awaitable[Reply]]) -> Reply:
+        """Ask again after a broken stream. An HTTP error has already had the SDK's retries, if it deserves any."""
+        for attempt in range(self.rules.attempts - 1):
+            try:
+                return await send()
+            except ModelError as error:
+                if error.status is not None:
+                    raise
+            await asyncio.sleep(min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE))
+        return await send()
+
+    async def _objection(self, id: str, call: ToolCall) -> str | None:
+        shown = to_json(call.arguments)
+        shown = shown if len(shown) <= _SHOWN_ARGUMENTS else f"{shown[:_SHOWN_ARGUMENTS]}... (see the details)"
+        details = {"id": id, "name": call.name, "arguments": call.arguments}
+        try:
+            approved = await self.ctx.ask(
+                f"Run {call.name} with {shown}?", details=details, timeout=self.rules.approval_timeout
+            )
+        except TimeoutError:
+            return self.prompts.unanswered
+        return None if approved else self.prompts.denied
+
+    async def _settle(self, id: str, call: ToolCall, run: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
+        if self.toolbox.needs_approval(call) and (objection := await self._objection(id, call)) is not None:
+            return ToolResult(call.id, call.name, error=objection)
+        if call.name in self.toolbox.delegated:
+            origin.set(Origin(self.ctx, id))  # Each call has a task of its own.
+            return await run()
+
+        async def work() -> ToolResult:
+            return await run()
+
+        try:
+            return await self.ctx.options(id=f"tool:{id}").step(f"tool:{call.name}", work)
+        except StepFailed as error:
+            return ToolResult(call.id, call.name, error=str(error))
