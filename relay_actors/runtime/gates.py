@@ -138,9 +138,6 @@ class RateGate(Gate):
     def give(self, count: int) -> None:
         """A start counts until it leaves the window."""
 
-    def refund(self, tag: str) -> None:
-        self.give_unused(Grant(self, 1, tag), 0)
-
     def give_unused(self, grant: Grant, kept: int) -> None:
         self._unused += [f"{grant.tag}:{number + 1}" for number in range(kept, grant.permits)]
         self._send_soon()

@@ -60,6 +60,11 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
         self._state = self._actor._fold(self.state, fields)
         self._events.append(fields)
 
+    async def progress(self, value: object) -> None:
+        """Publish an `action.progress` event now, whether or not the turn goes on to commit."""
+        self._check_in_turn()
+        await super().progress(value)
+
     async def call(
         self,
         action: Action[In, T] | str,

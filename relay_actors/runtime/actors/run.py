@@ -116,7 +116,8 @@ class _Run:
 
         async def progress(text: str) -> None:
             tenure.draft.turns.append(replace(report, progress=text))
-            await tenure.flush()
+            # Not awaited directly: the handler's timeout would take the commit with it, and earlier turns too.
+            await asyncio.wait([self._flush_soon()])
 
         attempt = 1
         while True:
@@ -157,7 +158,7 @@ class _Run:
         snapshot = await read_snapshot(store, name, FOREVER)
         self._state, self._unsaved = await rebuild(store, self._actor, name, snapshot, patience=FOREVER)
 
-    def _flush_soon(self) -> None:
+    def _flush_soon(self) -> asyncio.Task[None]:
         def ended(task: asyncio.Task[None]) -> None:
             self._flushing.discard(task)
             if not task.cancelled() and task.exception():
@@ -166,6 +167,7 @@ class _Run:
         task = asyncio.create_task(self._tenure.flush())
         self._flushing.add(task)
         task.add_done_callback(ended)
+        return task
 
     def _add_snapshot(self, commit: Commit) -> None:
         if self._unsaved >= (1 if commit.disown else _SNAPSHOT_EVERY):
