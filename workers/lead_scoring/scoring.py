@@ -18,7 +18,7 @@ class Accepted(BaseModel):
 
 @app.agent("scorer")
 async def scorer(ctx: AgentContext[Methods], lead: Lead) -> Score:
-    """Score one lead by fixed rules."""
+    """Score one lead."""
     score = await assess(ctx, lead)
     await ctx.call(submit, score)
     return score
