@@ -1,5 +1,6 @@
 """How a handle reaches its agent."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from typing import Protocol
 
@@ -34,19 +35,33 @@ class AgentPort(Protocol):
 class DirectAgent:
     def __init__(self, store: Store, scope: Scope, who: Identity) -> None:
         self._store, self._scope, self._who = store, scope, who
+        self._topic = "agent\t" + who.name
 
     async def milestone(self, what: str, timeout: float | None) -> Fields | None:
-        watch = Watch(agent=self._who.name, generation=self._who.generation, what=what, waiter=self._store.id)
+        store = self._store
+        watch = Watch(agent=self._who.name, generation=self._who.generation, what=what, waiter=store.id)
+        alarm: asyncio.TimerHandle | None = None
 
         async def read(patience: float | None) -> Fields | None:
-            reply = await self._store.run(watch, patience)
-            return msgspec.json.decode(reply[1], type=Fields) if len(reply) > 1 else None
+            nonlocal alarm
+            match await store.run(watch, patience):
+                case [_, entry]:
+                    return msgspec.json.decode(entry, type=Fields)
+                case [_, _, until_deadline]:
+                    # With no worker to fire the deadline's timer, the read at that moment does it.
+                    if alarm:
+                        alarm.cancel()
+                    alarm = store.loop.call_later(int(until_deadline) / 1000, store.waiters.hear, self._topic)
+            return None
 
         try:
             with self._scope.lend(keys.ready(self._who.kind)):
                 return await wait_until(self._hint(), read(None), lambda _: read(FOREVER), timeout)
         except TimeoutError:
             return None
+        finally:
+            if alarm:
+                alarm.cancel()
 
     async def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]:
         if children:
@@ -73,4 +88,4 @@ class DirectAgent:
         return await self._store.run(command)
 
     def _hint(self) -> Hint:
-        return Hint(self._store.waiters, "agent\t" + self._who.name)
+        return Hint(self._store.waiters, self._topic)

@@ -1,7 +1,7 @@
 """`AgentContext`: what an agent's function gets."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, Unpack, overload
 from uuid import UUID, uuid4
@@ -14,6 +14,7 @@ from ...client.invocation import Invocation
 from ...client.relay import Relay
 from ...client.requests import Recipient, SpawnOptions
 from ...client.scope import Scope
+from ...model.decorators import Returned
 from ...model.definitions import AgentDefinition, Retries
 from ...model.durations import Duration, milliseconds
 from ...model.entries import check_own_type
@@ -51,15 +52,10 @@ class Steps:
     def __init__(self, journal: Journal, policy: Callable[[str], StepPolicy]) -> None:
         self._journal, self._policy = journal, policy
 
-    @overload
-    async def step(
-        self, name: str, fn: Callable[P, Awaitable[T] | AsyncIterator[T]], /, *args: P.args, **kwargs: P.kwargs
-    ) -> T: ...
-    @overload
-    async def step(self, name: str, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
-    async def step(self, name: str, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    async def step(self, name: str, fn: Callable[P, Returned[T]], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `fn` and record the outcome: its value, read back as its return type, or `StepFailed`."""
-        return await run_step(self._journal, self._policy(name), self._progress, name, fn, args, kwargs)
+        value: T = await run_step(self._journal, self._policy(name), self._progress, name, fn, args, kwargs)
+        return value
 
     async def _progress(self, value: object) -> None:
         await self._note("progress", "agent.progress", value, public=True)

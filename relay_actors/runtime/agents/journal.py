@@ -195,6 +195,9 @@ class Journal:
             receive, message = taken
             self._stage(receive, receive.mark({"type": "message.received", **message}))
         for _ in range(min(len(self._arrived), _PER_COMMIT)):
+            # The same goes for a step that has borrowed messages, which its record consumes.
+            if self._staged and self._arrived[0][0].kind == "step" and self._arrived[0][0].on_record:
+                break
             self._stage(*self._arrived.popleft())
         return bool(self._staged or self._arrived or self._new)
 

@@ -164,7 +164,7 @@ class _Attempts:
             operation.future.cancel()
             self.journal.abandon(operation)
         inbox = self.journal.inbox
-        if finished and self.operation in self.journal.pending:
+        if step.borrowed and finished and self.operation in self.journal.pending:
             # Until its outcome is recorded, the function can still cancel it.
             self.operation.on_record = partial(inbox.consume_borrowed, step)
             self.operation.undo = partial(inbox.give_back, step)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .. import keys
-from .base import Command, OnAgent
+from .base import OnAgent
 
 
 class Retry(OnAgent, kw_only=True):
@@ -85,13 +85,3 @@ class ReadLog(OnAgent, kw_only=True):
     generation: str
     after: str | None = None
     waiter: str | None = None
-
-
-class ListAgents(Command, kw_only=True):
-    """`section` is kind, state or parent, then perhaps its value, each followed by a tab."""
-
-    script = "list_agents"
-
-    section: str
-    count: int
-    after: str | None = None

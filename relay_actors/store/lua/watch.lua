@@ -1,6 +1,10 @@
 --@include watch
 -- Read the entry that ends a wait on an agent, or register for it.
 -- Command  agents.Watch
--- Reply    the entry as JSON, if it is there
+-- Reply    the entry as JSON, if it is there; or else "" and the ms to the agent's deadline, if it has one
 
-return each(watch)
+return each(function(command)
+  local reply, head = watch(command), head_of(command.agent)
+  if #reply == 1 and head.deadline then return {"ok", "", whole(until_deadline(head))} end
+  return reply
+end)

@@ -39,13 +39,15 @@ end
 
 local function is_live(head, generation) return head.generation == generation and head.state ~= "exited" end
 
+local function until_deadline(head) return tonumber(head.spawned_at) + tonumber(head.deadline) - now() end
+
 local function start_deadline(head, deadline)
   set(head, "deadline", deadline)
-  schedule(deadline_timer(head), tonumber(head.spawned_at) + tonumber(deadline) - now())
+  schedule(deadline_timer(head), until_deadline(head))
 end
 
 local function exit_if_overdue(head)
-  if head.deadline and head.state ~= "exited" and now() >= tonumber(head.spawned_at) + tonumber(head.deadline) then
+  if head.deadline and head.state ~= "exited" and until_deadline(head) <= 0 then
     exit(head, "deadline", {error = "its deadline of " .. tonumber(head.deadline) / 1000 .. " s passed"})
   end
 end
