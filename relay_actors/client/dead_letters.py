@@ -18,6 +18,12 @@ from ..store.shard import Shard
 from ..store.store import Store, accepted, read_stream
 
 
+class _Resend(Send, kw_only=True):
+    """A channel's message goes again only to the member that missed it, and still says where it came from."""
+
+    channel: str | None = None
+
+
 async def list_dead_letters(store: Store, limit: int, after: str | None) -> Page[DeadLetter]:
     if not isinstance(limit, int) or limit < 1:
         raise ValueError(f"limit must be a whole number, 1 or more, got {limit!r}")
@@ -65,7 +71,7 @@ def _command(store: Store, id: str, kind: str, name: str, work: dict[str, Any]) 
         return msgspec.convert(work, Spawn)
     if effect in ("send", "mail"):
         message = work if effect == "send" else work["message"] | {"to": work["agent"]}
-        return msgspec.convert(message | {"message_id": token, "remember": 3_600_000}, Send)
+        return msgspec.convert(message | {"message_id": token, "remember": 3_600_000}, _Resend)
     raise Conflict(f"the dead letter {id} ({effect}) holds nothing that can be sent again; discard it")
 
 

@@ -63,9 +63,10 @@ class Link:
                 connection = self._connection or await self._connect()
                 await connection.send_packed_command([self._pack(*call) for call in calls], check_health=False)
                 replies = [await self._read(connection, call[0]) for call in calls]
-                if self._settings.wait_for_replicas or self._settings.wait_for_fsync:
+            if self._settings.wait_for_replicas or self._settings.wait_for_fsync:
+                async with asyncio.timeout(timeout + _CONFIRM_MS / 1000):
                     await self._wait_until_safe(connection)
-                return replies
+            return replies
         except BaseException:
             await self.close()
             raise

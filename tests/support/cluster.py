@@ -45,7 +45,7 @@ class Cluster:
             Node(directory / f"node-{index}", *options, password=password)
             for index in range(primaries * (1 + replicas))
         ]
-        self._primaries = primaries
+        self._primaries, self._node_timeout = primaries, node_timeout
 
     @property
     def url(self):
@@ -127,6 +127,10 @@ class Cluster:
         node.start()
         self.wait_until_settled()
 
+    def set_node_timeout(self, seconds):
+        for node in self.live_nodes:
+            node.ask("CONFIG", "SET", "cluster-node-timeout", int(seconds * 1000))
+
     def wait_until_settled(self):
         wait_until(self._is_settled, "the Cluster to settle")
 
@@ -141,6 +145,7 @@ class Cluster:
         )
 
     def _form(self):
+        self.set_node_timeout(min(self._node_timeout, 3))  # News spreads within half of it.
         primaries, replicas = self.nodes[: self._primaries], self.nodes[self._primaries :]
         for index, node in enumerate(primaries):
             first, end = (SLOTS * part // len(primaries) for part in (index, index + 1))
@@ -162,6 +167,7 @@ class Cluster:
             "the nodes to learn each other's roles",
         )
         self.wait_until_settled()
+        self.set_node_timeout(self._node_timeout)
 
     def __enter__(self):
         with ExitStack() as started:

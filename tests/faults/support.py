@@ -1,0 +1,38 @@
+"""Small tools that the tests of faults share."""
+
+import asyncio
+
+import pytest
+
+from relay_actors.store import keys, scripts
+
+PATIENCE = 60
+
+
+def with_settings(**settings):
+    return pytest.mark.parametrize("settings", [settings], indirect=True, ids=[""])
+
+
+def key_of(namespace, name):
+    """A key of the first shard, as docs/storage.md describes them."""
+    return f"{namespace}:{{{keys.tags(1)[0]}}}:{name}"
+
+
+def calls_of(script):
+    """What a proxy can tell a call of that script by."""
+    loaded = scripts.load(script, True)
+    return loaded.sha.encode(), loaded.source
+
+
+async def eventually(read, wanted=bool):
+    """The first value of `await read()` that is `wanted`."""
+    deadline = asyncio.get_running_loop().time() + PATIENCE
+    while not wanted(value := await read()):
+        assert asyncio.get_running_loop().time() < deadline, f"still {value!r}"
+        await asyncio.sleep(0.02)
+    return value
+
+
+async def dead_letters(relay, count):
+    """All of them, once there are at least `count`."""
+    return (await eventually(relay.dead_letters, lambda page: len(page) >= count)).items
