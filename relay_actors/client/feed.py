@@ -9,7 +9,7 @@ from contextlib import aclosing
 from typing import Any, Self
 
 from ..model.entries import Entry, order_of
-from ..model.errors import InvalidPayload, Unavailable
+from ..model.errors import InvalidPayload, RelayError
 from ..model.events import Event
 from ..model.predicates import Clause, Predicate
 from ..store.commands.base import pairs
@@ -19,6 +19,8 @@ from ..store.store import FOREVER, Store, gather_accepted
 log = logging.getLogger("relay_actors")
 
 Start = Awaitable[list[str]] | list[str]
+
+_POSITION = "[0-9]{1,19}-[0-9]{1,19}"
 
 
 def cursor_of(positions: list[str]) -> str:
@@ -38,9 +40,8 @@ def starting_point(store: Store, after: str | Event | None) -> Start:
     if after == "oldest":
         return ["0-0"] * len(store.shards)
     cursor = after.cursor if isinstance(after, Event) else after
-    positions = cursor.removeprefix("feed:").split(",")
-    if re.fullmatch(r"feed:(\d{1,19}-\d{1,19}(,|$))+", cursor) and len(positions) == len(store.shards):
-        return positions
+    if isinstance(cursor, str) and re.fullmatch(cursor_of([_POSITION] * len(store.shards)), cursor):
+        return cursor.removeprefix("feed:").split(",")
     raise ValueError(f'after must be "oldest", relay.cursor() or the cursor of an event from this feed, got {cursor!r}')
 
 
@@ -134,13 +135,20 @@ class Subscription:
         try:
             async with aclosing(follow(store, predicate._matcher.clauses, start)) as entries:
                 async for entry in entries:
-                    try:
-                        event = _match(predicate, entry)
-                        if event is not None and inspect.isawaitable(handled := handler(event)):
-                            await handled
-                    except Exception:
-                        log.exception("The listener on %r failed on the event %s", predicate, entry.id)
+                    await self._handle(predicate, handler, entry)
                     if self._closed:
                         return
-        except Unavailable as error:
+        except RelayError as error:
             log.warning("The listener on %r has stopped: %s", predicate, error)
+
+    async def _handle(self, predicate: Predicate[Any], handler: Callable[[Any], object], entry: Entry) -> None:
+        cancellations = self._task.cancelling()
+        try:
+            event = _match(predicate, entry)
+            if event is not None and inspect.isawaitable(handled := handler(event)):
+                await handled
+        except (Exception, asyncio.CancelledError) as error:
+            # A handler also gets a CancelledError from a cancelled future that it awaits.
+            if isinstance(error, asyncio.CancelledError) and self._task.cancelling() > cancellations:
+                raise
+            log.exception("The listener on %r failed on the event %s", predicate, entry.id)

@@ -1,16 +1,26 @@
 """`App`: a set of definitions."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Unpack, overload
 
 from .actor import Actor
-from .decorators import ActionDecorator, ActionGiving, ActionOptions, AgentDecorator, AgentGiving, AgentOptions
+from .decorators import (
+    ActionDecorator,
+    ActionGiving,
+    ActionOptions,
+    AgentDecorator,
+    AgentGiving,
+    AgentOptions,
+    Returned,
+)
 from .definitions import BACKOFF, ActionDefinition, AgentDefinition, Handler, ListenerDefinition, Retries
 from .durations import Duration
+from .errors import Unavailable
 from .events import Event
 from .handles import Action, Agent
+from .lifespans import Lifespan, check_lifespan
 from .names import check_name
 from .payloads import JsonSchema
 from .predicates import Predicate, as_predicate
@@ -25,15 +35,18 @@ S = TypeVar("S")
 E = TypeVar("E", bound=Event)
 
 Definition = ActionDefinition | AgentDefinition | Actor[Any] | ListenerDefinition
-Lifespan = Callable[..., AbstractAsyncContextManager[Any]] | AbstractAsyncContextManager[Any]
 
 
 class Observer(Protocol):
     """A running worker, or an app that includes this one: each follows later changes."""
 
+    def _admit(self, definitions: Collection[Definition], apps: Collection["App"] = ()) -> None:
+        """Raise if these cannot be added. Every observer is asked before any is told."""
+
     def _added(self, definition: Definition) -> None: ...
 
-    async def _removed(self, definition: ActionDefinition) -> None: ...
+    def _removed(self, definition: ActionDefinition) -> list[Awaitable[bool]]:
+        """For each worker, whether Redis heard of it."""
 
 
 class App:
@@ -44,10 +57,15 @@ class App:
     """
 
     def __init__(self, *, lifespan: Lifespan | None = None) -> None:
-        self._lifespan = lifespan
+        self._lifespan = check_lifespan(lifespan)
         self._definitions: dict[tuple[str, str], Definition] = {}
         self._included: list[App] = []
         self._observers: list[Observer] = []
+
+    @property
+    def agents(self) -> Mapping[str, Agent[Any, Any]]:
+        """The handles of its agent kinds, by kind, with those of included apps."""
+        return {each.kind: _agent_of(each) for each in self._definitions.values() if isinstance(each, AgentDefinition)}
 
     @overload
     def action(
@@ -62,29 +80,26 @@ class App:
 
     @overload
     def register_action(
-        self,
-        name: str,
-        handler: Callable[[Any, In], Awaitable[Out] | AsyncIterator[Out]],
-        *,
-        output: None = None,
-        **options: Unpack[ActionOptions],
+        self, name: str, handler: Callable[[Any, In], Returned[Out]], **options: Unpack[ActionOptions]
     ) -> Action[In, Out]: ...
     @overload
     def register_action(
-        self, name: str, handler: Callable[[Any, In], Out], *, output: None = None, **options: Unpack[ActionOptions]
-    ) -> Action[In, Out]: ...
+        self, name: str, handler: Callable[[Any], Returned[Out]], **options: Unpack[ActionOptions]
+    ) -> Action[None, Out]: ...
     @overload
     def register_action(
-        self, name: str, handler: Callable[..., object], *, output: Any = None, **options: Unpack[ActionOptions]
+        self, name: str, handler: Callable[..., object], *, output: Any, **options: Unpack[ActionOptions]
     ) -> Action[Any, Any]: ...
     def register_action(
         self, name: str, handler: Callable[..., object], *, output: Any = None, **options: Unpack[ActionOptions]
     ) -> Action[Any, Any]:
         """`action` as a plain call. Running workers serve it at once."""
         definition = ActionDefinition.of(name, handler, output=output, **options)
-        self._added(definition)
-        action: Action[Any, Any] = Action(name, input=definition.input, output=definition.output)
-        action._withdraw = partial(self._removed, definition)
+        self._define(definition)
+        action: Action[Any, Any] = Action(
+            name, input=definition.input, output=definition.output, description=definition.description
+        )
+        action._withdraw = partial(self._unregister, definition)
         return action
 
     @overload
@@ -99,17 +114,15 @@ class App:
 
         def define(fn: Callable[..., Any]) -> Agent[Any, Any]:
             definition = AgentDefinition.of(kind, fn, result=result, **options)
-            self._added(definition)
-            agent: Agent[Any, Any] = Agent(kind, input=definition.input, result=definition.result)
-            agent._deadline_ms, agent._retention_ms = definition.deadline_ms, definition.retention_ms
-            return agent
+            self._define(definition)
+            return _agent_of(definition)
 
         return define
 
     def actor(self, kind: str, *, state: type[S], version: int = 1) -> Actor[S]:
         """Define a kind of stateful actor. Raise `version` whenever `state` or an `apply` function changes meaning."""
         actor = Actor(kind, state=state, version=version)
-        self._added(actor)
+        self._define(actor)
         return actor
 
     @overload
@@ -154,48 +167,72 @@ class App:
             handler = Handler.of(fn)
             if not handler.takes_input or handler.style == "generator":
                 raise TypeError(f"the listener {describe(fn)} must be a function of (ctx, event)")
-            self._added(ListenerDefinition(group, handler, selected, start, policy))
+            self._define(ListenerDefinition(group, handler, selected, start, policy))
             return fn
 
         return define
 
     def include(self, other: "App") -> None:
         """Take in all of `other`, now and later. If it has a lifespan, its handlers get that one's `deps`."""
+        if not isinstance(other, App):
+            raise TypeError(f"include takes an App, got {other!r}")
         if any(app is self for app in other._family()):
             raise ValueError("an app cannot include itself")
-        for definition in other._definitions.values():
-            self._check_free(definition)
-        for definition in other._definitions.values():
-            self._added(definition)
+        if other in self._included:
+            return
+        self._admit(other._definitions.values(), list(other._family()))
         self._included.append(other)
         other._observers.append(self)
+        for definition in other._definitions.values():
+            self._added(definition)
 
     def _family(self) -> Iterator["App"]:
         yield self
         for app in self._included:
             yield from app._family()
 
-    def _check_free(self, definition: Definition) -> None:
-        key = _key(definition)
-        if self._definitions.get(key, definition) is not definition:
-            raise ValueError(f"the {key[0]} {key[1]!r} is already defined")
+    def _define(self, definition: Definition) -> None:
+        self._admit([definition])
+        self._added(definition)
+
+    async def _unregister(self, definition: ActionDefinition) -> None:
+        if not all(await asyncio.gather(*self._removed(definition))):
+            raise Unavailable(
+                f"the action {definition.name!r} is out of its app, but a worker could not reach Redis to withdraw it, "
+                "so its calls may still queue"
+            )
+
+    def _holds(self, definition: Definition) -> bool:
+        # By identity, so that a stale handle does not remove a later action of the same name.
+        return self._definitions.get(_key(definition)) is definition
+
+    def _admit(self, definitions: Collection[Definition], apps: Collection["App"] = ()) -> None:
+        for definition in definitions:
+            key = _key(definition)
+            if key in self._definitions and not self._holds(definition):
+                raise ValueError(f"the {key[0]} {key[1]!r} is already defined")
         for observer in self._observers:
-            if isinstance(observer, App):
-                observer._check_free(definition)
+            observer._admit(definitions, apps)
 
     def _added(self, definition: Definition) -> None:
-        self._check_free(definition)
-        if _key(definition) not in self._definitions:
+        if not self._holds(definition):
             self._definitions[_key(definition)] = definition
             for observer in self._observers:
                 observer._added(definition)
 
-    async def _removed(self, definition: ActionDefinition) -> None:
-        # By identity, so that a stale handle does not remove a later action of the same name.
-        if self._definitions.get(_key(definition)) is definition:
-            del self._definitions[_key(definition)]
-            for observer in list(self._observers):
-                await observer._removed(definition)
+    def _removed(self, definition: ActionDefinition) -> list[Awaitable[bool]]:
+        if not self._holds(definition):
+            return []
+        del self._definitions[_key(definition)]
+        return [withdrawal for observer in self._observers for withdrawal in observer._removed(definition)]
+
+
+def _agent_of(definition: AgentDefinition) -> Agent[Any, Any]:
+    agent: Agent[Any, Any] = Agent(
+        definition.kind, input=definition.input, result=definition.result, description=definition.description
+    )
+    agent._deadline_ms, agent._retention_ms = definition.deadline_ms, definition.retention_ms
+    return agent
 
 
 def _key(definition: Definition) -> tuple[str, str]:

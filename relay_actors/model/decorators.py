@@ -1,7 +1,7 @@
 """The types of `App`'s decorators: how a handler's signature becomes a handle's type parameters."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from typing import Any, Protocol, TypedDict, TypeVar, overload
+from typing import Any, Protocol, TypedDict, TypeVar, Union, overload
 
 from .durations import Duration
 from .handles import Action, ActorAction, Agent
@@ -11,6 +11,10 @@ from .predicates import Named
 In = TypeVar("In")
 Out = TypeVar("Out")
 Given = TypeVar("Given")
+
+# One type for all three kinds of function: overloads for each would both match an `async def` that has an `Any` in
+# its signature, and mypy then infers `Any`. It is recursive because only then does mypy try the bare `Out` last.
+Returned = Union[Out, Awaitable["Returned[Out]"], AsyncIterator[Out]]  # noqa: UP007
 
 Verdict = bool | str
 """What a policy returns: True allows; False, or a string that gives the reason, denies."""
@@ -46,13 +50,9 @@ class AgentOptions(Caps, total=False):
 
 class ActionDecorator(Protocol):
     @overload
-    def __call__(self, fn: Callable[[Any, In], Awaitable[Out] | AsyncIterator[Out]], /) -> Action[In, Out]: ...
+    def __call__(self, fn: Callable[[Any, In], Returned[Out]], /) -> Action[In, Out]: ...
     @overload
-    def __call__(self, fn: Callable[[Any, In], Out], /) -> Action[In, Out]: ...
-    @overload
-    def __call__(self, fn: Callable[[Any], Awaitable[Out] | AsyncIterator[Out]], /) -> Action[None, Out]: ...
-    @overload
-    def __call__(self, fn: Callable[[Any], Out], /) -> Action[None, Out]: ...
+    def __call__(self, fn: Callable[[Any], Returned[Out]], /) -> Action[None, Out]: ...
 
 
 class ActionGiving(Protocol[Given]):
@@ -64,13 +64,9 @@ class ActionGiving(Protocol[Given]):
 
 class ActorActionDecorator(Protocol):
     @overload
-    def __call__(self, fn: Callable[[Any, In], Awaitable[Out] | AsyncIterator[Out]], /) -> ActorAction[In, Out]: ...
+    def __call__(self, fn: Callable[[Any, In], Returned[Out]], /) -> ActorAction[In, Out]: ...
     @overload
-    def __call__(self, fn: Callable[[Any, In], Out], /) -> ActorAction[In, Out]: ...
-    @overload
-    def __call__(self, fn: Callable[[Any], Awaitable[Out] | AsyncIterator[Out]], /) -> ActorAction[None, Out]: ...
-    @overload
-    def __call__(self, fn: Callable[[Any], Out], /) -> ActorAction[None, Out]: ...
+    def __call__(self, fn: Callable[[Any], Returned[Out]], /) -> ActorAction[None, Out]: ...
 
 
 class AgentDecorator(Protocol):

@@ -11,7 +11,7 @@ from .names import check_name
 from .outcomes import Caller
 from .payloads import Schema
 from .predicates import Named, Predicate, name_of
-from .signatures import Style, describe, input_parameter, resolve, return_type, style_of
+from .signatures import Style, accepts, describe, input_parameter, resolve, return_type, style_of
 
 BACKOFF = 0.25
 
@@ -55,6 +55,8 @@ class Retries:
     def of(cls, retries: int, backoff: Duration, timeout: Duration | None) -> "Retries":
         if not isinstance(retries, int) or retries < 0:
             raise ValueError(f"retries must be a whole number, zero or more, got {retries!r}")
+        if optional_seconds(timeout, "timeout") == 0:
+            raise ValueError("timeout must be more than zero, or None for no limit")
         return cls(retries, seconds(backoff, "backoff"), optional_seconds(timeout, "timeout"))
 
 
@@ -112,7 +114,7 @@ class ActionDefinition:
         retention: Duration | None = None,
     ) -> "ActionDefinition":
         handler = Handler.of(fn)
-        if policy is not None and not callable(policy):
+        if policy is not None and not accepts(policy, 2):
             raise TypeError(f"policy must be a function of (ctx, input), got {policy!r}")
         return cls(
             check_name(name, "an action's name"),

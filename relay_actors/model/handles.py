@@ -42,19 +42,34 @@ class Action(Generic[In, Out]):
     """An action's name and types. `App.action` gives one; a service that lacks the handler makes its own."""
 
     @overload
-    def __init__(self: "Action[A, B]", name: str, *, input: "TypeForm[A]", output: "TypeForm[B]") -> None: ...
-    @overload
     def __init__(
-        self: "Action[A, Any]", name: str, *, input: "TypeForm[A]", output: JsonSchema | None = None
+        self: "Action[A, B]", name: str, *, input: "TypeForm[A]", output: "TypeForm[B]", description: str = ""
     ) -> None: ...
     @overload
     def __init__(
-        self: "Action[Any, B]", name: str, *, input: JsonSchema | None = None, output: "TypeForm[B]"
+        self: "Action[A, Any]",
+        name: str,
+        *,
+        input: "TypeForm[A]",
+        output: JsonSchema | None = None,
+        description: str = "",
     ) -> None: ...
     @overload
-    def __init__(self: "Action[Any, Any]", name: str, *, input: Any = None, output: Any = None) -> None: ...
-    def __init__(self, name: str, *, input: Any = None, output: Any = None) -> None:
+    def __init__(
+        self: "Action[Any, B]",
+        name: str,
+        *,
+        input: JsonSchema | None = None,
+        output: "TypeForm[B]",
+        description: str = "",
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Action[Any, Any]", name: str, *, input: Any = None, output: Any = None, description: str = ""
+    ) -> None: ...
+    def __init__(self, name: str, *, input: Any = None, output: Any = None, description: str = "") -> None:
         self.name = check_name(name, "an action's name")
+        self.description = description
         self.input: Schema[In] = _schema(input)
         self.output: Schema[Out] = _schema(output)
         self._withdraw: Callable[[], Awaitable[None]] | None = None
@@ -92,8 +107,13 @@ class Action(Generic[In, Out]):
 class ActorAction(Action[In, Out]):
     """An action of a stateful actor. Call `action.key(key)`."""
 
-    def __init__(self, actor: str, name: str, *, input: Any = None, output: Any = None) -> None:
-        super().__init__(f"{check_name(actor, 'an actor')}.{check_name(name, 'an action')}", input=input, output=output)
+    def __init__(self, actor: str, name: str, *, input: Any = None, output: Any = None, description: str = "") -> None:
+        super().__init__(
+            f"{check_name(actor, 'an actor')}.{check_name(name, 'an action')}",
+            input=input,
+            output=output,
+            description=description,
+        )
         self.actor = actor
         self._key: str | None = None
 
@@ -132,19 +152,34 @@ class Agent(AgentPredicates[Out], Generic[In, Out]):
     """An agent kind and its types. `App.agent` gives one; a service that lacks the function makes its own."""
 
     @overload
-    def __init__(self: "Agent[A, B]", kind: str, *, input: "TypeForm[A]", result: "TypeForm[B]") -> None: ...
-    @overload
     def __init__(
-        self: "Agent[A, Any]", kind: str, *, input: "TypeForm[A]", result: JsonSchema | None = None
+        self: "Agent[A, B]", kind: str, *, input: "TypeForm[A]", result: "TypeForm[B]", description: str = ""
     ) -> None: ...
     @overload
     def __init__(
-        self: "Agent[Any, B]", kind: str, *, input: JsonSchema | None = None, result: "TypeForm[B]"
+        self: "Agent[A, Any]",
+        kind: str,
+        *,
+        input: "TypeForm[A]",
+        result: JsonSchema | None = None,
+        description: str = "",
     ) -> None: ...
     @overload
-    def __init__(self: "Agent[Any, Any]", kind: str, *, input: Any = None, result: Any = None) -> None: ...
-    def __init__(self, kind: str, *, input: Any = None, result: Any = None) -> None:
+    def __init__(
+        self: "Agent[Any, B]",
+        kind: str,
+        *,
+        input: JsonSchema | None = None,
+        result: "TypeForm[B]",
+        description: str = "",
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Agent[Any, Any]", kind: str, *, input: Any = None, result: Any = None, description: str = ""
+    ) -> None: ...
+    def __init__(self, kind: str, *, input: Any = None, result: Any = None, description: str = "") -> None:
         self.kind = self._every_of_kind = check_name(kind, "an agent's kind")
+        self.description = description
         self.input: Schema[In] = _schema(input)
         self.result: Schema[Out] = _schema(result)
         self._result = self.result

@@ -42,6 +42,13 @@ def parse_rate(rate: str) -> tuple[int, float]:
     raise ValueError(f'rate must read like "100/min", "5/10s" or "1000/hour", got {rate!r}')
 
 
+def check_agreement(limits: Iterable[Limit]) -> None:
+    first: dict[str, Limit] = {}
+    for limit in limits:
+        if first.setdefault(limit.name, limit) != limit:
+            raise ValueError(f"the limit {limit.name!r} is defined twice, differently: {first[limit.name]} and {limit}")
+
+
 def limits_of(
     owner: str, concurrency: int | None, rate: str | None, limit: Limit | Iterable[Limit] | None
 ) -> tuple[Limit, ...]:

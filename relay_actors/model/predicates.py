@@ -14,6 +14,7 @@ from .message_types import admits
 from .names import channel_name, check_name
 from .outcomes import Caller
 from .payloads import JsonSchema, Schema
+from .signatures import accepts, style_of
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -106,6 +107,9 @@ class Predicate(Generic[E_co]):
 
     def where(self, test: Callable[[E_co], object]) -> Self:
         """Only the events for which `test(event)` is true."""
+        # What an `async def` returns is always true.
+        if not accepts(test, 1) or style_of(test) != "thread":
+            raise TypeError(f"where takes a plain function of (event), got {test!r}")
         return self._narrow(lambda event, _: test(event), ".where(...)")
 
     def called_by(self, caller: "str | Caller | Named") -> Self:

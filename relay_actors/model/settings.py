@@ -51,6 +51,8 @@ class Settings:
                     raise ValueError(f"{field.name} must be more than zero")
             elif field.name.startswith("max_") and (not isinstance(value, int) or value < 1):
                 raise ValueError(f"{field.name} must be a whole number, 1 or more, got {value!r}")
+        if not isinstance(self.wait_for_replicas, int) or self.wait_for_replicas < 0:
+            raise ValueError(f"wait_for_replicas must be a whole number, zero or more, got {self.wait_for_replicas!r}")
 
 
 def admit_name(settings: Settings, name: str, what: str) -> str:

@@ -33,6 +33,17 @@ def style_of(fn: Callable[..., Any]) -> Style:
     return "coroutine" if inspect.iscoroutinefunction(function) else "thread"
 
 
+def accepts(fn: object, count: int) -> bool:
+    """Whether `fn` can be called with that many positional arguments, as far as its signature tells."""
+    try:
+        inspect.signature(fn).bind(*[None] * count)  # type: ignore[arg-type]
+    except TypeError:
+        return False
+    except ValueError:  # Some built-ins have no signature.
+        pass
+    return True
+
+
 def input_parameter(handler: Callable[..., Any]) -> inspect.Parameter | None:
     """The parameter after `ctx`, if there is one."""
     signature = inspect.signature(handler)

@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ..model.actor import Actor
 from ..model.app import Definition
@@ -11,13 +12,15 @@ from ..model.catalog import ActionInfo, AgentInfo
 from ..model.definitions import ActionDefinition, AgentDefinition, ListenerDefinition
 from ..model.errors import InvalidSchema
 from ..model.payloads import JsonSchema, Schema
-from ..model.settings import admit_name
+from ..model.settings import Settings, admit_name
 from ..store import keys
-from ..store.commands.base import pairs
-from ..store.commands.workers import Announce, Claim, Withdraw
+from ..store.commands.base import Command, pairs
+from ..store.commands.workers import Announce, Claim, LeaveQueue, Withdraw
 from ..store.shard import BATCH_COMMANDS, Shard
-from ..store.store import accepted
+from ..store.store import FOREVER, accepted
 from .actions import report_on
+from .lease import owned
+from .reaper import requeue_command
 from .site import Site
 
 
@@ -29,13 +32,18 @@ def queue_of(definition: Definition) -> str:
     return keys.ready(definition.kind)
 
 
-def announcement(site: Site, definition: Definition) -> Announce:
-    queue = queue_of(definition)
-    admit_name(site.settings, queue.partition(":")[2], "a name")
+def description_of(settings: Settings, definition: Definition) -> str:
+    """Its entry in the catalog. Raises if it cannot have one."""
+    admit_name(settings, queue_of(definition).partition(":")[2], "a name")
+    return msgspec.json.encode(_describe(definition)).decode()
+
+
+async def announce(site: Site, definition: Definition, patience: float | None) -> None:
     start = {"oldest": "0", "latest": "$"}[definition.start] if isinstance(definition, ListenerDefinition) else None
-    return Announce(
-        queue=queue, worker=site.worker, description=msgspec.json.encode(_describe(definition)).decode(), start=start
-    )
+    description = description_of(site.settings, definition)
+    command = Announce(queue=queue_of(definition), worker=site.worker, description=description, start=start)
+    for reply in await asyncio.gather(*(shard.submit(command, patience) for shard in site.store.shards)):
+        owned(reply)
 
 
 def _describe(definition: Definition) -> object:
@@ -68,12 +76,18 @@ def _json_schema(schema: Schema[Any]) -> JsonSchema:
 
 async def withdraw(site: Site, shard: Shard, action: str) -> None:
     """Unless another live worker serves the action, refuse its new calls and fail those in its mailbox."""
-    if not accepted(await shard.submit(Withdraw(action=action, worker=site.worker)))[1]:
-        return
+    queue = keys.mailbox(action)
     outcome = {"code": "action_not_found", "error": f"the action {action!r} was unregistered"}
-    claim = Claim(queue=keys.mailbox(action), worker=site.worker, count=BATCH_COMMANDS)
-    while entries := accepted(await shard.submit(claim))[1]:
-        reports = [report_on(site, action, pairs(flat), entry) for entry, flat in entries]
-        for report in reports:
-            report.outcome = outcome
-        await asyncio.gather(*map(shard.submit, reports))
+
+    async def ask(command: Command) -> Any:
+        return owned(await shard.submit(command, FOREVER))[1]
+
+    withdrawal = Withdraw(action=action, worker=site.worker)
+    withdrawn = await ask(withdrawal)
+    while withdrawn and (entries := await ask(Claim(queue=queue, worker=site.worker, count=BATCH_COMMANDS))):
+        # Another worker may have announced it since, and then these calls are for that one.
+        withdrawn = await ask(withdrawal)
+        reports = [replace(report_on(site, action, pairs(flat), entry), outcome=outcome) for entry, flat in entries]
+        commands = (each if withdrawn else requeue_command(queue, each.entry, each.call) for each in reports)
+        await asyncio.gather(*(shard.submit(command, FOREVER) for command in commands))
+    accepted(await shard.submit(LeaveQueue(queue=queue, worker=site.worker), FOREVER))

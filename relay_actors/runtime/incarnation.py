@@ -16,10 +16,11 @@ from ..model.app import Definition
 from ..model.definitions import ActionDefinition, ListenerDefinition
 from ..model.errors import RelayError
 from ..store import keys
+from ..store.store import FOREVER
 from .actions import run_call
 from .actors.run import run_actor
 from .agents.run import run_agent
-from .announcements import announcement, queue_of, withdraw
+from .announcements import announce, queue_of, withdraw
 from .chores import Chores
 from .lease import Lease
 from .listeners import Listener
@@ -41,6 +42,9 @@ class Incarnation:
         self.site = Site(f"{host}-{os.getpid()}-{keys.new_id()[:8]}", relay, options, threads, self._cleanup)
         self._store = self.site.store
         self._lease = Lease(self._store, self.site.worker, options.lease, self.site.lost.set)
+        # Changes take turns, in the order that they were asked for: one name may go and come back at once.
+        self._changing = asyncio.Lock()
+        self._served: dict[str, Definition] = {}
         self._sources: dict[str, list[Source]] = {}
         self._former: list[Source] = []
         self._listeners: list[Listener] = []
@@ -49,19 +53,34 @@ class Incarnation:
 
     async def start(self, definitions: list[tuple[Definition, Any]], patience: float | None) -> None:
         self._cleanup.enter_context(self._store.signals.hearing(f"to:{self.site.worker}", self._hear))
-        await self._lease.take(patience)
-        self._chores = [
-            Chores(
-                self.site, self._lease, shard, partial(self._poke, shard.index), partial(self._reconnected, shard.index)
-            )
-            for shard in self._store.shards
-        ]
-        await asyncio.gather(*(self.serve(definition, deps, patience) for definition, deps in definitions))
+        async with self._changing:
+            await self._lease.take(patience)
+            for shard in self._store.shards:
+                hooks = partial(self._poke, shard.index), partial(self._reconnected, shard.index)
+                self._chores.append(Chores(self.site, self._lease, shard, *hooks))
+            await asyncio.gather(*(self._serve(definition, deps, patience) for definition, deps in definitions))
 
-    async def serve(self, definition: Definition, deps: Any, patience: float | None) -> None:
+    async def add(self, definition: Definition, deps: Any) -> None:
+        async with self._changing:
+            if self._served.get(queue_of(definition)) is not definition:
+                await self._serve(definition, deps, FOREVER)
+
+    async def remove(self, definition: ActionDefinition) -> None:
+        """Calls that are running go on to their end."""
+        queue = queue_of(definition)
+        async with self._changing:
+            self._served.pop(queue, None)
+            sources = self._sources.pop(queue, [])
+            self._former = [source for source in self._former if source.jobs] + sources
+            await asyncio.gather(*(source.stop() for source in sources))
+            self.site.gates.forget(f"action:{definition.name}")
+            await asyncio.gather(*(withdraw(self.site, shard, definition.name) for shard in self._store.shards))
+
+    async def _serve(self, definition: Definition, deps: Any, patience: float | None) -> None:
         site, queue = self.site, queue_of(definition)
         gates = site.gates.of(getattr(definition, "limits", ()))
-        await self._store.everywhere(announcement(site, definition), patience)
+        self._served[queue] = definition
+        await announce(site, definition, patience)
         if site.draining:
             return
         if isinstance(definition, ListenerDefinition):
@@ -75,22 +94,15 @@ class Incarnation:
             label, run = f"the agent {definition.kind!r}", partial(run_agent, site, definition, deps)
         self._sources[queue] = [Source(site, shard, queue, label, gates, run) for shard in self._store.shards]
 
-    async def stop_serving(self, definition: ActionDefinition) -> None:
-        """Calls that are running go on to their end."""
-        sources = self._sources.pop(queue_of(definition), [])
-        self._former = [source for source in self._former if source.jobs] + sources
-        await asyncio.gather(*(source.stop() for source in sources))
-        self.site.gates.forget(f"action:{definition.name}")
-        await asyncio.gather(*(withdraw(self.site, shard, definition.name) for shard in self._store.shards))
-
     def running(self) -> list[str]:
-        return sorted({task.get_name() for task in self._jobs()})
+        listening = (listener.task for listener in self._listeners if listener.busy)
+        return sorted({task.get_name() for task in (*self._jobs(), *listening)})
 
     async def drain(self) -> None:
         """Claim nothing more, and let what runs finish. Agents are handed over as soon as no step of theirs runs."""
         self.site.draining = True
         for listener in self._listeners:
-            listener.stop()
+            listener.wake()
         self._tell_all_agents()
         await asyncio.gather(*(source.stop() for source in self._all_sources()))
         if running := [*self._jobs(), *(listener.task for listener in self._listeners)]:
@@ -172,4 +184,6 @@ async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
     for task in tasks:
         task.cancel()
     if tasks:
-        await asyncio.wait(tasks, timeout=_UNWIND)
+        _, stubborn = await asyncio.wait(tasks, timeout=_UNWIND)
+        for name in {task.get_name() for task in stubborn}:
+            log.warning("Leaving %s behind: it is still running %g s after it was cancelled", name, _UNWIND)

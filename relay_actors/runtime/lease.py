@@ -15,9 +15,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..model.errors import RelayError
+from ..store.commands.base import Reply
 from ..store.commands.workers import Renew
 from ..store.shard import Shard
-from ..store.store import FOREVER, Store
+from ..store.store import FOREVER, Store, accepted
 
 log = logging.getLogger("relay_actors")
 
@@ -29,6 +30,13 @@ class LeaseLost(Exception):
     """This worker no longer owns the work."""
 
 
+def owned(reply: Reply) -> Reply:
+    """The reply to a command that needs the lease."""
+    if reply[0] == "lease_lost":
+        raise LeaseLost
+    return accepted(reply)
+
+
 class Lease:
     def __init__(self, store: Store, worker: str, seconds: float, on_lost: Callable[[], None]) -> None:
         self.seconds = seconds
@@ -37,18 +45,14 @@ class Lease:
         self._steady_since = [0.0] * len(store.shards)
         self._loop_thread = threading.get_ident()
         self._pinged: float | None = None
-        self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
         self._thread = threading.Thread(target=self._run, name="relay-actors lease", daemon=True)
 
     async def take(self, patience: float | None) -> None:
-        try:
-            await self._store.everywhere(self._renewal(first=True), patience)
-        except BaseException:
-            self._loop.close()
-            raise
+        await self._store.everywhere(self._renewal(first=True), patience)
         self._renewed = [time.monotonic()] * len(self._renewed)
         self._steady_since = self._renewed.copy()
+        self._loop = asyncio.new_event_loop()
         self._thread.start()
 
     async def stop(self) -> None:

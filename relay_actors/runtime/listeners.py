@@ -2,89 +2,114 @@
 
 import asyncio
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..client.feed import Stale, feed_entry
+from ..client.feed import Stale, feed_entry, present
 from ..model.definitions import ListenerDefinition
 from ..model.durations import backoff
 from ..model.entries import Entry, order_of
 from ..model.errors import InvalidPayload
 from ..model.failures import Outcome, failure, refusal
+from ..store import keys
 from ..store.commands.base import Reply
-from ..store.commands.feed import AckEvents, ClaimEvents
-from ..store.store import FOREVER, accepted
+from ..store.commands.feed import AckEvent, CheckListener, ClaimEvents
+from ..store.commands.workers import LeaveQueue
+from ..store.shard import Shard
+from ..store.store import FOREVER, Store, accepted
 from . import handlers
 from .contexts import ListenerContext
-from .lease import LeaseLost
+from .lease import owned
 from .site import Site
+from .trials import SUSPECT
 
 log = logging.getLogger("relay_actors")
 
-# An event that was in hand at this many crashes, the last ones by itself, is given up.
-_MOST_DELIVERIES = 5
+
+class _Claimed(NamedTuple):
+    shard: Shard
+    position: str
+    fields: list[str]
+    crashes: int
 
 
 class Listener:
     def __init__(self, site: Site, definition: ListenerDefinition, deps: Any) -> None:
         self._site, self._definition, self._deps = site, definition, deps
+        self._queue = keys.listener(definition.group)
         self._stale = Stale(len(site.store.shards))
-        self._handled: dict[int, list[str]] = {}
         self._acks: list[asyncio.Future[Reply]] = []
-        self._busy = False
+        self.busy = False
         self.task = site.in_background(self._listen())
         self.task.set_name(f"the listener {definition.group!r}")
 
-    def stop(self) -> None:
-        """End now if no event is being handled; a draining one ends by itself after the event in hand."""
-        if not self._busy:
-            self.task.cancel()
+    def wake(self) -> None:
+        """On a draining worker, it then ends after the event in hand, and gives the rest back."""
+        self._stale.hear(None)
 
     async def _listen(self) -> None:
-        site, group = self._site, self._definition.group
-        claim = ClaimEvents(group=group, worker=site.worker, clauses=self._definition.predicate._matcher.clauses)
+        site = self._site
         with site.store.signals.hearing("feed", self._stale.hear):
-            while not site.draining:
-                shards = await self._stale.take()
-                replies = await asyncio.gather(*(site.store.shards[shard].submit(claim, FOREVER) for shard in shards))
-                if any(reply[0] == "not_found" for reply in replies):
-                    log.warning("The listener %r was removed; this worker no longer runs it", group)
-                    return
-                events = [event for pair in zip(shards, replies, strict=True) for event in self._events_in(*pair)]
-                self._busy = True
-                for shard, position, flat, deliveries in sorted(events, key=lambda event: order_of(event[1])):
+            while not site.draining and (events := await self._claim()) is not None:
+                self.busy = bool(events)
+                for event in events:
                     if not site.draining:
-                        self._settle(
-                            shard, position, await self._handle(self._entry(shard, position, flat), deliveries)
-                        )
-                self._acknowledge()
-                acks, self._acks = self._acks, []
-                await asyncio.gather(*acks)
-                self._busy = False
+                        await (self._settle if event.crashes < SUSPECT else self._put_on_trial)(event)
+                await self._acknowledged()
+                self.busy = False
+        await site.store.everywhere(LeaveQueue(queue=self._queue, worker=site.worker), FOREVER)
 
-    def _events_in(self, shard: int, reply: Reply) -> list[tuple[int, str, list[str], int]]:
-        if reply[0] == "lease_lost":
-            raise LeaseLost
-        _, events, more, gap = accepted(reply)
-        if gap:
-            log.warning(
-                "The listener %r has a gap: shard %d of the feed was trimmed past it", self._definition.group, shard
-            )
-        # Other workers were turned away while this one held the shard, so it must look again itself.
-        if more or events:
-            self._stale.hear(shard)
-        return [(shard, position, flat, deliveries) for position, flat, deliveries in events]
+    async def _claim(self) -> list[_Claimed] | None:
+        """The next events, oldest first, or None if the group is gone."""
+        site, group = self._site, self._definition.group
+        shards = [site.store.shards[index] for index in await self._stale.take()]
+        claim = ClaimEvents(group=group, worker=site.worker, clauses=self._definition.predicate._matcher.clauses)
+        replies = await asyncio.gather(*(shard.submit(claim, FOREVER) for shard in shards))
+        claimed: list[_Claimed] = []
+        for shard, reply in zip(shards, replies, strict=True):
+            if reply[0] == "not_found":
+                log.warning("The listener %r was removed; this worker no longer runs it", group)
+                return None
+            _, events, more, gap = owned(reply)
+            if gap:
+                log.warning("The listener %r has a gap: shard %d of the feed was trimmed past it", group, shard.index)
+            # Other workers were turned away while this one held the shard, so it must look again itself.
+            if more or events:
+                self._stale.hear(shard.index)
+            claimed += (_Claimed(shard, *event) for event in events)
+        return sorted(claimed, key=lambda event: order_of(event.position))
 
-    def _entry(self, shard: int, position: str, flat: list[str]) -> Entry:
+    async def _put_on_trial(self, event: _Claimed) -> None:
+        await self._acknowledged()
+        acquit = await self._site.trials.begin(event.shard, self._queue, event.position)
+        try:
+            await self._settle(event)
+            await self._acknowledged()
+        finally:
+            acquit()
+
+    async def _settle(self, event: _Claimed) -> None:
+        """The next event does not wait for the acknowledgement, so those of fast handlers share round trips."""
+        group = self._definition.group
+        if failed := await self._handle(self._entry(event)):
+            log.warning("The listener %r made a dead letter of an event: %s", group, failed["error"])
+        ack = AckEvent(group=group, worker=self._site.worker, position=event.position, failure=failed)
+        self._acks.append(event.shard.submit(ack, FOREVER))
+
+    async def _acknowledged(self) -> None:
+        acks, self._acks = self._acks, []
+        # Shielded: an acknowledgement that was cancelled before it is sent would have its event handled again.
+        for reply in await asyncio.shield(asyncio.gather(*acks)):
+            owned(reply)
+
+    def _entry(self, event: _Claimed) -> Entry:
         """A group knows no position in the other shards; the event's time stands in for it."""
-        positions = [f"{order_of(position)[0] - 1}-{2**32}"] * len(self._site.store.shards)
-        positions[shard] = position
-        return feed_entry(shard, position, flat, positions)
+        positions = [f"{order_of(event.position)[0] - 1}-{2**32}"] * len(self._site.store.shards)
+        positions[event.shard.index] = event.position
+        return feed_entry(event.shard.index, event.position, event.fields, positions)
 
-    async def _handle(self, entry: Entry, deliveries: int) -> Outcome | None:
+    async def _handle(self, entry: Entry) -> Outcome | None:
         """The failure, if the event is to be a dead letter."""
         definition, retries = self._definition, self._definition.retries
-        if deliveries > _MOST_DELIVERIES:
-            return {"code": "crashed", "error": f"the event was in hand when its worker died, {deliveries - 1} times"}
         try:
             event = definition.predicate._matcher.match(entry)
         except InvalidPayload as error:
@@ -102,24 +127,22 @@ class Listener:
             except handlers.Failed as failed:
                 if attempt > retries.count:
                     return failed.outcome
+                log.warning(
+                    "The listener %r failed on the event %s, attempt %d: %s",
+                    definition.group,
+                    entry.id,
+                    attempt,
+                    failed.outcome["error"],
+                )
             await asyncio.sleep(backoff(retries.backoff, attempt))
         return None
 
-    def _settle(self, shard: int, position: str, failed: Outcome | None) -> None:
-        if failed:
-            log.warning("The listener %r made a dead letter of an event: %s", self._definition.group, failed["error"])
-            self._send_ack(shard, [position], failed)
-            return
-        # Whatever is handled before the loop next turns is acknowledged together.
-        if not self._handled:
-            self._site.store.loop.call_soon(self._acknowledge)
-        self._handled.setdefault(shard, []).append(position)
 
-    def _acknowledge(self) -> None:
-        handled, self._handled = self._handled, {}
-        for shard, positions in handled.items():
-            self._send_ack(shard, positions, None)
-
-    def _send_ack(self, shard: int, positions: list[str], failed: Outcome | None) -> None:
-        ack = AckEvents(group=self._definition.group, worker=self._site.worker, positions=positions, failure=failed)
-        self._acks.append(self._site.store.shards[shard].submit(ack, FOREVER))
+async def catch_up(store: Store, groups: list[str]) -> None:
+    """Wait until the groups are done with all that the feed holds now. It polls: acknowledgements send no hint."""
+    for shard, position in zip(store.shards, await present(store), strict=True):
+        for group in groups:
+            looks = 0
+            while not accepted(await shard.submit(CheckListener(group=group, position=position)))[1]:
+                looks += 1
+                await asyncio.sleep(backoff(0.005, looks, longest=0.2))

@@ -1,19 +1,22 @@
 """`Worker`: runs an `App` on a `Relay`."""
 
 import asyncio
-import inspect
 import logging
+from collections.abc import Awaitable, Collection, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import Any, Self
 
 from ..client.relay import Relay
 from ..model.app import App, Definition
-from ..model.definitions import ActionDefinition
+from ..model.definitions import ActionDefinition, ListenerDefinition
 from ..model.durations import Duration, backoff, seconds
-from ..model.errors import RelayError
+from ..model.lifespans import open_lifespan
+from ..model.limits import check_agreement
 from ..store.store import FOREVER
+from .announcements import description_of
 from .incarnation import Incarnation
+from .listeners import catch_up
 from .site import Options
 
 log = logging.getLogger("relay_actors")
@@ -56,6 +59,7 @@ class Worker:
         )
         self._deps: dict[App, Any] = {}
         self._incarnation: Incarnation | None = None
+        self._running = False
         self._cleanup: AsyncExitStack | None = None
 
     @property
@@ -64,13 +68,17 @@ class Worker:
         return self._incarnation.site.worker if self._incarnation else None
 
     async def __aenter__(self) -> Self:
-        if self._cleanup:
+        if self._running:
             raise RuntimeError("this Worker is running already")
         async with AsyncExitStack() as cleanup:
-            for app in self._app._family():
-                if app._lifespan is not None and self._given_deps is None and app not in self._deps:
-                    self._deps[app] = await cleanup.enter_async_context(_lifespan_of(app))
+            self._running = True
+            cleanup.callback(setattr, self, "_running", False)
+            self._store = self._relay._store
             cleanup.callback(self._deps.clear)
+            for app in self._app._family():
+                if self._lacks_deps(app):
+                    self._deps[app] = await cleanup.enter_async_context(open_lifespan(app._lifespan, app))
+            self._admit(self._app._definitions.values())
             self._threads = ThreadPoolExecutor(_MOST_THREADS, "relay-actors handler")
             cleanup.callback(self._threads.shutdown, wait=False, cancel_futures=True)
             self._app._observers.append(self)
@@ -86,6 +94,15 @@ class Worker:
         if cleanup:
             await cleanup.aclose()
 
+    async def catch_up(self) -> None:
+        """Wait until the app's durable listeners, on any worker, are done with every event that there is now."""
+        if self._cleanup is None:
+            raise RuntimeError("this Worker is not running: use it inside `async with Worker(...) as worker`")
+        if self._relay._announcing:
+            await asyncio.wait(self._relay._announcing)
+        groups = [each.group for each in self._app._definitions.values() if isinstance(each, ListenerDefinition)]
+        await catch_up(self._store, groups)
+
     async def _begin(self, patience: float | None) -> None:
         self._incarnation = Incarnation(self._relay, self._options, self._threads)
         definitions = [(each, self._deps_of(each)) for each in self._app._definitions.values()]
@@ -95,9 +112,9 @@ class Worker:
         keeper.cancel()
         await asyncio.wait([keeper])
         if self._incarnation and not self._incarnation.site.lost.is_set():
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._options.drain):
-                    await self._incarnation.drain()
+            site = self._incarnation.site
+            ends = site.in_background(self._incarnation.drain()), site.in_background(site.lost.wait())
+            await asyncio.wait(ends, timeout=self._options.drain, return_when=asyncio.FIRST_COMPLETED)
 
     async def _end(self) -> None:
         incarnation, self._incarnation = self._incarnation, None
@@ -116,10 +133,10 @@ class Worker:
             failures = failures + 1 if loop.time() - began < self._options.lease else 0
             await asyncio.sleep(backoff(0.05, failures, longest=5.0))
             try:
-                await self._relay._store.restore_namespace()
+                await self._store.restore_namespace()
                 await self._begin(FOREVER)
-            except RelayError as error:
-                log.error("The worker could not start afresh, and will try again: %s", error)
+            except Exception as error:
+                log.error("The worker could not start afresh, and will try again: %r", error)
                 self._incarnation = self._incarnation or Incarnation(self._relay, self._options, self._threads)
                 self._incarnation.site.lost.set()
 
@@ -130,36 +147,44 @@ class Worker:
         owners = [app for app in self._deps if any(each is definition for each in app._definitions.values())]
         return self._deps[owners[-1]] if owners else None
 
+    def _lacks_deps(self, app: App) -> bool:
+        return app._lifespan is not None and self._given_deps is None and app not in self._deps
+
+    # As an observer of its app
+
+    def _admit(self, definitions: Collection[Definition], apps: Collection[App] = ()) -> None:
+        if any(map(self._lacks_deps, apps)):
+            raise RuntimeError("a running worker cannot open another lifespan: include this app before it starts")
+        for definition in definitions:
+            description_of(self._relay.settings, definition)
+        everything = (*self._app._definitions.values(), *definitions)
+        check_agreement(limit for definition in everything for limit in getattr(definition, "limits", ()))
+
     def _added(self, definition: Definition) -> None:
-        def serve() -> None:
-            if self._incarnation:
-                task = self._incarnation.site.in_background(
-                    self._incarnation.serve(definition, self._deps_of(definition), FOREVER)
-                )
-                # So that a call by bare name, made straight away on the same Relay, finds it announced.
-                self._relay._announcing.add(task)
-                task.add_done_callback(self._relay._announcing.discard)
+        if asyncio._get_running_loop() is not self._store.loop:
+            self._store.loop.call_soon_threadsafe(self._added, definition)
+        elif self._incarnation and self._app._holds(definition):
+            announcing = self._change(self._incarnation, self._incarnation.add(definition, self._deps_of(definition)))
+            # So that a call by bare name, made straight away on the same Relay, finds it announced.
+            self._relay._announcing.add(announcing)
+            announcing.add_done_callback(self._relay._announcing.discard)
 
-        if self._incarnation:
-            loop = self._incarnation.site.store.loop
-            if asyncio._get_running_loop() is loop:
-                serve()
-            else:
-                loop.call_soon_threadsafe(serve)
+    def _removed(self, definition: ActionDefinition) -> list[Awaitable[bool]]:
+        async def on_its_loop() -> bool:
+            return await self._removed(definition)[0]
 
-    async def _removed(self, definition: ActionDefinition) -> None:
-        if self._relay._announcing:
-            await asyncio.wait(self._relay._announcing)
-        if self._incarnation:
-            await self._incarnation.stop_serving(definition)
+        if asyncio._get_running_loop() is not self._store.loop:
+            return [asyncio.wrap_future(asyncio.run_coroutine_threadsafe(on_its_loop(), self._store.loop))]
+        if self._incarnation is None:
+            return [asyncio.sleep(0, False)]
+        return [self._change(self._incarnation, self._incarnation.remove(definition))]
 
+    def _change(self, incarnation: Incarnation, change: Coroutine[Any, Any, None]) -> asyncio.Task[Any]:
+        """Gives whether Redis took the change in time. The change itself outlasts an outage, and whoever waits."""
+        task = incarnation.site.in_background(change)
 
-def _lifespan_of(app: App) -> Any:
-    lifespan: Any = app._lifespan
-    if hasattr(lifespan, "__aenter__") and not isinstance(lifespan, type):
-        return lifespan
-    try:
-        inspect.signature(lifespan).bind()
-    except TypeError:
-        return lifespan(app)
-    return lifespan()
+        async def in_time() -> bool:
+            await asyncio.wait([task], timeout=seconds(self._relay.settings.unavailable_after, "unavailable_after"))
+            return task.done() and not task.cancelled() and task.exception() is None
+
+        return asyncio.create_task(in_time())

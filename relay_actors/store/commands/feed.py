@@ -20,13 +20,20 @@ class ClaimEvents(Command, kw_only=True):
     clauses: tuple[Clause, ...]
 
 
-class AckEvents(Command, kw_only=True):
+class AckEvent(Command, kw_only=True):
     script = "ack_events"
 
     group: str
     worker: str
-    positions: list[str]
+    position: str
     failure: Outcome | None = None
+
+
+class CheckListener(Command, kw_only=True):
+    script = "check_listener"
+
+    group: str
+    position: str
 
 
 class RemoveListener(Command, kw_only=True):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from .. import keys
 from .base import Command
 
 
@@ -54,6 +53,10 @@ class Withdraw(Command, kw_only=True):
 
     action: str
     worker: str
+
+
+class LeaveQueue(OnQueue, kw_only=True):
+    script = "leave_queue"
 
 
 class ReadCatalog(Command):

@@ -1,3 +1,5 @@
+--@include hosts
+--@include leases
 --@include queues
 -- Say that a worker serves a queue or a listener, and make its consumer group.
 -- Command  workers.Announce
@@ -10,9 +12,10 @@ local function announce_listener(group, start)
 end
 
 return each(function(command)
+  if not holds_lease(command.worker) then return LOST end
   local family, name = string.match(command.queue, "(%a+):(.*)")
   redis.call("HSET", key("catalog"), command.queue, command.description)
-  redis.call("HSET", key("hosts"), command.worker, with_line(redis.call("HGET", key("hosts"), command.worker), command.queue))
+  relist(command.worker, "-" .. command.queue, command.queue)
   if family == "listener" then
     announce_listener(name, command.start)
   else

@@ -4,27 +4,21 @@
 -- Take a durable listener's next events. One worker at a time has a shard's, which keeps them in order.
 -- `listeners` holds, for each group, the last position that it read and when it was last there.
 -- Command  feed.ClaimEvents
--- Reply    for each event its id, fields and deliveries; whether there is more; whether there was a gap
-
--- Events that were in hand at two crashes go one at a time, so that only the poison one is given up.
-local SUSPECT = 2
+-- Reply    for each event its id, fields and crashes; whether there is more; whether there was a gap
 
 local function take_over(command, pending)
-  local events = {}
+  local events, gap = {}, false
   for _, delivery in ipairs(pending) do
-    local deliveries = delivery[4] + (delivery[2] == command.worker and 0 or 1)
-    if #events > 0 and deliveries > SUSPECT then break end
     local entry = redis.call("XRANGE", key("feed"), delivery[1], delivery[1])[1]
     if entry then
-      redis.call("XCLAIM", key("feed"), command.group, command.worker, 0, entry[1], "RETRYCOUNT", deliveries, "JUSTID")
-      events[#events + 1] = {entry[1], entry[2], deliveries}
-      if deliveries > SUSPECT then break end
+      redis.call("XCLAIM", key("feed"), command.group, command.worker, 0, entry[1], "RETRYCOUNT", delivery[4], "JUSTID")
+      events[#events + 1] = {entry[1], entry[2], delivery[4] - 1}
     else
       redis.call("XACK", key("feed"), command.group, delivery[1])
-      return events, true
+      gap = true
     end
   end
-  return events, false
+  return events, gap
 end
 
 local function take_new(command, position)
@@ -32,7 +26,7 @@ local function take_new(command, position)
   local events, skipped, entries = {}, {}, found and found[1] and found[1][2] or {}
   for _, entry in ipairs(entries) do
     if selects(command.clauses, entry[2], command.group) then
-      events[#events + 1] = {entry[1], entry[2], 1}
+      events[#events + 1] = {entry[1], entry[2], 0}
     else
       skipped[#skipped + 1] = entry[1]
     end

@@ -1,30 +1,12 @@
---@include queues
---@include feed
+--@include leaving
 -- Remove what is left of a revoked worker, once its calls and agents are back in their queues.
 -- Command  workers.Retire
-
-local function leave_idle(queue, worker)
-  store_field(key("idle"), queue, without_line(redis.call("HGET", key("idle"), queue), worker))
-  -- It may have been the one that was told of new work.
-  wake(queue)
-end
-
--- A listener's unfinished events wait under the consumer "returned". Only a crash counts against them.
-local function return_events(group, command)
-  local pending = redis.pcall("XPENDING", key("feed"), group, "-", "+", PAGE, command.worker)
-  for _, delivery in ipairs(pending) do
-    local deliveries = command.crashed and delivery[4] or math.max(delivery[4] - 1, 0)
-    redis.call("XCLAIM", key("feed"), group, "returned", 0, delivery[1], "RETRYCOUNT", deliveries, "JUSTID")
-    feed_grew = true
-  end
-  redis.pcall("XGROUP", "DELCONSUMER", key("feed"), group, command.worker)
-end
 
 return each(function(command)
   for _, queue in ipairs(command.queues or {}) do
     local group = string.match(queue, "^listener:(.*)")
     if group then
-      return_events(group, command)
+      return_events(group, command.worker, command.crashed)
     else
       redis.pcall("XGROUP", "DELCONSUMER", key(queue), GROUP, command.worker)
       leave_idle(queue, command.worker)

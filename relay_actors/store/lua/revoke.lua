@@ -1,3 +1,4 @@
+--@include hosts
 -- Revoke a lease that has run out, or one's own. From here on that worker records nothing in this shard.
 -- It stays listed until its work is back in the queues, so a reaper that dies is followed by another.
 -- Command  workers.Revoke
@@ -7,5 +8,5 @@ return each(function(command)
   local ends = redis.call("ZSCORE", key("workers"), command.worker)
   if not ends or (tonumber(ends) > now() and not command.own) then return {"ok"} end
   redis.call("ZADD", key("workers"), 0, command.worker)
-  return {"ok", lines(redis.call("HGET", key("hosts"), command.worker))}
+  return {"ok", queues_of(command.worker)}
 end)

@@ -1,19 +1,15 @@
---@include queues
+--@include hosts
+--@include leases
 -- Say that a worker no longer serves an action, and withdraw the action unless another live worker does.
 -- Command  workers.Withdraw
--- Reply    whether it was withdrawn
+-- Reply    whether it is withdrawn
 
 return each(function(command)
+  if not holds_lease(command.worker) then return LOST end
   local mailbox = "mailbox:" .. command.action
-  for _, hash in ipairs({{"hosts", command.worker, mailbox}, {"idle", mailbox, command.worker}}) do
-    store_field(key(hash[1]), hash[2], without_line(redis.call("HGET", key(hash[1]), hash[2]), hash[3]))
-  end
+  relist(command.worker, mailbox, "-" .. mailbox)
   for _, worker in ipairs(redis.call("ZRANGEBYSCORE", key("workers"), whole(now()), "+inf")) do
-    local queues = redis.call("HGET", key("hosts"), worker)
-    if queues and with_line(queues, mailbox) == queues then
-      wake(mailbox)
-      return {"ok", 0}
-    end
+    if serves(worker, mailbox) then return {"ok", 0} end
   end
   redis.call("HDEL", key("catalog"), mailbox)
   redis.call("SADD", key("withdrawn"), command.action)

@@ -1,0 +1,33 @@
+--@include queues
+--@include feed
+--@include crashes
+-- A worker's ties to a queue or a listener, undone.
+
+local function leave_idle(queue, worker)
+  store_field(key("idle"), queue, without_line(redis.call("HGET", key("idle"), queue), worker))
+  -- It may have been the one that was told of new work.
+  wake(queue)
+end
+
+local function bury_event(group, position, failure)
+  local event = entry_at(key("feed"), position) or {}
+  event.id = event.id or context.shard .. "." .. position
+  bury("event", group, failure, event)
+end
+
+-- A listener's unfinished events wait under the consumer "returned". An event's delivery count is 1 plus its crashes.
+local function return_events(group, worker, has_crashed)
+  for _, delivery in ipairs(redis.pcall("XPENDING", key("feed"), group, "-", "+", PAGE, worker)) do
+    local position, crashes, guilty = delivery[1], delivery[4] - 1, false
+    if has_crashed then crashes, guilty = count_crash("listener:" .. group, position, crashes) end
+    if guilty then
+      redis.call("XACK", key("feed"), group, position)
+      bury_event(group, position, crashed("the listener", crashes))
+    else
+      redis.call("XCLAIM", key("feed"), group, "returned", 0, position, "RETRYCOUNT", crashes + 1, "JUSTID")
+    end
+  end
+  redis.pcall("XGROUP", "DELCONSUMER", key("feed"), group, worker)
+  -- Workers that were turned away while this one held the shard wait for a hint.
+  feed_grew = true
+end
