@@ -21,9 +21,9 @@ def load_app(reference: str) -> App:
     app = getattr(module, attribute, None)
     if isinstance(app, App):
         return app
-    fault = (
-        f"{module_name} has no {attribute!r}" if app is None else f"{reference} is a {type(app).__name__}, not an App"
-    )
+    fault = f"{reference} is of the type {type(app).__name__}, not an App"
+    if app is None:
+        fault = f"{module_name} has no {attribute!r}"
     others = [f"{module_name}:{name}" for name, value in vars(module).items() if isinstance(value, App)]
     raise Failure(f"{fault}. " + (f"Try {' or '.join(others)}." if others else "Define one: `app = App()`."))
 

@@ -1,7 +1,6 @@
 """Finds the subcommands, and turns their errors into messages and exit codes."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -28,7 +27,7 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES or not find_spec(f".{_MODULES[cmd_name]}", __package__):
+        if cmd_name not in _MODULES:
             return None
         command: click.Command = import_module(f".{_MODULES[cmd_name]}", __package__).command
         return command

@@ -1,6 +1,7 @@
 """Research and judging by fixed rules. The weights are made up for the example, and read nothing but the row."""
 
 import re
+import unicodedata
 
 from .leads import Facts, Lead, Score, tier_of
 
@@ -17,13 +18,18 @@ _SIGNALS = {
 }
 
 
+def _words(text: str) -> str:
+    """Without the case, spacing and punctuation that the rules should not depend on."""
+    return " ".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))
+
+
 async def research(lead: Lead) -> Facts:
     days = (lead.last_contact - lead.first_contact).days if lead.first_contact and lead.last_contact else 0
     return Facts(
         size="small" if lead.employees < 50 else "mid-size" if lead.employees < 1000 else "large",
-        target_industry=lead.industry.casefold() in _TARGET_INDUSTRIES,
+        target_industry=_words(lead.industry) in _TARGET_INDUSTRIES,
         days_in_contact=days,
-        signals=[name for name, (words, _) in _SIGNALS.items() if re.search(rf"\b({words})\b", lead.notes, re.I)],
+        signals=[name for name, (words, _) in _SIGNALS.items() if re.search(rf"\b({words})\b", _words(lead.notes))],
     )
 
 

@@ -12,7 +12,7 @@ from typing import Self
 import msgspec
 
 from ..exits import Failure
-from .lifeline import CannotStart, Ready, Start, line_of
+from .lifeline import CannotStart, CatchUp, Ready, Start, line_of
 from .plan import Plan
 
 _LONGEST_LINE = 1 << 24
@@ -50,6 +50,11 @@ class Child:
         if isinstance(message, CannotStart):
             raise Failure(message.message, message.exit_code, message.traceback)
         return True
+
+    async def catch_up(self) -> None:
+        with suppress(ConnectionError):
+            self._writer.write(line_of(CatchUp()))
+            await self._reader.readline()
 
     async def ended(self) -> str:
         """Waits for its end, and says how that came."""

@@ -26,6 +26,7 @@ class Fleet:
     def __init__(self, plan: Plan, size: int) -> None:
         self._plan, self._size = plan, size
         self._keepers: list[asyncio.Task[None]] = []
+        self._working: set[Child] = set()
 
     async def __aenter__(self) -> Self:
         ready = [asyncio.get_running_loop().create_future() for _ in range(self._size)]
@@ -41,6 +42,13 @@ class Fleet:
         for keeper in self._keepers:
             keeper.cancel()
         await asyncio.gather(*self._keepers, return_exceptions=True)
+
+    async def catch_up(self) -> None:
+        """Gives the app's listeners as long as a drain to handle what has happened so far."""
+        try:
+            await asyncio.wait_for(asyncio.gather(*(child.catch_up() for child in self._working)), self._plan.drain)
+        except TimeoutError:
+            log.warning("The listeners of %s are behind; its next worker will go on with them", self._plan.app)
 
     async def _keep(self, ready: asyncio.Future[None]) -> None:
         """Fills one place in the fleet."""
@@ -66,8 +74,11 @@ class Fleet:
     async def _run_child(self, ready: asyncio.Future[None]) -> str:
         child = await Child.launch(self._plan)
         try:
-            if await child.started() and not ready.done():
-                ready.set_result(None)
+            if await child.started():
+                self._working.add(child)
+                if not ready.done():
+                    ready.set_result(None)
             return f"The worker process {child.pid} {await child.ended()}"
         finally:
+            self._working.discard(child)
             await child.stop(self._plan.time_to_stop)

@@ -29,5 +29,9 @@ class CannotStart(Struct, tag=True):
     traceback: str
 
 
+class CatchUp(Struct, tag=True):
+    """To a ready child, which sends it back once the app's listeners have handled what is on the feed."""
+
+
 def line_of(message: Struct) -> bytes:
     return msgspec.json.encode(message) + b"\n"

@@ -1,0 +1,86 @@
+"""A mistake gets one line that says what to do, and an exit code."""
+
+import logging
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from relay_actors.cli.group import group
+from relay_actors.cli.terminal import printable
+from tests.support.servers import free_port
+
+
+@pytest.fixture
+def invoke(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(logging.root, "handlers", [])
+    monkeypatch.setattr(logging.root, "level", logging.root.level)
+    (tmp_path / "cli_fine.py").write_text("from relay_actors import App\ncrew = App()\nnumber = 1\n")
+    (tmp_path / "cli_broken.py").write_text("import cli_absent_dependency\n")
+    return lambda *arguments: CliRunner().invoke(group, arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["cli_absent:app"], "there is no module cli_absent in "),
+        (["cli_fine"], "cli_fine has no 'app'. Try cli_fine:crew."),
+        (["cli_fine:number"], "cli_fine:number is of the type int, not an App."),
+        (["crew/main.py"], "write crew.main:app"),
+        (["cli_broken:app"], "importing cli_broken failed: ModuleNotFoundError"),
+        (["cli_fine:crew", "--url", "memory://"], "no other process can reach memory://"),
+        (["cli_fine:crew", "--url", "rediz://:hunter2@cache"], "expected a whole redis://"),
+    ],
+)
+def test_a_worker_that_cannot_run_says_why(invoke, arguments, message):
+    result = invoke("worker", *arguments, "--log-level", "warning")
+
+    assert result.exit_code == 2
+    assert message in result.output.splitlines()[-1]
+    assert ("Traceback" in result.output) == (arguments[0] == "cli_broken:app")
+
+
+@pytest.mark.parametrize("options", [["--workers", "2"], ["--retry-failed"]])
+def test_an_option_that_would_do_nothing_is_refused(invoke, options):
+    result = invoke("map", "double", "jobs.csv", *options)
+
+    assert result.exit_code == 2
+    assert f"{options[0]} needs " in result.output
+
+
+def test_help_lists_every_command(invoke):
+    listed = [line.split()[0] for line in invoke("--help").output.partition("Commands:\n")[2].splitlines()]
+
+    assert sorted(listed) == ["attach", "export", "import", "map", "mcp", "run", "worker"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            ["--app", "tests.cli.app:app"],
+            "no agent kind 'dubble'. The kinds that tests.cli.app:app defines: double, echo.",
+        ),
+        ([], "Start a worker, or pass --app"),
+    ],
+)
+async def test_a_batch_that_cannot_run_says_why(run, arguments, message):
+    batch = await run("map", "dubble", "jobs.csv", *arguments, exit_code=2)
+
+    assert message in batch.stderr.splitlines()[-1]
+
+
+async def test_a_redis_that_is_away_has_its_own_exit_code(run):
+    url = f"redis://127.0.0.1:{free_port()}"
+
+    batch = await run("map", "double", "jobs.csv", "--url", url, exit_code=3)
+
+    assert url in batch.stderr.splitlines()[-1]
+    assert "Traceback" not in batch.stderr
+
+
+def test_control_characters_are_shown_as_escapes():
+    assert printable("é\x1b[2J\r\n\x9b\u202e\ud800") == r"é\x1b[2J\r\n\x9b\u202e\ud800"
+    assert printable("a\r\n\tb", multiline=True) == "a\\r\n\tb"
