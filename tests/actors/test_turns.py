@@ -181,7 +181,7 @@ async def test_an_event_that_cannot_be_stored_fails_the_turn(bank, relay, serve,
 async def test_a_timeout_in_the_midst_of_progress_runs_no_turn_again(bank, relay, serve):
     ran = []
 
-    @bank.account.action("chatty", timeout=0)
+    @bank.account.action("chatty", timeout=1e-9)
     async def chatty(ctx, number: int) -> None:
         ran.append(number)
         await ctx.progress(number)
