@@ -67,6 +67,7 @@ from .model.outcomes import (
     TimedOut,
     Wait,
 )
+from .model.overview import Overview
 from .model.payloads import Schema
 from .model.predicates import Predicate, messages
 from .model.settings import Settings
@@ -134,6 +135,7 @@ __all__ = [
     "MessageEvent",
     "NotFound",
     "OperationEvent",
+    "Overview",
     "Page",
     "Predicate",
     "Question",

@@ -14,6 +14,7 @@ from ..model.events import Emitted, Event
 from ..model.handles import Action, Agent
 from ..model.names import channel_name
 from ..model.outcomes import Caller, DeadLetter, Mapped, Message, Page, Question, State, Status
+from ..model.overview import Overview
 from ..model.payloads import JsonSchema, Schema
 from ..model.predicates import Named, Predicate, as_predicate, name_of
 from ..model.settings import JSON, Settings, admit_name
@@ -34,6 +35,7 @@ from .feed import Subscription
 from .invocation import DirectCall, Invocation, output_of, queue_of
 from .logs import Identity, read_head
 from .mapping import map_inputs
+from .overview import read_overview
 from .requests import Recipient, SpawnOptions, as_action, as_agent, checked_kind, result_type
 from .scope import Scope
 from .status import list_agents
@@ -91,6 +93,10 @@ class Relay:
     def healthy(self) -> bool:
         """False while any of its connections is lost."""
         return self._opened is not None and self._opened.health.ok
+
+    def acting_as(self, name: str) -> Self:
+        """This open connection under another caller's name, for a service that acts for many. Do not close it."""
+        return self._acting_as(Scope(Caller(admit_name(self.settings, name, "a client's name"))))
 
     def __repr__(self) -> str:
         return f"Relay({self._endpoint.label!r}, namespace={self.namespace!r})"
@@ -296,6 +302,10 @@ class Relay:
     async def catalog(self) -> Catalog:
         """The actions and agent kinds that workers have announced, with their JSON Schemas."""
         return await read_catalog(self._store)
+
+    async def overview(self) -> Overview:
+        """Workers, backlogs, listeners' lag, and counts of agents and of what ended in the last hour."""
+        return await read_overview(self._store)
 
     # Messages and questions
 

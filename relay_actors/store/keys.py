@@ -29,6 +29,7 @@ SHARD_KEYS = (
     "delivered",  # hash: how far each shard's outbox has been delivered here
     "timers",  # sorted set: effects that are due later
     "finished",  # list: finished calls, oldest first
+    "tally",  # hash, expiring: how many calls and agents ended in each recent minute
     "dead",  # stream: dead letters
     "agents",  # sorted set: the index of agents by kind, state and parent
     "questions",  # sorted set: open questions, oldest first

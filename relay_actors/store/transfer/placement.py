@@ -23,7 +23,7 @@ EVERYWHERE = frozenset({"catalog", "withdrawn", "kinds"})
 QUEUES = frozenset({"mailbox", "ready"})
 
 LEFT_BEHIND = frozenset(
-    {"workers", "hosts", "idle", "trials", "permits", "courier", "confirmed", "outbox", "delivered", "backlog"}
+    {"workers", "hosts", "idle", "trials", "permits", "courier", "confirmed", "outbox", "delivered", "backlog", "tally"}
 )
 """At rest these say nothing that lasts: no worker runs and every outbox is empty. The queues give the backlog."""
 

@@ -1,5 +1,6 @@
 --@include feed
 --@include outbox
+--@include tally
 -- A call's record and its end.
 --
 -- `call:ID` is JSON. While the call is open it says where the call is (`entry`, or `held` while it is delayed) and who
@@ -48,6 +49,7 @@ local function conclude(call, record, outcome, retention)
     end
   end
   publish(event)
+  tally(outcome.value and "calls_completed" or "calls_failed")
 
   local text = cjson.encode(kept)
   retention = retention or context.call_retention

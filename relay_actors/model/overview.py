@@ -1,0 +1,59 @@
+"""A namespace at a glance, as `Relay.overview` gives it."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+
+class WorkerLoad(Struct, frozen=True, kw_only=True):
+    """A worker that is not `alive` has let its lease run out, and its work is about to be taken over."""
+
+    id: str
+    alive: bool
+    actions: tuple[str, ...]
+    kinds: tuple[str, ...]
+    listeners: tuple[str, ...]
+
+
+class QueueLoad(Struct, frozen=True, kw_only=True):
+    """An action's calls or a kind's agents: those `waiting` for a worker, and those that one has `running`."""
+
+    type: Literal["action", "agent"]
+    name: str
+    waiting: int
+    running: int
+    workers: int
+
+
+class ListenerLoad(Struct, frozen=True, kw_only=True):
+    """`lag` is the age in seconds of the oldest event that it has not handled, or 0."""
+
+    group: str
+    lag: float
+    in_hand: int
+    last_read_at: datetime
+    workers: int
+
+
+class Minute(Struct, frozen=True, kw_only=True):
+    """What ended in the minute that began `at`. An agent that was released has neither completed nor failed."""
+
+    at: datetime
+    calls_completed: int = 0
+    calls_failed: int = 0
+    agents_completed: int = 0
+    agents_failed: int = 0
+
+
+class Overview(Struct, frozen=True, kw_only=True):
+    """`agents` counts them by state. `minutes` covers the last hour, oldest first, up to the present one."""
+
+    at: datetime
+    workers: tuple[WorkerLoad, ...]
+    queues: tuple[QueueLoad, ...]
+    listeners: tuple[ListenerLoad, ...]
+    agents: dict[str, int]
+    dead_letters: int
+    questions: int
+    minutes: tuple[Minute, ...]
