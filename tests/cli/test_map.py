@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import signal
-import subprocess
 from contextlib import suppress
 
 import pytest
@@ -91,12 +90,14 @@ async def test_a_stopped_batch_leaves_no_worker_and_resumes_by_name(start, run, 
     assert "had been started by an earlier run" in second.stderr
 
 
-async def test_piped_text_comes_back_whole_and_listeners_hear_the_last_row(run, effects, tmp_path):
+async def test_piped_text_comes_back_whole_and_listeners_hear_the_last_row(run, effects):
     texts = ["plain", "\x1b[2J \x9b2J \u202e é", "last"]
-    (tmp_path / "texts").write_text(json.dumps(texts))
+    reading, writing = os.pipe()
+    os.write(writing, json.dumps(texts).encode())
+    os.close(writing)
 
-    with subprocess.Popen(["cat", tmp_path / "texts"], stdout=subprocess.PIPE) as cat:
-        batch = await run("map", "echo", "-", *APP, stdin=cat.stdout)
+    batch = await run("map", "echo", "-", *APP, stdin=reading)
+    os.close(reading)
 
     assert results_of(batch) == texts
     assert batch.stdout.replace("\n", "").isprintable()

@@ -168,7 +168,8 @@ class VariedRun:
             async for event in relay.events("*", after="oldest"):
                 events.append(event)
                 if event.type == "agent.exited" and event.agent == "parent":
-                    return events
+                    break
+        return events
 
 
 async def test_the_entries_and_events_of_a_varied_run_fit_their_schemas(server, namespace):
