@@ -63,6 +63,12 @@ class WorkerProcess:
         self.id = (await self.logged(r"worker process: ready as (\S+)\n"))[1]
         return self
 
+    async def release(self):
+        """Let the `Worker` of a process that was launched `held` start."""
+        await self.logged("worker process: held")
+        self.process.send_signal(signal.SIGUSR1)
+        return await self.ready()
+
     async def exited(self, timeout=60):
         """Its exit code."""
         await until(lambda: not self.alive, "a worker to exit", timeout)
@@ -119,9 +125,7 @@ class Workers:
         group = [self.launch(app, held=True, **options) for _ in range(count)]
         for worker in group:
             await worker.logged("worker process: held")
-        for worker in group:
-            worker.process.send_signal(signal.SIGUSR1)
-        return await asyncio.gather(*(worker.ready() for worker in group))
+        return await asyncio.gather(*(worker.release() for worker in group))
 
     def __enter__(self):
         return self
