@@ -234,4 +234,6 @@ EVENT_TYPES: dict[str, type[Event]] = {
     "question.answered": QuestionAnswered,
 }
 FAMILIES = frozenset(name.partition(".")[0] for name in EVENT_TYPES)
-LOG_ONLY = frozenset(name for name, event in EVENT_TYPES.items() if event in (OperationEvent, MessageEvent))
+LOG_ONLY = frozenset(
+    name for name, event in EVENT_TYPES.items() if event in (AgentContinued, OperationEvent, MessageEvent)
+)

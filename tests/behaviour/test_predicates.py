@@ -153,6 +153,7 @@ async def test_agent_predicates_select_one_generation_or_a_whole_kind(app, relay
         ("*.completed", "only alone or as its last part"),
         ("action*", "only alone or as its last part"),
         ("step.completed", "logs only"),
+        ("agent.continued", "logs only"),
         ("", "must not be empty"),
     ],
 )
