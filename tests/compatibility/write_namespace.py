@@ -30,7 +30,9 @@ async def exported():
 if __name__ == "__main__":
     # Workers' names and tracebacks are stored too, and should say nothing of the machine.
     with patch("socket.gethostname", return_value="host"):
-        lines = asyncio.run(exported()).replace(bytes(HERE.parents[1]), b".")
+        lines = asyncio.run(exported())
+    root = bytes(HERE.parents[1])
+    lines = lines.replace(root, b".").replace(root.replace(b"/", rb"\\/"), b".")
     path = HERE / "namespaces" / f"{version('relay-actors')}.jsonl"
     path.write_bytes(lines)
     print(f"Wrote {path}")

@@ -49,7 +49,7 @@ async def test_a_copy_in_as_many_shards_is_the_same_key_for_key(server, namespac
     with server.client() as client:
         prefix = f"{namespace}:{{0}}:"
         client.rpush(prefix + "long-list", *range(250))
-        client.hset(prefix + "long-hash", mapping={number: b"\xff\x00" for number in range(700)})
+        client.hset(prefix + "long-hash", mapping=dict.fromkeys(range(700), b"\xff\x00"))
         client.sadd(prefix + "long-set", *(f"member {number}" for number in range(700)))
         client.zadd(prefix + "long-zset", {str(number): number / 3 for number in range(700)})
         client.xreadgroup("audit", "returned", {prefix + "feed": ">"}, count=2)

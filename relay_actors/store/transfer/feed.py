@@ -73,7 +73,7 @@ class Feed:
                 listener.new_positions[wire] = new_id
                 owed = order > listener.read.get(shard, (0, 0)) or (shard, id) in listener.pending
                 if owed and fields.get("only", group) == group:
-                    deliveries = listener.pending.get((shard, id), 0)
+                    deliveries = listener.pending.get((shard, id), 1)
                     await make_pending(wire, wire.prefix + "feed", group, "returned", new_id, deliveries)
 
     async def _report_gaps(self) -> None:

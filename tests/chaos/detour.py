@@ -1,0 +1,15 @@
+"""Sends a process's Redis connections through its proxies. A URL cannot: a Cluster's nodes give their own ports."""
+
+from unittest.mock import patch
+
+from redis.asyncio import Connection
+
+
+def detour(ports):
+    """A context manager. `ports` has each server's proxy."""
+    direct = Connection.__init__
+
+    def through_proxy(self, *, port, **options):
+        direct(self, port=ports[int(port)], **options)
+
+    return patch.object(Connection, "__init__", through_proxy)

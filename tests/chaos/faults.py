@@ -1,0 +1,50 @@
+"""Which fault strikes what, and when. The seed fixes their order; the machine decides how they overlap."""
+
+import asyncio
+from collections import Counter, defaultdict
+
+ON_WORKERS = ("sigkill", "sigterm", "short_sigstop", "long_sigstop")
+ON_NETWORKS = ("cut", "refuse", "swallow", "drop_replies")
+ON_REDIS = ("restart", "move_slot", "fail_over", "fail_over_uncleanly")
+AT_ONCE = 3
+
+
+def schedule(random, kinds, count):
+    """Every kind comes once before any comes again."""
+    planned = []
+    while len(planned) < count:
+        planned += random.sample(kinds, len(kinds))
+    return planned[:count]
+
+
+class Faults:
+    def __init__(self, servers, posts, client_network):
+        self._servers, self._posts, self._client_network = servers, posts, client_network
+        self._busy = defaultdict(asyncio.Lock)
+        self._room = asyncio.Semaphore(AT_ONCE)
+        self.done = Counter()
+
+    async def inflict(self, random, kinds, wait_for_turn):
+        """`wait_for_turn` gives False once the time is up."""
+        async with asyncio.TaskGroup() as striking:
+            for number, kind in enumerate(kinds):
+                if not await wait_for_turn(number):
+                    break
+                await self._room.acquire()
+                striking.create_task(self._strike(kind, *self._choose(random, kind), random.random()))
+
+    def _choose(self, random, kind):
+        """What is busy meanwhile, and what the fault is a method of."""
+        if kind in ON_REDIS:
+            return self._servers, self._servers
+        if kind in ON_NETWORKS and random.random() < 0.3:
+            return self._client_network, self._client_network
+        post = random.choice(self._posts)
+        return post, post.network if kind in ON_NETWORKS else post
+
+    async def _strike(self, kind, victim, target, chance):
+        async with self._busy[victim]:
+            fault = getattr(target, kind)
+            await (asyncio.to_thread(fault, chance) if kind in ON_REDIS else fault(chance))
+        self.done[kind] += 1
+        self._room.release()

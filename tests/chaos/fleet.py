@@ -1,0 +1,93 @@
+"""The processes of a run, each behind its own proxies, and the faults that strike one of them."""
+
+import asyncio
+import json
+import re
+from contextlib import suppress
+
+from tests.support.effects import until
+from tests.support.proxy import Proxy
+
+
+class Network:
+    """One process's ways to the servers."""
+
+    def __init__(self, servers, cleanup, lease):
+        self._lease = lease
+        self._proxies = [cleanup.enter_context(Proxy(server.port)) for server in servers]
+        self.ports = {proxy.target_port: proxy.port for proxy in self._proxies}
+
+    async def cut(self, chance):
+        await self._all(Proxy.cut)
+
+    async def refuse(self, chance):
+        await self._for_a_while(Proxy.refuse, chance)
+
+    async def swallow(self, chance):
+        await self._for_a_while(Proxy.swallow, chance)
+
+    async def drop_replies(self, chance):
+        """Of scripts that write: the commands that have a caller, a sender, a commit's number or an effect."""
+        for marker in (b'"caller"', b'"sender"', b'"number"', b'"effect"', b'"count"'):
+            await self._all(lambda proxy, marker=marker: proxy.drop_reply(marker))
+            await asyncio.sleep(0.2 * chance)
+
+    async def _for_a_while(self, fault, chance):
+        await self._all(fault)
+        await asyncio.sleep(2 * self._lease * chance)
+        await self._all(Proxy.heal)
+
+    async def _all(self, act):
+        await asyncio.to_thread(lambda: [act(proxy) for proxy in self._proxies])
+
+
+class Post:
+    """A place for one worker process, which is filled again whenever that ends."""
+
+    def __init__(self, workers, network, lease, fencing):
+        self.network, self._workers, self._lease = network, workers, lease
+        self._environment = {
+            "CHAOS_PROXIES": json.dumps(list(network.ports.items())),
+            "CHAOS_FENCING": "on" if fencing else "off",
+        }
+        self.troubles = []
+
+    async def fill(self):
+        self.worker = await self._workers.start(env=self._environment, lease=self._lease, drain=1, linger=0.3)
+
+    async def sigkill(self, chance):
+        self.note_if_dead()
+        self.worker.kill()
+        await self.fill()
+
+    async def sigterm(self, chance):
+        self.note_if_dead()
+        try:
+            if code := await self.worker.drain():
+                self.troubles.append(f"the worker {self.worker.pid} ended with code {code} on SIGTERM")
+        except AssertionError:
+            self.troubles.append(f"the worker {self.worker.pid} did not end on SIGTERM")
+        self.worker.kill()
+        await self.fill()
+
+    async def short_sigstop(self, chance):
+        self.worker.pause()
+        await asyncio.sleep(self._lease * chance)
+        self.worker.resume()
+
+    async def long_sigstop(self, chance):
+        """It wakes only once its work has been taken from it, and goes on as if it were still the owner."""
+        self.worker.pause()
+        before = self._takeovers()
+        with suppress(AssertionError):  # Other faults can keep every other worker from reaping.
+            await until(lambda: self._takeovers() > before, timeout=8 * self._lease, every=0.1)
+        await asyncio.sleep(0.1 + 0.5 * chance)
+        self.worker.resume()
+
+    def note_if_dead(self):
+        if not self.worker.alive:
+            self.troubles.append(f"the worker {self.worker.pid} died by itself")
+
+    def _takeovers(self):
+        pattern = re.compile(rf"-{self.worker.pid}-\w+ stopped renewing its lease")
+        return sum(len(pattern.findall(worker.log)) for worker in self._workers.started if worker.alive)
