@@ -98,7 +98,9 @@ class Actor(Generic[S]):
             definition = ActionDefinition.of(f"{self.kind}.{name}", fn, output=output, **options)
             if self._actions.setdefault(definition.name, definition) is not definition:
                 raise ValueError(f"the action {definition.name!r} is already defined")
-            return ActorAction(self.kind, name, input=definition.input, output=definition.output)
+            return ActorAction(
+                self.kind, name, input=definition.input, output=definition.output, description=definition.description
+            )
 
         return define
 

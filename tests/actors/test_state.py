@@ -140,3 +140,11 @@ async def test_a_missing_upcaster_blocks_the_actor_and_loses_no_call(saved, rela
 def test_a_wrong_definition_is_refused_at_once(app, bank, define, message):
     with pytest.raises((TypeError, ValueError, InvalidSchema), match=message):
         define(app, bank.account)
+
+
+def test_a_keyed_action_is_described_by_its_docstring(bank):
+    @bank.account.action("close")
+    async def close(ctx) -> None:
+        """Close the account."""
+
+    assert close.key("alice").description == "Close the account."
