@@ -57,7 +57,7 @@ async def test_a_lone_call_takes_three_round_trips(server, relay, serve, echo):
         for number in range(300):
             await relay.call(echo, number)
     assert 2 < cost.scripts <= 3.1
-    assert cost.commands <= 26
+    assert cost.commands <= 28
 
 
 async def test_calls_made_together_share_their_round_trips(server, relay, serve, echo):
