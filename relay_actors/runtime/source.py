@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from ..model.errors import Unavailable
@@ -32,9 +33,18 @@ class _Lane:
     """One way to claim. A kind with a rate has two, so that agents that resume never queue behind new ones."""
 
     gates: tuple[Gate, ...]
-    claim: type[Claim | ClaimAside] = Claim
+    claim: Callable[..., Claim | ClaimAside] = Claim
     sets_new_aside: bool = False
     backlog: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+def _lanes_of(queue: str, gates: tuple[Gate, ...]) -> list[_Lane]:
+    if not queue.startswith(keys.ready("")):
+        return [_Lane(gates)]
+    if without_rates(gates) == gates:
+        # The kind may have had a rate before a deploy.
+        return [_Lane(gates, partial(Claim, aside_too=True))]
+    return [_Lane(without_rates(gates), sets_new_aside=True), _Lane(gates, ClaimAside)]
 
 
 class Source:
@@ -57,9 +67,7 @@ class Source:
         )
         self.jobs: dict[str, asyncio.Task[None]] = {}
         self._unstarted: set[str] = set()
-        self._lanes = [_Lane(gates)]
-        if queue.startswith(keys.ready("")) and without_rates(gates) != gates:
-            self._lanes = [_Lane(without_rates(gates), sets_new_aside=True), _Lane(gates, ClaimAside)]
+        self._lanes = _lanes_of(queue, gates)
         self._claiming = asyncio.Lock()
         self._stopped = False
         self.task = site.in_background(self._claim_in_all_lanes())
@@ -88,7 +96,12 @@ class Source:
                     await self._shard.submit(requeue_command(self._queue, entry, subject), FOREVER)
 
     async def _claim_in_all_lanes(self) -> None:
-        await asyncio.gather(*map(self._claim_forever, self._lanes))
+        lanes = [asyncio.create_task(self._claim_forever(lane)) for lane in self._lanes]
+        try:
+            await asyncio.gather(*lanes)
+        finally:
+            for lane in lanes:
+                lane.cancel()
 
     async def _claim_forever(self, lane: _Lane) -> None:
         clock, bite, last_claim = self._site.store.loop.time, _FIRST_BITE, 0.0

@@ -70,6 +70,7 @@ class Claim(OnQueue, kw_only=True):
     script = "claim"
 
     count: int
+    aside_too: bool = False
 
 
 class ReadPending(OnQueue, kw_only=True):
