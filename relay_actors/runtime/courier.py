@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import lru_cache
 
 from ..store.commands.base import Reply, pairs
 from ..store.commands.effects import Deliver, read_effect
@@ -20,8 +21,9 @@ async def carry(store: Store, source: Shard, outbox: list[Reply], timers: list[s
     previous: dict[Shard, str] = {}
     last = None
     for position, flat in outbox:
-        text = pairs(flat)["effect"]
+        text = pairs(flat).get("effect", "")
         if (effect := read_effect(text)) is None:
+            _warn_once(f"The outbox of shard {source.index} waits at its entry {position}", text)
             break
         target = store.shard_of(effect.route())
         delivery = Deliver(
@@ -36,6 +38,8 @@ async def carry(store: Store, source: Shard, outbox: list[Reply], timers: list[s
     for text in timers:
         if effect := read_effect(text):
             sent.append(source.submit(Deliver(effect=text, touches=list(effect.keys())), FOREVER))
+        else:
+            _warn_once(f"Shard {source.index} has a timer that is due", text)
     refused = [reply for reply in await asyncio.gather(*sent) if reply[0] != "ok"]
     if refused:
         log.warning(
@@ -43,3 +47,12 @@ async def carry(store: Store, source: Shard, outbox: list[Reply], timers: list[s
         )
         return None, False
     return last, len(sent) == len(outbox) + len(timers)
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(what: str, effect: str) -> None:
+    log.warning(
+        "%s, which this release cannot read: %.200r. Run a worker of the newer release that wrote it, or delete it.",
+        what,
+        effect,
+    )

@@ -10,12 +10,12 @@ from tests.agents.support import World, idle, log_of, logged, stop
 
 
 @dataclass
-class Pause:
+class Finish:
     pass
 
 
 class Service:
-    """One agent, whose function can be deployed anew. After the function it waits for a `Pause`, and returns."""
+    """One agent, whose function can be deployed anew. After the function it waits for `Finish`, and returns."""
 
     def __init__(self, relay, serve):
         self._relay, self._serve = relay, serve
@@ -28,7 +28,7 @@ class Service:
         @app.agent("service")
         async def service(ctx):
             value = await program(ctx)
-            await ctx.receive(Pause)
+            await ctx.receive(Finish)
             return value
 
         for define in others:
@@ -54,7 +54,7 @@ class Service:
 
     async def result(self):
         """After one more replay, of the log as the last deploy left it."""
-        await self.agent.send(Pause())
+        await self.agent.send(Finish())
         return await self.agent.result(30)
 
 

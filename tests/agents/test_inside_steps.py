@@ -185,3 +185,25 @@ async def test_what_a_step_left_running_cannot_use_the_context(app, relay, serve
     agent = await relay.spawn(careless)
     assert (await agent.wait_for_exit()).cause == "completed"
     assert await log_of(agent, "agent.progress") == []
+
+
+async def test_a_receive_that_loses_a_race_in_a_step_by_a_hair_takes_nothing(app, relay, serve):
+    @app.agent("racer")
+    async def racer(ctx):
+        async def race():
+            received = asyncio.Event()
+
+            async def receive():
+                message = await ctx.receive()
+                received.set()
+                return message
+
+            return (await ctx.first(received.wait(), receive()))[0]
+
+        return [await ctx.step("race", race), (await ctx.receive()).data]
+
+    await serve()
+    agent = await relay.spawn(racer)
+    for number in (1, 2):
+        await agent.send(number)
+    assert await agent.result() == [0, 1]

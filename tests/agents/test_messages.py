@@ -1,5 +1,6 @@
 import asyncio
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -74,22 +75,17 @@ async def test_messages_that_came_in_time_beat_timeouts_however_late_a_worker_lo
     async def pair(ctx):
         return [message.data for message in await asyncio.gather(*(ctx.receive(timeout=1) for _ in range(2)))]
 
-    @app.agent("clock")
-    async def clock(ctx):
-        await ctx.sleep(1)
-
     worker = await serve()
     agent = await relay.spawn(pair)
     await idle(agent)
     await stop(worker)
     await asyncio.gather(agent.send(1), agent.send(2))
-    sent = await relay.once("message.created", after="oldest")
-    in_time = (sent.at - (await logged(agent, "operation.started")).at).total_seconds() < 0.99
+    if datetime.now(UTC) - (await logged(agent, "operation.started")).at > timedelta(seconds=0.99):
+        pytest.skip("the machine is too busy to send the messages in time")
     await asyncio.sleep(1)
 
     await serve()
-    outcome = await agent.wait_for_result()
-    assert getattr(outcome, "data", None) == [1, 2] or not in_time
+    assert await agent.result() == [1, 2]
 
 
 async def test_a_receive_that_loses_a_race_takes_nothing(app, relay, serve):

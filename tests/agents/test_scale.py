@@ -1,4 +1,4 @@
-"""Past the size of a page, a commit and a batch. One real backend is enough for these."""
+"""Many children, many events, and what is left of them. One real backend is enough for these."""
 
 import asyncio
 import json
@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.agents.support import idle, log_of, logged, stop
+from tests.support.effects import until
 
 CHILDREN = 300
 
@@ -93,3 +94,24 @@ async def test_a_result_is_the_same_live_in_a_new_process_and_after_100_000_othe
         sys.executable, "-c", LATE_READER, backend["url"], backend["namespace"], stdout=asyncio.subprocess.PIPE
     )
     assert json.loads((await reader.communicate())[0]) == list(map(repr, live))
+
+
+async def test_released_agents_leave_nothing_behind_once_they_expire(app, relay, serve, server):
+    @app.agent("sleeper", retention=0.01, deadline=100_000)
+    async def sleeper(ctx, depth: int):
+        await ctx.sleep(0.001)
+        waits = [ctx.sleep(100_000), ctx.ask("Sure?", timeout=100_000)]
+        if depth:
+            child = await ctx.spawn(sleeper, depth - 1, name="child")
+            waits.append(child.result(100_000))
+        await asyncio.gather(*waits)
+
+    await serve()
+    agent = await relay.spawn(sleeper, 1)
+    await logged(agent, "question.asked")
+    await logged(await relay.attach("child"), "question.asked")
+    await agent.release()
+
+    with server.client() as redis:
+        patterns = [f"{relay.namespace}:*:{name}" for name in ("timers", "asked", "agents", "*child", "*sleeper-*")]
+        await until(lambda: not any(map(redis.keys, patterns)), "their keys to go", every=0.1)

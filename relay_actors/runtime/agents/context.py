@@ -322,13 +322,14 @@ class AgentContext(Steps, Generic[Deps]):
         if not awaitables:
             raise ValueError("first needs something to wait for")
         racers = [asyncio.ensure_future(each) for each in awaitables]
+        own = [racer for racer, given in zip(racers, awaitables, strict=True) if racer is not given]
         try:
             await asyncio.wait(racers, return_when=asyncio.FIRST_COMPLETED)
             index = next(index for index, racer in enumerate(racers) if racer.done())
         finally:
-            for racer, given in zip(racers, awaitables, strict=True):
-                if racer is not given:
-                    racer.cancel()
+            for racer in own:
+                racer.cancel()
+        conversation.unreceive(self._journal, [racer for racer in own if racer is not racers[index]])
         await self._remember("first", str(index), arguments={"winner": index})
         return index, racers[index].result()
 

@@ -43,7 +43,7 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
     except asyncio.CancelledError:
         if operation.step:  # It runs in real time, so a message may have been on its way to it.
             journal.abandon(operation)
-            journal.inbox.give_back(operation.step, operation)
+            journal.inbox.give_back(operation.step, lambda receive, _: receive is operation)
         raise
     if outcome.get("code") == TIMED_OUT:
         raise TimeoutError("no message came in time")
@@ -53,6 +53,14 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
         )
         await journal.stop()
     return message_in(outcome, schema.decode(outcome["data"]))
+
+
+def unreceive(journal: Journal, losers: list[asyncio.Future[Any]]) -> None:
+    """A step runs in real time, so a `receive` there can get its message in the moment that it loses a race."""
+    if step := journal.current_step():
+        values = [loser.result() for loser in losers if loser.done() and not (loser.cancelled() or loser.exception())]
+        ids = {value.id for value in values if isinstance(value, Message)}
+        journal.inbox.give_back(step, lambda _, message: message["message_id"] in ids)
 
 
 async def send(journal: Journal, scope: Scope, to: requests.Recipient, data: object, **options: Any) -> str:

@@ -1,6 +1,7 @@
 """What has come for an agent and is not in its log yet: messages, and the outcomes of its operations."""
 
 from collections import deque
+from collections.abc import Callable
 
 from ...model.entries import Fields, order_of
 from ..tenure import Tenure
@@ -50,10 +51,9 @@ class Inbox:
             self._consume(position)
         step.borrowed.clear()
 
-    def give_back(self, step: Step, receive: Operation | None = None) -> None:
-        """Put back, in their places, the messages that a step has borrowed: all, or that of one `receive`."""
-        receives = [each for each in step.borrowed if receive in (None, each)]
-        if receives:
+    def give_back(self, step: Step, unwanted: Callable[[Operation, Fields], bool] = lambda *_: True) -> None:
+        """Put back, in their places, messages that a step has borrowed. `unwanted` gets each with its `receive`."""
+        if receives := [receive for receive, (_, message) in step.borrowed.items() if unwanted(receive, message)]:
             messages = [*self._messages.items(), *map(step.borrowed.pop, receives)]
             self._messages = dict(sorted(messages, key=lambda message: order_of(message[0])))
             self._tenure.stir()

@@ -157,13 +157,11 @@ class _Attempts:
 
     def _end(self, step: Step, finished: bool) -> None:
         step.ended = True
-        for receive in [each for each in step.borrowed if not each.future.done()]:
-            receive.future.cancel()
-            self.journal.inbox.give_back(step, receive)
+        inbox = self.journal.inbox
+        inbox.give_back(step, lambda receive, _: receive.future.cancel())  # Those that were still on their way to it.
         for operation in list(step.operations):
             operation.future.cancel()
             self.journal.abandon(operation)
-        inbox = self.journal.inbox
         if step.borrowed and finished and self.operation in self.journal.pending:
             # Until its outcome is recorded, the function can still cancel it.
             self.operation.on_record = partial(inbox.consume_borrowed, step)

@@ -24,10 +24,13 @@ _EFFECTS: dict[str, type[Effect]] = {
 
 
 def read_effect(text: str) -> Effect | None:
-    """The command in an outbox entry or a timer, or None if only a newer release knows it."""
-    fields = msgspec.json.decode(text)
-    effect = _EFFECTS.get(fields.pop("type"))
-    return msgspec.convert(fields, effect) if effect else None
+    """The command in an outbox entry or a timer, or None if this release cannot read it."""
+    try:
+        fields = msgspec.json.decode(text, type=dict)
+        effect = _EFFECTS.get(str(fields.pop("type", None)))
+        return msgspec.convert(fields, effect) if effect else None
+    except msgspec.DecodeError:
+        return None
 
 
 class Sweep(Command, kw_only=True):

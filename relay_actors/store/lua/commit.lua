@@ -7,10 +7,6 @@
 -- Reply    the agent's state; inbox position; new inbox entries
 -- Events   those in the command; agent.idle; agent.exited; the ends of an actor's calls
 
-local function op_timer(head, op)
-  return timer("type", "timeout", "agent", head.name, "generation", head.generation, "op", op)
-end
-
 -- The records of the calls that an actor answers, or nil if one was cancelled meanwhile: its turn must not count.
 local function records_of(turns)
   local records = {}
@@ -54,8 +50,8 @@ local function record(head, commit)
   for _, effect in ipairs(commit.effects or {}) do emit_json(effect) end
   for _, question in ipairs(commit.questions or {}) do open_question(head, question) end
   for _, id in ipairs(commit.closed or {}) do close_question(head, id) end
-  for op, delay in pairs(commit.timers or {}) do schedule(op_timer(head, op), delay) end
-  for _, op in ipairs(commit.stopped or {}) do unschedule(op_timer(head, op)) end
+  for op, delay in pairs(commit.timers or {}) do start_timer(head, op, delay) end
+  for _, op in ipairs(commit.stopped or {}) do stop_timer(head, op) end
   -- Work that got somewhere is no poison, whatever it was near before.
   if commit.advanced then set(head, "crashes", nil) end
   if commit.usage then spend(head, commit.usage) end

@@ -10,6 +10,7 @@ local function outcome(effect)
   if effect.child then redis.call("ZREM", key("children:" .. effect.agent), effect.child) end
   local head = head_of(effect.agent)
   if is_live(head, effect.generation) then
+    if effect.type == "timeout" then stop_timer(head, effect.op) end
     post_outcome(head, effect.op, effect.outcome or {code = "timed_out"}, effect.quiet)
   end
   return {"ok"}

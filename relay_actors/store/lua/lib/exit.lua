@@ -5,6 +5,23 @@
 
 local function deadline_timer(head) return timer("type", "deadline", "agent", head.name, "generation", head.generation) end
 
+local function op_timer(head, op)
+  return timer("type", "timeout", "agent", head.name, "generation", head.generation, "op", op)
+end
+
+-- A head lists its timers so that its exit stops them. Past this many, the others run out by themselves.
+local LISTED_TIMERS = 64
+
+local function start_timer(head, op, delay)
+  schedule(op_timer(head, op), delay)
+  if #lines(head.timers) < LISTED_TIMERS then set(head, "timers", with_line(head.timers, op)) end
+end
+
+local function stop_timer(head, op)
+  unschedule(op_timer(head, op))
+  set(head, "timers", without_line(head.timers, op))
+end
+
 -- `children:NAME` scores each attached, running child with its parent's serial. A long list goes a page at a time.
 -- The releases follow the spawns in one outbox, so a child whose spawn is still on its way is released too.
 local function release_children(name, serial)
@@ -32,6 +49,7 @@ local function exit(head, cause, details)
     emit({type = "leave", channel = channel, agent = head.name, generation = head.generation})
   end
   if head.has_children then release_children(head.name, head.serial) end
+  for _, op in ipairs(lines(head.timers)) do stop_timer(head, op) end
   if head.deadline then unschedule(deadline_timer(head)) end
   local retention = tonumber(head.retention or context.agent_retention)
   schedule(timer("type", "expire", "agent", head.name, "generation", head.generation), retention)
