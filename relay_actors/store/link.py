@@ -20,7 +20,10 @@ Call = tuple[str, Sequence[str], Sequence[bytes]]
 
 # The server is there but cannot serve this slot just now: a failover, a migration, a restart.
 _PASSING_ERRORS = (exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError, exceptions.ReadOnlyError)
-_PASSING_PREFIXES = ("BUSY", "NOREPLICAS", "MASTERDOWN", "UNBLOCKED", "MISCONF", "READONLY", "CLUSTERDOWN")
+# Which of them have a class of their own depends on the release of redis-py; the others keep their code in the text.
+_PASSING_CODES = frozenset(
+    {"ASK", "MOVED", "TRYAGAIN", "CLUSTERDOWN", "READONLY", "MASTERDOWN", "NOREPLICAS", "BUSY", "UNBLOCKED", "MISCONF"}
+)
 _pack: Callable[[Any], bytes] = hiredis.pack_command  # The asyncio client packs in Python, many times slower.
 _CONFIRM_MS = 1500
 _TOUCH = "#!lua flags=allow-oom\nreturn redis.call('SET', KEYS[1], '', 'PX', 1000)"
@@ -138,5 +141,5 @@ class Link:
 
 
 def _raise_if_passing(error: exceptions.RedisError) -> None:
-    if isinstance(error, _PASSING_ERRORS) or str(error).startswith(_PASSING_PREFIXES):
+    if isinstance(error, _PASSING_ERRORS) or str(error).partition(" ")[0] in _PASSING_CODES:
         raise exceptions.ConnectionError(f"{type(error).__name__}: {error}") from None

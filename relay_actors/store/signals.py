@@ -22,6 +22,7 @@ Hearer = Callable[[str | None], None]
 
 # A Cluster's bus can drop a message with no sign, so every hearer is sent to read again this often.
 RECHECK = 5.0
+_UNSUBSCRIBED_RECHECK = 0.5
 
 
 class Signals:
@@ -30,6 +31,8 @@ class Signals:
         self._hearers: dict[str, list[Hearer]] = {}
         self._changed = asyncio.Event()
         self._heard = asyncio.Event()
+        self._refused = asyncio.Event()
+        self._live: set[str] = set()
         self._failures = 0
         self.subscriptions_made = 0
         self._task = asyncio.get_running_loop().create_task(self._listen_forever(), context=contextvars.Context())
@@ -80,24 +83,35 @@ class Signals:
         moves = self._endpoint.moves
         async with asyncio.timeout(self._reply_timeout):
             connection = await open_connection(self._endpoint, 0, f"relay-actors:{self._namespace}:signals")
+        self._live.clear()
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._read(connection))
                 tasks.create_task(self._keep_subscribed(connection))
+                tasks.create_task(self._retry_refused(connection))
                 tasks.create_task(self._check_now_and_then(connection, moves))
         finally:
             await hang_up(connection)
 
     async def _read(self, connection: AbstractConnection) -> None:
         while True:
-            match await connection.read_response():
+            try:
+                reply = await connection.read_response()
+            except exceptions.OutOfMemoryError:
+                self._refused.set()
+                self._health.restored(self)
+                continue
+            match reply:
                 case ["message", channel, message]:
                     self._tell(channel, message)
                 case ["subscribe", channel, _]:
+                    self._live.add(channel)
                     self._failures = 0
                     self.subscriptions_made += 1
                     self._health.restored(self)
                     self._tell(channel, None)
+                case ["unsubscribe", channel, _]:
+                    self._live.discard(channel)
             self._heard.set()
 
     async def _keep_subscribed(self, connection: AbstractConnection) -> None:
@@ -110,6 +124,17 @@ class Signals:
                     await connection.send_command(command, *channels, check_health=False)
             subscribed = wanted
             await self._changed.wait()
+
+    async def _retry_refused(self, connection: AbstractConnection) -> None:
+        """At `maxmemory` Redis 8 takes no new subscriptions. Those that it has go on, and the other hearers poll."""
+        while True:
+            await self._refused.wait()
+            await asyncio.sleep(_UNSUBSCRIBED_RECHECK)
+            self._refused.clear()
+            if missing := self._hearers.keys() - self._live:
+                for channel in missing:
+                    self._tell(channel, None)
+                await connection.send_command("SUBSCRIBE", *missing, check_health=False)
 
     async def _check_now_and_then(self, connection: AbstractConnection, moves: int) -> None:
         """A connection that swallows traffic looks just like a quiet one."""

@@ -54,7 +54,7 @@ async def test_braces_in_names_do_not_move_keys_out_of_their_slot(app, relay, se
     assert await agent.result(PATIENCE) == "hello"
 
 
-async def test_work_goes_on_through_the_migration_of_a_slot(cluster, relay, workload, busy_slot):
+async def test_work_goes_on_through_the_migration_of_a_slot(cluster, relay, workload, busy_slot, logged):
     async def fault():
         migration = cluster.migrating(busy_slot())
         await asyncio.to_thread(migration.__enter__)
@@ -65,6 +65,7 @@ async def test_work_goes_on_through_the_migration_of_a_slot(cluster, relay, work
 
     await workload.through(fault)
     assert any("errorstat_TRYAGAIN" in node.info("errorstats") for node in cluster.primaries)
+    assert not logged("starts afresh")
 
 
 async def test_work_goes_on_through_a_planned_failover(cluster, workload, busy_slot):
