@@ -104,10 +104,15 @@ def members(channel: str) -> str:
     return "members:" + channel
 
 
-def limit(name: str) -> tuple[str, str]:
+def left(channel: str, generation: str) -> str:
+    """String, expiring: an agent has left a channel, so a join that its spawn queued must not put it back."""
+    return f"left:{channel}\t{generation}"
+
+
+def limit(family: str, name: str) -> tuple[str, str]:
     return (
-        "permits:" + name,  # hash: how many each worker holds
-        "starts:" + name,  # list, expiring: the starts in the rate's window
+        f"{family}:{name}",  # "permits", a hash: how many each worker holds; "starts", a sorted set: the rate's window
+        f"line:{family}:{name}",  # hash, expiring: the workers that wait, and since when
     )
 
 

@@ -18,8 +18,7 @@ class OnLimit(Command, kw_only=True):
     leaving: bool = False
 
     def keys(self) -> Sequence[str]:
-        # The line is an expiring hash: the workers that wait, and since when.
-        return f"{self.script}:{self.limit}", f"line:{self.script}:{self.limit}"
+        return keys.limit(self.script, self.limit)
 
     def route(self) -> int:
         return keys.route_of_name(self.limit)

@@ -50,7 +50,7 @@ class Join(OnChannel, kw_only=True):
 
     def keys(self) -> Sequence[str]:
         # The second is an expiring string: proof that a client took the agent out.
-        return keys.members(self.channel), f"left:{self.channel}\t{self.generation}"
+        return keys.members(self.channel), keys.left(self.channel, self.generation)
 
 
 class Leave(Join):
