@@ -1,0 +1,62 @@
+"""`relay-actors run`"""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import click
+
+from relay_actors import AgentHandle, InvalidPayload, Relay, Schema, Worker
+
+from .apps import load_app
+from .exits import Failure
+from .options import connection_options, refuse_memory
+from .sitting import format_options, sit
+
+
+@click.command("run")
+@click.argument("kind")
+@click.argument("input", required=False)
+@click.option("--name", metavar="NAME", help="The agent's name. The same name and input again attaches to it.")
+@click.option("--app", metavar="MODULE:APP", help="Run this app's worker here. Without it, use running ones.")
+@format_options
+@connection_options
+def command(
+    kind: str,
+    input: str | None,
+    name: str | None,
+    app: str | None,
+    json_out: bool,
+    json_io: bool,
+    url: str | None,
+    namespace: str,
+) -> None:
+    """Spawn an agent and talk to it. INPUT is JSON, or text."""
+
+    @asynccontextmanager
+    async def opening() -> AsyncIterator[tuple[Relay, AgentHandle[Any]]]:
+        if app is None:
+            refuse_memory(url)
+        async with AsyncExitStack() as opened:
+            relay = await opened.enter_async_context(Relay(url, namespace=namespace, name="cli"))
+            if app:
+                await opened.enter_async_context(Worker(load_app(app), relay, drain=0))
+            kinds = (await relay.catalog()).agents
+            if kind not in kinds:
+                known = ", ".join(kinds) or "none. Start a worker, or pass --app MODULE:APP"
+                raise Failure(f"there is no kind of agent {kind!r}. Workers have announced: {known}.")
+            yield relay, await relay.spawn(kind, _read_input(input, kinds[kind].input), name=name)
+
+    sit(opening, json_out, json_io)
+
+
+def _read_input(text: str | None, schema: Any) -> Any:
+    """JSON if it is JSON, and otherwise text. But `42` is text to a kind that takes only that."""
+    if text is None:
+        return None
+    try:
+        value = Schema.of(Any).decode(text)
+    except InvalidPayload:
+        return text
+    wants_text = isinstance(schema, dict) and schema.get("type") == "string"
+    return text if wants_text and not isinstance(value, str) else value

@@ -1,0 +1,8 @@
+"""Any program as an agent: Claude Code, Codex, or a command of your own. See docs/cli-agents.md."""
+
+from .agent import cli_agent
+from .claude_code import ClaudeCode
+from .codex import Codex
+from .command import Command
+
+__all__ = ["ClaudeCode", "Codex", "Command", "cli_agent"]

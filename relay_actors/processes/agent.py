@@ -1,0 +1,122 @@
+"""`cli_agent`: the durable function around a program. Each run of the process is one step."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, TypeVar, Unpack, overload
+
+from relay_actors import Agent, AgentContext, App, Limit, Message
+
+from .memory import Outcome
+from .program import Program
+from .prompts import JSON, Turn
+from .turn import Runner
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+Out = TypeVar("Out")
+
+
+class _KindOptions(TypedDict, total=False):
+    description: str | None
+    input: Any
+    deadline: float | timedelta | None
+    retention: float | timedelta | None
+    concurrency: int | None
+    rate: str | None
+    limit: Limit | Iterable[Limit] | None
+
+
+@overload
+def cli_agent(
+    app: App,
+    kind: str,
+    program: Program,
+    *,
+    result: "TypeForm[Out]",
+    prompt: Callable[[Any], object] | None = None,
+    chat: bool = False,
+    spawns: Iterable[Agent[Any, Any] | str] = (),
+    **options: Unpack[_KindOptions],
+) -> Agent[Any, Out]: ...
+@overload
+def cli_agent(
+    app: App,
+    kind: str,
+    program: Program,
+    *,
+    result: dict[str, Any] | bool | None = None,
+    prompt: Callable[[Any], object] | None = None,
+    chat: bool = False,
+    spawns: Iterable[Agent[Any, Any] | str] = (),
+    **options: Unpack[_KindOptions],
+) -> Agent[Any, Any]: ...
+def cli_agent(
+    app: App,
+    kind: str,
+    program: Program,
+    *,
+    result: Any = None,
+    prompt: Callable[[Any], object] | None = None,
+    chat: bool = False,
+    spawns: Iterable[Agent[Any, Any] | str] = (),
+    **options: Unpack[_KindOptions],
+) -> Agent[Any, Any]:
+    """Define a kind of agent that runs `program`. The other options are those of `App.agent`.
+
+    With a `result` type, or a spawn's `result_schema`, the result comes only through the tool `submit_result`.
+    `prompt` turns the input into what the program is given. With `chat`, the agent waits for a message when the
+    process ends, and runs it again. `spawns` are the kinds that the process may start.
+    """
+    if not isinstance(program, Program):
+        raise TypeError(f"the agent {kind!r} needs a ClaudeCode, a Codex or a Command, got {program!r}")
+    if isinstance(spawns, str):
+        raise TypeError(f"spawns must be a list of agents or of kinds, got {spawns!r}")
+    kinds = frozenset(each if isinstance(each, str) else each.kind for each in spawns)
+
+    async def run(ctx: AgentContext[Any], input: Any) -> Any:
+        wants_result = result is not None or ctx.result_schema not in (True, {})
+        conversation = _Conversation(Runner(ctx, program, agent.result if wants_result else None, kinds, chat))
+        if input is not None or not chat:
+            given = JSON.encode(prompt(input)) if prompt else agent.input.encode(input)
+            outcome = await conversation.turn(JSON.decode(given))
+            if not chat:
+                await ctx.exit(code=outcome.code)
+        await conversation.chat()
+
+    agent: Agent[Any, Any] = app.agent(kind, result=result, **options)(run)
+    return agent
+
+
+@dataclass(slots=True)
+class _Conversation:
+    runner: Runner
+    earlier: list[tuple[Any, str | None]] = field(default_factory=list)
+    last: Outcome | None = None
+
+    async def chat(self) -> NoReturn:
+        ctx = self.runner.ctx
+        while True:
+            message: Message[Any] = await ctx.receive()
+            if message.sender.type == "agent" and message.thread and ctx.name not in message.mentions:
+                continue  # Another agent's reply. Two chats that answered those would go on for ever.
+            outcome = await self.turn(message.data)
+            await ctx.reply(message, outcome.answer)
+
+    async def turn(self, input: Any) -> Outcome:
+        runner, ctx = self.runner, self.runner.ctx
+        turn = Turn(input, runner.result is not None, tuple(self.earlier))
+        while True:
+            # Without arguments, the step is matched by its count alone, so a deploy may reword the prompt.
+            outcome = self.last = await ctx.step("process", partial(runner.run, turn, self.last))
+            # A retry replays earlier generations' steps. It goes on from the one that did not see the agent through.
+            if outcome.generation == ctx.generation or (runner.chat and not outcome.error):
+                break
+        if outcome.error:
+            await ctx.exit(outcome.error, code=outcome.code, signal=outcome.signal)
+        if runner.result is None:
+            await ctx.submit_result(outcome.answer, final=not runner.chat)
+        self.earlier.append((input, outcome.answer))
+        return outcome

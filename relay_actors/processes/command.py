@@ -1,0 +1,55 @@
+"""`Command`: any program. Its input is JSON on stdin, and its stdout is text."""
+
+import codecs
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .program import Path, Program, words
+from .prompts import Turn, as_json
+from .transcript import Transcript
+
+
+@dataclass(frozen=True)
+class Command(Program):
+    """`argv` is the program and its arguments. No shell sees them."""
+
+    argv: Sequence[Path]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not words(self.argv, "a Command's argv"):
+            raise ValueError("a Command needs a program to run, as in Command(['python', 'job.py'])")
+
+    def _argv(self, mcp_url: str, session: str | None) -> list[str]:
+        return words(self.argv, "argv")
+
+    def _stdin(self, turn: Turn, resuming: bool, interrupted: bool) -> str:
+        return as_json(turn.input) + "\n"
+
+    def _transcript(self, **options: Any) -> Transcript:
+        return _Stdout(model=os.path.basename(self.argv[0]), **options)
+
+
+class _Stdout(Transcript):
+    """Output that is too long for a payload is still read, so that the process can end, but gives no answer."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._id, self._size = next(self._ids), 0
+        self._pieces: list[str] = []
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+
+    def feed(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        if self._size <= self._max_bytes:
+            self._pieces.append(self._decoder.decode(chunk))
+            self.activity.delta("text.delta", self._id, self._pieces[-1])
+
+    def end(self) -> None:
+        text = "".join(self._pieces) + self._decoder.decode(b"", final=True)
+        if text:
+            self.activity.note("text.completed", self._id, text=text)
+        self.finished = True
+        self.answer = text if self._size <= self._max_bytes else None

@@ -1,0 +1,73 @@
+"""`Program`: how to start a kind of process, what to tell it, and how to read it."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from .prompts import Turn
+from .transcript import Transcript
+
+URL_VARIABLE = "RELAY_MCP_URL"
+TOKEN_VARIABLE = "RELAY_MCP_TOKEN"
+SERVER_NAME = "relay"
+TOOL_TIMEOUT = timedelta(days=7)
+"""Asked of a CLI for this server's tools, since one of them waits for a person."""
+
+_INHERITED = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ"),
+    *("LANG", "LC_ALL", "LC_CTYPE", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+)
+
+Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program(ABC):
+    """`env` sets variables, and `pass_env` names more of the worker's to pass on. `grace` is the time from SIGTERM to
+    SIGKILL.
+    """
+
+    cwd: Path | None = None
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    pass_env: Sequence[str] = ()
+    grace: float | timedelta = 5.0
+
+    _own_variables: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        if "RELAY_URL" in (*words(self.pass_env, "pass_env"), *self.env):
+            raise ValueError(f"a child process is never given RELAY_URL; it reaches its agent through {URL_VARIABLE}")
+        if wrong := [name for name, value in self.env.items() if not isinstance(value, str)]:
+            raise TypeError(f"the values of env must be strings, and that of {wrong[0]} is not")
+        if not self._grace_seconds >= 0:
+            raise ValueError(f"grace must be zero or more seconds, got {self.grace!r}")
+
+    @property
+    def _grace_seconds(self) -> float:
+        return self.grace.total_seconds() if isinstance(self.grace, timedelta) else self.grace
+
+    def _environment(self) -> dict[str, str]:
+        allowed = (*_INHERITED, *self._own_variables, *self.pass_env)
+        return {name: os.environ[name] for name in allowed if name in os.environ} | dict(self.env)
+
+    @abstractmethod
+    def _argv(self, mcp_url: str, session: str | None) -> list[str]: ...
+
+    @abstractmethod
+    def _stdin(self, turn: Turn, resuming: bool, interrupted: bool) -> str: ...
+
+    @abstractmethod
+    def _transcript(self, **options: Any) -> Transcript: ...
+
+
+def words(given: Iterable[Path], what: str) -> list[str]:
+    if isinstance(given, str | bytes | os.PathLike):
+        raise TypeError(f"{what} must be a list of strings, since no shell splits it; got {given!r}")
+    return [os.fspath(word) for word in given]
+
+
+def option(flag: str, value: str | None) -> list[str]:
+    return [] if value is None else [flag, value]

@@ -1,0 +1,47 @@
+"""What a process is told at the start of a turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from relay_actors import Schema
+
+JSON: Schema[Any] = Schema.of(Any)
+
+_RECAP = "This conversation began in a session that is gone. This is what was said:"
+_INTERRUPTED = "You were interrupted while working on what follows. Check what is done already, and go on from there."
+_SUBMIT = "Give your result by calling the submit_result tool of the relay MCP server. Text is not taken as a result."
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """`input` is JSON. `earlier` has the input and the answer of each turn before this one."""
+
+    input: Any
+    wants_result: bool
+    earlier: Sequence[tuple[Any, str | None]]
+
+
+def as_json(input: Any) -> str:
+    return JSON.encode(input).decode()
+
+
+def prompt_for(turn: Turn, resuming: bool, interrupted: bool) -> str:
+    """For a model. One that cannot resume its own session is given the gist of it."""
+    parts = []
+    if turn.earlier and not resuming:
+        parts += [
+            _RECAP,
+            *(f"User: {_as_text(input)}\n\nYou: {answer or ''}" for input, answer in turn.earlier),
+            "Now:",
+        ]
+    if interrupted:
+        parts.append(_INTERRUPTED)
+    parts.append(_as_text(turn.input))
+    if turn.wants_result:
+        parts.append(_SUBMIT)
+    return "\n\n".join(parts)
+
+
+def _as_text(input: Any) -> str:
+    return input if isinstance(input, str) else as_json(input)

@@ -1,0 +1,1 @@
+"""Agents and their logs in the formats that other programs speak."""

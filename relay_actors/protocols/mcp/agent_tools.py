@@ -1,0 +1,136 @@
+"""What a process can do in its agent's name."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from mcp.server import Server
+
+from relay_actors import AgentContext, AgentHandle, Caller, Message, Schema
+
+from .catalog_tools import WAIT, action_tool, handle_tools, spawn_tool
+from .schemas import arguments, embedding
+from .tools import JSON, Refused, Tool, server_of
+
+_TEXT = {"type": "string", "minLength": 1}
+_ANY = {"description": "Text, or any JSON"}
+_MESSAGES_AT_ONCE = 20
+
+
+class AgentTools:
+    """For one attempt at a step. `result` is the kind's type, or None where no result is asked for."""
+
+    def __init__(
+        self, ctx: AgentContext[Any], result: Schema[Any] | None, spawns: Collection[str], has_final: bool
+    ) -> None:
+        self._ctx, self._result, self._spawns = ctx, result, spawns
+        self._received: dict[str, Message[Any]] = {}
+        self.has_final = has_final
+
+    def server(self) -> Server[Any]:
+        return server_of(self._list, f"You are the agent {self._ctx.name!r}. These tools act in your name.")
+
+    async def _list(self) -> list[Tool]:
+        ctx = self._ctx
+        catalog, me = await ctx.relay.catalog(), Caller(ctx.name, "agent", ctx.kind)
+        return [
+            *([self._result_tool(self._result)] if self._result else []),
+            *self._conversation_tools(),
+            *(handle_tools(self._child) if self._spawns else []),
+            *(spawn_tool(ctx, agent) for agent in catalog.agents.values() if agent.kind in self._spawns),
+            *(action_tool(ctx, action) for action in catalog.actions.values() if action.available_to(me)),
+        ]
+
+    def _result_tool(self, result: Schema[Any]) -> Tool:
+        async def submit_result(data: Any, final: bool = True, metadata: dict[str, Any] | None = None) -> Any:
+            if self.has_final:
+                raise Refused("The final result has been submitted already, and cannot be changed.")
+            await self._ctx.submit_result(result.decode(JSON.encode(data)), final=final, metadata=metadata)
+            self.has_final |= final
+            return {"accepted": True, "final": final}
+
+        outer = arguments(
+            "data",
+            final={"type": "boolean", "default": True, "description": "False for an interim result"},
+            metadata={"type": ["object", "null"], "description": "Notes about the result"},
+        )
+        return Tool(
+            "submit_result",
+            "Hand in the result of your task. It is the only way to give one. "
+            "If it is refused, correct what the answer names and call again.",
+            embedding(outer, "data", self._ctx.result_schema),
+            submit_result,
+            embedding(outer, "data", True),
+        )
+
+    def _conversation_tools(self) -> list[Tool]:
+        return [
+            Tool(
+                "send_message",
+                "Send a message to an agent, by name, or to a #channel.",
+                arguments("to", "data", to=_TEXT, data=_ANY),
+                self._send_message,
+            ),
+            Tool(
+                "check_inbox",
+                f"Take the messages that have come for you, oldest first, up to {_MESSAGES_AT_ONCE}.",
+                arguments(wait_seconds=WAIT | {"default": 0, "description": "How long to wait for the first"}),
+                self._check_inbox,
+            ),
+            Tool(
+                "reply_to_message",
+                "Answer a message that check_inbox gave you.",
+                arguments("message_id", "data", message_id=_TEXT, data=_ANY),
+                self._reply_to_message,
+            ),
+            Tool(
+                "ask_person",
+                "Ask a person, and wait for the answer: free text, unless you give yes_or_no or choices.",
+                arguments(
+                    "question",
+                    question=_TEXT,
+                    yes_or_no={"type": "boolean", "default": False},
+                    choices={"type": "array", "items": _TEXT},
+                    timeout_seconds={"type": "number", "exclusiveMinimum": 0},
+                ),
+                self._ask_person,
+            ),
+        ]
+
+    async def _send_message(self, to: str, data: Any) -> Any:
+        return {"message_id": await self._ctx.send(to, data)}
+
+    async def _check_inbox(self, wait_seconds: float = 0) -> Any:
+        taken: list[Message[Any]] = []
+        with suppress(TimeoutError):
+            while len(taken) < _MESSAGES_AT_ONCE:
+                taken.append(await self._ctx.receive(timeout=0 if taken else wait_seconds))
+        self._received |= {message.id: message for message in taken}
+        return {
+            "messages": [
+                {"message_id": each.id, "from": each.sender.name, "channel": each.channel, "data": each.data}
+                for each in taken
+            ]
+        }
+
+    async def _reply_to_message(self, message_id: str, data: Any) -> Any:
+        if message_id not in self._received:
+            raise Refused(f"check_inbox has not given you a message with the id {message_id!r}")
+        await self._ctx.reply(self._received[message_id], data)
+        return {"replied": True}
+
+    async def _ask_person(
+        self,
+        question: str,
+        yes_or_no: bool = False,
+        choices: list[str] | None = None,
+        timeout_seconds: float | None = None,
+    ) -> Any:
+        wanted: Any = bool if yes_or_no else {"type": "string", "enum": choices} if choices else str
+        return {"answer": await self._ctx.ask(question, type=wanted, timeout=timeout_seconds)}
+
+    async def _child(self, name: str) -> AgentHandle[Any]:
+        handle = await self._ctx.attach(name)
+        if handle.parent != self._ctx.name:
+            raise Refused(f"{name!r} is not an agent that you started")
+        return handle

@@ -1,0 +1,100 @@
+"""Tools for calling actions and for starting agents and waiting on them, whoever the caller is."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from relay_actors import (
+    ActionInfo,
+    AgentContext,
+    AgentHandle,
+    AgentInfo,
+    Exited,
+    InvalidPayload,
+    InvalidSchema,
+    Relay,
+    Result,
+    Schema,
+)
+
+from .schemas import arguments, embedding, is_object
+from .tools import Tool
+
+Actor = Relay | AgentContext[Any]
+Find = Callable[[str], Awaitable[AgentHandle[Any]]]
+
+AGENT = {"type": "string", "description": "The agent's name"}
+# Under the minute after which many clients give up on a call.
+_DEFAULT_WAIT = 45
+WAIT = {"type": "number", "minimum": 0, "maximum": 3600}
+
+
+def action_tool(actor: Actor, action: ActionInfo) -> Tool:
+    async def call(input: Any) -> Any:
+        return await actor.call(action.name, input)
+
+    return _taking(action.input, action.name, action.description or f"Call the action {action.name}.", call)
+
+
+def spawn_tool(actor: Actor, agent: AgentInfo) -> Tool:
+    # The model does not choose the name: `available_to` grants by name.
+    async def spawn(input: Any) -> Any:
+        return {"agent": (await actor.spawn(agent.kind, input)).name}
+
+    about = f"Start an agent of the kind {agent.kind}, and get its name for wait_for_result. {agent.description}"
+    return _taking(agent.input, f"spawn_{agent.kind}", about.strip(), spawn)
+
+
+def handle_tools(find: Find) -> list[Tool]:
+    async def wait_for_result(agent: str, timeout_seconds: float = _DEFAULT_WAIT, final: bool = True) -> Any:
+        match await (await find(agent)).wait_for_result(timeout_seconds, final=final):
+            case Result() as result:
+                return {"reason": "result", "data": result.data, "final": result.final, "metadata": result.metadata}
+            case Exited() as exited:
+                return {"reason": "exited", "cause": exited.cause, "error": exited.error}
+            case _:
+                return {"reason": "timeout"}
+
+    async def release_agent(agent: str, reason: str | None = None) -> Any:
+        return {"released": await (await find(agent)).release(reason)}
+
+    return [
+        Tool(
+            "wait_for_result",
+            'Wait for an agent\'s result. After "timeout" the agent goes on, and you can wait again.',
+            arguments(
+                "agent",
+                agent=AGENT,
+                timeout_seconds=WAIT | {"default": _DEFAULT_WAIT},
+                final={"type": "boolean", "default": True, "description": "False takes an interim result too"},
+            ),
+            wait_for_result,
+        ),
+        Tool(
+            "release_agent",
+            "End an agent and its children.",
+            arguments("agent", agent=AGENT, reason={"type": "string"}),
+            release_agent,
+        ),
+    ]
+
+
+def _taking(schema: Any, name: str, description: str, run: Callable[[Any], Awaitable[Any]]) -> Tool:
+    """A tool's arguments are an object, so any other input goes under "input". The worker checks the input itself."""
+    if is_object(schema):
+        return Tool(name, description, {"properties": {}, **schema}, lambda **input: run(input), {"type": "object"})
+    outer = arguments() if _takes_null(schema) else arguments("input")
+    return Tool(
+        name,
+        description,
+        embedding(outer, "input", schema),
+        lambda input=None: run(input),
+        embedding(outer, "input", True),
+    )
+
+
+def _takes_null(schema: Any) -> bool:
+    try:
+        Schema.of(schema).decode("null")
+    except (InvalidPayload, InvalidSchema):
+        return False
+    return True

@@ -1,0 +1,72 @@
+"""The server behind `relay-actors mcp`: a namespace's actions and agents, for an assistant."""
+
+from typing import Any
+
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+from relay_actors import Caller, Relay
+
+from .catalog_tools import AGENT, action_tool, handle_tools, spawn_tool
+from .schemas import arguments
+from .tools import Tool, server_of
+
+
+def desktop_server(relay: Relay) -> Server[Any]:
+    me = Caller(relay.name)
+
+    async def list_actions() -> Any:
+        catalog = await relay.catalog()
+        return {
+            "actions": [
+                {"name": each.name, "description": each.description, "input": each.input, "output": each.output}
+                for each in catalog.actions.values()
+                if each.available_to(me)
+            ]
+        }
+
+    async def call_action(name: str, input: Any = None) -> Any:
+        return await relay.call(name, input)
+
+    async def agent_status(agent: str) -> Any:
+        status = await (await relay.attach(agent)).status()
+        waiting_on = [f"{wait.type}: {wait.subject}" for wait in status.waiting_on]
+        return {"kind": status.kind, "state": status.state, "waiting_on": waiting_on, "cause": status.cause}
+
+    async def send_message(to: str, data: Any) -> Any:
+        return {"message_id": await relay.send(to, data)}
+
+    fixed = [
+        Tool("list_actions", "List the actions that you may call now, with their schemas.", arguments(), list_actions),
+        Tool(
+            "call_action",
+            "Call an action by name, and get its output. For those that have no tool of their own yet.",
+            arguments("name", name={"type": "string"}, input={"description": "As the action's input schema says"}),
+            call_action,
+        ),
+        *handle_tools(relay.attach),
+        Tool("agent_status", "See what an agent is doing.", arguments("agent", agent=AGENT), agent_status),
+        Tool(
+            "send_message",
+            "Send a message to an agent, by name, or to a #channel.",
+            arguments("to", "data", to={"type": "string"}, data={"description": "Text, or any JSON"}),
+            send_message,
+        ),
+    ]
+
+    async def tools() -> list[Tool]:
+        catalog = await relay.catalog()
+        return [
+            *fixed,
+            *(spawn_tool(relay, agent) for agent in catalog.agents.values()),
+            *(action_tool(relay, action) for action in catalog.actions.values() if action.available_to(me)),
+        ]
+
+    return server_of(tools, f"The actions and agents of the relay-actors namespace {relay.namespace!r}.")
+
+
+async def serve_stdio(relay: Relay) -> None:
+    """Serve until the client closes stdin."""
+    server = desktop_server(relay)
+    async with stdio_server() as (reading, writing):
+        await server.run(reading, writing, server.create_initialization_options())

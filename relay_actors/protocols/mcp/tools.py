@@ -1,0 +1,106 @@
+"""`Tool`, and the server that offers a changing list of them."""
+
+import asyncio
+import contextvars
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+
+from relay_actors import InvalidPayload, RelayError, Schema
+
+JSON: Schema[Any] = Schema.of(Any)
+
+# Providers allow 64 characters, and clients put "mcp__relay__" in front.
+_LONGEST_NAME = 52
+_SHOWN_ISSUES = 20
+# Clients give up on a call that is silent for minutes, as a question for a person may be.
+_HEARTBEAT = 20.0
+
+
+class Refused(Exception):
+    """A tool cannot do what was asked. The model is given the message."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """`run` takes the arguments by name. They are checked first against `checked`, which may leave a payload open."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    run: Callable[..., Awaitable[Any]]
+    checked: dict[str, Any] | None = None
+
+
+def server_of(tools: Callable[[], Awaitable[Iterable[Tool]]], instructions: str) -> Server[Any]:
+    """Tools run in the caller's present context, so that those of a step can use its agent's `ctx`."""
+    context = contextvars.copy_context()
+
+    async def list_tools(_: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+        listed = [
+            types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema)
+            for tool in _by_name(await tools()).values()
+        ]
+        return types.ListToolsResult(tools=listed)
+
+    async def call_tool(request: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
+        work = asyncio.create_task(_answer(tools, call), context=context.copy())
+        try:
+            waited = 0.0
+            while not (await asyncio.wait([work], timeout=_HEARTBEAT))[0]:
+                waited += _HEARTBEAT
+                await request.session.report_progress(waited)
+            return work.result()
+        finally:
+            work.cancel()
+
+    return Server(
+        "relay-actors",
+        version=version("relay-actors"),
+        instructions=instructions,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        get_tool_input_schema=lambda _: None,
+    )
+
+
+def _by_name(tools: Iterable[Tool]) -> dict[str, Tool]:
+    """The first to want a name has it. Others, and names that are too long, end in a digest of the original."""
+    named: dict[str, Tool] = {}
+    for tool in tools:
+        name = re.sub(r"[^a-zA-Z0-9_-]", "_", tool.name)
+        if name in named or len(name) > _LONGEST_NAME:
+            digest = blake2b(tool.name.encode(), digest_size=4).hexdigest()
+            name = f"{name[: _LONGEST_NAME - len(digest) - 1]}_{digest}"
+        named[name] = replace(tool, name=name)
+    return named
+
+
+async def _answer(
+    tools: Callable[[], Awaitable[Iterable[Tool]]], call: types.CallToolRequestParams
+) -> types.CallToolResult:
+    try:
+        offered = _by_name(await tools())
+        if not (tool := offered.get(call.name)):
+            raise Refused(f"there is no tool {call.name!r}; there are {', '.join(offered)}")
+        given = Schema.of(tool.checked or tool.schema).decode(JSON.encode(call.arguments or {}))
+        value = await tool.run(**given)
+    except (Refused, RelayError, TimeoutError, ValueError) as error:
+        return types.CallToolResult(content=[types.TextContent(type="text", text=_explain(error))], is_error=True)
+    text = value if isinstance(value, str) else JSON.encode(value).decode()
+    return types.CallToolResult(
+        content=[types.TextContent(type="text", text=text)],
+        structured_content=value if isinstance(value, dict) else None,
+    )
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, InvalidPayload) and error.issues:
+        return "\n".join(["Correct these and call the tool again:", *map(str, error.issues[:_SHOWN_ISSUES])])
+    return f"{error.code}: {error}" if isinstance(error, RelayError) else str(error)

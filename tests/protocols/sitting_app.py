@@ -1,0 +1,58 @@
+"""Agents for `run` and `attach` to talk to."""
+
+import sys
+
+from pydantic import BaseModel
+
+from relay_actors import App
+from relay_actors.processes import Command, cli_agent
+
+app = App()
+
+
+class Slot(BaseModel):
+    hour: int
+
+
+@app.agent("planner")
+async def planner(ctx, topic: str):
+    answers = [await ctx.ask("Book it?"), await ctx.ask("Invite everyone?")]
+    answers += [await ctx.ask("What title?", type=str), (await ctx.ask("When?", type=Slot)).hour]
+    await ctx.submit_result(answers, final=False)
+    while True:
+        message = await ctx.receive()
+        await ctx.reply(message, {"noted": message.data})
+
+
+@app.agent("flaky")
+async def flaky(ctx):
+    async def generation() -> str:
+        return ctx.generation
+
+    if await ctx.step("first", generation) == ctx.generation:
+        raise RuntimeError("the first go fails")
+    return "second go"
+
+
+@app.agent("pair")
+async def pair(ctx):
+    children = [await ctx.spawn(asker, word) for word in ("left", "right")]
+    return [await child.result() for child in children]
+
+
+@app.agent("asker")
+async def asker(ctx, word: str) -> bool:
+    return await ctx.ask(word)
+
+
+@app.agent("script")
+async def script(ctx, events: list[tuple[str, dict]]):
+    print("noise from the app")
+    for type, data in events:
+        await ctx.emit(type, data)
+    return "done"
+
+
+cli_agent(
+    app, "shout", Command([sys.executable, "-I", "-S", "-c", "print(input().upper())"]), chat=True, input=str | None
+)
