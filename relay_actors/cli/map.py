@@ -64,7 +64,7 @@ def command(
     if retry_failed and not name:
         raise click.UsageError("--retry-failed needs the --name of the earlier run.")
     file = Path("/dev/stdin") if str(file) == "-" else file
-    batch = Batch(f"{kind}-{secrets.token_hex(4)}" if name is None else name, concurrency, retry_failed)
+    batch = Batch(f"{kind}-{secrets.token_hex(4)}" if name is None else name, name is None, concurrency, retry_failed)
     fleet = Fleet(Plan(app=app, url=url, namespace=namespace), workers or 1) if app else None
     with reserved_stdout() as results:
         agent = _pick(kind, load_app(app).agents, f"{app} defines") if app else kind
@@ -93,7 +93,8 @@ async def _map(
         rows = chain(list(islice(rows, 1)), rows)
         if fleet:
             await running.enter_async_context(fleet)
-        click.echo(printable(f"Running the batch {batch.name}. To resume it, pass --name {batch.name}"), err=True)
+        if batch.name_is_new:
+            click.echo(printable(f"To resume this batch, pass --name {batch.name}"), err=True)
         with Report(file, results) as report:
             running.callback(asyncio.create_task(explain_stalls(relay, lambda: batch.agent_of(report.rows + 1))).cancel)
             async with aclosing(batch.run(relay, agent, rows)) as outcomes:

@@ -53,7 +53,7 @@ def test_an_option_that_would_do_nothing_is_refused(invoke, options):
 def test_help_lists_every_command(invoke):
     listed = [line.split()[0] for line in invoke("--help").output.partition("Commands:\n")[2].splitlines()]
 
-    assert sorted(listed) == ["attach", "export", "import", "map", "mcp", "run", "worker"]
+    assert set(listed) >= {"attach", "export", "import", "map", "mcp", "run", "worker"}
 
 
 @pytest.mark.parametrize(

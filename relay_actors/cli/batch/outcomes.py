@@ -31,6 +31,7 @@ class Outcome:
 @dataclass(frozen=True, slots=True)
 class Batch:
     name: str
+    name_is_new: bool
     concurrency: int
     retry_failed: bool
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import socket
 import subprocess
 import sys
@@ -33,7 +32,6 @@ class Child:
         with theirs:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-u", "-P", "-m", __package__, str(theirs.fileno())),
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # so that Ctrl-C does not reach the programs that draining handlers run
