@@ -17,6 +17,7 @@ _MODULES = {
     "run": "run",
     "attach": "attach",
     "mcp": "mcp",
+    "serve": "serve",
     "export": "export",
     "import": "import_",
 }

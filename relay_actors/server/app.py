@@ -1,0 +1,84 @@
+"""`create_app`: the gateway as an ASGI app."""
+
+import secrets
+import sys
+from collections.abc import Collection, Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+from starlette.staticfiles import StaticFiles
+
+from relay_actors import Relay
+from relay_actors.protocols.ag_ui.behaviors import ToolBehavior, checked_behaviors
+
+from . import errors
+from .access import DEFAULT_CALLER, Authenticate, Doorkeeper, Tokens
+from .gateway import Gateway
+from .openapi import describe
+from .perimeter import LOOPBACK, Perimeter
+from .responses import Json
+from .routes import ROUTERS
+
+_CONSOLE = Path(__file__).parent / "console"
+_ENVELOPE_BYTES = 64 * 1024
+
+
+def create_app(
+    relay: Relay,
+    *,
+    tokens: Tokens | str | None = None,
+    authenticate: Authenticate | None = None,
+    allowed_hosts: Collection[str] = LOOPBACK,
+    allowed_origins: Collection[str] = (),
+    max_body_bytes: int | None = None,
+    heartbeat: float = 15,
+    tool_behaviors: Mapping[str, ToolBehavior] | None = None,
+    console: bool = True,
+) -> FastAPI:
+    """An app to serve, or to mount in Starlette or FastAPI. `relay` must be open, on the server's loop, while it runs.
+
+    With neither `tokens` nor `authenticate`, it makes a token and prints it. docs/gateway.md describes the options.
+    """
+    if isinstance(allowed_hosts, str) or isinstance(allowed_origins, str):
+        raise TypeError("allowed_hosts and allowed_origins must be lists, such as ['example.com']")
+    if bad := [origin for origin in allowed_origins if origin.count("/") != 2 or "://" not in origin or "*" in origin]:
+        raise ValueError(f"an origin is a scheme and a host, such as https://example.com:8443, got {bad[0]!r}")
+    if not heartbeat > 0:
+        raise ValueError(f"heartbeat must be more than zero seconds, got {heartbeat!r}")
+    if max_body_bytes is None:
+        max_body_bytes = relay.settings.max_payload_bytes + _ENVELOPE_BYTES
+    if tokens is None and authenticate is None:
+        tokens = secrets.token_urlsafe(24)
+        print(f"The gateway's token is {tokens}", file=sys.stderr, flush=True)
+    doorkeeper = Doorkeeper({tokens: DEFAULT_CALLER} if isinstance(tokens, str) else tokens or {}, authenticate)
+    for name in doorkeeper.names:
+        relay.acting_as(name)  # A bad name fails now, and not at its first request.
+
+    app = FastAPI(
+        title="relay-actors",
+        version=version("relay-actors"),
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # Both of FastAPI's viewers load their scripts from elsewhere.
+        redoc_url=None,
+        redirect_slashes=False,
+        default_response_class=Json,
+        exception_handlers=dict.fromkeys(errors.HANDLED, errors.handle),
+    )
+    app.state.gateway = Gateway(relay, doorkeeper, checked_behaviors(tool_behaviors or {}), heartbeat)
+    for router in ROUTERS:
+        app.include_router(router)
+    if console and _CONSOLE.is_dir():
+        app.mount("/", StaticFiles(directory=_CONSOLE, html=True))
+    if allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=list(allowed_origins),
+            allow_methods=["*"],
+            allow_headers=["*"],
+            allow_credentials=True,
+        )
+    app.add_middleware(Perimeter, allowed_hosts, allowed_origins, max_body_bytes)
+    describe(app)
+    return app

@@ -1,0 +1,57 @@
+"""Serving an app with uvicorn, as one part of a program."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+GRACE = 3
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """They are the program's."""
+        yield
+
+
+class _EndingStreams:
+    """A stream has no end to wait for, so at a stop it is told that its reader has gone. The reader can resume."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self.stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def receive_until_stopping() -> Message:
+            receiving = asyncio.ensure_future(receive())
+            try:
+                await asyncio.wait([receiving, self.stopping], return_when=asyncio.FIRST_COMPLETED)
+                return receiving.result() if receiving.done() else {"type": "http.disconnect"}
+            finally:
+                receiving.cancel()
+
+        await self._app(scope, receive_until_stopping, send)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048)
+
+
+@asynccontextmanager
+async def hosting(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    ending = _EndingStreams(app)
+    config = uvicorn.Config(
+        ending, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=GRACE
+    )
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        ending.stopping.set_result(None)
+        await serving

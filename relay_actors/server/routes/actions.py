@@ -1,0 +1,82 @@
+"""Calling actions."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Struct
+from pydantic import Field
+
+from relay_actors import Action, ActionInfo, ActionNotFound, ActorAction, Caller, Invocation, Page, Relay, RelayError
+
+from ..errors import failed
+from ..responses import Json, gives
+from ..routing import LONGEST_WAIT, AsCaller, Body, Name, Patience, Seconds, guarded_router
+
+router = guarded_router("/api", "actions")
+
+
+class CallRequest(Body):
+    input: Any = None
+    key: str | None = Field(None, description="For an action of a stateful actor: which one")
+    idempotency_key: str | None = None
+    delay: Seconds | None = None
+    timeout: Annotated[Seconds, Field(le=LONGEST_WAIT, description="How long to wait for the output")] = 30
+
+
+class Call(Struct):
+    id: str
+    status: Literal["completed", "pending"]
+    output: Any = UNSET
+
+
+class Cancelled(Struct):
+    cancelled: bool
+
+
+_GIVES_CALL = gives(Call, (202, "The call goes on"))
+
+
+@router.get("/actions", responses=gives(Page[ActionInfo]))
+async def list_actions(relay: AsCaller) -> Json:
+    """The actions that are available to the caller."""
+    actions = (await relay.catalog()).actions.values()
+    return Json(Page(tuple(each for each in actions if each.available_to(Caller(relay.name))), None))
+
+
+@router.post("/actions/{name}", responses=_GIVES_CALL)
+async def call_action(relay: AsCaller, name: Name, body: CallRequest) -> Json:
+    """Call an action, and wait a while for its output."""
+    options: dict[str, Any] = {"idempotency_key": body.idempotency_key, "delay": body.delay}
+    if body.key is None:
+        invocation = await relay.invoke(name, body.input, **options)
+    else:
+        invocation = await relay.invoke(await _on_actor(relay, name, body.key), body.input, **options)
+    return await _outcome(invocation, body.timeout)
+
+
+@router.get("/invocations/{id}", responses=_GIVES_CALL)
+async def get_invocation(relay: AsCaller, id: Name, timeout: Patience = 0) -> Json:
+    """A call's output, or its error."""
+    return await _outcome(relay.invocation(id), timeout)
+
+
+@router.post("/invocations/{id}/cancel", responses=gives(Cancelled))
+async def cancel_invocation(relay: AsCaller, id: Name) -> Json:
+    """End a call as `cancelled`. False if it had ended otherwise."""
+    return Json(Cancelled(await relay.invocation(id).cancel()))
+
+
+async def _on_actor(relay: Relay, name: str, key: str) -> Action[Any, Any]:
+    """A call by handle would queue for ever under a mistyped name, so this looks it up first."""
+    actor, _, action = name.rpartition(".")
+    if not actor or name not in (await relay.catalog()).actions:
+        raise ActionNotFound(f"no worker has announced a stateful actor's action {name!r}")
+    return ActorAction(actor, action).key(key)
+
+
+async def _outcome(invocation: Invocation[Any], timeout: float) -> Json:
+    try:
+        return Json(Call(invocation.id, "completed", await invocation.result(timeout)))
+    except TimeoutError:
+        return Json(Call(invocation.id, "pending"), 202)
+    except RelayError as error:
+        return failed(error, invocation.id)

@@ -1,0 +1,201 @@
+"""Starting, finding, steering and waiting for agents."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Query
+from msgspec import Struct
+from pydantic import Field
+
+from relay_actors import AgentHandle, Budget, Exited, Idle, Page, Ready, Result, Status, TimedOut
+
+from ..responses import Json, gives
+from ..routing import LONGEST_WAIT, AsCaller, Body, Name, PageSize, Patience, Seconds, guarded_router
+
+router = guarded_router("/api", "agents")
+
+
+class BudgetRequest(Body):
+    tokens: int | None = Field(None, ge=0, le=10**14)
+    usd: float | None = Field(None, ge=0, le=10**9)
+
+
+class RetryRequest(Body):
+    deadline: Seconds | None = None
+    budget: BudgetRequest | None = None
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        return {"deadline": self.deadline, "budget": self.budget and Budget(**self.budget.model_dump())}
+
+
+class SpawnRequest(RetryRequest):
+    kind: str
+    input: Any = None
+    name: str | None = None
+    result_schema: dict[str, Any] | bool | None = None
+    if_exists: Literal["attach", "replace", "retry"] = "attach"
+    channels: list[str] = Field([], max_length=100)
+
+
+class ReleaseRequest(Body):
+    reason: str | None = None
+
+
+class MessageRequest(Body):
+    data: Any
+    idempotency_key: str | None = None
+    thread: str | None = None
+    mentions: list[str] = Field([], max_length=1000)
+
+
+class ReplyRequest(Body):
+    data: Any
+    timeout: Annotated[Seconds, Field(le=LONGEST_WAIT)] = 30
+
+
+class Spawned(Struct):
+    """`created` is false if the agent was there already."""
+
+    name: str
+    kind: str
+    generation: str
+    created: bool
+
+    @classmethod
+    def of(cls, agent: AgentHandle[Any]) -> "Spawned":
+        return cls(agent.name, agent.kind, agent.generation, agent.created)
+
+
+class AgentDetail(Struct):
+    """`result` is the final one."""
+
+    status: Status
+    result: Result[Any] | None
+    exit: Exited | None
+
+
+class Waited(Struct, omit_defaults=True):
+    """The member that `reason` names is there."""
+
+    reason: Literal["result", "exited", "ready", "idle", "timeout"]
+    result: Result[Any] | None = None
+    exited: Exited | None = None
+    ready: Ready | None = None
+    idle: Idle | None = None
+
+
+class Sent(Struct):
+    id: str
+
+
+class Replied(Struct, omit_defaults=True):
+    reason: Literal["reply", "timeout"]
+    data: Any = None
+
+
+class Released(Struct):
+    released: bool
+
+
+class Resumed(Struct):
+    resumed: bool
+
+
+@router.get("/agents", responses=gives(Page[Status]))
+async def list_agents(
+    relay: AsCaller,
+    kind: str | None = None,
+    status: Literal["queued", "running", "parked", "blocked", "exited"] | None = None,
+    parent: str | None = None,
+    limit: PageSize = 100,
+    after: str | None = None,
+) -> Json:
+    """A page of the agents that pass every filter given. Pass its `next` as `after` for the rest."""
+    return Json(await relay.agents(kind=kind, status=status, parent=parent, limit=limit, after=after))
+
+
+@router.post("/agents", responses=gives(Spawned, (201, "It is new")))
+async def spawn_agent(relay: AsCaller, body: SpawnRequest) -> Json:
+    """Start an agent, or attach to the one of that name and input."""
+    agent = await relay.spawn(
+        body.kind,
+        body.input,
+        name=body.name,
+        result_schema=body.result_schema,
+        if_exists=body.if_exists,
+        channels=body.channels,
+        **body.limits,
+    )
+    return Json(Spawned.of(agent), 201 if agent.created else 200)
+
+
+@router.get("/agents/{name}", responses=gives(AgentDetail))
+async def get_agent(relay: AsCaller, name: Name) -> Json:
+    """An agent's latest generation, as it is now."""
+    agent = await relay.attach(name)
+    status = await agent.status()
+    result = await agent.wait_for_result(0, final=True)
+    exit = await agent.wait_for_exit(0) if status.state == "exited" else None
+    return Json(
+        AgentDetail(status, result if isinstance(result, Result) else None, exit if isinstance(exit, Exited) else None)
+    )
+
+
+@router.get("/agents/{name}/wait", responses=gives(Waited))
+async def wait_for_agent(
+    relay: AsCaller,
+    name: Name,
+    until: Annotated[
+        Literal["final", "result", "exit", "ready", "idle"], Query(description="`result` takes an interim one too")
+    ] = "final",
+    timeout: Patience = 30,
+) -> Json:
+    """Wait for something to happen to an agent. The answer is the same if it happened long ago."""
+    agent = await relay.attach(name)
+    outcome: Result[Any] | Exited | Ready | Idle | TimedOut
+    if until in ("final", "result"):
+        outcome = await agent.wait_for_result(timeout, final=until == "final")
+    else:
+        waits = {"exit": agent.wait_for_exit, "ready": agent.wait_for_ready, "idle": agent.wait_for_idle}
+        outcome = await waits[until](timeout)
+    member: dict[str, Any] = {} if isinstance(outcome, TimedOut) else {outcome.reason: outcome}
+    return Json(Waited(outcome.reason, **member))
+
+
+@router.post("/agents/{name}/messages", responses=gives(Sent))
+async def send_message(relay: AsCaller, name: Name, body: MessageRequest) -> Json:
+    """Put a message in an agent's inbox. The name may also be a `#channel`."""
+    id = await relay.send(
+        name, body.data, idempotency_key=body.idempotency_key, thread=body.thread, mentions=body.mentions
+    )
+    return Json(Sent(id))
+
+
+@router.post("/agents/{name}/requests", responses=gives(Replied))
+async def request_reply(relay: AsCaller, name: Name, body: ReplyRequest) -> Json:
+    """Send a message, and wait a while for the agent's reply."""
+    agent = await relay.attach(name)
+    try:
+        return Json(Replied("reply", await agent.request(body.data, body.timeout)))
+    except TimeoutError:
+        return Json(Replied("timeout"))
+
+
+@router.post("/agents/{name}/release", responses=gives(Released))
+async def release_agent(relay: AsCaller, name: Name, body: ReleaseRequest | None = None) -> Json:
+    """End an agent and its attached descendants. False if it had ended already."""
+    agent = await relay.attach(name)
+    return Json(Released(await agent.release(body.reason if body else None)))
+
+
+@router.post("/agents/{name}/retry", responses=gives(Spawned))
+async def retry_agent(relay: AsCaller, name: Name, body: RetryRequest | None = None) -> Json:
+    """Start the next generation of an agent that did not complete, keeping what it did successfully."""
+    return Json(Spawned.of(await relay.retry(name, **(body.limits if body else {}))))
+
+
+@router.post("/agents/{name}/resume", responses=gives(Resumed))
+async def resume_agent(relay: AsCaller, name: Name) -> Json:
+    """Let an agent that is blocked on a replay mismatch try again. False if it was not blocked."""
+    await relay.attach(name)
+    return Json(Resumed(await relay.resume(name)))

@@ -1,0 +1,80 @@
+"""Agents' logs and the feed, as pages and as streams."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import Query
+from starlette.responses import Response
+
+from relay_actors import Event, Page
+from relay_actors.protocols.narration.reading import log_of
+
+from ..responses import Json, gives, streams
+from ..routing import AsCaller, LastEventId, Name, PageSize, guarded_router
+from ..sse import EventStream, frame
+
+router = guarded_router("/api", "events")
+
+Children = Annotated[bool, Query(description="Weave in the logs of all its descendants")]
+After = Annotated[str | None, Query(description="The `cursor` of the last event that the caller has")]
+
+_FRAMES = "A frame for each event, with its `cursor` as the `id`"
+
+
+@router.get("/agents/{name}/events", responses=gives(Page[dict[str, Any]]))
+async def list_agent_events(
+    relay: AsCaller, name: Name, after: After = None, children: Children = False, limit: PageSize = 200
+) -> Json:
+    """A page of what an agent's log holds. `next` is null when that is all, for now."""
+    page: list[Event] = []
+    async with log_of(await relay.attach(name), after, follow=False, children=children) as events:
+        async for event in events:
+            if len(page) == limit:
+                return _page(page, page[-1].cursor)
+            page.append(event)
+    return _page(page, None)
+
+
+@router.get("/agents/{name}/stream", response_class=Response, responses=streams(f"{_FRAMES}; then `event: end`"))
+async def stream_agent_events(
+    relay: AsCaller, name: Name, after: After = None, children: Children = False, last_event_id: LastEventId = None
+) -> Response:
+    """What an agent's log holds and then what comes, until its exit."""
+    agent, cursor = await relay.attach(name), last_event_id or after
+    async with log_of(agent, cursor, follow=False, children=False) as events:
+        await anext(events, None)  # A bad cursor gets a status of its own, which it cannot once the stream has begun.
+
+    async def frames() -> AsyncGenerator[bytes]:
+        async with log_of(agent, cursor, follow=True, children=children) as events:
+            async for event in events:
+                yield frame(event.to_json(), event.cursor)
+        yield frame({}, event="end")
+
+    return EventStream(frames())
+
+
+@router.get("/events", response_class=Response, responses=streams(_FRAMES))
+async def stream_feed(
+    relay: AsCaller,
+    type: Annotated[str, Query(description="Such as `action.completed` or `agent.*`")] = "*",
+    after: Annotated[str | None, Query(description="A `cursor`, or `oldest`; by default, the present")] = None,
+    last_event_id: LastEventId = None,
+) -> Response:
+    """The public events of every action and agent."""
+    cursor = last_event_id or after or await relay.cursor()
+    events = relay.events(type, cursor)
+
+    async def frames() -> AsyncGenerator[bytes]:
+        # A reader that is cut off before its first event must also have a place to go on from.
+        yield frame({}, cursor, "start")
+        async with aclosing(events):
+            async for event in events:
+                yield frame(event.to_json(), event.cursor)
+
+    return EventStream(frames())
+
+
+def _page(events: list[Event], next: str | None) -> Json:
+    return Json(Page(tuple(msgspec.Raw(event.to_json()) for event in events), next))

@@ -1,0 +1,35 @@
+"""The namespace as a whole, and the caller's place in it."""
+
+from msgspec import Struct
+from starlette.requests import Request
+
+from relay_actors import Catalog, Overview
+
+from ..responses import Json, gives
+from ..routing import AsCaller, guarded_router
+
+router = guarded_router("/api", "namespace")
+
+
+class Session(Struct):
+    name: str
+    read_only: bool
+    namespace: str
+
+
+@router.get("/session", responses=gives(Session))
+async def get_session(relay: AsCaller, request: Request) -> Json:
+    """Who the caller is."""
+    return Json(Session(relay.name, request.scope["relay_actors"]["access"].read_only, relay.namespace))
+
+
+@router.get("/overview", responses=gives(Overview))
+async def get_overview(relay: AsCaller) -> Json:
+    """Workers, backlogs, listeners' lag, and what ended in the last hour."""
+    return Json(await relay.overview())
+
+
+@router.get("/catalog", responses=gives(Catalog))
+async def get_catalog(relay: AsCaller) -> Json:
+    """Every action and kind of agent that a worker has announced, with its JSON Schemas."""
+    return Json(await relay.catalog())

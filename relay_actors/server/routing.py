@@ -1,0 +1,66 @@
+"""Routers whose every route authenticates, and the parameters that routes share."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Depends, Header, Path, Query
+from fastapi.routing import APIRoute
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from starlette.requests import Request
+from starlette.responses import Response
+
+from relay_actors import Relay
+
+from .errors import ErrorBody, Refusal
+from .gateway import gateway_of
+from .responses import described
+
+LONGEST_WAIT = 300
+
+
+class _GuardedRoute(APIRoute):
+    """Not a dependency, since FastAPI reads and parses the body before it runs those."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            gateway = gateway_of(request)
+            access = await gateway.doorkeeper.admit(request)
+            request.scope["relay_actors"] = {"access": access, "relay": gateway.relay.acting_as(access.name)}
+            try:
+                return await handle(request)
+            except ValueError as error:  # How the library refuses a malformed name, cursor or amount.
+                raise Refusal(400, "bad_request", str(error)) from error
+
+        return guarded
+
+
+def guarded_router(prefix: str, tag: str) -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=_GuardedRoute,
+        responses={"default": described(ErrorBody, "A refusal or a failure")},
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+class Body(BaseModel):
+    """A misspelled member is an error, and not an option that is silently left out."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+async def _callers_relay(request: Request) -> Relay:
+    relay: Relay = request.scope["relay_actors"]["relay"]
+    return relay
+
+
+AsCaller = Annotated[Relay, Depends(_callers_relay)]
+Name = Annotated[str, Path(description="Percent-encoded, slashes too"), AfterValidator(lambda text: unquote(text))]
+Seconds = Annotated[float, Field(ge=0)]
+Patience = Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="The seconds to wait at most")]
+PageSize = Annotated[int, Query(ge=1, le=1000)]
+LastEventId = Annotated[str | None, Header(alias="Last-Event-ID", description="Go on after the frame with this id")]
