@@ -1,6 +1,7 @@
 --@include log
 --@include inbox
 --@include questions
+--@include tally
 -- An agent's end, and what brings it about.
 
 local function deadline_timer(head) return timer("type", "deadline", "agent", head.name, "generation", head.generation) end
@@ -43,6 +44,7 @@ local function exit(head, cause, details)
   set(head, "cause", cause)
   for _, field in ipairs({"idle", "waiting_on", "crashes", "resumed"}) do set(head, field, nil) end
   reach_exit(head)
+  if cause ~= "released" then tally(cause == "completed" and "agents_completed" or "agents_failed") end
 
   for _, id in ipairs(lines(head.questions)) do close_question(head, id) end
   for _, channel in ipairs(lines(head.channels)) do
