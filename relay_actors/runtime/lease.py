@@ -110,10 +110,11 @@ class Lease:
             self._renewed[shard.index], connections = now, shard.connections_made
 
     async def _watch_loop(self) -> None:
-        warned = False
+        warned, task = False, None
         while not self._store.loop.is_closed():
             await asyncio.sleep(min(self.seconds / 4, 1.0))
-            pinged = self._pinged
+            # A loop that is only busy is late too, but is not found in one task twice running.
+            pinged, earlier, task = self._pinged, task, asyncio.current_task(self._store.loop)
             if pinged is None:
                 self._pinged, warned = time.monotonic(), False
                 self._store.loop.call_soon_threadsafe(setattr, self, "_pinged", None)
@@ -125,7 +126,7 @@ class Lease:
                     blocked,
                 )
                 return
-            elif blocked > min(self.seconds / 4, 2.0) and not warned:
+            elif blocked > min(self.seconds / 4, 2.0) and task is earlier and not warned:
                 warned = True
                 log.warning(
                     "%s is blocking the event loop, and nothing else on the worker %s can run. "
