@@ -188,6 +188,7 @@ class MessageEvent(AgentEvent, frozen=True, kw_only=True):
     data: Any
     channel: str | None = None
     thread: str | None = None
+    mentions: tuple[str, ...] = ()
 
 
 class QuestionAsked(AgentEvent, frozen=True, kw_only=True):
