@@ -13,6 +13,7 @@ from ..client.relay import Relay
 from ..client.scope import Scope
 from ..model.entries import Fields
 from ..model.outcomes import Caller
+from ..store import keys
 from ..store.shard import Shard
 from .gates import Gates
 from .lease import LeaseLost
@@ -64,7 +65,8 @@ class Site:
         self.mail_hearers: dict[str, list[Callable[[], None]]] = {}
 
     def relay_for(self, caller: Caller, chain: tuple[str, ...] = (), occasion: str | None = None) -> Relay:
-        return self.relay._acting_as(Scope(caller, chain, self.slots.lend, occasion))
+        own = keys.ready(caller.kind) if caller.kind else keys.mailbox(caller.name)
+        return self.relay._acting_as(Scope(caller, chain, self.slots.lender(own), occasion))
 
     def cancel_call(self, id: str) -> None:
         if id in self.calls:

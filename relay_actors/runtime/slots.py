@@ -5,21 +5,28 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..client.scope import Lender
+
 
 class Slots:
     """`Worker(concurrency=)`, first come first served.
 
-    A handler that waits for a call or an agent lends its slot to that work's queue. Otherwise a worker full of
-    callers would wait for ever on callees that have no room.
+    A handler that waits for a call or an agent lends its slot out. Otherwise a worker full of callers would wait for
+    ever on callees, or on what those call in turn. A queue that has handlers waiting may not borrow, or it would empty
+    its whole backlog into this process, unless it is waited on itself.
     """
 
     def __init__(self, count: int) -> None:
         self._free = count
-        self._lent: Counter[str] = Counter()
+        self._lent = 0
+        self._lending: Counter[str] = Counter()
+        self._awaited: Counter[str] = Counter()
         self._waiting: deque[tuple[str, asyncio.Future[None]]] = deque()
 
     def room(self, queue: str) -> int:
-        return self._free + max(0, self._lent[queue])
+        if self._lent > 0 and (self._awaited[queue] or not self._lending[queue]):
+            return self._free + self._lent
+        return self._free
 
     async def wait_for_room(self, queue: str) -> None:
         """Returns with room for at least one, which the caller takes or passes on with `offer`."""
@@ -40,12 +47,12 @@ class Slots:
         if self._free:
             self._free -= 1
             return False
-        self._lent[queue] -= 1
+        self._lent -= 1
         return True
 
     def give(self, queue: str, borrowed: bool) -> None:
         if borrowed:
-            self._lent[queue] += 1
+            self._lent += 1
         else:
             self._free += 1
         if self._waiting:
@@ -53,7 +60,7 @@ class Slots:
 
     def offer(self) -> None:
         """Wake the first waiter that there is room for."""
-        if self._free or any(count > 0 for count in self._lent.values()):
+        if self._free or self._lent > 0:
             for index, (queue, turn) in enumerate(self._waiting):
                 if not turn.done() and self.room(queue):
                     del self._waiting[index]
@@ -62,10 +69,28 @@ class Slots:
         while self._waiting and self._waiting[0][1].done():
             self._waiting.popleft()
 
-    @contextmanager
-    def lend(self, queue: str) -> Iterator[None]:
-        self.give(queue, borrowed=True)
-        try:
-            yield
-        finally:
-            self._lent[queue] -= 1
+    def lender(self, own: str) -> Lender:
+        """For one handler of the queue `own`. It has one slot to lend, however many things it waits for."""
+        waits = 0
+
+        @contextmanager
+        def lend(queue: str) -> Iterator[None]:
+            nonlocal waits
+
+            def count(change: int) -> None:
+                self._awaited[queue] += change
+                self._lending[own] += change
+
+            count(1)
+            waits += 1
+            self._lent += waits == 1
+            self.offer()
+            try:
+                yield
+            finally:
+                count(-1)
+                waits -= 1
+                self._lent -= waits == 0
+                self.offer()
+
+        return lend

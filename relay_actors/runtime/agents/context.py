@@ -28,6 +28,7 @@ from ...model.payloads import JsonSchema
 from ...model.predicates import Named
 from ...model.settings import JSON, admit_name, write_payload
 from ...model.usage import Usage
+from ...store import keys
 from ...store.commands.messaging import Join, Leave
 from . import conversation, delegation
 from .journal import Journal, Verdict
@@ -77,7 +78,8 @@ class AgentContext(Steps, Generic[Deps]):
         self._settings = journal.tenure.site.settings
         self.name, self.kind, self.parent = journal.tenure.name, definition.kind, parent
         self.generation = journal.generation
-        self._scope = Scope(Caller(self.name, "agent", self.kind), lend=journal.tenure.site.slots.lend)
+        lend = journal.tenure.site.slots.lender(keys.ready(self.kind))
+        self._scope = Scope(Caller(self.name, "agent", self.kind), lend=lend)
 
     @property
     def deps(self) -> Deps:

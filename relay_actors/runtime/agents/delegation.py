@@ -40,7 +40,7 @@ async def call(
     operation.timeout_ms, command.waiter = timeout_ms, journal.address(operation)
     future = issue_effect(journal, operation, command)
     if operation.step:
-        with site.slots.lend(queue_of(command)):
+        with scope.lend(queue_of(command)):
             await future
     outcome = await future
     if outcome.get("code") == TIMED_OUT:
