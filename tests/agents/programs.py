@@ -119,8 +119,9 @@ class Run:
 
     async def child(self, path, parts):
         child = await self.ctx.spawn(self.machine.program, parts)
-        for message in messages_for(parts):
-            await child.send(message)
+        with suppress(AgentExited):  # It needs no message whose `receive` has lost a race.
+            for message in messages_for(parts):
+                await child.send(message)
         return await child.result()
 
     async def catch(self, path, parts):
