@@ -62,7 +62,7 @@ class Relay:
     ) -> None:
         check_namespace(namespace, shards)
         self.namespace = namespace
-        self.settings = settings or Settings()
+        self.settings = settings or Settings.from_env()
         self._scope = Scope(Caller(admit_name(self.settings, name, "a client's name")))
         self._endpoint = endpoint_for(url)
         self._shards = shards

@@ -1,8 +1,11 @@
 """Limits, retention and patience, and the checks at the door that use them."""
 
+import os
 from dataclasses import dataclass, fields
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
+
+import msgspec
 
 from .durations import Duration, seconds
 from .errors import InvalidInput, InvalidPayload, LimitExceeded
@@ -53,6 +56,21 @@ class Settings:
                 raise ValueError(f"{field.name} must be a whole number, 1 or more, got {value!r}")
         if not isinstance(self.wait_for_replicas, int) or self.wait_for_replicas < 0:
             raise ValueError(f"wait_for_replicas must be a whole number, zero or more, got {self.wait_for_replicas!r}")
+
+    @classmethod
+    def from_env(cls) -> Self:
+        """The defaults, but for each field that has a variable: `RELAY_MAX_INBOX=500`, `RELAY_CALL_RETENTION=3600`."""
+        given = {}
+        for field in fields(cls):
+            name = f"RELAY_{field.name.upper()}"
+            if text := os.environ.get(name):
+                wanted = float if field.type is Duration else field.type
+                try:
+                    given[field.name] = msgspec.convert(text, wanted, strict=False)
+                except msgspec.ValidationError:
+                    kind = {float: "seconds", int: "a whole number", bool: "true or false"}[wanted]  # type: ignore[index]
+                    raise ValueError(f"{name} must be {kind}, got {text!r}") from None
+        return cls(**given)
 
 
 def admit_name(settings: Settings, name: str, what: str) -> str:
