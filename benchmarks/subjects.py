@@ -1,6 +1,7 @@
 """The app that `scaling` and `durable` measure, and its worker: `python -m benchmarks.subjects URL JSON`."""
 
 import asyncio
+import gc
 import json
 import sys
 from dataclasses import dataclass
@@ -86,6 +87,8 @@ async def serve(url, actions=0, listeners=0, events=0, **options):
     for number in range(listeners):
         add_listener(f"listener-{number}", events)
     async with Relay(url) as relay, Worker(app, relay, **options):
+        gc.freeze()  # As `relay-actors worker` does.
+        gc.set_threshold(50_000)
         print("ready", flush=True)
         await asyncio.Event().wait()
 

@@ -1,13 +1,16 @@
-"""This project, on default settings, with a pydantic model validated at both ends."""
+"""This project: `relay-actors worker` on default settings, with a pydantic model validated at both ends."""
 
-import asyncio
+import os
+import sys
 from contextlib import asynccontextmanager
 
 from pydantic import BaseModel
 
-from relay_actors import ActionContext, AgentContext, App, Relay, Worker
+from relay_actors import ActionContext, AgentContext, App, Relay
 
 from . import payload
+
+QUIET = ("--log-level", "warning")
 
 
 class Lead(BaseModel):
@@ -36,8 +39,7 @@ async def three_steps(ctx: AgentContext, lead: Lead) -> Lead:
 
 
 async def serve(url, **_):
-    async with Relay(url) as relay, Worker(app, relay):
-        await asyncio.Event().wait()
+    os.execl(sys.executable, sys.executable, "-m", "relay_actors", "worker", f"{__name__}:app", "--url", url, *QUIET)
 
 
 @asynccontextmanager

@@ -60,7 +60,7 @@ class Settings:
     @classmethod
     def from_env(cls) -> Self:
         """The defaults, but for each field that has a variable: `RELAY_MAX_INBOX=500`, `RELAY_CALL_RETENTION=3600`."""
-        given = {}
+        given: dict[str, Any] = {}
         for field in fields(cls):
             name = f"RELAY_{field.name.upper()}"
             if text := os.environ.get(name):
