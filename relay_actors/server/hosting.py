@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -27,7 +28,7 @@ class _EndingStreams:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def receive_until_stopping() -> Message:
-            receiving = asyncio.ensure_future(receive())
+            receiving: asyncio.Future[Any] = asyncio.ensure_future(receive())
             try:
                 await asyncio.wait([receiving, self.stopping], return_when=asyncio.FIRST_COMPLETED)
                 return receiving.result() if receiving.done() else {"type": "http.disconnect"}

@@ -1,16 +1,31 @@
-"""Reading logs in ways that leave nothing open."""
+"""Reading an agent's tree as a story, and finding places in it."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
-from relay_actors import AgentEvent, AgentHandle
+from relay_actors import AgentEvent, AgentHandle, Conflict
+
+from .beats import Beat, RootExited
+from .narrator import Narrator
+
+Story = AsyncGenerator[tuple[AgentEvent, list[Beat]]]
 
 
 def log_of(
     agent: AgentHandle[Any], after: str | None = None, *, follow: bool, children: bool = True
 ) -> aclosing[AsyncGenerator[AgentEvent]]:
     return aclosing(cast(AsyncGenerator[AgentEvent], agent.events(after, follow, children)))
+
+
+async def story_of(agent: AgentHandle[Any], narrator: Narrator, *, follow: bool = True) -> Story:
+    """Always from the first event: what is open at any later one depends on all before it, and no reader keeps that."""
+    async with log_of(agent, follow=follow) as events:
+        async for event in events:
+            beats = narrator.tell(event)
+            yield event, beats
+            if beats and isinstance(beats[-1], RootExited):
+                return
 
 
 async def latest_id(agent: AgentHandle[Any], after: str | None = None) -> str | None:
@@ -20,3 +35,23 @@ async def latest_id(agent: AgentHandle[Any], after: str | None = None) -> str | 
         async for event in events:
             latest = event.id
     return latest
+
+
+class Mark(NamedTuple):
+    """A place in a stream: after the frame with that number among those made from one event, or after them all."""
+
+    event: str
+    frame: int | None = None
+
+    def __str__(self) -> str:
+        return self.event if self.frame is None else f"{self.event}/{self.frame}"
+
+    @classmethod
+    async def find(cls, agent: AgentHandle[Any], text: str) -> "Mark":
+        """A stream is silent until its mark, so one that never comes must be refused."""
+        id, _, frame = text.partition("/")
+        async with log_of(agent, follow=False) as events:
+            async for event in events:
+                if event.id == id:
+                    return cls(id, int(frame) if frame.isdecimal() else None)
+        raise Conflict(f"{text[:80]!r} is no place in the log of {agent.name!r}, which may have been started afresh")

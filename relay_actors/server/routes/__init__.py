@@ -1,5 +1,5 @@
 """The routes, a module for each subject."""
 
-from . import actions, agents, dead_letters, events, namespace, questions
+from . import actions, ag_ui, agents, chat, dead_letters, events, namespace, questions
 
-ROUTERS = [each.router for each in (namespace, actions, agents, events, questions, dead_letters)]
+ROUTERS = [each.router for each in (namespace, actions, agents, events, questions, dead_letters, chat, ag_ui)]

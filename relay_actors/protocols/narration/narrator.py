@@ -1,0 +1,182 @@
+"""From the woven logs of an agent's tree to turns, and to what happens in them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from relay_actors import (
+    AgentEvent,
+    AgentExitedEvent,
+    AgentIdle,
+    AgentProgress,
+    AgentResult,
+    AgentSpawned,
+    Emitted,
+    MessageEvent,
+    OperationEvent,
+    QuestionAnswered,
+    QuestionAsked,
+)
+
+from .beats import (
+    OPENING,
+    Asked,
+    Beat,
+    Heard,
+    Progressed,
+    RootExited,
+    SubagentEnded,
+    SubagentStarted,
+    TurnEnded,
+    as_text,
+)
+from .voice import Voice
+
+_DESCRIPTION = 200
+
+
+@dataclass(slots=True)
+class _Agent:
+    """`start` is None for the root. One that is `resting` waits for a message."""
+
+    name: str
+    voice: Voice
+    start: SubagentStarted | None = None
+    result: Any = None
+    resting: bool = False
+
+
+@dataclass(slots=True)
+class _Turn:
+    ids: list[str] = field(default_factory=list)
+    silent: bool = True
+
+
+class Narrator:
+    """Give it every event of `agent.events(children=True)`, from the first. The same events give the same beats."""
+
+    def __init__(self, name: str, generation: str) -> None:
+        self._root = _Agent(name, Voice(generation, None))
+        self._agents = {generation: self._root}
+        self._turn: _Turn | None = None
+
+    @property
+    def questions(self) -> dict[str, Asked]:
+        """Those that the logs so far leave open. One of them may have expired or been withdrawn since."""
+        return {id: asked for agent in self._agents.values() for id, asked in agent.voice.questions.items()}
+
+    def is_working(self, subagent: str) -> bool:
+        if subagent in self._agents:
+            return not self._agents[subagent].resting
+        return any(agent.voice.hosts(subagent) for agent in self._agents.values())
+
+    def tell(self, event: AgentEvent) -> list[Beat]:
+        beats: list[Beat] = []
+        for beat in self._beats(event):
+            beats.append(beat)
+            if self._turn and not isinstance(beat, Heard):
+                self._turn.silent = False
+        return beats
+
+    def _beats(self, event: AgentEvent) -> Iterator[Beat]:
+        agent = self._agents.get(event.generation)
+        if agent is None:
+            if isinstance(event, AgentSpawned):
+                yield self._adopt(event)
+            return
+        voice = agent.voice
+        agent.resting = isinstance(event, AgentIdle) and _waits_for_a_message(event)
+        match event:
+            case Emitted():
+                yield from voice.hear(event)
+            case AgentProgress():
+                yield Progressed(voice.owner, event.data)
+            case AgentResult():
+                agent.result = event.data
+            case QuestionAsked():
+                yield voice.ask(event)
+            case QuestionAnswered():
+                yield from voice.close_questions(lambda asked: asked.question.question_id == event.question_id)
+            case OperationEvent(operation="ask", type="operation.failed") if len(voice.questions) == 1:
+                yield from voice.close_questions()
+            case AgentExitedEvent() if agent.start:
+                yield from self._end_child(event.generation, _failure(event))
+            case _ if agent is self._root:
+                yield from self._converse(event)
+
+    def _converse(self, event: AgentEvent) -> Iterator[Beat]:
+        root = self._root
+        match event:
+            case AgentSpawned():
+                self._turn = _Turn([OPENING])
+                yield Heard(OPENING, event.input, None)
+            case MessageEvent(type="message.received"):
+                if not root.voice.busy:
+                    yield from self._end_turn(root.result)
+                self._turn = self._turn or _Turn()
+                self._turn.ids.append(event.message_id)
+                yield Heard(event.message_id, event.data, event.sender.name, joins=len(self._turn.ids) > 1)
+            case MessageEvent() if self._turn and event.message_id in self._turn.ids:
+                match event.data:
+                    case {"error": str(error), "code": str(code), **rest} if not rest:
+                        yield from self._end_turn(None, error, code)
+                    case reply:
+                        yield from self._end_turn(reply)
+            case MessageEvent():
+                yield from root.voice.speech.complete(None, f"{event.id}.reply", as_text(event.data))
+            case AgentIdle() if root.resting:
+                yield from root.voice.close_questions()
+                yield from self._end_turn(root.result)
+            case AgentExitedEvent():
+                for generation in reversed([each for each, agent in self._agents.items() if agent.start]):
+                    yield from self._end_child(generation, f"{root.name} exited before this had ended")
+                failure = _failure(event)
+                yield from self._end_turn(None if failure else root.result, failure, event.cause, exited=True)
+                yield from root.voice.end_all(f"{root.name} exited")
+                yield RootExited(event.cause, failure)
+
+    def _end_turn(
+        self, result: Any, error: str | None = None, code: str | None = None, exited: bool = False
+    ) -> Iterator[Beat]:
+        voice, turn = self._root.voice, self._turn
+        if turn is None:
+            return
+        if not voice.speech.has_spoken(None):
+            yield from voice.speech.complete(None, f"{voice.generation}.reply.{turn.ids[0]}", as_text(result))
+        yield from voice.end_all(f"{self._root.name} exited") if exited else voice.speech.fall_silent(None)
+        self._turn = self._root.result = None
+        silent = turn.silent and not (exited or error)
+        yield TurnEnded(tuple(turn.ids), result, error, code if error else None, silent)
+
+    def _adopt(self, event: AgentSpawned[Any]) -> SubagentStarted:
+        parent = next((each for each in self._agents.values() if each.name == event.parent), self._root)
+        call = parent.voice.claim_call(event.kind, event.input)
+        start = SubagentStarted(parent.voice.owner, event.generation, event.kind, _describe(event), event.agent, call)
+        self._agents[event.generation] = _Agent(event.agent, Voice(event.generation, start.id), start)
+        return start
+
+    def _end_child(self, generation: str, error: str | None) -> Iterator[Beat]:
+        child = self._agents.pop(generation)
+        assert child.start is not None
+        yield from child.voice.end_all(f"{child.name} exited")
+        yield SubagentEnded(child.start.owner, child.start.id, child.start.description, child.result, error)
+
+
+def _waits_for_a_message(idle: AgentIdle) -> bool:
+    waits = {wait.type for wait in idle.waiting_on}
+    return "message" in waits and waits <= {"message", "timer"}
+
+
+def _failure(exit: AgentExitedEvent) -> str | None:
+    return None if exit.cause == "completed" else exit.error or f"{exit.agent} exited: {exit.cause}"
+
+
+def _describe(child: AgentSpawned[Any]) -> str:
+    """Its kind and its task: the input's `description`, or else its first text."""
+    task = child.input
+    if isinstance(task, dict):
+        texts = (value for value in (task.get("description"), *task.values()) if isinstance(value, str) and value)
+        task = next(texts, task or None)
+    brief = " ".join(as_text(task)[: 2 * _DESCRIPTION].split())
+    brief = brief if len(brief) <= _DESCRIPTION else brief[: _DESCRIPTION - 3] + "..."
+    return f"{child.kind}: {brief}" if brief else child.kind

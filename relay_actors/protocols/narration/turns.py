@@ -1,0 +1,94 @@
+"""Giving an agent a message, whether that starts it or goes on with it."""
+
+import secrets
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import UNSET
+
+from relay_actors import AgentExited, AgentHandle, InvalidInput, InvalidPayload, NotFound, Relay, Schema
+
+from .beats import OPENING, Heard, TurnEnded
+from .narrator import Narrator
+from .reading import Story, story_of
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """The same `id` again is the same turn. `input` is for the spawn, in place of the message."""
+
+    message: Any = UNSET
+    id: str | None = None
+    input: Any = UNSET
+
+    async def send(self, agent: AgentHandle[Any]) -> str:
+        key = f"{agent.generation}.{self.id or secrets.token_hex(16)}"
+        return await agent.send(self.message, idempotency_key=key)
+
+
+class Turn:
+    """`id` is that of the turn's `Heard`. `unsent` is the prompt, if that went in as the spawn's input."""
+
+    def __init__(self, agent: AgentHandle[Any], id: str, unsent: Prompt | None = None) -> None:
+        self.agent, self.id, self._unsent = agent, id, unsent
+        self.narrator = Narrator(agent.name, agent.generation)
+
+    async def story(self) -> Story:
+        """A function that takes no input has the schema of one that takes any. It shows by ignoring what it got."""
+        async with aclosing(story_of(self.agent, self.narrator)) as story:
+            async for event, beats in story:
+                for beat in beats:
+                    if self._unsent and isinstance(beat, TurnEnded) and beat.silent and self.id in beat.ids:
+                        self.id, self._unsent = await self._unsent.send(self.agent), None
+                yield event, beats
+
+
+async def take_turn(relay: Relay, kind: str, name: str, prompt: Prompt, *, rejoining: bool = False) -> Turn:
+    try:
+        agent = await relay.attach(name, kind)
+    except NotFound:
+        return await _start(relay, kind, name, prompt, replace=False)
+    if prompt.message is UNSET:
+        return await _start(relay, kind, name, prompt, replace=False)
+    if await _repeats_the_input(agent, prompt, rejoining):
+        return Turn(agent, OPENING, prompt)
+    with suppress(AgentExited):
+        return Turn(agent, await prompt.send(agent))
+    return await _start(relay, kind, name, prompt, replace=True)
+
+
+async def _start(relay: Relay, kind: str, name: str, prompt: Prompt, replace: bool) -> Turn:
+    as_input = prompt.input is UNSET and prompt.message is not UNSET and await _takes_as_input(relay, kind, prompt)
+    input = prompt.message if as_input else None if prompt.input is UNSET else prompt.input
+    agent = await relay.spawn(kind, input, name=name, if_exists="replace" if replace else "attach")
+    if as_input or prompt.message is UNSET:
+        return Turn(agent, OPENING, prompt if as_input else None)
+    return Turn(agent, await prompt.send(agent))
+
+
+async def _takes_as_input(relay: Relay, kind: str, prompt: Prompt) -> bool:
+    """False for a kind that starts on no input, and takes the message from its inbox."""
+    if (info := (await relay.catalog()).agents.get(kind)) is None:
+        raise NotFound(f"no worker has announced a kind of agent named {kind!r}")
+    schema = Schema.of(info.input)
+    try:
+        schema.encode(prompt.message)
+    except InvalidPayload as misfit:
+        with suppress(InvalidPayload):
+            schema.encode(None)
+            return False
+        raise InvalidInput(f"the message does not fit the input of {kind}: {misfit}", misfit.issues) from None
+    return True
+
+
+async def _repeats_the_input(agent: AgentHandle[Any], prompt: Prompt, rejoining: bool) -> bool:
+    """A spawn keeps no key. So the same words are the same turn, unless the agent has answered them and gone on."""
+    async with aclosing(story_of(agent, Narrator(agent.name, agent.generation), follow=False)) as story:
+        async for event, beats in story:
+            for beat in beats:
+                if isinstance(beat, Heard) and beat.id == OPENING and beat.data != prompt.message:
+                    return False
+                if isinstance(beat, TurnEnded):
+                    return rejoining or event.type == "agent.exited"
+    return True
