@@ -15,7 +15,7 @@ def url(proxy):
 @pytest.mark.parametrize("script", [*SCRIPTS, "claim_events", "ack_events"])
 async def test_a_lost_reply_doubles_and_loses_nothing(script, proxy, workload):
     await workload.round()
-    for skip in range({"claim": 2, "commit": 8, "deliver": 6}.get(script, 3)):
+    for skip in range({"claim": 2, "commit": 8, "deliver": 8}.get(script, 3)):
         lost = proxy.drop_reply(*calls_of(script), skip=skip)
         while not lost.is_set():
             await workload.round()

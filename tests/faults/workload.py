@@ -51,11 +51,13 @@ class Workload:
 
         @app.agent("child")
         async def child(ctx, number: int) -> int:
+            await ctx.send(ctx.parent, "begun")
             return await ctx.call(double, await ctx.step("note", note, number))
 
         @app.agent("parent")
-        async def parent(ctx, number: int) -> list[int]:
+        async def parent(ctx, number: int) -> list[int | str]:
             doubled = await (await ctx.spawn(child, number)).result()
+            await ctx.receive(str)
             await ctx.sleep(0.001)
             answer = await ctx.ask("which number?", type=int)
             received = []
@@ -121,7 +123,7 @@ class Workload:
             "agent.spawned": 2 * rounds + 1,
             "agent.result": 2 * rounds,
             "agent.exited": 2 * rounds,
-            "message.created": (MESSAGES + 1) * rounds,
+            "message.created": (MESSAGES + 2) * rounds,
             "question.asked": rounds,
             "question.answered": rounds,
             "added": rounds,
