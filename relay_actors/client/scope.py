@@ -1,6 +1,5 @@
 """On whose behalf a `Relay` acts."""
 
-from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -18,14 +17,14 @@ class Scope:
     chain: tuple[str, ...] = ()
     lend: Lender = nullcontext
     occasion: str | None = None
-    _counts: Counter[str] = field(default_factory=Counter)
+    _counts: dict[str, int] = field(default_factory=dict)
 
     def derived_key(self, target: str) -> str | None:
         """A key that is the same when this occasion, such as a listener's event, comes again."""
         if self.occasion is None:
             return None
-        self._counts[target] += 1
-        return f"{self.occasion}\0{target}\0{self._counts[target]}"
+        count = self._counts[target] = self._counts.get(target, 0) + 1
+        return f"{self.occasion}\0{target}\0{count}"
 
     def stored(self) -> tuple[str, str | None, str | None]:
         """The caller's name, type and kind, with the usual type left out."""

@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine
 from functools import partial
-from types import SimpleNamespace
+from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from .errors import InvalidSchema
@@ -19,7 +19,7 @@ def function_behind(fn: Callable[..., Any]) -> Any:
     """The function that runs when a partial, a bound method or a callable object is called."""
     while isinstance(fn, partial):
         fn = fn.func
-    if not inspect.isroutine(fn) and not inspect.isclass(fn):
+    if not isinstance(fn, FunctionType | MethodType | type) and not inspect.isroutine(fn):
         fn = type(fn).__call__
     return getattr(fn, "__func__", fn)
 

@@ -93,7 +93,8 @@ class Tenure:
         commit.waiting_on, commit.idle, commit.disown, commit.handover = waiting_on, idle, disown, self.site.draining
         if self.before_commit:
             self.before_commit(commit)
-        _, now_in, seen, inbox = await self._send(commit)
+        _, *news = await self._send(commit)
+        now_in, seen, inbox = news or (commit.state, commit.seen, [])
         self._take_in(seen, inbox)
         if self.job.acquit and (commit.advanced or state != "running"):
             self.job.acquit()
@@ -155,7 +156,8 @@ class Tenure:
 
     def _take_in(self, seen: str, entries: list[Any]) -> None:
         self._seen = seen
-        self.inbox.extend((position, pairs(flat)) for position, flat in entries)
+        for position, flat in entries:
+            self.inbox.append((position, pairs(flat)))
         self.behind = len(entries) == PAGE
         self.unread |= self.behind
 

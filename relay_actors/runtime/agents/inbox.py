@@ -17,6 +17,10 @@ class Inbox:
         self._outcomes: deque[tuple[str, Fields]] = deque()
         self._refused_by: dict[Operation, set[str]] = {}
 
+    @property
+    def empty(self) -> bool:
+        return not (self._tenure.inbox or self._outcomes or self._messages)
+
     def open(self, receive: Operation) -> None:
         self._refused_by[receive] = set()
 

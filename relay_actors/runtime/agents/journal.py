@@ -5,7 +5,7 @@ delivers the same outcomes in the same order, and nothing new begins until it ha
 """
 
 import asyncio
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from hashlib import blake2b
 from typing import Literal, NamedTuple, NoReturn
@@ -44,7 +44,7 @@ class Journal:
         self.holds_steps_back = False
         self._live = self._closed = False
         self._delivered = -1
-        self._counts: Counter[str] = Counter()
+        self._counts: dict[str, int] = {}
         self._new: deque[Operation] = deque()
         self._inherited: list[tuple[int, Operation, Fields]] = []
         self._arrived: deque[tuple[Operation, Fields, bool]] = deque()
@@ -70,8 +70,8 @@ class Journal:
         else:
             matched_by = f"{self._lap}\0{name}\0".encode() + text if id is None else f"{self._lap}\0\0{id}".encode()
             stem = f"{kind}.{blake2b(matched_by, digest_size=8).hexdigest()}"
-            self._counts[stem] += 1
-            key = f"{stem}.{self._counts[stem]}"
+            count = self._counts[stem] = self._counts.get(stem, 0) + 1
+            key = f"{stem}.{count}"
         return Operation(key, kind, name, text[:_SHOWN_ARGUMENTS].decode(errors="ignore"), role, future, step)
 
     def companion(self, operation: Operation) -> Operation:
@@ -92,6 +92,7 @@ class Journal:
         if record:
             operation.recorded, operation.begun, operation.added = True, True, record.added
             if record.outcome:
+                operation.settle()
                 return operation.future
 
         self.pending.add(operation)
@@ -166,6 +167,8 @@ class Journal:
     def begin_new(self, steps: bool) -> None:
         """End the replay, and begin what the code has asked for. Without `steps`, those are left to the next owner."""
         self._live = True
+        if not self._new:
+            return
         batch = [self._new.popleft() for _ in range(min(len(self._new), _PER_COMMIT))]
         batch = [operation for operation in batch if operation in self.pending]
         for operation in batch:
@@ -188,12 +191,8 @@ class Journal:
         if self._inherited:
             self._stage_inherited()
             return True
-        for fields in self.inbox.take_outcomes():
-            self._stage_from_inbox(fields)
-        # A message is taken only by a `receive` that nothing ahead of it can still cancel.
-        if not self._staged and (taken := self.inbox.take_message()):
-            receive, message = taken
-            self._stage(receive, receive.mark({"type": "message.received", **message}))
+        if not self.inbox.empty:
+            self._stage_inbox()
         for _ in range(min(len(self._arrived), _PER_COMMIT)):
             # The same goes for a step that has borrowed messages, which its record consumes.
             if self._staged and self._arrived[0][0].kind == "step" and self._arrived[0][0].on_record:
@@ -231,7 +230,7 @@ class Journal:
         for operation in list(self.pending.with_role("step")):
             if operation.undo:
                 operation.undo()
-        self.loop.cancel_all()
+        self.loop.close()
 
     def _future(self, step: Step | None) -> asyncio.Future[Fields]:
         if step is None and asyncio._get_running_loop() is not self.loop:
@@ -269,6 +268,14 @@ class Journal:
             self._stage(operation, entry)
         del self._inherited[:_PER_COMMIT]
 
+    def _stage_inbox(self) -> None:
+        for fields in self.inbox.take_outcomes():
+            self._stage_from_inbox(fields)
+        # A message is taken only by a `receive` that nothing ahead of it can still cancel.
+        if not self._staged and (taken := self.inbox.take_message()):
+            receive, message = taken
+            self._stage(receive, receive.mark({"type": "message.received", **message}))
+
     def _stage_from_inbox(self, fields: Fields) -> None:
         key = fields.pop("op")
         if fields.pop("generation") != self.generation:
@@ -291,6 +298,7 @@ class Journal:
         draft.advanced |= operation.kind == "step"
         if operation.on_record:
             operation.on_record()
+        operation.settle()
         self.tenure.append(entry, public)
         self._staged.append((operation, entry))
         if not operation.step:

@@ -58,7 +58,8 @@ class AgentLoop(_Base):  # type: ignore[misc]
         wake: Callable[[], None],
         start_timer: Callable[[float], asyncio.Future[Any]],
     ) -> None:
-        self._outer, self._wake, self._start_timer = outer, wake, start_timer
+        self._outer, self._wake = outer, wake
+        self._start_timer: Callable[[float], asyncio.Future[Any]] | None = start_timer
         self._ready: deque[_Callback] = deque()
         self._tasks: dict[asyncio.Task[Any], None] = {}
         self._numbers = count()
@@ -97,8 +98,9 @@ class AgentLoop(_Base):  # type: ignore[misc]
                 asyncio._enter_task(self._outer, driver)
         return not self._ready
 
-    def cancel_all(self) -> None:
-        """Unwind every branch. A `finally` block that awaits is cancelled again."""
+    def close(self) -> None:
+        """Unwind every branch. A `finally` block that awaits is cancelled again, and its timers never fire."""
+        self._start_timer = None
         for _ in range(_CANCELLATIONS):
             if not self._tasks:
                 break
@@ -133,8 +135,9 @@ class AgentLoop(_Base):  # type: ignore[misc]
                 self._time = max(self._time, when)
                 self._ready.append(scheduled)
 
-        scheduled.timer = self._start_timer(max(0.0, when - self._time))
-        scheduled.timer.add_done_callback(fire)
+        if self._start_timer:
+            scheduled.timer = self._start_timer(max(0.0, when - self._time))
+            scheduled.timer.add_done_callback(fire)
         return scheduled
 
     def time(self) -> float:

@@ -65,6 +65,10 @@ class Operation:
     recorded: bool = False
     added: bool = False
 
+    def settle(self) -> None:
+        """Its outcome is in the log. Its hooks refer back to it, and would leave it all to the garbage collector."""
+        self.begin = self.undo = self.on_record = self.accepts = None
+
     def mark(self, fields: Fields) -> Fields:
         """`fields`, as a log entry of this operation."""
         fields["op"] = self.key

@@ -8,13 +8,14 @@ import msgspec
 
 from .operation import Operation, Role
 
+_ROLES = get_args(Role)
 _SHOWN_WAITS = 16
 
 
 class Pending:
     def __init__(self) -> None:
         self._by_key: dict[str, Operation] = {}
-        self._by_role: dict[Role, dict[str, Operation]] = {role: {} for role in get_args(Role)}
+        self._by_role: dict[Role, dict[str, Operation]] = {role: {} for role in _ROLES}
 
     def __contains__(self, operation: Operation) -> bool:
         return operation.key in self._by_key
@@ -37,10 +38,10 @@ class Pending:
         operation.role = role
 
     def with_role(self, *roles: Role) -> Iterator[Operation]:
-        return chain.from_iterable(self._by_role[role].values() for role in roles)
+        return chain(*[self._by_role[role].values() for role in roles])
 
     def has(self, *roles: Role) -> bool:
-        return any(self._by_role[role] for role in roles)
+        return any(map(self._by_role.get, roles))
 
     def waiting_on(self) -> str | None:
         """What `status()` shows, as JSON."""

@@ -123,10 +123,11 @@ class _Run:
             tenure.job.seat.leave_slot()
         if tenure.dirty or tenure.unread:
             return await self._commit_running(self._shown)
-        waiting_on = journal.pending.waiting_on()
-        if await tenure.rest(None if waiting_on == self._shown else _NOTEWORTHY):
+        if await tenure.rest(_NOTEWORTHY):
             return True
-        return await self._commit_running(waiting_on)
+        if (waiting_on := journal.pending.waiting_on()) != self._shown:
+            return await self._commit_running(waiting_on)
+        return await tenure.rest(None)
 
     async def _park(self) -> bool:
         journal, options = self._journal, self._site.options

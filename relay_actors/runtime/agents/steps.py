@@ -54,7 +54,8 @@ def perform(journal: Journal, operation: Operation, work: Callable[[], Awaitable
         journal.arrive(operation, operation.entry(phase, outcome))
 
     def begin() -> None:
-        task = site.store.loop.create_task(run(), name=f"{operation} of {journal.tenure.name!r}", context=context)
+        name = f"the {operation.kind} {operation.name!r} of {journal.tenure.name!r}"
+        task = site.store.loop.create_task(run(), name=name, context=context)
         operation.undo = task.cancel  # type: ignore[assignment]
 
     operation.begin = begin
@@ -158,7 +159,8 @@ class _Attempts:
     def _end(self, step: Step, finished: bool) -> None:
         step.ended = True
         inbox = self.journal.inbox
-        inbox.give_back(step, lambda receive, _: receive.future.cancel())  # Those that were still on their way to it.
+        if step.borrowed:  # Those that were still on their way to it go back in any case.
+            inbox.give_back(step, lambda receive, _: receive.future.cancel())
         for operation in list(step.operations):
             operation.future.cancel()
             self.journal.abandon(operation)
@@ -166,5 +168,5 @@ class _Attempts:
             # Until its outcome is recorded, the function can still cancel it.
             self.operation.on_record = partial(inbox.consume_borrowed, step)
             self.operation.undo = partial(inbox.give_back, step)
-        else:
+        elif step.borrowed:
             inbox.give_back(step)

@@ -1,6 +1,7 @@
 """What all commands share."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -47,4 +48,4 @@ def pairs(flat: list[str]) -> dict[str, str]:
 
 
 def flatten(fields: dict[str, str]) -> list[str]:
-    return [part for pair in fields.items() for part in pair]
+    return list(chain.from_iterable(fields.items()))

@@ -73,9 +73,7 @@ class Commit(OnAgent, kw_only=True):
     exit: dict[str, str] | None = None
 
     def keys(self) -> Sequence[str]:
-        return (
-            *keys.agent(self.agent),
-            *map(keys.reply, self.replies),
-            *(keys.call(turn.call) for turn in self.turns),
-            *([keys.snapshot(self.agent)] if self.snapshot else ()),
-        )
+        touched = [*keys.agent(self.agent), *map(keys.reply, self.replies)]
+        if self.turns or self.snapshot:
+            touched += [keys.snapshot(self.agent), *(keys.call(turn.call) for turn in self.turns)]
+        return touched

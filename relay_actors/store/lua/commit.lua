@@ -4,8 +4,10 @@
 --@include parking
 -- Record all that an agent or an actor has done since its last commit, or none of it.
 -- Command  ownership.Commit
--- Reply    the agent's state; inbox position; new inbox entries
+-- Reply    nothing if there is no news; otherwise the agent's state, the inbox position and new inbox entries
 -- Events   those in the command; agent.idle; agent.exited; the ends of an actor's calls
+
+local NONE = {}
 
 -- The records of the calls that an actor answers, or nil if one was cancelled meanwhile: its turn must not count.
 local function records_of(turns)
@@ -18,9 +20,9 @@ local function records_of(turns)
 end
 
 local function record_turns(head, commit, records)
-  for i, turn in ipairs(commit.turns or {}) do
+  for i, turn in ipairs(commit.turns or NONE) do
     if turn.progress then
-      publish(copy_fields(call_event("progress", turn), {data = turn.progress}, {"data"}))
+      publish(call_event("progress", turn, "data", turn.progress))
     else
       if turn.dead then bury_call(turn, records[i], turn.outcome) end
       conclude(turn, records[i], turn.outcome, turn.retention)
@@ -33,7 +35,7 @@ local function record_turns(head, commit, records)
 end
 
 local function record(head, commit)
-  for _, entry in ipairs(commit.entries or {}) do
+  for _, entry in ipairs(commit.entries or NONE) do
     local position = append(head, entry.fields, entry.public)
     if entry.fields[2] == "agent.continued" then
       set(head, "replay_from", position)
@@ -41,17 +43,17 @@ local function record(head, commit)
       set(head, "kept_from", nil)
     end
   end
-  for _, position in ipairs(commit.taken or {}) do redis.call("XDEL", key("inbox:" .. head.name), position) end
+  for _, position in ipairs(commit.taken or NONE) do redis.call("XDEL", key("inbox:" .. head.name), position) end
   if commit.mail_taken then count_mail(head, -commit.mail_taken) end
-  for _, child in ipairs(commit.children or {}) do
+  for _, child in ipairs(commit.children or NONE) do
     redis.call("ZADD", key("children:" .. head.name), head.serial, child)
     set(head, "has_children", 1)
   end
-  for _, effect in ipairs(commit.effects or {}) do emit_json(effect) end
-  for _, question in ipairs(commit.questions or {}) do open_question(head, question) end
-  for _, id in ipairs(commit.closed or {}) do close_question(head, id) end
-  for op, delay in pairs(commit.timers or {}) do start_timer(head, op, delay) end
-  for _, op in ipairs(commit.stopped or {}) do stop_timer(head, op) end
+  for _, effect in ipairs(commit.effects or NONE) do emit_json(effect) end
+  for _, question in ipairs(commit.questions or NONE) do open_question(head, question) end
+  for _, id in ipairs(commit.closed or NONE) do close_question(head, id) end
+  for op, delay in pairs(commit.timers or NONE) do start_timer(head, op, delay) end
+  for _, op in ipairs(commit.stopped or NONE) do stop_timer(head, op) end
   -- Work that got somewhere is no poison, whatever it was near before.
   if commit.advanced then set(head, "crashes", nil) end
   if commit.usage then spend(head, commit.usage) end
@@ -64,7 +66,7 @@ return each(function(commit)
   -- Commits are numbered: one that comes twice is recorded once, and a gap means that a failover lost one.
   local recorded = tonumber(head.commits)
   if commit.number == recorded + 1 then
-    local records = records_of(commit.turns or {})
+    local records = records_of(commit.turns or NONE)
     if not records then return LOST end
     set(head, "commits", commit.number)
     record(head, commit)
@@ -76,6 +78,7 @@ return each(function(commit)
   if commit.exit and head.state ~= "exited" then exit(head, commit.exit.cause, commit.exit) end
   if head.state == "exited" then return {"ok", "exited", commit.seen, {}} end
   local state = settle(head, commit)
+  if state == commit.state and (head.inbox or "0-0") == commit.seen then return OK end
   if commit.disown then return {"ok", state, commit.seen, {}} end
   return {"ok", state, read_inbox(head, commit.seen)}
 end)

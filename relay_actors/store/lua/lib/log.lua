@@ -11,13 +11,15 @@ end
 
 -- `fields` is a flat list that begins with "type". A public event also goes to the feed, under the same id.
 local function append(head, fields, public)
-  local position = redis.call("XADD", key("log:" .. head.name), "*", unpack(fields))
+  local position = redis.call("XADD", key("log:", head.name), "*", unpack(fields))
   set(head, "last", position)
   if public then
-    local event = {"type", fields[2], "agent", head.name, "id", head.generation .. "." .. position}
-    copy_fields(event, head, {"kind", "generation", "parent"})
-    for i = 3, #fields do event[#event + 1] = fields[i] end
-    publish(event)
+    local id = head.generation .. "." .. position
+    local event = {
+      "type", fields[2], "agent", head.name, "id", id, "kind", head.kind, "generation", head.generation,
+      unpack(fields, 3),
+    }
+    publish(head.parent and copy_fields(event, head, {"parent"}) or event)
   end
   reach(head, "log")
 
