@@ -191,6 +191,8 @@ def footprint(server):
         groups = [group for key in lasting if kinds[key] == "stream" for group in client.xinfo_groups(key)]
         redis_bytes = sum(client.memory_usage(key, samples=0) or 0 for key in lasting)
     del lives
+    # The interpreter's cache of attribute look-ups holds on to up to 4,096 strings.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     gc.collect()
     consumers = sum(group["consumers"] for group in groups)
     return Footprint(len(lasting), elements, consumers, redis_bytes, sys.getallocatedblocks())
