@@ -19,7 +19,7 @@ COUNT = click.IntRange(min=1)
 
 
 @click.command(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
-@click.option("--seed", default=Plan.seed, help="Fixes the jobs, and the order and victims of the faults.")
+@click.option("--seed", default=Plan.seed, help="Fixes the jobs, and the order of the faults.")
 @click.option("--operations", default=Plan.operations, type=COUNT, help="At least this many.")
 @click.option("--faults", default=Plan.faults, type=click.IntRange(min=0))
 @click.option("--rate", default=Plan.rate, type=COUNT, help="Operations started in a second, at most.")

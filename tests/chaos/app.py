@@ -28,17 +28,11 @@ def new_mark():
     return f"{os.getpid()}.{os.urandom(4).hex()}"
 
 
-def gets_receipt(token):
-    """A listener handles one event at a time, so a round trip for every one would set the pace of the whole run."""
-    return token.endswith(("3", "7"))
-
-
 async def take_a_while():
     await asyncio.sleep(random.uniform(0, 0.1))
 
 
-@app.action("work", retries=1, backoff=0.05)
-async def work(ctx, token: str) -> str:
+async def do_work(ctx, token: str) -> str:
     if token.startswith("flaky") and ctx.attempt == 1:
         raise RuntimeError("the first attempt fails")
     mark = new_mark()
@@ -47,16 +41,20 @@ async def work(ctx, token: str) -> str:
     return mark
 
 
+# The listener takes one event at a time, so it would set the pace of the whole run if it had to hear of every call.
+work = app.register_action("work", do_work, retries=1, backoff=0.05)
+watched = app.register_action("watched", do_work)
+
+
 @app.action("receipt")
 async def receipt(ctx, token: str) -> None:
     pass
 
 
-@app.listener(work.completed(), group="receipts")
+@app.listener(watched.completed(), group="receipts")
 async def issue_receipt(ctx, event):
     outside().record("heard", event.input)
-    if gets_receipt(event.input):
-        await ctx.relay.invoke(receipt, event.input)
+    await ctx.relay.invoke(receipt, event.input)
 
 
 ledger = app.actor("ledger", state=Ledger)

@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from tests.chaos.app import enter, receipt, work
+from tests.chaos.app import enter, receipt, watched, work
 
 LOSS, DOUBLE, DISORDER, TWO_OWNERS, HUNG, ERROR = KINDS = "loss", "double", "disorder", "two owners", "hung", "error"
 ENDINGS = ("action.completed", "action.failed", "action.denied")
@@ -72,7 +72,7 @@ def calls(history):
                 output = json.loads(ending.get("output", "null"))
                 if ending["type"] != "action.completed":
                     yield LOSS, f"{call} failed: {ending.get('error')}"
-                elif action == work.name and (token, output) not in ran:
+                elif action in (work.name, watched.name) and (token, output) not in ran:
                     yield LOSS, f"{call} completed without having run"
                 elif action != receipt.name and job.answers.get(token, output) != output:
                     yield DOUBLE, f"{call} has two outputs: its caller got {job.answers[token]}, the feed {output}"
@@ -174,7 +174,7 @@ def listener(history):
     """It may hear an event again, but hears those of one shard for the first time in their order."""
     first_heard = {token: place for place, token in enumerate(dict.fromkeys(history.effects["heard"]))}
     for feed in history.feeds:
-        completed = (event for event in of_type(feed, "action.completed") if event["action"] == work.name)
+        completed = (event for event in of_type(feed, "action.completed") if event["action"] == watched.name)
         latest = -1
         for token in dict.fromkeys(json.loads(event["input"]) for event in completed):
             if token not in first_heard:

@@ -10,10 +10,11 @@ AT_ONCE = 3
 
 
 def schedule(random, kinds, count):
-    """Every kind comes once before any comes again."""
-    planned = []
+    """Every kind comes once before any comes again. After that, the quick ones come twice as often."""
+    planned = random.sample(kinds, len(kinds))
+    weighted = [*kinds, *(kind for kind in kinds if kind not in ("sigkill", "sigterm", *ON_REDIS))]
     while len(planned) < count:
-        planned += random.sample(kinds, len(kinds))
+        planned += random.sample(weighted, len(weighted))
     return planned[:count]
 
 
@@ -39,7 +40,7 @@ class Faults:
             return self._servers, self._servers
         if kind in ON_NETWORKS and random.random() < 0.3:
             return self._client_network, self._client_network
-        post = random.choice(self._posts)
+        post = min(random.sample(self._posts, len(self._posts)), key=lambda post: self._busy[post].locked())
         return post, post.network if kind in ON_NETWORKS else post
 
     async def _strike(self, kind, victim, target, chance):

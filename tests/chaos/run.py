@@ -73,7 +73,7 @@ async def run(plan, directory):
             workload, faults = Workload(relay, Random(plan.seed), plan.rate), Faults(servers, posts, network)
             began = time.monotonic()
             await _work_under_faults(plan, workload, faults)
-            await workload.settle(plan.settle, workers.effects)
+            await workload.settle(plan.settle)
             seconds = time.monotonic() - began
             for post in posts:
                 post.note_if_dead()

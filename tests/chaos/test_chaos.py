@@ -1,6 +1,7 @@
 import asyncio
 import json
 import pickle
+from dataclasses import replace
 
 import pytest
 
@@ -34,19 +35,19 @@ class Spoiler:
     def __init__(self, history):
         self.history = history
         self.call, self.entries, self.project = (
-            next(job for job in history.jobs if job.name.startswith(kind)) for kind in ("call", "entries", "project")
+            next(job for job in history.jobs if job.name.startswith(kind)) for kind in ("watched", "entries", "project")
         )
         self.log = history.logs[self.project.name]
         self.steps, self.received = of_type(self.log, "step.completed"), of_type(self.log, "message.received")
         token = json.dumps(self.call.name)
         self.invoked, self.completed = (
-            e for e in history.events if (e.get("action"), e.get("input")) == ("work", token)
+            e for e in history.events if (e.get("action"), e.get("input")) == ("watched", token)
         )
         self.feed = next(feed for feed in history.feeds if self.invoked in feed)
         self.ledger = next(log for log in history.logs.values() if of_type(log, "entered"))
         self.entered = of_type(self.ledger, "entered")
         self.completions = [
-            json.loads(e["input"]) for e in of_type(self.feed, "action.completed") if e["action"] == "work"
+            json.loads(e["input"]) for e in of_type(self.feed, "action.completed") if e["action"] == "watched"
         ]
 
     def run_of(self, step):
@@ -116,9 +117,10 @@ FALSEHOODS = [
 
 
 def test_each_check_finds_its_own_falsehood(outcome):
-    missed = []
+    # The first jobs are enough, and many times quicker to check.
+    sound, missed = pickle.dumps(replace(outcome.history, jobs=outcome.history.jobs[:100])), []
     for kind, words, spoil in FALSEHOODS:
-        spoil(spoiler := Spoiler(pickle.loads(pickle.dumps(outcome.history))))
+        spoil(spoiler := Spoiler(pickle.loads(sound)))
         if not any(found.kind == kind and words in found.detail for found in check(spoiler.history)):
             missed.append(words)
     assert missed == []

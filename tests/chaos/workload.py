@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from relay_actors import RelayError
-from tests.chaos.app import HELPERS, NOTES, enter, gets_receipt, project, receipt, work
+from tests.chaos.app import HELPERS, NOTES, enter, project, receipt, watched, work
 
 ENTRIES = 5
 LEDGERS = 16
-MOST_OPEN = 200
+MOST_OPEN = 1000
 
 
 @dataclass
@@ -27,15 +27,16 @@ class Job:
     error: str | None = None
     seconds: float | None = None
 
-    def expect_work(self, token):
-        self.calls.append((work.name, token))
-        if gets_receipt(token):
-            self.calls.append((receipt.name, token))
-
 
 async def call(relay, job, chance):
     invocation = await relay.invoke(work, job.name, delay=chance * 2 if chance < 0.1 else None)
-    job.expect_work(job.name)
+    job.calls.append((work.name, job.name))
+    job.answers[job.name] = await invocation.result()
+
+
+async def watched_call(relay, job, chance):
+    invocation = await relay.invoke(watched, job.name)
+    job.calls += [(watched.name, job.name), (receipt.name, job.name)]
     job.answers[job.name] = await invocation.result()
 
 
@@ -53,7 +54,7 @@ async def agents(relay, job, chance):
     helpers = [f"{job.name}-{number}" for number in range(HELPERS)]
     job.agents = [job.name, *helpers]
     for name in helpers:
-        job.expect_work(name)
+        job.calls.append((work.name, name))
         job.notes += [f"{name}:{number}" for number in range(NOTES)]
     await asyncio.sleep(3 * chance**4)  # A few are let go from memory meanwhile, and replayed.
     for note in (f"{job.name}:{number}" for number in range(NOTES)):
@@ -62,13 +63,13 @@ async def agents(relay, job, chance):
     job.answers[job.name] = await agent.result()
 
 
-# Each kind's function, its share of the jobs, and the invocations, spawns, messages and steps that one job comes to,
-# not counting receipts.
+# Each kind's function, its share of the jobs, and the invocations, spawns, messages and steps that one job comes to.
 KINDS = {
-    "call": (call, 70, 1),
+    "call": (call, 64, 1),
+    "watched": (watched_call, 8, 2),
     "flaky": (call, 2, 1),
     "entries": (entries, 18, ENTRIES),
-    "project": (agents, 10, 5 + NOTES + HELPERS * (3 + NOTES)),
+    "project": (agents, 8, 5 + NOTES + HELPERS * (3 + NOTES)),
 }
 
 
@@ -95,20 +96,18 @@ class Workload:
             if len(self._open) >= MOST_OPEN:
                 await asyncio.wait(self._open, return_when=asyncio.FIRST_COMPLETED)
 
-    async def settle(self, patience, effects):
+    async def settle(self, patience):
         """Wait for what is open and for the listener, and give up once nothing has ended for `patience` seconds."""
         fewest, deadline = math.inf, math.inf
-        while (left := self._left(effects)) and time.monotonic() < deadline:
+        while (left := len(self._open) + len(self._owed())) and time.monotonic() < deadline:
             if left < fewest:
                 fewest, deadline = left, time.monotonic() + patience
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(0.2)
         for task in self._open:
             task.cancel()
 
-    def _left(self, effects):
-        owed = {call for job in self.jobs for call in job.calls if call[0] != enter.name}
-        owed -= {(receipt.name, token) for token in self._receipts}
-        return len(self._open) + len(owed - {(work.name, token) for token in effects.values("heard")})
+    def _owed(self):
+        return {token for job in self.jobs for action, token in job.calls if action == receipt.name} - self._receipts
 
     async def _do(self, function, job, chance):
         began = time.monotonic()
