@@ -6,12 +6,12 @@ import platform
 import sys
 from importlib.metadata import version
 
-from . import compare, durable, scaling
+from . import compare, durable, gateway, scaling
 from .machinery import private_redis
 from .report import table
 from .roster import CALLS, LIMIT, OURS
 
-PARTS = {"calls": compare.calls, "agents": compare.agents, "scaling": scaling.run, "durable": durable.run}
+PARTS = {"calls": compare.calls, "agents": compare.agents, "scaling": scaling.run, "durable": durable.run, "gateway": gateway.run}
 
 
 def main():

@@ -17,7 +17,7 @@ def load_app(reference: str) -> App:
     attribute = attribute or "app"
     if module_name.endswith(".py") or not all(module_name.split(".")) or "/" in module_name:
         raise Failure(f"{reference!r} is not MODULE:APP. For `app` in the file crew/main.py, write crew.main:app.")
-    module = _import(module_name)
+    module = import_here(module_name)
     app = getattr(module, attribute, None)
     if isinstance(app, App):
         return app
@@ -28,7 +28,7 @@ def load_app(reference: str) -> App:
     raise Failure(f"{fault}. " + (f"Try {' or '.join(others)}." if others else "Define one: `app = App()`."))
 
 
-def _import(name: str) -> ModuleType:
+def import_here(name: str) -> ModuleType:
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     try:

@@ -14,7 +14,7 @@ import click
 
 from relay_actors import App, Relay
 
-from .apps import _import, load_app
+from .apps import import_here, load_app
 from .exits import Failure
 from .loop import run
 from .options import connection_options, refuse_memory
@@ -93,7 +93,7 @@ def command(
     try:
         listener = listen(host, port)
     except OSError as error:
-        raise Failure(f"cannot listen on {shown_host}:{port}: {error.strerror}. Try another --port.") from error
+        raise Failure(f"cannot listen on {shown_host}:{port}: {_reason(error)}. Try another --port.") from error
     _allow_many_connections()
     with listener:
         announce = partial(_announce, f"http://{shown_host}:{listener.getsockname()[1]}", made)
@@ -114,6 +114,10 @@ async def _serve(
             await stop.wait()
 
 
+def _reason(error: OSError) -> str:
+    return (error.strerror or str(error)).partition(" (while")[0]
+
+
 def _announce(address: str, token: str | None) -> None:
     click.echo(f"Serving on {address}")
     if token:
@@ -132,7 +136,7 @@ def _load(reference: str) -> Any:
     module, _, name = reference.partition(":")
     if not all(module.split(".")) or not name:
         raise Failure(f"{reference!r} is not MODULE:NAME. For `behaviors` in crew/ui.py, write crew.ui:behaviors.")
-    if (found := getattr(_import(module), name, None)) is None:
+    if (found := getattr(import_here(module), name, None)) is None:
         raise Failure(f"{module} has no {name!r}.")
     return found
 

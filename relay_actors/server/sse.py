@@ -17,6 +17,7 @@ from relay_actors import RelayError
 
 from .errors import Problem, problem_of
 from .gateway import gateway_of
+from .presence import disconnection
 
 _HEADERS = {"Cache-Control": "no-cache, no-store, no-transform", "X-Accel-Buffering": "no"}
 _HEARTBEAT = b": heartbeat\n\n"
@@ -62,7 +63,7 @@ class EventStream(Response):
                 await asyncio.sleep(heartbeat)
 
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-        tasks = [asyncio.create_task(work) for work in (beat(), self._pump(write), _disconnection(receive))]
+        tasks = [asyncio.create_task(work) for work in (beat(), self._pump(write), disconnection(receive))]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -81,8 +82,3 @@ class EventStream(Response):
                     await write(each)
         except RelayError as error:
             await write(self._on_failure(problem_of(error)))
-
-
-async def _disconnection(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass

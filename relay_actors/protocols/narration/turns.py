@@ -3,6 +3,7 @@
 import secrets
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from msgspec import UNSET
@@ -28,19 +29,27 @@ class Prompt:
 
 
 class Turn:
-    """`id` is that of the turn's `Heard`. `unsent` is the prompt, if that went in as the spawn's input."""
+    """`id` is that of the turn's `Heard`. An opening turn can lead on to a message, and `id` then becomes that one's.
 
-    def __init__(self, agent: AgentHandle[Any], id: str, unsent: Prompt | None = None) -> None:
-        self.agent, self.id, self._unsent = agent, id, unsent
+    `sent` is a message that waits behind the spawn's input. `unsent` is a prompt that went in as that input: a function
+    that takes no input has the schema of one that takes any, and shows which it is only by ignoring what it got.
+    """
+
+    def __init__(
+        self, agent: AgentHandle[Any], id: str, *, sent: str | None = None, unsent: Prompt | None = None
+    ) -> None:
+        self.agent, self.id, self._sent, self._unsent = agent, id, sent, unsent
         self.narrator = Narrator(agent.name, agent.generation)
 
     async def story(self) -> Story:
-        """A function that takes no input has the schema of one that takes any. It shows by ignoring what it got."""
         async with aclosing(story_of(self.agent, self.narrator)) as story:
             async for event, beats in story:
-                for beat in beats:
-                    if self._unsent and isinstance(beat, TurnEnded) and beat.silent and self.id in beat.ids:
-                        self.id, self._unsent = await self._unsent.send(self.agent), None
+                ending = next((beat for beat in beats if isinstance(beat, TurnEnded)), None)
+                if ending and self.id == OPENING and event.type != "agent.exited":
+                    if self._sent:
+                        self.id = self._sent
+                    elif self._unsent and ending.silent:
+                        self.id = await self._unsent.send(self.agent)
                 yield event, beats
 
 
@@ -51,19 +60,27 @@ async def take_turn(relay: Relay, kind: str, name: str, prompt: Prompt, *, rejoi
         return await _start(relay, kind, name, prompt, replace=False)
     if prompt.message is UNSET:
         return await _start(relay, kind, name, prompt, replace=False)
-    if await _repeats_the_input(agent, prompt, rejoining):
-        return Turn(agent, OPENING, prompt)
-    with suppress(AgentExited):
-        return Turn(agent, await prompt.send(agent))
-    return await _start(relay, kind, name, prompt, replace=True)
+    if prompt.input is UNSET and await _repeats_the_input(agent, prompt.message, rejoining):
+        return Turn(agent, OPENING, unsent=prompt)
+    try:
+        sent = await prompt.send(agent)
+    except AgentExited:
+        return await _start(relay, kind, name, prompt, replace=True)
+    if prompt.input is not UNSET and await _repeats_the_input(agent, prompt.input, rejoining=False):
+        return Turn(agent, OPENING, sent=sent)
+    return Turn(agent, sent)
 
 
 async def _start(relay: Relay, kind: str, name: str, prompt: Prompt, replace: bool) -> Turn:
-    as_input = prompt.input is UNSET and prompt.message is not UNSET and await _takes_as_input(relay, kind, prompt)
-    input = prompt.message if as_input else None if prompt.input is UNSET else prompt.input
-    agent = await relay.spawn(kind, input, name=name, if_exists="replace" if replace else "attach")
-    if as_input or prompt.message is UNSET:
-        return Turn(agent, OPENING, prompt if as_input else None)
+    spawn = partial(relay.spawn, kind, name=name, if_exists="replace" if replace else "attach")
+    if prompt.input is not UNSET or prompt.message is UNSET:
+        agent = await spawn(None if prompt.input is UNSET else prompt.input)
+        with suppress(AgentExited):  # It needed only its input.
+            return Turn(agent, OPENING, sent=None if prompt.message is UNSET else await prompt.send(agent))
+        return Turn(agent, OPENING)
+    if await _takes_as_input(relay, kind, prompt):
+        return Turn(await spawn(prompt.message), OPENING, unsent=prompt)
+    agent = await spawn(None)
     return Turn(agent, await prompt.send(agent))
 
 
@@ -82,12 +99,12 @@ async def _takes_as_input(relay: Relay, kind: str, prompt: Prompt) -> bool:
     return True
 
 
-async def _repeats_the_input(agent: AgentHandle[Any], prompt: Prompt, rejoining: bool) -> bool:
+async def _repeats_the_input(agent: AgentHandle[Any], given: Any, rejoining: bool) -> bool:
     """A spawn keeps no key. So the same words are the same turn, unless the agent has answered them and gone on."""
     async with aclosing(story_of(agent, Narrator(agent.name, agent.generation), follow=False)) as story:
         async for event, beats in story:
             for beat in beats:
-                if isinstance(beat, Heard) and beat.id == OPENING and beat.data != prompt.message:
+                if isinstance(beat, Heard) and beat.id == OPENING and beat.data != given:
                     return False
                 if isinstance(beat, TurnEnded):
                     return rejoining or event.type == "agent.exited"

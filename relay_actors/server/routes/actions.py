@@ -1,13 +1,16 @@
 """Calling actions."""
 
+import asyncio
 from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Struct
 from pydantic import Field
+from starlette.requests import Request
 
 from relay_actors import Action, ActionInfo, ActionNotFound, ActorAction, Caller, Invocation, Page, Relay, RelayError
 
 from ..errors import failed
+from ..presence import while_connected
 from ..responses import Json, gives
 from ..routing import LONGEST_WAIT, AsCaller, Body, Name, Patience, Seconds, guarded_router
 
@@ -43,20 +46,20 @@ async def list_actions(relay: AsCaller) -> Json:
 
 
 @router.post("/actions/{name}", responses=_GIVES_CALL)
-async def call_action(relay: AsCaller, name: Name, body: CallRequest) -> Json:
+async def call_action(relay: AsCaller, request: Request, name: Name, body: CallRequest) -> Json:
     """Call an action, and wait a while for its output."""
     options: dict[str, Any] = {"idempotency_key": body.idempotency_key, "delay": body.delay}
     if body.key is None:
         invocation = await relay.invoke(name, body.input, **options)
     else:
         invocation = await relay.invoke(await _on_actor(relay, name, body.key), body.input, **options)
-    return await _outcome(invocation, body.timeout)
+    return await _outcome(request, invocation, body.timeout)
 
 
 @router.get("/invocations/{id}", responses=_GIVES_CALL)
-async def get_invocation(relay: AsCaller, id: Name, timeout: Patience = 0) -> Json:
+async def get_invocation(relay: AsCaller, request: Request, id: Name, timeout: Patience = 0) -> Json:
     """A call's output, or its error."""
-    return await _outcome(relay.invocation(id), timeout)
+    return await _outcome(request, relay.invocation(id), timeout)
 
 
 @router.post("/invocations/{id}/cancel", responses=gives(Cancelled))
@@ -66,16 +69,18 @@ async def cancel_invocation(relay: AsCaller, id: Name) -> Json:
 
 
 async def _on_actor(relay: Relay, name: str, key: str) -> Action[Any, Any]:
-    """A call by handle would queue for ever under a mistyped name, so this looks it up first."""
+    """A call by handle would queue for ever under a mistyped kind, so this looks it up first."""
     actor, _, action = name.rpartition(".")
-    if not actor or name not in (await relay.catalog()).actions:
-        raise ActionNotFound(f"no worker has announced a stateful actor's action {name!r}")
+    catalog, overview = await asyncio.gather(relay.catalog(), relay.overview())
+    if actor in catalog.agents or ("agent", actor) not in {(queue.type, queue.name) for queue in overview.queues}:
+        raise ActionNotFound(f"no worker has announced a stateful actor with the action {name!r}")
     return ActorAction(actor, action).key(key)
 
 
-async def _outcome(invocation: Invocation[Any], timeout: float) -> Json:
+async def _outcome(request: Request, invocation: Invocation[Any], timeout: float) -> Json:
     try:
-        return Json(Call(invocation.id, "completed", await invocation.result(timeout)))
+        async with while_connected(request):
+            return Json(Call(invocation.id, "completed", await invocation.result(timeout)))
     except TimeoutError:
         return Json(Call(invocation.id, "pending"), 202)
     except RelayError as error:

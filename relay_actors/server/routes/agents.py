@@ -1,13 +1,17 @@
 """Starting, finding, steering and waiting for agents."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import Query
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from pydantic import Field
+from starlette.requests import Request
 
 from relay_actors import AgentHandle, Budget, Exited, Idle, Page, Ready, Result, Status, TimedOut
 
+from ..presence import while_connected
 from ..responses import Json, gives
 from ..routing import LONGEST_WAIT, AsCaller, Body, Name, PageSize, Patience, Seconds, guarded_router
 
@@ -88,9 +92,9 @@ class Sent(Struct):
     id: str
 
 
-class Replied(Struct, omit_defaults=True):
+class Replied(Struct):
     reason: Literal["reply", "timeout"]
-    data: Any = None
+    data: Any = UNSET
 
 
 class Released(Struct):
@@ -144,6 +148,7 @@ async def get_agent(relay: AsCaller, name: Name) -> Json:
 @router.get("/agents/{name}/wait", responses=gives(Waited))
 async def wait_for_agent(
     relay: AsCaller,
+    request: Request,
     name: Name,
     until: Annotated[
         Literal["final", "result", "exit", "ready", "idle"], Query(description="`result` takes an interim one too")
@@ -152,12 +157,18 @@ async def wait_for_agent(
 ) -> Json:
     """Wait for something to happen to an agent. The answer is the same if it happened long ago."""
     agent = await relay.attach(name)
-    outcome: Result[Any] | Exited | Ready | Idle | TimedOut
-    if until in ("final", "result"):
-        outcome = await agent.wait_for_result(timeout, final=until == "final")
-    else:
-        waits = {"exit": agent.wait_for_exit, "ready": agent.wait_for_ready, "idle": agent.wait_for_idle}
-        outcome = await waits[until](timeout)
+    waits: dict[str, Callable[[float], Awaitable[Result[Any] | Exited | Ready | Idle | TimedOut]]] = {
+        "final": partial(agent.wait_for_result, final=True),
+        "result": agent.wait_for_result,
+        "exit": agent.wait_for_exit,
+        "ready": agent.wait_for_ready,
+        "idle": agent.wait_for_idle,
+    }
+    try:
+        async with while_connected(request):
+            outcome = await waits[until](timeout)
+    except TimeoutError:
+        outcome = TimedOut()
     member: dict[str, Any] = {} if isinstance(outcome, TimedOut) else {outcome.reason: outcome}
     return Json(Waited(outcome.reason, **member))
 
@@ -172,11 +183,12 @@ async def send_message(relay: AsCaller, name: Name, body: MessageRequest) -> Jso
 
 
 @router.post("/agents/{name}/requests", responses=gives(Replied))
-async def request_reply(relay: AsCaller, name: Name, body: ReplyRequest) -> Json:
+async def request_reply(relay: AsCaller, request: Request, name: Name, body: ReplyRequest) -> Json:
     """Send a message, and wait a while for the agent's reply."""
     agent = await relay.attach(name)
     try:
-        return Json(Replied("reply", await agent.request(body.data, body.timeout)))
+        async with while_connected(request):
+            return Json(Replied("reply", await agent.request(body.data, body.timeout)))
     except TimeoutError:
         return Json(Replied("timeout"))
 
