@@ -129,7 +129,11 @@ class Worker:
             await self._incarnation.site.lost.wait()
             running = ", ".join(self._incarnation.running()) or "nothing"
             log.warning("The worker %s lost its lease while running %s; it starts afresh", self.id, running)
-            await self._end()
+            ending = asyncio.create_task(self._end())
+            try:
+                await asyncio.shield(ending)
+            finally:
+                await ending  # A worker that is stopped just now must still unwind its jobs and put them back.
             failures = failures + 1 if loop.time() - began < self._options.lease else 0
             await asyncio.sleep(backoff(0.05, failures, longest=5.0))
             try:
