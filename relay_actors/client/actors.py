@@ -9,7 +9,7 @@ from typing import TypeVar
 from ..model.actor import Actor
 from ..model.entries import Fields, order_of
 from ..model.errors import InvalidPayload
-from ..model.events import Emitted, Event
+from ..model.events import ActionEvent, Emitted, Event
 from ..store import keys
 from ..store.commands.agents import ReadHead
 from ..store.commands.base import pairs
@@ -18,6 +18,7 @@ from .logs import Identity
 
 S = TypeVar("S")
 
+_IN_FEED = re.compile(r"([0-9]{1,5})\.([0-9]{1,19}-[0-9]{1,19})")
 _ENDS_IN_POSITION = re.compile(r"(?:\w+\.)?([0-9]{1,19}-[0-9]{1,19})")
 
 
@@ -44,7 +45,7 @@ async def read_snapshot(store: Store, name: str, patience: float | None = None) 
 
 
 async def state_of(store: Store, actor: Actor[S], name: str, at: Event | str | datetime | None) -> S:
-    until = _position(name, at)
+    until = await _position(store, name, at)
     state, _ = await rebuild(store, actor, name, await read_snapshot(store, name), until)
     return state
 
@@ -58,13 +59,31 @@ async def history_of(store: Store, name: str) -> AsyncIterator[Emitted]:
                 yield who.entry(position, fields).event()
 
 
-def _position(name: str, at: Event | str | datetime | None) -> str:
+async def _position(store: Store, name: str, at: Event | str | datetime | None) -> str:
+    """The last position in the actor's log that counts."""
     if at is None:
         return "+"
     if isinstance(at, datetime):
-        return f"{max(0, round(at.timestamp() * 1000))}-{2**63}"
+        return _end_of(max(0, round(at.timestamp() * 1000)))
+    text = at.id if isinstance(at, ActionEvent) or (isinstance(at, Emitted) and at.agent == name) else at
+    if isinstance(text, str) and (match := _IN_FEED.fullmatch(text)):
+        return await _position_at_feed(store, name, int(match[1]), match[2])
     # An event's id ends in its position in the log, and its cursor there is that position.
-    text = at.id if isinstance(at, Emitted) and at.agent == name else at
     if isinstance(text, str) and (match := _ENDS_IN_POSITION.fullmatch(text)):
         return match[1]
-    raise ValueError(f"at must be one of the events of {name!r}, its id, or a datetime, got {at!r}")
+    raise ValueError(f"at must be one of the events of {name!r} or of an action, its id, or a datetime, got {at!r}")
+
+
+async def _position_at_feed(store: Store, name: str, shard: int, position: str) -> str:
+    """Time orders an action's event among the actor's; within one millisecond, their shard's feed does."""
+    route, end = keys.route_of_name(name), _end_of(order_of(position)[0])
+    if store.shard_of(shard) is store.shard_of(route):
+        async for _, fields in read_stream(store.shard_of(route), "feed", "(" + position, end):
+            if fields.get("agent") == name and "version" in fields:
+                milliseconds, sequence = order_of(fields["id"].partition(".")[2])
+                return f"{milliseconds}-{sequence - 1}" if sequence else _end_of(milliseconds - 1)
+    return end
+
+
+def _end_of(millisecond: int) -> str:
+    return f"{millisecond}-{2**63}"

@@ -18,6 +18,7 @@ from ..model.overview import Overview
 from ..model.payloads import JsonSchema, Schema
 from ..model.predicates import Named, Predicate, as_predicate, name_of
 from ..model.settings import JSON, Settings, admit_name
+from ..model.signatures import accepts
 from ..model.usage import Budget
 from ..store import keys
 from ..store.commands.agents import Resume, Retry
@@ -36,7 +37,7 @@ from .invocation import DirectCall, Invocation, output_of, queue_of
 from .logs import Identity, read_head
 from .mapping import map_inputs
 from .overview import read_overview
-from .requests import Recipient, SpawnOptions, as_action, as_agent, checked_kind, result_type
+from .requests import Recipient, SpawnOptions, as_action, as_actor, as_agent, checked_kind, result_type
 from .scope import Scope
 from .status import list_agents
 
@@ -162,7 +163,7 @@ class Relay:
     def invocation(self, id: str, action: Action[Any, Any] | None = None) -> Invocation[Any]:
         """The call with that id. Its output is JSON unless `action` gives the type."""
         port = DirectCall(self._store, self._scope, admit_name(self.settings, id, "an invocation's id"))
-        return Invocation(id, False, JSON if action is None else action.output, port)
+        return Invocation(id, False, JSON if action is None else as_action(action).output, port)
 
     def action(self, name: str) -> Action[Any, Any]:
         """An untyped handle, for its predicates."""
@@ -237,7 +238,7 @@ class Relay:
         await self.attach(name, agent)
         command = Retry(agent=name, generation=keys.new_id()[:16], deadline=optional_milliseconds(deadline, "deadline"))
         command.max_tokens, command.max_nano_usd = requests.stored_budget(budget)
-        return self._handle(name, await self._store.run(command), JSON if agent is None else agent.result)
+        return self._handle(name, await self._store.run(command), JSON if agent is None else as_agent(agent).result)
 
     async def resume(self, name: str) -> bool:
         """Let an agent that is blocked on a replay mismatch try again. False if it was not blocked."""
@@ -340,12 +341,13 @@ class Relay:
     # Stateful actors
 
     async def state(self, actor: Actor[Out], key: str, at: Event | str | datetime | None = None) -> Out:
-        """An actor's state now, or just after one of its events, or at a time."""
-        return await actors.state_of(self._store, actor, requests.actor_name(self.settings, actor.kind, key), at)
+        """An actor's state now, or just after one of its events or an action's, or at a time."""
+        name = requests.actor_name(self.settings, as_actor(actor).kind, key)
+        return await actors.state_of(self._store, actor, name, at)
 
     def history(self, actor: Actor[Any], key: str) -> AsyncIterator[Emitted]:
         """The events that an actor has recorded, oldest first, as they are stored."""
-        return actors.history_of(self._store, requests.actor_name(self.settings, actor.kind, key))
+        return actors.history_of(self._store, requests.actor_name(self.settings, as_actor(actor).kind, key))
 
     # Listeners
 
@@ -371,11 +373,14 @@ class Relay:
     ) -> Event: ...
     async def once(self, predicate: Any, timeout: Duration | None = None, after: str | Event | None = None) -> Any:
         """The first matching event. Raises `TimeoutError`."""
-        async with (
-            asyncio.timeout(optional_seconds(timeout, "timeout")),
-            aclosing(self.events(predicate, after)) as events,
-        ):
-            return await anext(events)
+        seconds = optional_seconds(timeout, "timeout")
+        try:
+            async with asyncio.timeout(seconds) as limit, aclosing(self.events(predicate, after)) as events:
+                return await anext(events)
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise TimeoutError(f"no event matched {predicate!r} within {seconds:g} s") from None
 
     @overload
     async def add_listener(self, predicate: Predicate[E], handler: Callable[[E], object]) -> Subscription: ...
@@ -383,7 +388,7 @@ class Relay:
     async def add_listener(self, predicate: str, handler: Callable[[Any], object]) -> Subscription: ...
     async def add_listener(self, predicate: Any, handler: Callable[[Any], object]) -> Subscription:
         """Call `handler(event)` on this loop, one at a time, for each matching event from now on."""
-        if not callable(handler):
+        if not accepts(handler, 1):
             raise TypeError(f"a listener's handler must be a function of (event), got {handler!r}")
         subscription = Subscription(self._store, as_predicate(predicate), handler, await feed.present(self._store))
         self._subscriptions.add(subscription)

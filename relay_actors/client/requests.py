@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from hashlib import blake2b
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeVar
 
 import msgspec
 
+from ..model.actor import Actor
 from ..model.durations import Duration, milliseconds
 from ..model.errors import Conflict, InvalidPayload
 from ..model.handles import Action, ActorAction, Agent
 from ..model.message_types import mentions_in, type_tag
 from ..model.names import channel_name, check_name
+from ..model.options import check_options
 from ..model.outcomes import Caller, Message
 from ..model.payloads import Schema, canonical
 from ..model.predicates import Named, name_of
@@ -21,6 +23,8 @@ from ..store.commands.agents import Spawn
 from ..store.commands.calls import Invoke
 from ..store.commands.messaging import Send
 from .scope import Scope
+
+S = TypeVar("S")
 
 Recipient = str | Caller | Named
 
@@ -60,6 +64,12 @@ def as_agent(agent: Agent[Any, Any] | str) -> Agent[Any, Any]:
     if isinstance(agent, str):
         return Agent(agent)
     raise TypeError(f"expected an agent's handle or kind, got {agent!r}")
+
+
+def as_actor(actor: Actor[S]) -> Actor[S]:
+    if not isinstance(actor, Actor):
+        raise TypeError(f"expected what app.actor(...) gave, whose `apply` functions make the state, got {actor!r}")
+    return actor
 
 
 def result_type(agent: Agent[Any, Any] | str, result_schema: Any) -> Schema[Any]:
@@ -137,7 +147,10 @@ def spawn_command(
     budget: Budget | None = None,
     if_exists: str = "attach",
     channels: Iterable[str] = (),
+    **unknown: object,
 ) -> Spawn:
+    if unknown:
+        check_options("spawn", unknown, {"result_schema", *SpawnOptions.__optional_keys__})
     if if_exists not in ("attach", "replace", "retry"):
         raise ValueError(f'if_exists must be "attach", "replace" or "retry", got {if_exists!r}')
     if isinstance(channels, str):

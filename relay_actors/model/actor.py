@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Generic, Unpack
 
+from msgspec import Struct
 from typing_extensions import TypeVar
 
 from .decorators import ActorActionDecorator, TurnOptions
@@ -13,6 +13,7 @@ from .entries import check_own_type
 from .errors import InvalidPayload, InvalidSchema
 from .handles import ActorAction
 from .names import check_name
+from .options import check_options
 from .payloads import Schema
 from .settings import JSON, read_payload
 from .signatures import describe, resolve
@@ -22,8 +23,7 @@ Ev = TypeVar("Ev")
 Upcaster = TypeVar("Upcaster", bound=Callable[[Any], Any])
 
 
-@dataclass(frozen=True, slots=True)
-class EventDefinition:
+class EventDefinition(Struct, frozen=True):
     name: str
     version: int
     schema: Schema[Any]
@@ -91,8 +91,7 @@ class Actor(Generic[S]):
     def action(self, name: str, *, output: Any = None, **options: Unpack[TurnOptions]) -> ActorActionDecorator:
         """Define the action `KIND.NAME`, whose handler gets an `ActorContext`."""
         check_name(name, "an action's name")
-        if unknown := options.keys() - TurnOptions.__optional_keys__:
-            raise TypeError(f"an actor's action takes no {', '.join(sorted(unknown))}")
+        check_options("an actor's action", options, {"output", *TurnOptions.__optional_keys__})
 
         def define(fn: Callable[..., Any]) -> ActorAction[Any, Any]:
             definition = ActionDefinition.of(f"{self.kind}.{name}", fn, output=output, **options)

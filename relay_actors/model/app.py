@@ -22,6 +22,7 @@ from .events import Event
 from .handles import Action, Agent
 from .lifespans import Lifespan, check_lifespan
 from .names import check_name
+from .options import check_options
 from .payloads import JsonSchema
 from .predicates import Predicate, as_predicate
 from .signatures import describe
@@ -94,6 +95,7 @@ class App:
         self, name: str, handler: Callable[..., object], *, output: Any = None, **options: Unpack[ActionOptions]
     ) -> Action[Any, Any]:
         """`action` as a plain call. Running workers serve it at once."""
+        check_options("an action", options, {"output", *ActionOptions.__optional_keys__})
         definition = ActionDefinition.of(name, handler, output=output, **options)
         self._define(definition)
         action: Action[Any, Any] = Action(
@@ -111,6 +113,7 @@ class App:
     def agent(self, kind: str, *, result: Any = None, **options: Unpack[AgentOptions]) -> Any:
         """Define a kind of agent from an async function of `(ctx)` or `(ctx, input)`. See docs/agents.md."""
         check_name(kind, "an agent's kind")
+        check_options("an agent", options, {"result", *AgentOptions.__optional_keys__})
 
         def define(fn: Callable[..., Any]) -> Agent[Any, Any]:
             definition = AgentDefinition.of(kind, fn, result=result, **options)

@@ -56,6 +56,12 @@ def failure(code: str, error: BaseException) -> Outcome:
     }
 
 
+def summary(outcome: Mapping[str, str]) -> str:
+    """A failure in one line. The message of a `KeyError`, say, tells little without its type."""
+    error, error_type = outcome["error"], outcome.get("error_type")
+    return error if error_type in (None, error) else f"{error_type}: {error}"
+
+
 def refusal(error: RelayError) -> Outcome:
     """One of the library's own errors, which needs no traceback."""
     outcome = {"code": error.code, "error": storable(str(error))}

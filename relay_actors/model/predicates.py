@@ -105,16 +105,16 @@ class Predicate(Generic[E_co]):
     _matcher: Matcher
     _text: str
 
-    def where(self, test: Callable[[E_co], object]) -> Self:
-        """Only the events for which `test(event)` is true."""
+    def where(self, fn: Callable[[E_co], object]) -> Self:
+        """Only the events for which `fn(event)` is true."""
         # What an `async def` returns is always true.
-        if not accepts(test, 1) or style_of(test) != "thread":
-            raise TypeError(f"where takes a plain function of (event), got {test!r}")
-        return self._narrow(lambda event, _: test(event), ".where(...)")
+        if not accepts(fn, 1) or style_of(fn) != "thread":
+            raise TypeError(f"where takes a plain function of (event), got {fn!r}")
+        return self._narrow(lambda event, _: fn(event), ".where(...)")
 
-    def called_by(self, caller: "str | Caller | Named") -> Self:
+    def called_by(self, name: "str | Caller | Named") -> Self:
         """Only the calls of the caller with that name, or of any agent of that kind."""
-        return self._by("caller", caller, "called_by")
+        return self._by("caller", name, "called_by")
 
     def __and__(self, other: "Predicate[Event] | str") -> "Predicate[E_co]":
         right = as_predicate(other)

@@ -1,9 +1,10 @@
 """Reading payload types off a function's annotations."""
 
 import inspect
-import sys
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import suppress
 from functools import partial
+from traceback import walk_stack
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -11,7 +12,7 @@ from .errors import InvalidSchema
 
 Style = Literal["coroutine", "generator", "thread"]
 
-_PACKAGE = __name__.partition(".")[0]
+_LOCALS = ".<locals>."
 _WRAPPERS = {Awaitable: 0, Coroutine: 2, AsyncIterator: 0, AsyncIterable: 0, AsyncGenerator: 0}
 
 
@@ -75,22 +76,35 @@ def resolve(annotation: Any, fn: Callable[..., Any]) -> Any:
     if isinstance(annotation, type) and not get_args(annotation):
         return annotation
     holder = SimpleNamespace(__annotations__={"it": annotation})
-    scope = getattr(inspect.unwrap(function_behind(fn)), "__globals__", {})
+    function = inspect.unwrap(function_behind(fn))
     try:
-        return get_type_hints(holder, scope, _callers_locals(), include_extras=True)["it"]
+        hints = get_type_hints(holder, getattr(function, "__globals__", {}), _locals_of(function), include_extras=True)
     except NameError as error:
         raise InvalidSchema(
             f"cannot read the annotation {annotation!r} of {describe(fn)}: {error}. "
-            "Define or import that type first, outside `if TYPE_CHECKING`."
+            "Define or import that type first, at the top level of the module and outside `if TYPE_CHECKING`."
         ) from None
+    return hints["it"]
 
 
-def _callers_locals() -> dict[str, Any]:
-    """Classes defined inside the function that registers a handler are in no module's globals."""
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
-        frame = frame.f_back
-    return {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)
+def _locals_of(function: Any) -> dict[str, Any]:
+    """What can still be found of the names around a nested function. Its annotations may use them, as text."""
+    if not inspect.isfunction(function) or _LOCALS not in (place := function.__code__.co_qualname):
+        return {}
+    outermost = place.partition(_LOCALS)[0] + _LOCALS
+    found: dict[str, Any] = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # Not assigned yet.
+            found[name] = cell.cell_contents
+    for frame, _ in walk_stack(inspect.currentframe()):
+        code = frame.f_code
+        if frame.f_globals is not function.__globals__:
+            continue
+        if place.startswith(code.co_qualname + _LOCALS):
+            found = dict(frame.f_locals) | found
+        elif code.co_qualname.startswith(outermost):  # A neighbour, such as the agent that runs this step.
+            found = {name: value for name, value in frame.f_locals.items() if name in code.co_freevars} | found
+    return found
 
 
 def describe(fn: object) -> str:

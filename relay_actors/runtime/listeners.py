@@ -9,7 +9,7 @@ from ..model.definitions import ListenerDefinition
 from ..model.durations import backoff
 from ..model.entries import Entry, order_of
 from ..model.errors import InvalidPayload
-from ..model.failures import Outcome, failure, refusal
+from ..model.failures import Outcome, failure, refusal, summary
 from ..store import keys
 from ..store.commands.base import Reply
 from ..store.commands.feed import AckEvent, CheckListener, ClaimEvents
@@ -91,7 +91,7 @@ class Listener:
         """The next event does not wait for the acknowledgement, so those of fast handlers share round trips."""
         group = self._definition.group
         if failed := await self._handle(self._entry(event)):
-            log.warning("The listener %r made a dead letter of an event: %s", group, failed["error"])
+            log.warning("The listener %r made a dead letter of an event: %s", group, summary(failed))
         ack = AckEvent(group=group, worker=self._site.worker, position=event.position, failure=failed)
         self._acks.append(event.shard.submit(ack, FOREVER))
 
@@ -132,7 +132,7 @@ class Listener:
                     definition.group,
                     entry.id,
                     attempt,
-                    failed.outcome["error"],
+                    summary(failed.outcome),
                 )
             await asyncio.sleep(backoff(retries.backoff, attempt))
         return None

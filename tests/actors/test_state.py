@@ -94,6 +94,21 @@ async def test_an_event_from_the_feed_marks_the_same_state(saved, bank, relay):
     assert (await relay.state(bank.account, "alice", at=first)).total == 1
 
 
+async def test_state_as_of_an_event_of_one_of_its_actions(saved, bank, relay):
+    after = "oldest"
+    for before, total in ((0, 1), (1, 3), (3, 6)):
+        invoked = await relay.once(bank.deposit.invoked(), after=after)
+        after = completed = await relay.once(bank.deposit.completed(), after=invoked)
+        assert (await relay.state(bank.account, "alice", at=invoked)).total == before
+        for at in (completed, completed.id):
+            assert (await relay.state(bank.account, "alice", at=at)).total == total
+
+
+async def test_state_needs_the_actor_and_not_its_name(relay):
+    with pytest.raises(TypeError, match=r"app\.actor"):
+        await relay.state("account", "alice")
+
+
 async def test_at_must_be_an_event_of_that_key(saved, bank, relay):
     for at in (await relay.once("deposited", after="oldest"), "yesterday", 3):
         with pytest.raises(ValueError, match="one of the events of 'account/bob'"):

@@ -178,3 +178,12 @@ def test_handles_carry_their_descriptions_and_an_app_lists_its_agents(app):
     assert app.register_action("echo", echo, description="Says it back").description == "Says it back"
     assert list(app.agents) == ["scorer"]
     assert (app.agents["scorer"].description, app.agents["scorer"].input) == ("Scores a lead.", scorer.input)
+
+
+async def test_a_mistyped_option_is_answered_with_the_real_ones(app, relay):
+    with pytest.raises(TypeError, match=r"an action takes no retry\. Its options are .*retries"):
+        app.register_action("echo", echo, retry=3)
+    with pytest.raises(TypeError, match=r"an agent takes no timeout\. Its options are .*deadline"):
+        app.agent("echo", timeout=3)
+    with pytest.raises(TypeError, match=r"spawn takes no idempotency_key\. Its options are .*name"):
+        await relay.spawn(Agent("echo"), idempotency_key="once")

@@ -124,3 +124,14 @@ async def test_listening_leaves_nothing_behind(server, namespace):
             assert tasks_now() <= tasks
             assert set(client.keys(f"{namespace}:*")) == keys
             assert client.xinfo_groups(*client.keys(f"{namespace}:*:feed")) == []
+
+
+async def test_a_handler_that_expects_a_context_is_refused_at_once(relay):
+    with pytest.raises(TypeError, match=r"a function of \(event\)"):
+        await relay.add_listener("*", lambda ctx, event: None)
+
+
+async def test_once_says_what_it_waited_for(relay):
+    predicate = PING.completed().called_by(name="sdk").where(fn=lambda event: True)
+    with pytest.raises(TimeoutError, match=r"no event matched Action\('ping'\)\.completed\(\).* within 0.01 s"):
+        await relay.once(predicate, timeout=0.01)

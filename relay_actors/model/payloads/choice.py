@@ -25,6 +25,8 @@ def _cached(form: Form) -> Codec:
         codec = _choose(Any if form.spec is object else form.spec, survey)
     except Exception as error:  # the libraries, and the annotations they evaluate, raise all kinds
         reason = str(error).partition("\n")[0]
+        if isinstance(error, NameError):
+            reason += ". Define the types of its fields at the top level of the module, outside `if TYPE_CHECKING`."
         raise InvalidSchema(f"{name_of(form.spec)} cannot be a payload type: {reason}") from error
     codec.has_any, codec.has_sets = survey.has_any, survey.has_sets
     return codec

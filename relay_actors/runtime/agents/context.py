@@ -304,9 +304,9 @@ class AgentContext(Steps, Generic[Deps]):
 
     # Time, chance and control
 
-    async def sleep(self, duration: Duration) -> None:
+    async def sleep(self, d: Duration) -> None:
         """Wait, on Redis's clock and at no cost to a worker."""
-        delay = milliseconds(duration, "a sleep")
+        delay = milliseconds(d, "a sleep")
         operation = self._journal.operation("sleep", "", delay / 1000, "rest")
         operation.timeout_ms, operation.wait = delay, Wait("timer", f"{delay / 1000:g} s")
         operation.begin = lambda: self._journal.log_start(operation)
