@@ -60,7 +60,7 @@ async def run(plan, directory):
     }
     with ExitStack() as cleanup:
         if plan.cluster or plan.unclean:
-            servers = ThreePrimaries(directory, cleanup, node_timeout=2 if plan.unclean else 60)
+            servers = ThreePrimaries(directory, cleanup, node_timeout=2 if plan.unclean else 10)
         else:
             servers = OneServer(directory, cleanup)
         network, *networks = (Network(servers.nodes, cleanup, plan.lease) for _ in range(1 + plan.workers))

@@ -27,7 +27,8 @@ class ThreePrimaries:
     def __init__(self, directory, cleanup, node_timeout):
         self._cluster = cleanup.enter_context(Cluster(directory, *DURABLE, replicas=1, node_timeout=node_timeout))
         self.nodes, self.url = self._cluster.nodes, self._cluster.url
-        self._slots = []
+        self._slots, self._votes_again = [], {}
+        self._node_timeout = node_timeout
 
     def restart(self, chance):
         primary = self._cluster.primary_of(self._slot(chance))
@@ -39,7 +40,11 @@ class ThreePrimaries:
         self._cluster.move_slot(self._slot(chance))
 
     def fail_over(self, chance):
-        self._cluster.fail_over(self._cluster.primary_of(self._slot(chance)))
+        """A Cluster votes on one primary's successor only once in two node timeouts, so they take turns."""
+        primary = min(self._cluster.primaries, key=lambda node: self._votes_again.get(node, 0))
+        time.sleep(max(0, self._votes_again.get(primary, 0) - time.monotonic()))
+        successor = self._cluster.fail_over(primary)
+        self._votes_again[successor] = time.monotonic() + 2 * self._node_timeout
 
     def fail_over_uncleanly(self, chance):
         """On loopback a replica is hardly ever behind, so it is first cut off for `REPLICA_LAG`."""
