@@ -22,6 +22,10 @@ def field(schema):
     ("text", "value"),
     [
         ('{"a":1 "b":2}', {"a": 1, "b": 2}),
+        ('{"a":1"b":true"c":[2]}', {"a": 1, "b": True, "c": [2]}),
+        ('{ # first\n"a":1, # one }\n"b":2}', {"a": 1, "b": 2}),
+        (repr({"a": "no\xa0break\U000e0001"}), {"a": "no\xa0break\U000e0001"}),
+        (r'{"a":"C:\x64"}', {"a": r"C:\x64"}),
         ("[1,,2,]", [1, 2]),
         ("[1 2]", [1, 2]),
         ('{,"a":1,}', {"a": 1}),
@@ -55,6 +59,8 @@ def test_mends_and_says_so(text, value):
         '[citation needed] {"a":1}',
         '// not {"a":2}\n{"a":1}',
         '{{"a":1}}',
+        '# Answer {"a":1}',
+        'See [# of items] and [90\'s music]: {"a":1}',
         '\ufeff{"a":1}',
     ],
 )
@@ -149,6 +155,7 @@ def test_with_no_fit_the_likeliest_value_is_reported():
         (["integer", "string"], "12", "12"),
         ("array", "[1, 2]", [1, 2]),
         ("object", "{'b': None}", {"b": None}),
+        ("object", json.dumps(json.dumps({"b": 1})), {"b": 1}),
     ],
 )
 def test_coerces_as_the_schema_leads(type_, written, value):
@@ -175,6 +182,11 @@ def test_coercion_loses_nothing(type_, written):
     parsed = parse_lenient(json.dumps({"a": written}), field({"type": type_}))
     assert parsed.value == {"a": written}
     assert [error.path for error in parsed.errors] == ["$.a"]
+
+
+@pytest.mark.parametrize(("written", "value"), [("auto", "auto"), ("12", 12), ('"auto"', None), ("many", None)])
+def test_a_string_that_is_none_of_a_unions_words_may_be_its_number(written, value):
+    assert parse_lenient(json.dumps(written), Literal["auto"] | int).typed == value
 
 
 def test_unwraps_stringified_objects_at_every_level():

@@ -13,6 +13,7 @@ values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(s
 documents = st.builds(json.dumps, values, ensure_ascii=st.booleans(), indent=st.sampled_from([None, 1]))
 
 FRAGMENTS = [*"{}[]:,\"'\\/* \n-.e1a", '"a":', '"b":', "//", "/*", "*/", "```", "\\u", "d83d", "true", "None", '"12"']
+FRAGMENTS += ["#", "# ", "\\x", "\\U0001"]
 junk = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=2), max_size=40).map("".join)
 schemas = st.sampled_from(
     [

@@ -70,6 +70,14 @@ class Builder:
         self._after_comma = False
         self._too_deep = 0
 
+    @property
+    def in_json(self) -> bool:
+        return bool(self._stack) and (self._looks_like_json or self.kind == "object")
+
+    @property
+    def after_colon(self) -> bool:
+        return bool(self._stack) and self._stack[-1].closer == "}" and self._expects_value()
+
     def snapshot(self) -> Any:
         if self.lexer.in_string and self._expects_value():
             return self._assemble(self.lexer.open_string())

@@ -9,11 +9,13 @@ from relay_actors.llm.parsing.shapes import Branch, Shape, kind_of
 
 _WORDS = {"true": True, "false": False, "null": None, "None": None, "True": True, "False": False}
 _EXACT_FLOATS = 2**53
+_ONLY_TEXT = frozenset(["string"])
+_MOST_WRAPPINGS = 3
 
 
 def coerce(value: Any, shape: Shape, depth: int = 0) -> Any:
     """`value` converted, or the same object if it is a scalar that needs no conversion or has none."""
-    if isinstance(value, str) and "string" not in shape.kinds:
+    if isinstance(value, str) and shape.kinds != _ONLY_TEXT and shape.fault(value):
         value = _unquote(value, shape)
     if isinstance(value, float) and "number" not in shape.kinds and "integer" in shape.kinds:
         return int(value) if value.is_integer() and abs(value) < _EXACT_FLOATS else value
@@ -35,18 +37,23 @@ def narrow(branches: list[Branch], key: str | int, value: Any) -> list[Branch]:
 
 
 def _takes(shape: Shape, value: Any) -> bool:
-    if isinstance(value, str) and "string" not in shape.kinds:
+    if isinstance(value, str) and shape.fault(value):
         value = _unquote(value, shape)
     return shape.fault(value) is None
 
 
 def _unquote(text: str, shape: Shape) -> Any:
     """What `text` spells from its first character to its last, if `shape` takes that kind. Otherwise `text`."""
+    value = text
     try:
-        value = _spelled(text.strip())
+        for _ in range(_MOST_WRAPPINGS):
+            if not isinstance(value := _spelled(value.strip()), str):
+                break
     except (ValueError, InvalidOperation):
         return text
-    return value if kind_of(value) in shape.kinds else text
+    if isinstance(value, str) or kind_of(value) not in shape.kinds:
+        return text
+    return text if "string" in shape.kinds and shape.fault(value) else value
 
 
 def _spelled(text: str) -> Any:
@@ -57,7 +64,7 @@ def _spelled(text: str) -> Any:
             return int(text)
         if Decimal(repr(float(text))) == Decimal(text):
             return float(text)
-    elif text.startswith(("{", "[")):
+    elif text.startswith(("{", "[", '"')):
         builder = Builder(Guide())
         if builder.lexer.scan(text, 0) == len(text) and builder.complete and not builder.syntax_errors:
             return builder.snapshot()

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Protocol
 
-_WORD = r"[^\s{}\[\]:,/]"
+from relay_actors.llm.parsing.literals import is_literal
+
+_WORD = r"""[^\s{}\[\]:,/"']"""
 _TOKEN = re.compile(
     rf"""[\s\ufeff]*+(?:
         (?P<mark>[{{}}\[\]:,])
@@ -17,6 +19,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _REST_OF_WORD = re.compile(f"{_WORD}*")
+_REST_OF_QUOTED_WORD = re.compile(f"(?:{_WORD}|[\"'])*+")
 _STRING_STOPS = {quote: re.compile(rf"[{quote}\\\x00-\x1f]") for quote in "\"'"}
 
 _HEX = "[0-9a-fA-F]"
@@ -24,6 +27,8 @@ _HIGH, _LOW = f"[dD][89abAB]{_HEX}{{2}}", f"[dD][c-fC-F]{_HEX}{{2}}"
 _UNICODE_ESCAPE = re.compile(rf"\\u({_HIGH})\\u({_LOW})|\\u({_HEX}{{4}})")
 # A high surrogate counts as unfinished until it is clear whether its other half follows.
 _UNFINISHED_ESCAPE = re.compile(rf"\\(u({_HEX}{{0,3}}|{_HIGH}(\\(u{_HEX}{{0,3}})?)?))?")
+_PYTHON_ESCAPE = re.compile(rf"\\x({_HEX}{{2}})|\\U(000{_HEX}{{5}}|0010{_HEX}{{4}})")
+_UNFINISHED_PYTHON_ESCAPE = re.compile(rf"\\(x{_HEX}?|U{_HEX}{{0,7}})")
 _ESCAPES = {'"': '"', "'": "'", "\\": "\\", "/": "/", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -31,6 +36,14 @@ class Sink(Protocol):
     """Takes the tokens. The lexer stops once `ended` is true."""
 
     ended: bool
+
+    @property
+    def in_json(self) -> bool:
+        """Whether an object or an array is open, and unlikely to be brackets in prose."""
+
+    @property
+    def after_colon(self) -> bool:
+        """Whether the value of an object's member comes next."""
 
     def mark(self, mark: str) -> bool:
         """Take a punctuation mark, or end and return False to leave it unread."""
@@ -67,8 +80,9 @@ class Lexer:
         sink, end = self._sink, len(text)
         while at < end and not sink.ended:
             if self._resume is not None:
-                at = self._resume(text, at)
-                if self._resume is not None:
+                reading = self._resume
+                at = reading(text, at)
+                if self._resume == reading:
                     break
                 continue
             token = _TOKEN.match(text, at)
@@ -81,7 +95,7 @@ class Lexer:
                         return at - 1
                 case "plain":
                     sink.string(token["plain"])
-                case "word" if at < end:
+                case "word" if at < end and text[at] not in "\"'" and token["word"] != "#":
                     sink.word(token["word"])
                 case "word":
                     self._pieces, self._resume = [token["word"]], self._word
@@ -100,16 +114,35 @@ class Lexer:
 
     def flush_word(self) -> None:
         """Take the end of the text as the end of the word being read, if there is one."""
-        if self._resume == self._word:
+        if self._resume in (self._word, self._quoted_word):
             self._resume = None
             self._sink.word("".join(self._pieces))
 
     def _word(self, text: str, at: int) -> int:
-        rest = _REST_OF_WORD.match(text, at)
+        at = self._extend_word(_REST_OF_WORD, text, at)
+        if at == len(text):
+            return at
+        word = "".join(self._pieces)
+        if word == "#" and text[at] == " " and self._sink.in_json:  # Elsewhere it is a heading, or a colour.
+            self._sink.repair("skipped a comment")
+            self._resume = self._line_comment
+        elif text[at] in "\"'" and not (self._sink.after_colon and is_literal(word)):
+            # `"a":1"b"` lacks a comma, but `it's` is one word, and in `"say "1" now"` the quotes lack escapes.
+            self._resume = self._quoted_word
+        else:
+            self.flush_word()
+        return at
+
+    def _quoted_word(self, text: str, at: int) -> int:
+        at = self._extend_word(_REST_OF_QUOTED_WORD, text, at)
+        if at < len(text):
+            self.flush_word()
+        return at
+
+    def _extend_word(self, pattern: re.Pattern[str], text: str, at: int) -> int:
+        rest = pattern.match(text, at)
         assert rest is not None
         self._pieces.append(rest[0])
-        if rest.end() < len(text):
-            self.flush_word()
         return rest.end()
 
     def _string(self, text: str, at: int) -> int:
@@ -127,7 +160,7 @@ class Lexer:
                     return at
                 self._keep(stop[0])
                 at += 1
-            elif _UNFINISHED_ESCAPE.fullmatch(text, at):
+            elif _UNFINISHED_ESCAPE.fullmatch(text, at) or _UNFINISHED_PYTHON_ESCAPE.fullmatch(text, at):
                 return at
             else:
                 at = self._escape(text, at)
@@ -141,6 +174,9 @@ class Lexer:
         if escape := _UNICODE_ESCAPE.match(text, at):
             high, low, single = escape.groups()
             self._keep(chr(int(single, 16)) if single else bytes.fromhex(high + low).decode("utf-16-be"))
+            return escape.end()
+        if self._quote == "'" and (escape := _PYTHON_ESCAPE.match(text, at)):
+            self._keep(chr(int(escape[1] or escape[2], 16)))
             return escape.end()
         # Most likely a regular expression or a Windows path, which needs its backslash.
         self._sink.repair("kept the backslash of an unknown escape")

@@ -20,3 +20,7 @@ def read_literal(word: str) -> tuple[Any, str | None]:
     if number := _LOOSE_NUMBER.fullmatch(word):
         return float(word) if number.lastindex else int(word), "read a number that JSON spells otherwise"
     raise ValueError(word)
+
+
+def is_literal(word: str) -> bool:
+    return word in _JSON or word in _PYTHON or _LOOSE_NUMBER.fullmatch(word) is not None
