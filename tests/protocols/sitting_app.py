@@ -53,6 +53,19 @@ async def script(ctx, events: list[tuple[str, dict]]):
     return "done"
 
 
+@app.agent("digger")
+async def digger(ctx, depth: int):
+    await ctx.emit("tool.called", {"id": "dig", "name": "Agent", "arguments": {}})
+    await ctx.emit("subagent.started", {"id": "done"})
+    await ctx.emit("subagent.finished", {"id": "done"})
+    await ctx.emit("subagent.started", {"id": "dig", "description": "Dig"})
+    await ctx.emit("text.delta", {"id": "t", "delta": "Digging"})
+    if depth:
+        child = await ctx.spawn(digger, depth - 1)
+        await child.result()
+    await ctx.ask("Deeper?")
+
+
 cli_agent(
     app, "shout", Command([sys.executable, "-I", "-S", "-c", "print(input().upper())"]), chat=True, input=str | None
 )

@@ -177,6 +177,27 @@ async def test_a_log_gives_its_events_and_the_same_lines_again_on_attach(backend
     assert lines[told.index("unknown")]["metadata"] == {"to": "rain"}
 
 
+async def test_an_abort_ends_each_open_sub_agent_and_tool_call_once_in_descendants_too(backend):
+    async with command(backend, "run", "digger", "1", "--json-io", *HERE) as run:
+        await run.until("user.approval")
+        run.write(versioned("abort"))
+        assert await run.end() == 1
+
+    agents = {line["agent"] for line in run.lines[1:]}
+    assert (len(agents), run.lines[-1]["event"]) == (2, "task.completed")
+    for agent in agents:
+        ends = [
+            (line["logEvent"], line["metadata"]["id"], "released" in line["metadata"].get("error", ""))
+            for line in run.lines[1:]
+            if line["agent"] == agent and line["logEvent"] in ("subagent.finished", "tool.completed")
+        ]
+        assert ends == [
+            ("subagent.finished", "done", False),
+            ("subagent.finished", "dig", True),
+            ("tool.completed", "dig", True),
+        ]
+
+
 async def test_the_partial_lines_of_a_long_text_stay_in_proportion_to_it(serve, relay, backend):
     await serve()
     agent = await relay.spawn(sitting_app.script, [tuple(delta("text", "t", "x" * 2000))] * 300)

@@ -41,6 +41,7 @@ _EMITTED: dict[str, EventName] = {
     "process.exited": "system.info",
 }
 _STREAMED: dict[str, EventName] = {"text.delta": "assistant.message", "reasoning.delta": "assistant.reasoning"}
+_ENDS = {"tool.called": "tool.completed", "subagent.started": "subagent.finished"}
 # Every partial line repeats the text so far. Past this length they thin out, to keep the output linear in the text.
 _LONG = 4096
 _GROWTH = 1.0625
@@ -62,7 +63,9 @@ class _Open:
 class _Speaker:
     """What is unfinished in one agent's log."""
 
+    name: str
     open: dict[tuple[EventName, str], _Open] = field(default_factory=dict)
+    begun: dict[tuple[str, str], Emitted] = field(default_factory=dict)  # By the type and id of its awaited end.
     requests: set[str] = field(default_factory=set)
     approvals: set[str] = field(default_factory=set)
     last_text: str | None = None
@@ -76,11 +79,13 @@ class Translator:
         self._speakers: dict[str, _Speaker] = {}
 
     def lines(self, event: AgentEvent) -> Iterator[Line]:
-        speaker = self._speakers.setdefault(event.generation, _Speaker())
+        speaker = self._speakers.setdefault(event.generation, _Speaker(event.agent))
         if isinstance(event, Emitted):
             yield from _emitted(event, speaker)
         elif isinstance(event, AgentExitedEvent):
-            yield from _close(event, self._speakers.pop(event.generation), list(speaker.open))
+            # Nothing follows an exit in a log, and no descendant is followed past the root's.
+            for generation in reversed(list(self._speakers)) if event.agent == self._root else [event.generation]:
+                yield from _cut_short(event, self._speakers.pop(generation))
             yield from self._exit(event)
         elif translated := self._lifecycle(event, speaker):
             yield translated
@@ -147,6 +152,9 @@ def _emitted(event: Emitted, speaker: _Speaker) -> Iterator[Line]:
     """All of the event's members go in `metadata`, whether or not they are known here."""
     data = event.data if isinstance(event.data, dict) else {"data": event.data}
     id = str(data.get("id"))
+    if event.type in _ENDS:
+        speaker.begun[_ENDS[event.type], id] = event
+    speaker.begun.pop((event.type, id), None)
     # Reasoning has no end event: it is over when anything else comes from the same source.
     over = [
         key
@@ -186,6 +194,16 @@ def _grow(event: Emitted, speaker: _Speaker, key: tuple[EventName, str], delta: 
     if message.length <= _LONG or message.length >= message.shown * _GROWTH:
         message.shown = message.length
         yield _line(event, message.name, "".join(message.pieces), message.data, message.id, partial=True)
+
+
+def _cut_short(exit: AgentExitedEvent, speaker: _Speaker) -> Iterator[Line]:
+    """End the sub-agents, tool calls and messages that are still open, the latest first."""
+    cut = {"error": f"{exit.agent} exited first: {exit.cause}", "abandoned": True}
+    for (type, _), start in reversed(list(speaker.begun.items())):
+        data = _without(start.data, "arguments") if isinstance(start.data, dict) else {}
+        end = msgspec.structs.replace(start, type=type, at=exit.at, id=f"{start.id}-end", data=data | cut)
+        yield from _emitted(end, speaker)
+    yield from _close(msgspec.structs.replace(exit, agent=speaker.name), speaker, list(speaker.open))
 
 
 def _close(
