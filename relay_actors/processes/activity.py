@@ -1,17 +1,8 @@
 """The events of one run of a process, in the vocabulary that model agents use too. What starts ends exactly once."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-
-class Note(NamedTuple):
-    """An event that has yet to be emitted."""
-
-    type: str
-    data: dict[str, Any]
-
-    @property
-    def public(self) -> bool:
-        return self.type.startswith("subagent.")
+from relay_actors.protocols.notes import Note, coalesced
 
 
 class Activity:
@@ -26,16 +17,14 @@ class Activity:
 
     def take(self) -> list[Note]:
         notes, self._notes = self._notes, []
-        return notes
+        return list(coalesced(notes))
 
     def note(self, type: str, id: str, subagent: str | None = None, **data: Any) -> None:
         owner = {"subagent": subagent} if subagent else {}
         self._notes.append(Note(type, {"id": id, **data, "request": self.request, **owner}))
 
     def delta(self, type: str, id: str, text: str, subagent: str | None = None) -> None:
-        if self._notes and self._notes[-1].type == type and self._notes[-1].data["id"] == id:
-            self._notes[-1].data["delta"] += text
-        elif text:
+        if text:
             self.note(type, id, subagent, delta=text)
 
     def tool_called(self, id: str, name: str, arguments: Any, subagent: str | None = None) -> None:

@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 
 from relay_actors import AgentContext, InvalidPayload, LimitExceeded, Usage
+from relay_actors.protocols.notes import PAUSE
 
 from .activity import Activity
 from .memory import Session
 from .prompts import JSON
 from .transcript import Transcript
 
-# Tokens that come within this time go in one event.
-_COALESCE = 0.05
+_ON_THE_FEED = ("subagent.started", "subagent.finished")
 _MEMBERS = 16
 
 
@@ -31,12 +31,14 @@ class Recorder:
         if (usage := transcript.meter.take()) != Usage():
             await self._ctx.spend(usage)
         elif streaming:
-            await asyncio.sleep(_COALESCE)
+            await asyncio.sleep(PAUSE)
 
     async def flush(self) -> bool:
         """Emit the waiting events, in order and in one commit. True if the last was a small piece of a stream."""
         notes = self._activity.take()
-        await asyncio.gather(*(self._ctx.emit(note.type, self._fit(note.data), public=note.public) for note in notes))
+        await asyncio.gather(
+            *(self._ctx.emit(type, self._fit(data), public=type in _ON_THE_FEED) for type, data in notes)
+        )
         return bool(notes) and 0 < len(notes[-1].data.get("delta", "")) < 4096
 
     def _fit(self, data: dict[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """What a conversation is doing, as events in its agent's log. docs/model-agents.md has the vocabulary."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -12,8 +11,8 @@ import msgspec
 from relay_actors import AgentContext
 from relay_actors.llm.concurrency import Feed
 from relay_actors.llm.events import ConversationEvent
+from relay_actors.protocols.notes import PAUSE, Note, coalesced
 
-_PAUSE = 0.1  # Seconds between two writes of a stream: smooth to a reader, and a tenth of the entries.
 _FORWARDED = {
     "model.requested": ("model", "source"),
     "model.failed": ("model", "error", "status", "usage"),
@@ -23,7 +22,7 @@ _FORWARDED = {
     "tool.progress": ("name", "value"),
 }
 
-_stream: ContextVar[Feed[ConversationEvent] | None] = ContextVar("stream", default=None)
+_stream: ContextVar[Feed[Note] | None] = ContextVar("stream", default=None)
 
 
 class Activity:
@@ -41,15 +40,16 @@ class Activity:
     async def forward(self, event: ConversationEvent) -> None:
         if event.type not in _FORWARDED:
             return
+        note = Note(event.type, {"id": event.id} | {name: event.data[name] for name in _FORWARDED[event.type]})
         if stream := _stream.get():
-            stream.push(event)
+            stream.push(note)
         else:
-            await self._write(event)
+            await self._write(note)
 
     @asynccontextmanager
     async def streaming(self, request: str) -> AsyncIterator[None]:
         """Inside a request's step: write its events in the background, so that Redis never holds up the model."""
-        stream: Feed[ConversationEvent] = Feed()
+        stream: Feed[Note] = Feed()
         ended = asyncio.get_running_loop().create_future()
         writing = asyncio.create_task(self._follow(stream, ended, request))
 
@@ -70,27 +70,15 @@ class Activity:
             writing.cancel()
             _stream.reset(token)
 
-    async def _follow(self, stream: Feed[ConversationEvent], ended: asyncio.Future[None], request: str) -> None:
+    async def _follow(self, stream: Feed[Note], ended: asyncio.Future[None], request: str) -> None:
         async for batch in stream.batches():
-            for event in _coalesced(batch):
-                await self._write(event, **({"request": self.id_of(request)} if _is_delta(event) else {}))
-            if _is_delta(batch[-1]):
-                await asyncio.wait([ended], timeout=_PAUSE)
+            for note in coalesced(batch):
+                await self._write(note, **({"request": self.id_of(request)} if note.is_delta else {}))
+            if batch[-1].is_delta:
+                await asyncio.wait([ended], timeout=PAUSE)
 
-    async def _write(self, event: ConversationEvent, **more: str) -> None:
-        await self.log(event.type, event.id, **{name: event.data[name] for name in _FORWARDED[event.type]}, **more)
-        if event.type == "model.failed":  # A broken stream is paid for too.
-            await self._ctx.spend(event.data["usage"])
-
-
-def _is_delta(event: ConversationEvent) -> bool:
-    return event.type.endswith(".delta")
-
-
-def _coalesced(events: list[ConversationEvent]) -> Iterator[ConversationEvent]:
-    for (type, id), group in groupby(events, lambda event: (event.type, event.id)):
-        run = list(group)
-        if _is_delta(run[0]):
-            yield ConversationEvent(type, id, {"delta": "".join(event.data["delta"] for event in run)})
-        else:
-            yield from run
+    async def _write(self, note: Note, **more: str) -> None:
+        data = note.data | more
+        await self.log(note.type, data.pop("id"), **data)
+        if note.type == "model.failed":  # A broken stream is paid for too.
+            await self._ctx.spend(note.data["usage"])
