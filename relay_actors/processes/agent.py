@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, TypeVar, Unpack, ove
 
 from relay_actors import Agent, AgentContext, App, Limit, Message
 
+from .access import HAS_MCP, needs_mcp
 from .memory import Outcome
 from .program import Program
 from .prompts import JSON, Turn
@@ -75,6 +76,9 @@ def cli_agent(
     if isinstance(spawns, str):
         raise TypeError(f"spawns must be a list of agents or of kinds, got {spawns!r}")
     kinds = frozenset(each if isinstance(each, str) else each.kind for each in spawns)
+    uses = {type(program).__name__: program._always_uses_mcp, "result=": result is not None, "spawns=": kinds}
+    if not HAS_MCP and (use := next(filter(uses.get, uses), None)):
+        raise ImportError(needs_mcp(f"the agent {kind!r} has {use}, which"))
 
     async def run(ctx: AgentContext[Any], input: Any) -> Any:
         wants_result = result is not None or ctx.result_schema not in (True, {})

@@ -4,7 +4,7 @@ import codecs
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from .program import Path, Program, words
 from .prompts import Turn, as_json
@@ -16,6 +16,8 @@ class Command(Program):
     """`argv` is the program and its arguments. No shell sees them."""
 
     argv: Sequence[Path]
+
+    _always_uses_mcp: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -36,6 +36,7 @@ class Program(ABC):
     grace: float | timedelta = 5.0
 
     _own_variables: ClassVar[tuple[str, ...]] = ()
+    _always_uses_mcp: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if "RELAY_URL" in (*words(self.pass_env, "pass_env"), *self.env):

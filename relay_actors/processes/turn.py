@@ -9,13 +9,12 @@ from typing import Any
 import msgspec
 
 from relay_actors import AgentContext, Schema, step_id
-from relay_actors.protocols.mcp.agent_tools import AgentTools
-from relay_actors.protocols.mcp.endpoint import serving
 
+from .access import Access
 from .activity import Activity
 from .child import CannotStart, Ending, running
 from .memory import Outcome, Recalled, Session, recall
-from .program import TOKEN_VARIABLE, URL_VARIABLE, Program
+from .program import URL_VARIABLE, Program
 from .prompts import Turn
 from .recorder import Recorder
 from .transcript import Transcript
@@ -46,10 +45,8 @@ class Runner:
     async def _attempt(self, turn: Turn, recalled: Recalled, activity: Activity) -> Outcome | None:
         """None if the session to resume is not on this machine."""
         ctx, session = self.ctx, recalled.session
-        tools, recorder = (
-            AgentTools(ctx, self.result, self.spawns, recalled.has_final),
-            Recorder(ctx, activity, session),
-        )
+        access = Access(ctx, self.result, self.spawns, recalled.has_final)
+        recorder = Recorder(ctx, activity, session)
         transcript = self.program._transcript(
             activity=activity,
             run=secrets.token_hex(4),
@@ -58,10 +55,10 @@ class Runner:
         )
         activity.note("model.requested", activity.request, model=transcript.model)
         try:
-            ending = await self._run_process(turn, recalled, tools, transcript, recorder)
+            ending = await self._run_process(turn, recalled, access, transcript, recorder)
             if not recorder.fits(transcript.answer, ctx.relay.settings.max_payload_bytes - _REST_OF_OUTCOME):
                 transcript.answer = None
-            error = self._judge(ending, transcript, tools.has_final)
+            error = self._judge(ending, transcript, access.has_final)
         except CannotStart as failure:
             ending, error = Ending(None, None, ""), f"the program could not be started: {failure}"
 
@@ -84,15 +81,15 @@ class Runner:
         )
 
     async def _run_process(
-        self, turn: Turn, recalled: Recalled, tools: AgentTools, transcript: Transcript, recorder: Recorder
+        self, turn: Turn, recalled: Recalled, access: Access, transcript: Transcript, recorder: Recorder
     ) -> Ending:
         program, activity, session = self.program, transcript.activity, recalled.session.id
         stdin = program._stdin(turn, session is not None, recalled.interrupted).encode()
         cwd = None if program.cwd is None else os.fspath(program.cwd)
         await recorder.flush()
-        async with serving(tools.server(), self.ctx.relay.settings.max_payload_bytes) as endpoint:
-            env = program._environment() | {URL_VARIABLE: endpoint.url, TOKEN_VARIABLE: endpoint.token}
-            async with running(program._argv(endpoint.url, session), env, cwd, stdin, program._grace_seconds) as child:
+        async with access.open() as variables:
+            argv, env = program._argv(variables.get(URL_VARIABLE, ""), session), program._environment() | variables
+            async with running(argv, env, cwd, stdin, program._grace_seconds) as child:
                 activity.note("process.started", activity.request, pid=child.pid, resumes=session)
                 await recorder.flush()
                 async for chunk in child.output():

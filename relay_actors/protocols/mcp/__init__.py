@@ -3,4 +3,4 @@
 from importlib.util import find_spec
 
 if find_spec("mcp") is None:
-    raise ImportError("command-line agents and `relay-actors mcp` need the extra `mcp`: install relay-actors[mcp]")
+    raise ImportError("an MCP server needs the extra `mcp`: install relay-actors[mcp]")

@@ -1,0 +1,46 @@
+"""A process's way to its agent's tools. Without the extra `mcp` there is none, which a plain command can do without."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from relay_actors import AgentContext, Schema
+
+from .child import CannotStart
+from .program import TOKEN_VARIABLE, URL_VARIABLE
+
+HAS_MCP = find_spec("mcp") is not None
+
+if HAS_MCP:
+    from relay_actors.protocols.mcp.agent_tools import AgentTools
+    from relay_actors.protocols.mcp.endpoint import serving
+
+
+def needs_mcp(what: str) -> str:
+    return f"{what} needs the extra `mcp`: install relay-actors[mcp]"
+
+
+class Access:
+    """For one attempt at a step. `result` is the kind's type, or None where no result is asked for."""
+
+    def __init__(
+        self, ctx: AgentContext[Any], result: Schema[Any] | None, spawns: Collection[str], has_final: bool
+    ) -> None:
+        self._ctx, self._wants_result = ctx, result is not None
+        self._tools = AgentTools(ctx, result, spawns, has_final) if HAS_MCP else None
+
+    @property
+    def has_final(self) -> bool:
+        return self._tools is not None and self._tools.has_final
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[dict[str, str]]:
+        """Gives the variables that lead the process to its tools, which work until the block is left."""
+        if self._tools:
+            async with serving(self._tools.server(), self._ctx.relay.settings.max_payload_bytes) as endpoint:
+                yield {URL_VARIABLE: endpoint.url, TOKEN_VARIABLE: endpoint.token}
+        elif self._wants_result:
+            raise CannotStart(needs_mcp("a spawn's result_schema"))
+        else:
+            yield {}
