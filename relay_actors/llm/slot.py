@@ -14,7 +14,8 @@ from relay_actors.llm.parsing.annotate import annotate
 from relay_actors.llm.prompts import fill
 from relay_actors.llm.replies.entries import Call
 from relay_actors.llm.replies.model import Model
-from relay_actors.llm.tools.tool import Tool, legal_name
+from relay_actors.llm.tools.tool import Tool
+from relay_actors.protocols.tool_names import legal_name
 
 
 class Slot:
@@ -119,7 +120,7 @@ class Slot:
         try:
             result = ToolResult(self.call_id, tool.name, _as_json(await tool.run(call.arguments, progress)))
         except ToolError as error:
-            result = self._failure(str(error))
+            result = self._failure(str(error) or "The tool failed.")  # Anthropic refuses an empty error.
         except Exception as error:
             result = self._failure(f"{type(error).__name__}: {error}")
         await self._model.emit("tool.completed", self.id, name=tool.name, value=result.value, error=result.error)

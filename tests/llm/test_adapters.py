@@ -7,13 +7,31 @@ import sys
 import pytest
 
 from relay_actors import Usage
-from relay_actors.llm import Audio, Conversation, File, Image, ModelError
+from relay_actors.llm import Audio, Conversation, File, Image, ModelError, ToolError
 from tests.llm.support import Response, anthropic_stream, openai_call, openai_stream, refusal, results
 
 both = pytest.mark.parametrize("provider", ["openai", "anthropic"])
 HELLO = {"openai": openai_stream("Hello"), "anthropic": anthropic_stream("Hello")}
 UNFINISHED = {"openai": openai_stream("Hel", finish=None, done=False), "anthropic": anthropic_stream("Hel", stop=None)}
 ERROR_EVENT = b'event: error\ndata: {"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}\n\n'
+
+
+@both
+async def test_options_that_the_sdk_does_not_know_reach_the_server(server, connect, provider):
+    server.responses.append(HELLO[provider])
+    adapter = connect(provider, temperature=0, top_k=3, extra_body={"min_p": 0.1})
+    await Conversation(adapter).conversate("Hi").join()
+    assert server.requests[0].items() >= {"temperature": 0, "top_k": 3, "min_p": 0.1}.items()
+
+
+async def test_anthropic_is_never_sent_an_empty_error(server, connect):
+    async def fail() -> None:
+        raise ToolError()
+
+    server.responses += [anthropic_stream("", tool="fail", stop="tool_use"), HELLO["anthropic"]]
+    chat = Conversation(connect("anthropic", thinking=None), tools=[fail], on_unhandled="execute")
+    await chat.conversate("Hi").join()
+    assert server.requests[1]["messages"][-1]["content"][0]["content"] == "The tool failed."
 
 
 @both

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from relay_actors import InvalidSchema
 from relay_actors.llm import openapi_tools
 from tests.llm.support import DATA, Response, needs_data, use
 
@@ -117,3 +118,52 @@ def test_what_cannot_be_read_is_refused():
         api({"requestBody": {"$ref": "other.yaml#/Body"}})
     with pytest.raises(ValueError, match="not an OpenAPI 3 document"):
         openapi_tools({"swagger": "2.0"}, base_url="")
+    with pytest.raises(InvalidSchema, match=r"POST /things/\{id\}: .*required"):
+        api({"parameters": [{"name": "q", "in": "query", "schema": {"required": True}}]})
+
+
+def test_yaml_has_only_the_types_of_json(tmp_path):
+    (tmp_path / "api.yaml").write_text("""
+        openapi: 3.1.0
+        paths:
+          x-note: get this reviewed
+          /a:
+            get:
+              parameters:
+              - {name: on, in: query, schema: {enum: [NO, 12:30, 2024-01-01T00:00:00Z, 010, 7, 1e3, true, null]}}
+    """)
+    [tool] = openapi_tools(tmp_path / "api.yaml", base_url="")
+    choices = ["NO", "12:30", "2024-01-01T00:00:00Z", "010", 7, 1000.0, True, None]
+    assert tool.input.json_schema["properties"] == {"on": {"enum": choices}}
+
+
+def test_operations_whose_names_would_clash_are_told_apart():
+    paths = {"/a" * 40 + end: {"get": {}} for end in "xy"} | {
+        path: {"get": {"operationId": "list"}} for path in ("/b", "/c", "/d")
+    }
+    names = {tool.name for tool in openapi_tools({"openapi": "3.1.0", "paths": paths}, base_url="")}
+    assert (len(names), max(map(len, names))) == (5, 64)
+
+
+async def test_a_body_of_any_media_type_goes_as_json_and_a_parameters_content_is_checked():
+    content = {"application/json": {"schema": {"type": "integer"}}}
+    operation = {
+        "requestBody": {"content": {"*/*": {}}},
+        "parameters": [{"name": "q", "in": "query", "content": content}],
+    }
+    result, _, _ = await use(api(operation), "post_things_id", {"id": "1", "q": "2", "body": {"a": 1}})
+    assert result.value[1:] == ["/things/1?q=2", {"Content-Type": "application/json"}, '{"a": 1}']
+
+
+async def test_a_success_that_is_not_one_json_value_is_given_as_text(server):
+    operation = {"requestBody": {"content": {}}}
+    tools = openapi_tools({"openapi": "3.1.0", "paths": {"/a": {"post": operation}}}, base_url=server.url)
+    server.responses.append(Response(b"1\n2\n", headers={"content-type": "application/x-ndjson"}))
+    result, _, _ = await use(tools, "post_a", {})
+    assert result.value == "1\n2\n"
+
+
+async def test_a_list_in_a_multipart_body_is_a_repeated_field():
+    tools = api({"requestBody": {"content": {"multipart/form-data": {}}}})
+    result, _, _ = await use(tools, "post_things_id", {"id": "1", "body": {"to": ["a", "b"]}})
+    assert result.value[3].count('name="to"') == 2

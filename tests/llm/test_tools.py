@@ -120,3 +120,15 @@ async def test_tools_from_an_mcp_server():
     assert (result.value, spec.description, greeting.value) == ({"result": 1.5}, "Divide a by b.", "hello")
     assert progress == [{"progress": 1, "total": 2, "message": "half"}]
     assert "b must not be zero" in failure.error
+
+
+async def test_mcp_tools_whose_names_would_clash_each_reach_their_own():
+    from mcp import Client
+    from mcp.server import MCPServer
+
+    server = MCPServer("files")
+    server.tool("file.read")(lambda: "dot")
+    server.tool("file_read")(lambda: "underscore")
+    async with Client(server) as client:
+        tools = await mcp_tools(client)
+        assert [(await use(tools, tool.name, {}))[0].value for tool in tools] == ["dot", "underscore"]

@@ -4,10 +4,11 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import AsyncGenerator, Iterator
-from typing import Any, Self
+from typing import Any
 
 from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import CallPiece, Chunk, Finish, FinishReason, Raw, Request
+from relay_actors.llm.adapters.sdk import SdkAdapter, keywords_for
 from relay_actors.llm.errors import ModelError, require
 from relay_actors.llm.messages import Audio, Block, File, Image, Opaque, Reasoning, Text, ToolCall, ToolResult
 
@@ -23,7 +24,7 @@ _FINISH_REASONS: dict[str, FinishReason] = {
 }
 
 
-class AnthropicMessages:
+class AnthropicMessages(SdkAdapter):
     """`options` go into every request. The SDK retries 429 and 5xx with backoff, `max_retries` times.
 
     Pass `client`, an `AsyncAnthropic`, for any other setting of the SDK; it stays yours to close.
@@ -44,9 +45,11 @@ class AnthropicMessages:
         self.model, self.prefill = model, prefill
         sdk = require("anthropic", extra="anthropic")
         self._errors = (sdk.APIError, require("httpx2", extra="anthropic").HTTPError, json.JSONDecodeError)
-        self._client = client or sdk.AsyncAnthropic(base_url=base_url, api_key=api_key, max_retries=max_retries)
-        self._owns_client = client is None
-        self._options = {"max_tokens": max_tokens, **options}
+        super().__init__(
+            client, lambda: sdk.AsyncAnthropic(base_url=base_url, api_key=api_key, max_retries=max_retries)
+        )
+        given = {name: value for name, value in options.items() if value is not None}
+        self._options = keywords_for(self._client.messages.create, {"max_tokens": max_tokens, **given})
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         reader = _Reader()
@@ -58,16 +61,6 @@ class AnthropicMessages:
         except self._errors as error:
             status = getattr(error, "status_code", None)
             raise ModelError(f"{self.model}: {error}", None if status == 200 else status) from error
-
-    async def aclose(self) -> None:
-        if self._owns_client:
-            await self._client.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
     def _body(self, request: Request) -> dict[str, Any]:
         body = {"model": self.model, **self._options, "messages": []}

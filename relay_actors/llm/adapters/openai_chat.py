@@ -3,10 +3,11 @@
 import json
 from base64 import b64encode
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 
 from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import CallPiece, Chunk, Finish, FinishReason, Raw, Request
+from relay_actors.llm.adapters.sdk import SdkAdapter, keywords_for
 from relay_actors.llm.errors import ModelError, require
 from relay_actors.llm.messages import Audio, Block, File, Image, Message, Opaque, Reasoning, Text, ToolResult, to_json
 
@@ -14,7 +15,7 @@ _PROVIDER = "openai"
 _FINISH_REASONS: dict[str, FinishReason] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
 
 
-class OpenAIChat:
+class OpenAIChat(SdkAdapter):
     """`options` go into every request. The SDK retries 429 and 5xx with backoff, `max_retries` times.
 
     Pass `client`, an `AsyncOpenAI`, for any other setting of the SDK; it stays yours to close.
@@ -34,9 +35,8 @@ class OpenAIChat:
         self.model, self.prefill = model, prefill
         sdk = require("openai", extra="openai")
         self._errors = (sdk.APIError, require("httpx2", extra="openai").HTTPError)
-        self._client = client or sdk.AsyncOpenAI(base_url=base_url, api_key=api_key, max_retries=max_retries)
-        self._owns_client = client is None
-        self._options = options
+        super().__init__(client, lambda: sdk.AsyncOpenAI(base_url=base_url, api_key=api_key, max_retries=max_retries))
+        self._options = keywords_for(self._client.chat.completions.create, options)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         body = {"stream_options": {"include_usage": True}, **self._options, **_body(request)}
@@ -52,16 +52,6 @@ class OpenAIChat:
             raise ModelError(f"{self.model}: {error}", getattr(error, "status_code", None)) from error
         for chunk in reader.end():
             yield chunk
-
-    async def aclose(self) -> None:
-        if self._owns_client:
-            await self._client.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
 
 def _body(request: Request) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from relay_actors import Action, Agent
 from relay_actors.llm.agents.delegates import Delegate, action_tool, agent_tool
 from relay_actors.llm.messages import ToolCall
 from relay_actors.llm.tools.functions import function_tool
-from relay_actors.llm.tools.tool import Tool, legal_name
+from relay_actors.llm.tools.tool import Tool
+from relay_actors.protocols.tool_names import legal_name
 
 AgentTool = Tool | Delegate | Action[Any, Any] | Agent[Any, Any] | Callable[..., Any]
 Approvals = Collection[str] | Mapping[str, Callable[[dict[str, Any]], bool]]

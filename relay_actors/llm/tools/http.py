@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -61,8 +62,11 @@ async def send_with_httpx(request: HttpRequest) -> Any:
         response = await client.request(request.method, request.url, headers=request.headers, content=request.body)
     if not response.is_success:
         raise ToolError(f"HTTP {response.status_code}: {response.text[:2000]}")
-    is_json = "json" in response.headers.get("content-type", "")
-    return response.json() if is_json and response.content else response.text
+    if "json" in response.headers.get("content-type", ""):
+        # The request has had its effect. Calling it failed, because of JSON lines say, would have the model repeat it.
+        with suppress(ValueError):
+            return response.json()
+    return response.text
 
 
 def _segment(name: str, text: str) -> str:
@@ -104,7 +108,8 @@ def _body(media_type: str, value: Any) -> tuple[str, bytes]:
         pairs = [pair for name, member in value.items() for pair in _pairs(name, member, {})]
         return media_type, urlencode(pairs).encode()
     if media_type == "multipart/form-data" and isinstance(value, dict):
-        fields = {name: (None, _text(member)) for name, member in value.items()}
+        members = ((name, member if isinstance(member, list) else [member]) for name, member in value.items())
+        fields = [(name, (None, _text(item))) for name, items in members for item in items]
         encoded = require("httpx2", extra="openapi").Request("POST", "/", files=fields)
         return encoded.headers.get("content-type", media_type), encoded.read()
     return media_type, _text(value).encode()

@@ -4,20 +4,23 @@ from typing import Any
 
 from relay_actors.llm.errors import ToolError
 from relay_actors.llm.tools.tool import Progress, Tool
+from relay_actors.protocols.tool_names import legal_name
 
 
 async def mcp_tools(client: Any, *, prefix: str = "") -> list[Tool]:
     """The tools of a connected `mcp.Client`, which must stay open while they are in use."""
-    tools: list[Tool] = []
+    tools: dict[str, Tool] = {}
     cursor = None
     while True:
         page = await client.list_tools(cursor=cursor)
-        tools += (_tool(client, listed, prefix) for listed in page.tools)
+        for listed in page.tools:
+            name = legal_name(prefix + listed.name, taken=tools)
+            tools[name] = _tool(client, listed, name)
         if not (cursor := page.next_cursor):
-            return tools
+            return list(tools.values())
 
 
-def _tool(client: Any, listed: Any, prefix: str) -> Tool:
+def _tool(client: Any, listed: Any, name: str) -> Tool:
     async def run(arguments: dict[str, Any], progress: Progress) -> Any:
         async def report(done: float, total: float | None, message: str | None) -> None:
             await progress({"progress": done, "total": total, "message": message})
@@ -29,7 +32,7 @@ def _tool(client: Any, listed: Any, prefix: str) -> Tool:
         return text if result.structured_content is None else result.structured_content
 
     return Tool(
-        prefix + listed.name,
+        name,
         run,
         input=listed.input_schema,
         description=listed.description or "",

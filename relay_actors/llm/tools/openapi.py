@@ -1,18 +1,21 @@
 """Tools from an OpenAPI 3 document: one for each operation."""
 
-import json
 from collections.abc import Awaitable, Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from relay_actors import InvalidSchema
 from relay_actors.llm.errors import require
 from relay_actors.llm.tools.http import HttpRequest, Route, send_with_httpx
+from relay_actors.llm.tools.openapi_files import load
 from relay_actors.llm.tools.openapi_schemas import Schemas, resolve
 from relay_actors.llm.tools.tool import Progress, Tool
+from relay_actors.protocols.tool_names import legal_name
 
 _METHODS = ("get", "head", "options", "post", "put", "patch", "delete")
 _READS = ("get", "head", "options")
+_ANY_MEDIA = ("*/*", "application/*", "application/*+json")
 
 Send = Callable[[HttpRequest], Awaitable[Any]]
 
@@ -30,48 +33,46 @@ def openapi_tools(
     `headers` go with every request, and the model can neither see nor set them. `await send(request)` replaces
     the HTTP client; what it returns is the tool's result.
     """
-    api = document if isinstance(document, Mapping) else _load(Path(document))
-    if not str(api.get("openapi", "")).startswith("3."):
+    api = document if isinstance(document, Mapping) else load(Path(document))
+    if not isinstance(api, Mapping) or not str(api.get("openapi", "")).startswith("3."):
         raise ValueError("not an OpenAPI 3 document; convert a Swagger 2 one first")
     if send is None:
         require("httpx2", extra="openapi")
-    tools = []
+    tools: dict[str, Tool] = {}
     for path, reference in api.get("paths", {}).items():
-        item = resolve(api, reference)
+        item = {} if path.startswith("x-") else resolve(api, reference)
         for method in filter(item.__contains__, _METHODS):
             route = Route(method.upper(), base_url.rstrip("/"), path, dict(headers or {}))
-            tools.append(_tool(api, item, route, send or send_with_httpx, prefix))
-    return tools
+            wanted = item[method].get("operationId") or method + path.replace("{", "").replace("}", "")
+            name = legal_name(prefix + wanted, taken=tools)
+            try:
+                tools[name] = _tool(api, item, route, send or send_with_httpx, name)
+            except InvalidSchema as error:
+                raise InvalidSchema(f"{route.method} {path}: {error}") from error
+    return list(tools.values())
 
 
-def _load(path: Path) -> Any:
-    text = path.read_text(encoding="utf-8")
-    if path.suffix == ".json":
-        return json.loads(text)
-    yaml = require("yaml", extra="openapi")
-    loaded = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    return json.loads(json.dumps(loaded, default=str))  # YAML has dates and numeric keys; JSON has not.
-
-
-def _tool(api: Mapping[str, Any], item: Mapping[str, Any], route: Route, send: Send, prefix: str) -> Tool:
+def _tool(api: Mapping[str, Any], item: Mapping[str, Any], route: Route, send: Send, name: str) -> Tool:
     method = route.method.lower()
     operation = item[method]
     schemas = Schemas(api)
     properties, required = {}, []
 
-    if body := resolve(api, operation.get("requestBody", {})):
-        route.media_type = min(body["content"], key=lambda type: ("json" not in type, "urlencoded" not in type))
-        properties["body"] = _described(schemas.convert(body["content"][route.media_type].get("schema", {})), body)
+    if (body := resolve(api, operation.get("requestBody", {}))).get("content"):
+        media_type, schema = _content(body)
+        route.media_type = "application/json" if media_type in _ANY_MEDIA else media_type
+        properties["body"] = _described(schemas.convert(schema), body)
         required += ["body"] if body.get("required") else []
 
     declared = (resolve(api, found) for found in (*item.get("parameters", ()), *operation.get("parameters", ())))
-    fixed = {name.lower() for name in route.headers}
-    for (place, name), parameter in {(found["in"], found["name"]): found for found in declared}.items():
-        if place == "header" and name.lower() in fixed:
+    fixed = {header.lower() for header in route.headers}
+    for (place, given), parameter in {(found["in"], found["name"]): found for found in declared}.items():
+        if place == "header" and given.lower() in fixed:
             continue
-        key = f"{place}_{name}" if name in properties else name
+        key = f"{place}_{given}" if given in properties else given
         route.parameters[key] = parameter
-        properties[key] = _described(schemas.convert(parameter.get("schema", {})), parameter)
+        schema = _content(parameter)[1] if parameter.get("content") else parameter.get("schema", {})
+        properties[key] = _described(schemas.convert(schema), parameter)
         required += [key] if parameter.get("required") or place == "path" else []
 
     async def run(arguments: dict[str, Any], progress: Progress) -> Any:
@@ -79,12 +80,21 @@ def _tool(api: Mapping[str, Any], item: Mapping[str, Any], route: Route, send: S
 
     schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
     return Tool(
-        prefix + (operation.get("operationId") or method + route.path.replace("{", "").replace("}", "")),
+        name,
         run,
         input=schema | ({"$defs": schemas.used} if schemas.used else {}),
         description="\n".join(dict.fromkeys(filter(None, map(operation.get, ("summary", "description"))))),
         concurrent=method in _READS,
     )
+
+
+def _content(owner: Mapping[str, Any]) -> tuple[str, Any]:
+    """The media type that is easiest for a model to write, and its schema."""
+    content = owner["content"]
+    media_type = min(
+        content, key=lambda type: (type != "application/json", "json" not in type, "urlencoded" not in type)
+    )
+    return media_type, content[media_type].get("schema", {})
 
 
 def _described(schema: Any, owner: Mapping[str, Any]) -> Any:

@@ -8,12 +8,11 @@ from typing import Any
 from relay_actors import InvalidPayload, Issue, Schema
 from relay_actors.llm.adapters.protocol import ToolSpec
 from relay_actors.llm.parsing.parser import Parsed
+from relay_actors.protocols.tool_names import legal_name
 
 Progress = Callable[[Any], Awaitable[None]]
 _Objections = str | Issue | Iterable[str | Issue] | None
 Validator = Callable[[Any], _Objections | Awaitable[_Objections]]
-
-_NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 
 
 class Tool:
@@ -65,11 +64,6 @@ class Offer:
         else:
             issues = [issue for check in self.tool.validators for issue in await _objections(check, arguments)]
         return arguments, [Issue(root + issue.path.removeprefix("$"), issue.message) for issue in issues]
-
-
-def legal_name(name: str) -> str:
-    """`name` in the letters and length that every provider takes."""
-    return _NOT_IN_A_NAME.sub("_", name)[:64] or "unnamed"
 
 
 async def _objections(validator: Validator, arguments: Any) -> list[Issue]:

@@ -2,10 +2,8 @@
 
 import asyncio
 import contextvars
-import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 from importlib.metadata import version
 from typing import Any
 
@@ -13,6 +11,7 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 
 from relay_actors import InvalidPayload, RelayError, Schema
+from relay_actors.protocols.tool_names import legal_name
 
 JSON: Schema[Any] = Schema.of(Any)
 
@@ -71,13 +70,10 @@ def server_of(tools: Callable[[], Awaitable[Iterable[Tool]]], instructions: str)
 
 
 def _by_name(tools: Iterable[Tool]) -> dict[str, Tool]:
-    """The first to want a name has it. Others, and names that are too long, end in a digest of the original."""
+    """The first to want a name has it."""
     named: dict[str, Tool] = {}
     for tool in tools:
-        name = re.sub(r"[^a-zA-Z0-9_-]", "_", tool.name)
-        if name in named or len(name) > _LONGEST_NAME:
-            digest = blake2b(tool.name.encode(), digest_size=4).hexdigest()
-            name = f"{name[: _LONGEST_NAME - len(digest) - 1]}_{digest}"
+        name = legal_name(tool.name, longest=_LONGEST_NAME, taken=named)
         named[name] = replace(tool, name=name)
     return named
 
