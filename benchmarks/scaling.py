@@ -1,6 +1,7 @@
 """What happens to the cost of each thing when there are ten times as many, and what doing nothing costs."""
 
 import asyncio
+import compileall
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ from statistics import median
 
 from relay_actors import Action
 
+from .machinery import ROOT
 from .report import Finding
 from .rig import growth, many, rig, run_all
 from .subjects import echo, stepper
@@ -122,6 +124,8 @@ async def idle(server, rounds):
 
 
 async def importing(server, rounds):
+    compileall.compile_dir(ROOT / "relay_actors", quiet=1)  # As installing it does.
+
     async def seconds(modules):
         code = f"import time; began = time.perf_counter(); import {modules}; print(time.perf_counter() - began)"
         return float(await asyncio.to_thread(subprocess.check_output, [sys.executable, "-c", code]))

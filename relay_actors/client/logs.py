@@ -1,6 +1,6 @@
 """Reading an agent's head and log."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from ..model.entries import Entry, Fields
 from ..model.errors import NotFound
@@ -9,8 +9,7 @@ from ..store.commands.base import pairs
 from ..store.store import Store
 
 
-@dataclass(frozen=True, slots=True)
-class Identity:
+class Identity(Struct, frozen=True):
     """One generation of an agent."""
 
     name: str

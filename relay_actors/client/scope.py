@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from ..model.outcomes import Caller
 
 Lender = Callable[[str], AbstractContextManager[object]]
 
 
-@dataclass(slots=True)
-class Scope:
+class Scope(Struct):
     """`chain` lists the actors whose turns wait on this code. `lend(queue)` is entered while it waits on that queue."""
 
     caller: Caller

@@ -7,9 +7,9 @@ is the same live and later, and one small cursor, `POSITION@GENERATION`, is a pl
 import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 
 import msgspec
+from msgspec import Struct, field
 
 from ..model.entries import Entry, order_of
 from ..model.errors import NotFound
@@ -23,8 +23,7 @@ _END: Place = ((2**63, 0), "")
 _SPAWN_MS = 5000
 
 
-@dataclass(slots=True)
-class _Branch:
+class _Branch(Struct):
     who: Identity
     position: str | None = None
     status: str = "more"

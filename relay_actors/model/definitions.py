@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from .durations import Duration, optional_milliseconds, optional_seconds, seconds
 from .limits import Limit, limits_of
@@ -16,8 +17,7 @@ from .signatures import Style, accepts, describe, input_parameter, resolve, retu
 BACKOFF = 0.25
 
 
-@dataclass(frozen=True, slots=True)
-class Handler:
+class Handler(Struct, frozen=True):
     """A user's function, and how to call it."""
 
     fn: Callable[..., Any]
@@ -43,8 +43,7 @@ class Handler:
         return given or (inspect.getdoc(self.fn) if inspect.isroutine(self.fn) else None) or ""
 
 
-@dataclass(frozen=True, slots=True)
-class Retries:
+class Retries(Struct, frozen=True):
     """How often to try again, the first pause, and the time allowed to each attempt."""
 
     count: int = 0
@@ -60,8 +59,7 @@ class Retries:
         return cls(retries, seconds(backoff, "backoff"), optional_seconds(timeout, "timeout"))
 
 
-@dataclass(frozen=True, slots=True)
-class Audience:
+class Audience(Struct, frozen=True):
     """An action's `available_to`."""
 
     names: frozenset[str]
@@ -81,8 +79,7 @@ class Audience:
         return caller.name in self.names or caller.kind in self.kinds
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class ActionDefinition:
+class ActionDefinition(Struct, frozen=True, eq=False):
     name: str
     handler: Handler
     description: str
@@ -130,8 +127,7 @@ class ActionDefinition:
         )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class AgentDefinition:
+class AgentDefinition(Struct, frozen=True, eq=False):
     kind: str
     handler: Handler
     description: str
@@ -158,7 +154,8 @@ class AgentDefinition:
         retention: Duration | None = None,
     ) -> "AgentDefinition":
         handler = Handler.of(fn)
-        if handler.style != "coroutine":
+        # A decorator's plain wrapper passes on the coroutine of the function inside it.
+        if "coroutine" not in (handler.style, style_of(inspect.unwrap(fn))):
             raise TypeError(f"the agent {describe(fn)} must be an `async def` that returns; put blocking code in steps")
         returns = return_type(fn)
         # An agent that returns nothing may still submit results of any shape.
@@ -176,8 +173,7 @@ class AgentDefinition:
         )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class ListenerDefinition:
+class ListenerDefinition(Struct, frozen=True, eq=False):
     group: str
     handler: Handler
     predicate: Predicate[Any]

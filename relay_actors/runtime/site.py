@@ -6,8 +6,9 @@ import logging
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from ..client.relay import Relay
 from ..client.scope import Scope
@@ -26,8 +27,7 @@ log = logging.getLogger("relay_actors")
 _REMEMBERED_CANCELS = 1024
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class Options(Struct, frozen=True):
     """`Worker`'s arguments, checked."""
 
     concurrency: int
@@ -37,8 +37,7 @@ class Options:
     force_replay: bool
 
 
-@dataclass(slots=True)
-class Job:
+class Job(Struct):
     """One claimed entry of a queue. `acquit` says that it has got somewhere, so is no poison."""
 
     shard: Shard

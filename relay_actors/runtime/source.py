@@ -3,9 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
+
+from msgspec import Struct, field
 
 from ..model.errors import Unavailable
 from ..store import keys
@@ -28,8 +29,7 @@ _FIRST_BITE = 2
 _LULL = 0.1
 
 
-@dataclass(slots=True)
-class _Lane:
+class _Lane(Struct):
     """One way to claim. A kind with a rate has two, so that agents that resume never queue behind new ones."""
 
     gates: tuple[Gate, ...]

@@ -1,10 +1,11 @@
 """The Lua scripts, put together from `lua/` and its includes."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 from hashlib import sha1
 from importlib.resources import files
+
+from msgspec import Struct
 
 from .keys import SHARD_KEYS
 
@@ -14,8 +15,7 @@ _INCLUDE = re.compile(r"^--@include (\w+)\n", re.MULTILINE)
 _NEW_WORK = frozenset({"invoke", "invoke_actor", "spawn", "retry", "send", "membership"})
 
 
-@dataclass(frozen=True, slots=True)
-class Script:
+class Script(Struct, frozen=True):
     source: bytes
     sha: str
     wakes_agents: bool

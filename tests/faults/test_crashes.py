@@ -51,7 +51,7 @@ async def test_a_poison_call_and_an_unreadable_one_are_dead_letters_and_their_ne
     good = [await relay.invoke(action, name) for name in GOOD]
 
     async with supervised(workers):
-        with pytest.raises(ActionFailed, match="4 times") as raised:
+        with pytest.raises(ActionFailed, match="5 times") as raised:
             await poison.result(PATIENCE)
         assert raised.value.code == "crashed"
         with pytest.raises(InvalidInput):
@@ -60,7 +60,7 @@ async def test_a_poison_call_and_an_unreadable_one_are_dead_letters_and_their_ne
 
         letters = {letter.code: letter for letter in await dead_letters(relay, 2)}
         assert {code: each.payload for code, each in letters.items()} == {"crashed": "poison", "invalid_input": "{oops"}
-        assert len(workers.effects.of("crash")) == 4
+        assert len(workers.effects.of("crash")) == 5
 
         workers.effects.open("mended")
         assert await (await relay.redrive(letters["crashed"])).result(PATIENCE) == "poison"

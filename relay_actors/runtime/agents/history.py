@@ -8,9 +8,10 @@ code to reach them, and since the rule is the same on every later replay, so is 
 import heapq
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ...model.entries import Fields
 from .operation import COMPANION, Operation, describe, phase_of
@@ -22,8 +23,7 @@ _NEVER_DROPPED = ("receive", "ask", "first", "now", "uuid")
 _COUNTED = ("progress", "emit", "spend", "timer", "timeout", "outcome")
 
 
-@dataclass(slots=True)
-class Record:
+class Record(Struct):
     """`position` is that of its outcome, if it has one. `added` marks one that began ahead of older records."""
 
     key: str

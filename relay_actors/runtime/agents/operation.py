@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from ...model.entries import Fields
 from ...model.outcomes import Wait
@@ -25,8 +26,7 @@ COMPANION = ".outcome"
 """Ends the key of the operation that files how the call or the child of another one ended."""
 
 
-@dataclass(slots=True, eq=False)
-class Step:
+class Step(Struct, eq=False):
     """One attempt at a step. It has `borrowed` the messages that it received: it consumes them if it finishes."""
 
     id: str
@@ -40,8 +40,7 @@ class Step:
 running_step: ContextVar[Step | None] = ContextVar("running_step", default=None)
 
 
-@dataclass(slots=True, eq=False)
-class Operation:
+class Operation(Struct, eq=False):
     """`key` is `KIND.DIGEST.COUNT`, the same on every replay. One that is made inside a `step` is never replayed.
 
     `begin` does its work, unless the log shows that it has begun. `undo` takes back what that left waiting.

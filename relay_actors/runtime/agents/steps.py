@@ -4,10 +4,11 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from ...model.definitions import Retries
 from ...model.durations import backoff
@@ -31,8 +32,7 @@ log = logging.getLogger("relay_actors")
 _shapes: WeakKeyDictionary[Any, tuple[Style, Schema[Any]]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True, slots=True)
-class StepPolicy:
+class StepPolicy(Struct, frozen=True):
     retries: Retries
     limits: tuple[Limit, ...] = ()
     id: str | None = None
@@ -108,8 +108,7 @@ def _shape_of(fn: Callable[..., Any]) -> tuple[Style, Schema[Any]]:
         return style_of(fn), Schema.of(return_type(fn))
 
 
-@dataclass(slots=True)
-class _Attempts:
+class _Attempts(Struct):
     journal: Journal
     operation: Operation
     retries: Retries
