@@ -3,6 +3,8 @@
 import signal
 import time
 
+from redis.exceptions import BusyLoadingError
+
 from tests.support.cluster import Cluster
 from tests.support.servers import RedisServer, wait_until
 
@@ -21,11 +23,19 @@ class OneServer:
         self.nodes[0].start()
 
 
+class _Cluster(Cluster):
+    def _is_settled(self):
+        try:
+            return super()._is_settled()
+        except BusyLoadingError:  # A replica of a primary that restarted copies all of its data again.
+            return False
+
+
 class ThreePrimaries:
     """A restart must be over before `node_timeout`, or it would turn into an unclean failover."""
 
     def __init__(self, directory, cleanup, node_timeout):
-        self._cluster = cleanup.enter_context(Cluster(directory, *DURABLE, replicas=1, node_timeout=node_timeout))
+        self._cluster = cleanup.enter_context(_Cluster(directory, *DURABLE, replicas=1, node_timeout=node_timeout))
         self.nodes, self.url = self._cluster.nodes, self._cluster.url
         self._slots, self._votes_again = [], {}
         self._node_timeout = node_timeout
