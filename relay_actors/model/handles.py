@@ -123,6 +123,9 @@ class ActorAction(Action[In, Out]):
         keyed._key = check_name(key, "an actor's key")
         return keyed
 
+    async def unregister(self) -> None:
+        raise TypeError(f"{self.name} belongs to a stateful actor, whose actions cannot be unregistered")
+
 
 class AgentPredicates(Generic[R_co]):
     """The predicates of one agent, or of all the agents of a kind."""

@@ -3,16 +3,21 @@
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import partial
 from traceback import walk_stack
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
+from msgspec import Struct
+
 from .errors import InvalidSchema
+from .payloads.records import is_model
 
 Style = Literal["coroutine", "generator", "thread"]
 
 _LOCALS = ".<locals>."
+_DATA = (str, bytes, int, float, list, tuple, set, dict, Struct)
 _WRAPPERS = {Awaitable: 0, Coroutine: 2, AsyncIterator: 0, AsyncIterable: 0, AsyncGenerator: 0}
 
 
@@ -53,8 +58,23 @@ def input_parameter(handler: Callable[..., Any]) -> inspect.Parameter | None:
             names = list(signature.bind(*[None] * count).arguments)
         except TypeError:
             continue
-        return signature.parameters[names[-1]] if count == 2 else None
+        last = signature.parameters[names[-1]]
+        if count == 2:
+            return last
+        if last.name != "ctx" and _is_for_data(last, handler):
+            raise TypeError(f"{describe(handler)} must take the context first: (ctx, {last})")
+        return None
     raise TypeError(f"{describe(handler)} must take (ctx) or (ctx, input), not {signature}")
+
+
+def _is_for_data(parameter: inspect.Parameter, fn: Callable[..., Any]) -> bool:
+    """Whether the annotation is plainly that of a payload, and so of no context."""
+    try:
+        hint = resolve(parameter.annotation, fn)
+    except Exception:  # A context's annotation need not be one that can be evaluated.
+        return False
+    cls = get_origin(hint) or hint
+    return isinstance(cls, type) and (issubclass(cls, _DATA) or is_dataclass(cls) or is_model(cls))
 
 
 def return_type(fn: Callable[..., Any]) -> Any:

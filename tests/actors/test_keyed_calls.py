@@ -179,3 +179,8 @@ async def test_an_actor_may_invoke_itself(bank, relay, serve):
     call = await relay.call(later.key("alice"))
     completed = await relay.once(bank.deposit.completed(), after="oldest")
     assert (completed.invocation_id, completed.caller.name, completed.output) == (call, "account/alice", 5)
+
+
+async def test_an_actors_action_cannot_be_unregistered(bank):
+    with pytest.raises(TypeError, match="belongs to a stateful actor"):
+        await bank.deposit.unregister()

@@ -1,8 +1,10 @@
 """Definitions: what an `App` accepts, and what it refuses at once."""
 
+from functools import wraps
+
 import pytest
 
-from relay_actors import Action, Agent, App, InvalidSchema, Settings
+from relay_actors import Action, Agent, App, InvalidSchema, Issue, Settings, Usage
 
 
 async def echo(ctx, value):
@@ -187,3 +189,21 @@ async def test_a_mistyped_option_is_answered_with_the_real_ones(app, relay):
         app.agent("echo", timeout=3)
     with pytest.raises(TypeError, match=r"spawn takes no idempotency_key\. Its options are .*name"):
         await relay.spawn(Agent("echo"), idempotency_key="once")
+
+
+@pytest.mark.parametrize("payload", [int, list[str], "dict[str, int]", Usage, Issue])
+def test_a_handler_that_forgets_its_context_is_refused(app, payload):
+    async def double(number: payload): ...
+
+    with pytest.raises(TypeError, match=r"must take the context first: \(ctx, number"):
+        app.register_action("double", double)
+
+
+async def test_an_agent_may_be_wrapped_by_a_plain_decorator(app, relay, serve):
+    @wraps(echo)
+    def traced(*args):
+        return echo(*args)
+
+    agent = app.agent("echo")(traced)
+    await serve()
+    assert await (await relay.spawn(agent, 7)).result() == 7
