@@ -1,0 +1,60 @@
+// An agent among its ancestors and descendants.
+
+import { findAgent, get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { href } from "../lib/routes.js";
+import { stateBadge } from "../parts/display.js";
+import { live } from "../parts/states.js";
+
+// Each agent's children take a request, so a large family is shown in part.
+const MOST_LISTINGS = 16;
+const MOST_CHILDREN = 15;
+const MOST_ANCESTORS = 8;
+
+export function tree(name, signal) {
+  const render = (root) => root && h("ul", { class: "tree" }, branch(root, name));
+  return live((signal) => load(name, signal), render, signal, 4000).element;
+}
+
+async function load(name, signal) {
+  const agent = await findAgent(name, signal);
+  if (!agent) return null;
+  let root = { status: agent.status };
+  await addDescendants(root, signal);
+  for (let above = 0; root.status.parent && above < MOST_ANCESTORS; above++) {
+    const parent = await findAgent(root.status.parent, signal);
+    if (!parent) break;
+    root = { status: parent.status, children: [root] };
+  }
+  return root;
+}
+
+async function addDescendants(root, signal) {
+  async function list(node) {
+    const page = await get("agents", { parent: node.status.name, limit: MOST_CHILDREN }, signal);
+    node.children = page.items.map((status) => ({ status }));
+    node.more = Boolean(page.next);
+    return node.children;
+  }
+
+  for (let level = [root], left = MOST_LISTINGS; level.length && left;) {
+    const listed = level.slice(0, left);
+    left -= listed.length;
+    level = (await Promise.all(listed.map(list))).flat();
+  }
+}
+
+function branch({ status, children = [], more }, current) {
+  const { name } = status;
+  const link = h("a", { href: href("agents", name), title: name, "aria-current": name === current && "page" }, name);
+  const rest = more && h("li", {}, h("a", { href: href("agents", "", { parent: name }) }, "All its children…"));
+  const below =
+    children.length > 0 &&
+    h(
+      "ul",
+      {},
+      children.map((child) => branch(child, current)),
+      rest,
+    );
+  return h("li", { key: name }, h("div", {}, link, stateBadge(status)), below);
+}

@@ -1,0 +1,150 @@
+// From the gateway's chat events to bubbles.
+
+import { session } from "../lib/api.js";
+import { h, patch } from "../lib/dom.js";
+import { clip } from "../lib/format.js";
+import { textOf } from "../lib/json.js";
+import { href } from "../lib/routes.js";
+import { questionCard } from "../parts/question.js";
+
+const bubble = (role, ...content) => h("div", { class: `bubble ${role}` }, content);
+const byline = (text) => h("small", { class: "byline brief" }, text);
+
+export class Transcript {
+  #log = h("div", { class: "bubbles", role: "log" });
+  #working = h("div", { class: "working", role: "img", "aria-label": "Working", hidden: true }, h("i"), h("i"), h("i"));
+  #outbox = h("div", { class: "bubbles" });
+  #pending = new Set();
+  #texts = new Map();
+  #subagents = new Map();
+  #questions = new Map();
+  #turns = new Set();
+  element = h("div", { class: "transcript" }, this.#log, this.#working, this.#outbox);
+
+  /** Whether a message has been sent that the log does not show yet. */
+  get awaitsMessage() {
+    return this.#pending.size > 0;
+  }
+
+  /** Until the log has been read to its end, what seems to be running may be long over, so nothing spins. */
+  restart() {
+    this.#log.replaceChildren();
+    this.#log.ariaBusy = "true";
+    for (const each of [this.#texts, this.#subagents, this.#questions, this.#turns]) each.clear();
+  }
+
+  /** Shows a message from when it is written until the agent takes it. */
+  expect(message) {
+    const note = h("small", {}, "Sending…");
+    const element = bubble("user pending", message, note);
+    const entry = {
+      message,
+      element,
+      delivered: () => {
+        entry.queued = true;
+        patch(note, "Queued");
+      },
+      failed: (reason, retry) => {
+        this.#pending.delete(entry);
+        element.className = "bubble user unsent";
+        const again = h("button", { onclick: () => (element.remove(), retry()) }, "Send again");
+        note.replaceChildren(h("span", { role: "alert" }, reason), again);
+      },
+    };
+    this.#pending.add(entry);
+    this.#outbox.append(element);
+    return entry;
+  }
+
+  abandonQueued(resend) {
+    for (const { queued, failed, message } of this.#pending) {
+      if (queued) failed("The agent exited before it took this.", () => resend(message));
+    }
+  }
+
+  add(event) {
+    const { id } = event;
+    switch (event.type) {
+      case "user":
+        this.#user(event);
+        break;
+      case "chunk":
+        if (!this.#texts.has(id)) this.#texts.set(id, this.#show(bubble("assistant")));
+        this.#texts.get(id).append(event.text);
+        break;
+      case "retract":
+        this.#texts.get(id)?.remove();
+        this.#texts.delete(id);
+        break;
+      case "agent_spawn":
+        this.#subagent(event, "running");
+        break;
+      case "agent_done":
+        this.#subagent(event, event.error == null ? "done" : "failed");
+        if (event.result.trim()) this.#show(bubble("assistant result", byline(event.description), clip(event.result)));
+        break;
+      case "question":
+        if (!this.#questions.has(id)) this.#questions.set(id, this.#show(questionCard(event)));
+        break;
+      case "question_closed":
+        this.#questions
+          .get(id)
+          ?.querySelector("form")
+          ?.replaceWith(h("small", { class: "muted" }, "No longer open"));
+        this.#questions.delete(id);
+        break;
+      case "error":
+        this.#show(bubble("error", event.message));
+        this.#turns.delete(event.turn);
+        break;
+      case "done":
+        this.#turns.delete(event.turn);
+        break;
+      case "end":
+        this.#turns.clear();
+        this.#show(
+          h("p", { class: "note muted" }, `The agent has exited (${event.cause}). A message starts it afresh.`),
+        );
+        this.#log.ariaBusy = null;
+        break;
+      case "caught_up":
+        this.#log.ariaBusy = null;
+        break;
+    }
+    this.#working.hidden = !this.#turns.size || this.#questions.size > 0 || Boolean(this.#log.ariaBusy);
+  }
+
+  #user({ message, sender, turn }) {
+    const taken = [...this.#pending].find((entry) => entry.message === message);
+    taken?.element.remove();
+    this.#pending.delete(taken);
+    this.#show(bubble("user", sender && sender !== session.name && byline(sender), clip(textOf(message))));
+    this.#turns.add(turn);
+  }
+
+  #subagent({ id, description, agent, parent, error }, state) {
+    if (!this.#subagents.has(id)) {
+      const element = this.#show(bubble(`subagent ${parent ? "nested" : ""}`));
+      this.#subagents.set(id, { element, agent });
+    }
+    const known = this.#subagents.get(id);
+    known.element.dataset.state = state;
+    patch(
+      known.element,
+      h("i", { class: "mark" }),
+      h(
+        "div",
+        {},
+        h("strong", {}, `Sub-agent ${state === "running" ? "started" : state}`),
+        h("span", {}, clip(description, 300)),
+        error && h("small", {}, clip(error, 2000)),
+      ),
+      known.agent && h("a", { href: href("agents", known.agent), "aria-label": `Open ${known.agent}` }, "Open"),
+    );
+  }
+
+  #show(element) {
+    this.#log.append(element);
+    return element;
+  }
+}

@@ -1,0 +1,61 @@
+// Server-sent events, read with `fetch` because `EventSource` cannot send a token.
+
+import { ApiError, request, unreachable } from "./api.js";
+import { parse } from "./json.js";
+
+const FIRST_PAUSE_MS = 500;
+const LONGEST_PAUSE_MS = 5000;
+
+/** The frames of a response, as `{id, event, data}`. Leaving the loop hangs up. */
+export async function* framesOf(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  try {
+    while (true) {
+      const { done, value } = await reader.read().catch(() => ({ done: true }));
+      if (done) return;
+      const blocks = (rest + value).split("\n\n");
+      rest = blocks.pop();
+      for (const block of blocks) {
+        const fields = block.split("\n").map((line) => line.match(/^(id|event|data): (.*)$/s)?.slice(1));
+        const frame = Object.fromEntries(fields.filter(Boolean));
+        if (frame.data) yield { ...frame, data: parse(frame.data) };
+      }
+    }
+  } finally {
+    reader.cancel().catch(() => {});
+  }
+}
+
+/**
+ * Gives each frame's data to `onData` until the stream says `end`, and after a break goes on from the last frame.
+ * `onTrouble` gets each error, and null when connected. An error that waiting will not mend ends it.
+ * Gives whether the stream was read to its end.
+ */
+export async function follow(route, { onData, onTrouble, signal }) {
+  const headers = {};
+  let pause = FIRST_PAUSE_MS;
+  while (!signal.aborted) {
+    try {
+      const response = await request("GET", route, { headers, signal });
+      onTrouble(null);
+      for await (const { id, event, data } of framesOf(response)) {
+        if (signal.aborted || event === "end") return !signal.aborted;
+        if (event === "failure") throw new ApiError(data.error.code === "unavailable" ? 503 : 400, data.error);
+        onData(data);
+        // A chat's stream says so in its data.
+        if (data.type === "end" && "turn" in data) return true;
+        if (id) headers["Last-Event-ID"] = id;
+        pause = FIRST_PAUSE_MS;
+      }
+      throw unreachable();
+    } catch (error) {
+      if (signal.aborted) break;
+      onTrouble(error);
+      if (!error.temporary) break;
+    }
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    pause = Math.min(2 * pause, LONGEST_PAUSE_MS);
+  }
+  return false;
+}

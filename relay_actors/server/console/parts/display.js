@@ -1,0 +1,48 @@
+// Small pieces that several pages share.
+
+import { h } from "../lib/dom.js";
+import { clip, relative } from "../lib/format.js";
+import { textOf } from "../lib/json.js";
+import { href } from "../lib/routes.js";
+
+const TONES = { running: "busy", parked: "warn", blocked: "bad", queued: "", completed: "good", released: "" };
+
+export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
+
+/** An agent's state, or once it has exited, the cause. */
+export function stateBadge({ state, cause }) {
+  const word = cause ?? state;
+  return badge(word, TONES[word] ?? "bad");
+}
+
+export const agentLink = (name) => h("a", { href: href("agents", name) }, name);
+
+export function when(time) {
+  return h("time", { datetime: time, title: new Date(time).toLocaleString() }, relative(time));
+}
+
+export const payload = (value) => h("pre", { tabindex: 0 }, clip(textOf(value)));
+
+export const folded = (title, value) => h("details", { key: title }, h("summary", {}, title), payload(value));
+
+export function heading(title, subtitle) {
+  return h("header", { class: "heading" }, h("div", {}, h("h1", {}, title), h("p", { class: "muted" }, subtitle)));
+}
+
+export function card(title, ...content) {
+  return h("section", { key: title, class: "card", "aria-label": title }, h("h2", {}, title), content);
+}
+
+/** Names and values. A pair that is false is left out. */
+export function facts(...pairs) {
+  const entry = ([name, value]) => h("div", { key: name }, h("dt", {}, name), h("dd", {}, value));
+  return h("dl", { class: "facts" }, pairs.filter(Boolean).map(entry));
+}
+
+/** A column is `[title, cell(row), class]`. The class "wide" hides it on a phone. */
+export function table(columns, rows, keyOf) {
+  const cells = (row) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
+  const titles = columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title));
+  const body = rows.map((row) => h("tr", { key: keyOf(row) }, cells(row)));
+  return h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, body));
+}

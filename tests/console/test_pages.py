@@ -1,0 +1,152 @@
+import re
+
+import pytest
+from playwright.async_api import expect
+
+from relay_actors import ActionContext, ActionFailed, AgentContext, App, Worker
+from tests.console.support import READ_ONLY_TOKEN, TOKEN
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+def echo(value: int) -> int:
+    return value
+
+
+async def test_signing_in_and_the_empty_and_error_states(console, page):
+    await page.goto(f"{console.url}#/dead-letters")
+    await page.get_by_label("Token").fill("wrong")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("alert")).to_contain_text("does not accept")
+    await page.keyboard.type(TOKEN)
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_text("No dead letters")).to_be_visible()
+    for section, text in {"agents": "No agents yet", "chat": "Nothing to chat with", "constructor": "No such"}.items():
+        await console.open(section)
+        await expect(page.get_by_role("main")).to_contain_text(text)
+
+    await console.stop_gateway()
+    await console.open()
+    await expect(page.get_by_role("alert")).to_contain_text("The gateway does not answer")
+    await console.start_gateway()
+    await expect(page.get_by_text("No workers")).to_be_visible()
+    await expect(page.get_by_role("alert")).to_have_count(0)
+
+    await page.get_by_role("button", name="Sign out").click()
+    await page.reload()
+    await expect(page.get_by_label("Token")).to_be_visible()
+
+
+async def test_an_agent_is_found_watched_retried_and_released(app, console, page, relay, serve):
+    outages = [ConnectionError("the bank is down")]
+
+    def charge() -> None:
+        if outages:
+            raise outages.pop()
+
+    @app.agent("order")
+    async def order(ctx: AgentContext) -> None:
+        await ctx.step("reserve", echo, 1)
+        await ctx.step("charge", charge)
+        await ctx.receive()
+
+    await serve()
+    await (await relay.spawn(order, None, name="order-1")).wait_for_exit()
+    await (await relay.spawn(order, None, name="order-2")).wait_for_idle()
+    await console.open("agents")
+    names = page.get_by_role("table").get_by_role("link")
+    await expect(names).to_have_text(["order-2", "order-1"])
+    await page.get_by_label("State").select_option("parked")
+    await expect(names).to_have_text(["order-2"])
+    await page.get_by_label("State").select_option("")
+    await page.get_by_role("searchbox").fill("R-1")
+    await expect(names).to_have_text(["order-1"])
+    await page.reload()
+    await names.click()
+
+    await expect(page.get_by_role("region", name="Why it ended")).to_contain_text("the bank is down")
+    await expect(page.locator(".timeline .failed .brief")).to_have_text(["charge", "failed"])
+    await page.get_by_role("button", name="Retry").click()
+    await expect(page.get_by_role("region", name="Waiting for")).to_contain_text("a message")
+    await expect(page.locator(".timeline .open")).to_contain_text("for a message")
+    await expect(page.locator(".timeline .failed")).to_have_count(0)
+
+    retried = await relay.attach("order-1")
+    await page.get_by_role("button", name="Release").click()
+    await page.keyboard.press("Escape")
+    await expect(page.get_by_role("dialog")).to_have_count(0)
+    assert (await retried.status()).state == "parked"
+    await page.get_by_role("button", name="Release").click()
+    await page.get_by_role("dialog").get_by_role("button", name="Release").click()
+    assert (await retried.wait_for_exit(30)).cause == "released"
+    await expect(page.locator(".timeline .open")).to_have_count(0)
+
+
+async def test_a_blocked_agent_is_resumed(console, page, relay, serve):
+    def release(argument):
+        app = App()
+
+        @app.agent("order")
+        async def order(ctx: AgentContext) -> str:
+            await ctx.step("reserve", echo, argument)
+            return (await ctx.receive()).data
+
+        return app
+
+    async with Worker(release(1), relay):
+        agent = await relay.spawn("order", None, name="order-1")
+        await agent.wait_for_idle()
+    async with Worker(release(2), relay):
+        before = await relay.cursor()
+        await agent.send("shipped")
+        await relay.once(agent.blocked(), 30, after=before)
+    await serve(release(1))
+
+    await console.open("agents", "order-1")
+    await page.get_by_role("button", name="Resume").click()
+    await expect(page.get_by_role("region", name="Result")).to_contain_text("shipped")
+
+
+async def test_the_overview_counts_a_dead_letter_and_a_redrive_runs_it(app, console, page, relay, serve):
+    outages = [ConnectionError("the bank is down")] * 2
+
+    @app.action("charge", retries=1, backoff=0)
+    async def charge(ctx: ActionContext, amount: int) -> int:
+        if outages:
+            raise outages.pop()
+        return amount
+
+    await serve()
+    with pytest.raises(ActionFailed):
+        await relay.call(charge, 80)
+    await console.open()
+    await expect(page.get_by_role("region", name="Failed each minute")).to_contain_text("Calls 1")
+    await expect(page.get_by_role("region", name="Workers")).to_contain_text("alive")
+
+    before = await relay.cursor()
+    await page.get_by_role("main").get_by_role("link", name="Dead letters 1").click()
+    await page.get_by_role("button", name="Redrive").click()
+    assert (await relay.once(charge.completed(), 30, after=before)).output == 80
+    await expect(page.get_by_text("No dead letters")).to_be_visible()
+
+
+async def test_on_a_phone_a_read_only_token_sees_all_and_can_press_nothing(app, console, page, relay, serve):
+    name = "a-long-name-" + "x" * 200
+
+    @app.agent("clerk")
+    async def clerk(ctx: AgentContext) -> bool:
+        return await ctx.ask("Ship " + "y" * 300)
+
+    await serve()
+    await (await relay.spawn(clerk, None, name=name)).wait_for_idle()
+    await page.set_viewport_size({"width": 360, "height": 700})
+    await console.open(token=READ_ONLY_TOKEN)
+    assert READ_ONLY_TOKEN not in page.url
+
+    changing = page.get_by_role("button", name=re.compile("^(Yes|No|Release|Send)$"))
+    for place, buttons in {("questions",): 2, ("agents",): 0, ("agents", name): 3, ("chat", name): 3}.items():
+        await console.open(*place)
+        await expect(page.get_by_role("main")).to_contain_text("Ship y")
+        await expect(changing.and_(page.locator(":disabled"))).to_have_count(buttons)
+        await expect(changing).to_have_count(buttons)
+        assert await page.get_by_role("main").evaluate("main => main.scrollWidth") <= 360, place
