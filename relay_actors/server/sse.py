@@ -80,5 +80,6 @@ class EventStream(Response):
             async with aclosing(self._frames):
                 async for each in self._frames:
                     await write(each)
+                    await asyncio.sleep(0)  # A backlog never waits, so it would keep the loop and miss a hang-up.
         except RelayError as error:
             await write(self._on_failure(problem_of(error)))

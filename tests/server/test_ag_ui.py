@@ -295,3 +295,24 @@ async def test_a_typed_input_goes_in_forwarded_props(app, serve, http):
     events = await read_all(http, "/ag-ui/adder", request(messages=[], forwardedProps={"input": [1, 2]}))
     assert of_type(events, "STATE_SNAPSHOT")[0]["snapshot"] == {"adding": [1, 2]}
     assert events[-1]["result"] == 3
+
+
+async def test_what_a_second_attempt_abandons_is_ended_and_begun_under_new_ids(app, serve, http, run):
+    @app.agent("cli")
+    async def cli(ctx, text: str) -> None:
+        under = {"request": "process"}
+        for words in ("First try", "Second try"):
+            await ctx.emit("model.requested", {"id": "process", "model": "cli"})
+            await ctx.emit("tool.called", {"id": "a", "name": "Agent", "arguments": {}, **under})
+            await ctx.emit("subagent.started", {"id": "a", "kind": "explorer", "agent": None, **under})
+            await ctx.emit("text.delta", {"id": "t", "delta": words, "subagent": "a", **under})
+        await ctx.emit("text.completed", {"id": "t", "text": "Reworded", "subagent": "a"})
+        await ctx.emit("subagent.finished", {"id": "a", "result": "42", "error": None})
+
+    await serve()
+    outcome = await run(http, "Go", kind="cli")
+    first, second = (each["subagentRunId"] for each in of_type(outcome.events, "SUBAGENT_STARTED"))
+    assert [each["subagentRunId"] for each in of_type(outcome.events, "SUBAGENT_ERROR")] == [first]
+    assert [each["subagentRunId"] for each in of_type(outcome.events, "SUBAGENT_FINISHED")] == [second]
+    assert [text for role, text in outcome.said if role == "assistant"] == ["Reworded"]
+    assert len(of_type(outcome.events, "TOOL_CALL_RESULT")) == 2

@@ -48,9 +48,8 @@ async def test_schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_
     await relay.spawn(echo, name="echo")
     http = await host(impatient(create_app(relay, tokens=TOKENS)))
     # Left to chance, nearly every name would be unknown, and the request would end there.
-    (tmp_path / "schemathesis.toml").write_text(
-        '[parameters]\n"path.name" = "echo"\n"path.kind" = "echo"\n"body.kind" = "echo"\n'
-    )
+    known = "".join(f'"{parameter}" = "echo"\n' for parameter in ("path.name", "path.kind", "body.kind"))
+    (tmp_path / "schemathesis.toml").write_text(f"[parameters]\n{known}")
     options = {
         "--checks": "not_a_server_error,response_schema_conformance,content_type_conformance",
         "--header": "Authorization: Bearer ada-token",

@@ -57,7 +57,8 @@ class Voice:
         if data.get("subagent") is not None and inner is None and event.type != "subagent.finished":
             return
         owner, request = inner.start.id if inner else self.owner, as_text(data.get("request")) or None
-        text_id, reasoning_id = self._unique("text", id), self._unique("reasoning", id)
+        # A second attempt at a sub-agent uses its ids again, and to a reader a text cannot change owners.
+        text_id, reasoning_id = (f"{owner or self.generation}.{what}.{id}" for what in ("text", "reasoning"))
         yield from self.speech.move_on(owner, reasoning_id if event.type == "reasoning.delta" else None)
         match event.type, data:
             case "text.delta", {"delta": str(delta)}:
@@ -149,10 +150,7 @@ class Voice:
     def _attempt(self, what: str, id: str) -> str:
         """Readers cannot take back a call or a sub-agent, so each attempt at one has an id of its own."""
         self._attempts[what, id] += 1
-        return self._unique(what if self._attempts[what, id] == 1 else f"{what}{self._attempts[what, id]}", id)
-
-    def _unique(self, what: str, id: str) -> str:
-        return f"{self.generation}.{what}.{id}"
+        return f"{self.generation}.{what}{self._attempts[what, id]}.{id}"
 
 
 def _gives(arguments: Any, input: Any) -> bool:
