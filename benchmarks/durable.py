@@ -1,4 +1,4 @@
-"""What waiting costs: parked agents, wide fan-outs and long-lived actors."""
+"""What waiting costs: parked agents, wide fan-outs, long-lived actors, and whether storage levels off."""
 
 import asyncio
 import time
@@ -80,5 +80,24 @@ async def actors(server, rounds):
     yield Finding("Waking an actor with 100,000 events, against one with 100", ratio, at_most=1.1)
 
 
+async def steady(server, rounds):
+    """A fixed load with everything kept for 2 s. A figure is its peak in the last 20 s over that of the 20 s before."""
+    retention = dict.fromkeys(("call_retention", "feed_retention", "agent_retention"), 2)
+    async with rig(server, listeners=1, settings=retention) as made:
+
+        async def family(_):
+            await (await made.relay.spawn(parent, 3)).result()
+
+        samples = []
+        for _ in range(4 * 60):
+            calls = many(250, lambda number: made.relay.call(echo, number))
+            await asyncio.gather(calls, many(5, family), asyncio.sleep(0.25))
+            samples.append((made.redis_bytes(), made.redis.dbsize(), made.worker_bytes()))
+    for name, series in zip(("Redis's memory", "keys", "the worker's memory"), zip(*samples, strict=True), strict=True):
+        yield Finding(
+            f"Steady load, later against earlier: {name}", max(series[-80:]) / max(series[-160:-80]), at_most=1.1
+        )
+
+
 def run(server, options):
-    return run_all([parked, children, actors], server, options)
+    return run_all([parked, children, actors, steady], server, options)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import uvloop
 
-from relay_actors import App, Relay, Worker
+from relay_actors import App, Relay, Settings, Worker
 
 app = App()
 
@@ -81,12 +81,12 @@ def add_listener(group, events):
             await ctx.relay.invoke(echo, -1)
 
 
-async def serve(url, actions=0, listeners=0, events=0, **options):
+async def serve(url, actions=0, listeners=0, events=0, settings=None, **options):
     for number in range(actions):
         app.register_action(f"echo-{number}", give_back)
     for number in range(listeners):
         add_listener(f"listener-{number}", events)
-    async with Relay(url) as relay, Worker(app, relay, **options):
+    async with Relay(url, settings=Settings(**settings or {})) as relay, Worker(app, relay, **options):
         gc.freeze()  # As `relay-actors worker` does.
         gc.set_threshold(50_000)
         print("ready", flush=True)

@@ -104,6 +104,6 @@ def _minutes(shards: list[_Shard]) -> tuple[Minute, ...]:
                 counts.setdefault(int(minute), Counter())[what] += int(count)
     present = shards[0].now // _MINUTE_MS
     return tuple(
-        Minute(at=time_of(str(minute * _MINUTE_MS)), **counts.get(minute, {}))
+        Minute(at=time_of(str(minute * _MINUTE_MS)), **counts.get(minute, Counter()))
         for minute in range(present - 59, present + 1)
     )

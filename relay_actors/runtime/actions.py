@@ -13,7 +13,7 @@ from ..model.definitions import ActionDefinition
 from ..model.durations import backoff
 from ..model.entries import Fields
 from ..model.errors import ActionDenied, InvalidInput, InvalidOutput, LimitExceeded
-from ..model.failures import Outcome, failure, refusal, storable
+from ..model.failures import Outcome, failure, refusal, storable, summary
 from ..model.settings import read_payload, write_payload
 from ..store.commands.calls import Report
 from ..store.store import FOREVER, accepted
@@ -114,7 +114,7 @@ async def attempt_call(site: Site, definition: ActionDefinition, ctx: ActionCont
         return {"value": write_payload(site.settings, definition.output, output, name, InvalidOutput)}
     except handlers.Failed as failed:
         log.warning(
-            "The action %r failed in call %s, attempt %d: %s", name, ctx.id, ctx.attempt, failed.outcome["error"]
+            "The action %r failed in call %s, attempt %d: %s", name, ctx.id, ctx.attempt, summary(failed.outcome)
         )
         return failed.outcome
     except (InvalidInput, InvalidOutput, LimitExceeded) as error:

@@ -184,3 +184,9 @@ async def test_an_actor_may_invoke_itself(bank, relay, serve):
 async def test_an_actors_action_cannot_be_unregistered(bank):
     with pytest.raises(TypeError, match="belongs to a stateful actor"):
         await bank.deposit.unregister()
+
+
+async def test_a_call_by_bare_name_is_told_how_to_give_a_key(bank, relay, serve):
+    await serve()
+    with pytest.raises(ActionNotFound, match=r"stateful actor: call ActorAction\('account', 'deposit'\)\.key"):
+        await relay.call("account.deposit", 5)

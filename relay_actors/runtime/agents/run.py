@@ -8,7 +8,7 @@ from typing import Any
 from ...model.definitions import AgentDefinition
 from ...model.entries import Fields
 from ...model.errors import InvalidInput, RelayError
-from ...model.failures import failure, storable
+from ...model.failures import failure, storable, summary
 from ...model.settings import read_payload
 from ...store import keys
 from ...store.commands.base import pairs
@@ -194,7 +194,7 @@ class _Run:
             log.warning(
                 "The agent %r failed: %s",
                 self._tenure.name,
-                outcome["error"],
+                summary(outcome),
                 exc_info=not isinstance(error, RelayError),
             )
             return {"cause": "failed", **outcome}

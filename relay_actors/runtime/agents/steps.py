@@ -14,7 +14,7 @@ from ...model.definitions import Retries
 from ...model.durations import backoff
 from ...model.entries import Fields
 from ...model.errors import InvalidOutput, InvalidPayload, LimitExceeded, StepFailed
-from ...model.failures import Outcome, failure
+from ...model.failures import Outcome, failure, summary
 from ...model.limits import Limit
 from ...model.outcomes import Wait
 from ...model.payloads import Schema
@@ -126,7 +126,7 @@ class _Attempts(Struct):
                 outcome = await self._attempt(step)
             except handlers.Failed as failed:
                 log.warning(
-                    "The step %r of %r failed: %s", step.name, self.journal.tenure.name, failed.outcome["error"]
+                    "The step %r of %r failed: %s", step.name, self.journal.tenure.name, summary(failed.outcome)
                 )
                 outcome = failed.outcome if attempt > self.retries.count else None
             finally:

@@ -3,12 +3,21 @@
 
 local lengths, announced = {}, {}
 
+local function unannounced(action)
+  local kind, name = string.match(action, "(.*)%.(.*)")
+  local described = kind and redis.call("HGET", key("catalog"), "ready:" .. kind)
+  if described and string.find(described, '^{"actor"') then
+    return {"action_not_found", "'" .. kind .. "' is a stateful actor: call ActorAction('" .. kind .. "', '" .. name .. "').key(...)"}
+  end
+  return {"action_not_found", "no worker has ever announced the action '" .. action .. "'"}
+end
+
 local function mailbox_refusal(call)
   local action, mailbox = call.action, "mailbox:" .. call.action
   if is_withdrawn(action) then return {"action_not_found", unregistered(action).error} end
   if call.bare and not announced[action] then
     announced[action] = redis.call("HEXISTS", key("catalog"), mailbox) == 1
-    if not announced[action] then return {"action_not_found", "no worker has ever announced the action '" .. action .. "'"} end
+    if not announced[action] then return unannounced(action) end
   end
   lengths[action] = (lengths[action] or redis.call("XLEN", key(mailbox))) + 1
   if lengths[action] > context.max_mailbox then
