@@ -53,7 +53,14 @@ class Post:
         self.troubles = []
 
     async def fill(self):
-        self.worker = await self._workers.start(env=self._environment, lease=self._lease, drain=1, linger=0.3)
+        for _ in range(3):
+            self.worker = self._workers.launch(env=self._environment, lease=self._lease, drain=1, linger=0.3)
+            try:
+                return await self.worker.ready()
+            except AssertionError:
+                self.troubles.append(f"the worker {self.worker.pid} did not start")
+                self.worker.kill()
+        raise RuntimeError(f"no worker starts:\n{self.worker.log}")
 
     async def sigkill(self, chance):
         self.note_if_dead()

@@ -44,8 +44,12 @@ class Spoiler:
             e for e in history.events if (e.get("action"), e.get("input")) == ("watched", token)
         )
         self.feed = next(feed for feed in history.feeds if self.invoked in feed)
-        self.ledger = next(log for log in history.logs.values() if of_type(log, "entered"))
-        self.entered = of_type(self.ledger, "entered")
+        self.ledger, self.entered = next(
+            (log, entry)
+            for log in history.logs.values()
+            for entry in of_type(log, "entered")
+            if f'"{self.entries.name}:' in entry["data"]
+        )
         self.completions = [
             json.loads(e["input"]) for e in of_type(self.feed, "action.completed") if e["action"] == "watched"
         ]
@@ -107,8 +111,8 @@ FALSEHOODS = [
     (DOUBLE, "recorded already", Spoiler.run_a_recorded_step_again),
     (LOSS, "which never ran", lambda s: s.forget("step", s.run_of(0))),
     (DOUBLE, "two histories", lambda s: s.take_over(-1)),
-    (LOSS, "entered 0 times", lambda s: s.ledger.remove(s.entered[-1])),
-    (DOUBLE, "entered 2 times", lambda s: s.ledger.append(s.entered[-1])),
+    (LOSS, "entered 0 times", lambda s: s.ledger.remove(s.entered)),
+    (DOUBLE, "entered 2 times", lambda s: s.ledger.append(s.entered)),
     (DISORDER, "those of entries", lambda s: s.ledger.reverse()),
     (TWO_OWNERS, "its turn saw it", lambda s: s.entries.answers.update(dict.fromkeys(s.entries.answers, 0))),
     (LOSS, "never heard", lambda s: s.forget("heard", s.call.name)),
