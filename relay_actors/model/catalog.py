@@ -35,3 +35,4 @@ class Catalog(Struct, frozen=True, kw_only=True):
 
     actions: dict[str, ActionInfo]
     agents: dict[str, AgentInfo]
+    actors: dict[str, dict[str, ActionInfo]]  # each kind of stateful actor, and its actions by their whole names

@@ -190,3 +190,11 @@ async def test_a_call_by_bare_name_is_told_how_to_give_a_key(bank, relay, serve)
     await serve()
     with pytest.raises(ActionNotFound, match=r"stateful actor: call ActorAction\('account', 'deposit'\)\.key"):
         await relay.call("account.deposit", 5)
+
+
+async def test_the_catalog_lists_an_actors_actions_apart_from_plain_ones(bank, relay, serve):
+    await serve()
+    catalog = await relay.catalog()
+    assert catalog.actors["account"]["account.deposit"].input == {"type": "integer"}
+    assert "account" not in catalog.agents
+    assert "account.deposit" not in catalog.actions

@@ -1,6 +1,5 @@
 """Calling actions."""
 
-import asyncio
 from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Struct
@@ -70,11 +69,10 @@ async def cancel_invocation(relay: AsCaller, id: Name) -> Json:
 
 async def _on_actor(relay: Relay, name: str, key: str) -> Action[Any, Any]:
     """A call by handle would queue for ever under a mistyped kind, so this looks it up first."""
-    actor, _, action = name.rpartition(".")
-    catalog, overview = await asyncio.gather(relay.catalog(), relay.overview())
-    if actor in catalog.agents or ("agent", actor) not in {(queue.type, queue.name) for queue in overview.queues}:
-        raise ActionNotFound(f"no worker has announced a stateful actor with the action {name!r}")
-    return ActorAction(actor, action).key(key)
+    for actor, actions in (await relay.catalog()).actors.items():
+        if name in actions:
+            return ActorAction(actor, name.removeprefix(f"{actor}.")).key(key)
+    raise ActionNotFound(f"no worker has announced a stateful actor with the action {name!r}")
 
 
 async def _outcome(request: Request, invocation: Invocation[Any], timeout: float) -> Json:
