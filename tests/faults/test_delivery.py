@@ -311,10 +311,10 @@ async def test_an_event_that_kills_every_worker_is_given_up_and_its_neighbours_a
     await asyncio.sleep(0.005)  # The poison is the oldest in every shard's order, so its neighbours wait behind it.
     await asyncio.gather(*(relay.invoke(served.PING, number) for number in range(1, 20)))
 
-    for _ in range(4):
+    for _ in range(5):
         await workers.launch(f"{MODULE}:poisoned", lease=LEASE / 2).exited()
     await workers.start(f"{MODULE}:poisoned", lease=LEASE)
     await until(lambda: len(effects.counts("heard")) == 20)
 
-    assert effects.counts("heard") == dict.fromkeys(range(20), 1) | {0: 4}
+    assert effects.counts("heard") == dict.fromkeys(range(20), 1) | {0: 5}
     assert [(each.name, each.code) for each in await relay.dead_letters()] == [("poisoned", "crashed")]
