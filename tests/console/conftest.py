@@ -34,9 +34,11 @@ async def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH, or RELAY_TEST_BROWSER")
     async with async_playwright() as playwright:
         # Chromium refuses to run as root with its sandbox on.
-        yield await playwright.chromium.launch(
+        browser = await playwright.chromium.launch(
             executable_path=program, args=_NO_BACKGROUND_CONNECTIONS, chromium_sandbox=os.geteuid() != 0
         )
+        async with browser:
+            yield browser
 
 
 @pytest_asyncio.fixture(loop_scope="session")
