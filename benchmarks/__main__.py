@@ -11,7 +11,13 @@ from .machinery import private_redis
 from .report import table
 from .roster import CALLS, LIMIT, OURS
 
-PARTS = {"calls": compare.calls, "agents": compare.agents, "scaling": scaling.run, "durable": durable.run, "gateway": gateway.run}
+PARTS = {
+    "calls": compare.calls,
+    "agents": compare.agents,
+    "scaling": scaling.run,
+    "durable": durable.run,
+    "gateway": gateway.run,
+}
 
 
 def main():
