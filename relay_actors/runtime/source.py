@@ -173,7 +173,9 @@ class Source:
         if "crashes" in job.fields and int(job.fields["crashes"]) >= SUSPECT:
             self._unstarted.add(job.entry)
             try:
+                job.seat.leave()  # A long line of suspects must not keep other work out.
                 job.acquit = await self._site.trials.begin(self._shard, self._queue, job.entry)
+                await job.seat.retake()
             finally:
                 self._unstarted.discard(job.entry)
         await self._run(job)

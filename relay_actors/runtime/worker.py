@@ -16,6 +16,7 @@ from ..model.limits import check_agreement
 from ..store.store import FOREVER
 from .announcements import description_of
 from .incarnation import Incarnation
+from .lease import LeaseLost
 from .listeners import catch_up
 from .site import Options
 
@@ -104,9 +105,13 @@ class Worker:
         await catch_up(self._store, groups)
 
     async def _begin(self, patience: float | None) -> None:
-        self._incarnation = Incarnation(self._relay, self._options, self._threads)
-        definitions = [(each, self._deps_of(each)) for each in self._app._definitions.values()]
-        await self._incarnation.start(definitions, patience)
+        while True:
+            self._incarnation = Incarnation(self._relay, self._options, self._threads)
+            definitions = [(each, self._deps_of(each)) for each in self._app._definitions.values()]
+            try:
+                return await self._incarnation.start(definitions, patience)
+            except LeaseLost:  # The lease in one shard can run out while another shard is failing over.
+                await self._end()
 
     async def _drain(self, keeper: asyncio.Task[None]) -> None:
         keeper.cancel()
