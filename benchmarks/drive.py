@@ -11,6 +11,7 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 
 import uvloop
 
@@ -36,7 +37,10 @@ async def load(call, numbers, in_flight, seconds):
 async def measure(contender, url, tuning, in_flight, seconds):
     numbers = itertools.count()
     async with contender.client(url, **tuning) as call:
-        await load(call, numbers, 1, 0.1)
+        # The worker is starting meanwhile, and some peers drop a call that comes just then.
+        with suppress(Exception):
+            await asyncio.wait_for(call(next(numbers)), 5)
+        await asyncio.sleep(0.2)
         await load(call, numbers, in_flight, WARM_UP)
         print("warm", flush=True)
         sys.stdin.readline()

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import threading
 from contextlib import ExitStack, contextmanager
 
@@ -9,7 +10,7 @@ import psutil
 
 from .machinery import ROOT, python_for
 
-LONGEST = 45
+LONGEST = 30
 
 
 @contextmanager
@@ -36,6 +37,17 @@ def data_bytes(redis):
 
 
 def trial(server, contender, tuning, in_flight, seconds, url=None):
+    """A peer that loses a call gets a second chance; this project does not."""
+    try:
+        return _trial(server, contender, tuning, in_flight, seconds, url)
+    except (RuntimeError, ValueError) as error:
+        if not contender.requires:
+            raise
+        print(f"Trying {contender.module} again: {error}", file=sys.stderr)
+        return _trial(server, contender, tuning, in_flight, seconds, url)
+
+
+def _trial(server, contender, tuning, in_flight, seconds, url):
     redis, python = server.client(), python_for(contender.module, contender.requires)
     redis.flushall()
     empty = data_bytes(redis)

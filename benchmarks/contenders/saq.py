@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import asynccontextmanager, suppress
 
-from saq import Queue, Status, Worker
+from saq import Queue, Worker
 
 from . import payload
 
@@ -20,7 +20,7 @@ async def client(url, result_poll, **_):
 
     async def call(number):
         job = await queue.enqueue("echo", value=payload(number))
-        while job.status != Status.COMPLETE:
+        while not job.completed:
             if result_poll is None:
                 with suppress(TimeoutError):  # Its pub/sub wait can miss the end, and would then never return.
                     await job.refresh(until_complete=0.05)
