@@ -64,7 +64,9 @@ async def test_work_goes_on_through_the_migration_of_a_slot(cluster, relay, work
             await asyncio.to_thread(migration.__exit__, None, None, None)
 
     await workload.through(fault)
-    assert any("errorstat_TRYAGAIN" in node.info("errorstats") for node in cluster.primaries)
+    # A script gets ASK if none of its keys is left on the old node, and TRYAGAIN if some are: that is up to chance.
+    refusals = {name for node in cluster.primaries for name in node.info("errorstats")}
+    assert refusals & {"errorstat_TRYAGAIN", "errorstat_ASK"}
     assert not logged("starts afresh")
 
 
