@@ -13,6 +13,7 @@ import uvloop
 
 from relay_actors import Relay
 
+from .report import shown
 from .trial import cpu_of, process
 
 
@@ -95,4 +96,6 @@ def run_all(measurements, server, options):
     for measurement in measurements:
         if options.only in (None, measurement.__name__):
             print(f"Measuring {measurement.__name__}", file=sys.stderr)
-            yield from uvloop.run(collect(measurement))
+            for finding in uvloop.run(collect(measurement)):
+                print(" ", *map(shown, finding.row()), file=sys.stderr)
+                yield finding

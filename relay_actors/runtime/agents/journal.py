@@ -231,6 +231,9 @@ class Journal:
             if operation.undo:
                 operation.undo()
         self.loop.close()
+        for operation in list(self.pending):
+            self._close(operation)
+            operation.settle()
 
     def _future(self, step: Step | None) -> asyncio.Future[Fields]:
         if step is None and asyncio._get_running_loop() is not self.loop:

@@ -10,6 +10,7 @@ import logging
 import sys
 from collections import deque
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from contextvars import Context, copy_context
 from itertools import count
 from typing import Any, NoReturn
@@ -111,6 +112,11 @@ class AgentLoop(_Base):  # type: ignore[misc]
             for _ in tasks:
                 if self.run_ready():
                     break
+            for task in tasks:
+                if task.cancelled():
+                    # Asking makes it drop its error, whose frames would keep the whole agent for the collector.
+                    with suppress(asyncio.CancelledError):
+                        task.result()
 
     def call_soon(self, callback: Callable[..., object], *args: Any, context: Context | None = None) -> Any:
         scheduled = _Callback(callback, args, context)

@@ -65,7 +65,7 @@ class Operation(Struct, eq=False):
     added: bool = False
 
     def settle(self) -> None:
-        """Its outcome is in the log. Its hooks refer back to it, and would leave it all to the garbage collector."""
+        """It is over. Its hooks refer back to it, and would leave it all to the garbage collector."""
         self.begin = self.undo = self.on_record = self.accepts = None
 
     def mark(self, fields: Fields) -> Fields:
