@@ -3,8 +3,10 @@
 import asyncio
 import logging
 from contextlib import suppress
+from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from relay_actors import App, Relay
 
@@ -16,6 +18,7 @@ from .terminal import show_logs
 
 _DEFAULT = Plan(app="", url=None, namespace="")
 _TIME_TO_KILL = 5.0  # for the children that have not stopped in theirs
+_DRAIN_TO_RELOAD = 1.0
 
 
 @click.command("worker", context_settings={"show_default": True})
@@ -47,17 +50,32 @@ _TIME_TO_KILL = 5.0  # for the children that have not stopped in theirs
     metavar="SECONDS",
     help="How long running work may go on after SIGTERM or Ctrl-C.",
 )
+@click.option(
+    "--reload",
+    is_flag=True,
+    help="For development: start again when a Python file under this folder changes. --drain is then 1 by default.",
+)
 @connection_options
 def command(
-    app: str, processes: int | None, concurrency: int, lease: float, drain: float, url: str | None, namespace: str
+    app: str,
+    processes: int | None,
+    concurrency: int,
+    lease: float,
+    drain: float,
+    reload: bool,
+    url: str | None,
+    namespace: str,
 ) -> None:
     """Run an app's actions, agents and listeners until SIGTERM or Ctrl-C."""
     refuse_memory(url)
     show_logs(timestamps=True)
-    if click.get_current_context().meta.get("log_level") is None:
+    ctx = click.get_current_context()
+    if ctx.meta.get("log_level") is None:
         logging.getLogger().setLevel(logging.INFO)
+    if reload and ctx.get_parameter_source("drain") is ParameterSource.DEFAULT:
+        drain = _DRAIN_TO_RELOAD
     plan = Plan(app=app, url=url, namespace=namespace, concurrency=concurrency, lease=lease, drain=drain)
-    run(_supervise(plan, processes) if processes else _work(load_app(app), plan))
+    run(_supervise(plan, processes or 1, reload) if processes or reload else _work(load_app(app), plan))
 
 
 async def _work(app: App, plan: Plan) -> None:
@@ -65,11 +83,17 @@ async def _work(app: App, plan: Plan) -> None:
         await serve(app, relay, plan)
 
 
-async def _supervise(plan: Plan, processes: int) -> None:
+async def _supervise(plan: Plan, processes: int, reload: bool) -> None:
     async def keep_fleet() -> None:
         # This connection finds a bad URL once and not N times, and keeps an embedded server up between children.
-        async with Relay(plan.url, namespace=plan.namespace), Fleet(plan, processes):
-            await asyncio.Future()
+        async with Relay(plan.url, namespace=plan.namespace):
+            if reload:
+                from .serving.reloading import reload_on_change
+
+                await reload_on_change(plan, processes, Path.cwd())
+            else:
+                async with Fleet(plan, processes):
+                    await asyncio.Future()
 
     stop = asyncio.create_task(stop_on_signals(plan.time_to_stop + _TIME_TO_KILL).wait())
     fleet = asyncio.create_task(keep_fleet())
