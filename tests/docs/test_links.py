@@ -1,22 +1,10 @@
-"""The README's example runs, and the manual's links lead somewhere."""
+"""The manual's links lead somewhere."""
 
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def test_the_example_runs_as_it_is_written(tmp_path):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    (tmp_path / "example.py").write_text(code)
-    ran = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True, check=True)
-    score = "Score(company='Acme', points=4)"
-    assert (ran.stdout, ran.stderr) == (f"lead-17 saved {score}\n{score}\n", "")
+from tests.docs.harness.blocks import PAGES, ROOT
 
 
 def anchors_of(page):

@@ -1,0 +1,79 @@
+"""Checks shell commands without running them: their programs, flags, extras and paths exist."""
+
+import functools
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+
+import click
+import yaml
+
+from relay_actors.cli.group import group
+
+from .blocks import ROOT
+
+MODULES = {"scripts/bench": "benchmarks", "scripts/chaos": "tests.chaos"}  # the scripts that only set up and run one
+
+
+def check_commands(script):
+    syntax = subprocess.run(["bash", "-n"], input=script, text=True, capture_output=True)
+    assert syntax.returncode == 0, syntax.stderr
+    for line in script.replace("\\\n", " ").splitlines():
+        for command in re.split(r" (?:\||&&) ", line):
+            _check(shlex.split(command, comments=True))
+
+
+def _check(words):
+    for word in words:
+        if re.match(r"(scripts|tests|workers|benchmarks|\.ci)/", word):
+            assert (ROOT / word).exists(), f"there is no {word}"
+    match words:
+        case [assignment, *rest] if re.match(r"\w+=", assignment):
+            _check(rest)
+        case ["relay-actors", *arguments]:
+            _check_cli(arguments)
+        case ["docker", "compose", *arguments]:
+            _check_services(arguments)
+        case [*_] if "install" in words:
+            _check_extras(words)
+        case [*_] if program := next((word for word in words if re.match(r"(scripts|tests|benchmarks)/", word)), None):
+            for flag in _flags(words[words.index(program) :]):
+                assert re.search(rf"{flag}(?![\w-])", _usage(program)), f"{program} has no {flag}"
+
+
+def _flags(words):
+    return [word.partition("=")[0] for word in words if re.match(r"--\w", word) and word != "--help"]
+
+
+def _check_cli(arguments):
+    command, words = group, list(arguments)
+    while isinstance(command, click.Group) and words and not words[0].startswith("-"):
+        command = command.get_command(click.Context(command), name := words.pop(0))
+        assert command, f"relay-actors has no command {name}"
+    known = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
+    unknown = set(_flags([word.strip("[]") for word in words])) - known
+    assert not unknown, f"relay-actors {command.name} has no {unknown}"
+
+
+def _check_services(arguments):
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    words = [word for word in arguments if not word.startswith("-")]
+    named = [word.partition("=")[0] for word in words if re.fullmatch(r"[a-z-]+=\d+", word)]
+    if words[0] in ("run", "exec", "logs", "restart", "stop"):
+        named += words[1:2]
+    assert set(named) <= set(services), f"docker-compose.yml has no {set(named) - set(services)}"
+
+
+def _check_extras(words):
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    for asked in re.findall(r"\[([\w,]+)\]", " ".join(words)):
+        assert set(asked.split(",")) <= set(extras), f"the extras are {sorted(extras)}, not {asked}"
+
+
+@functools.cache
+def _usage(program):
+    if program not in MODULES:
+        return (ROOT / program).read_text()
+    return subprocess.check_output([sys.executable, "-m", MODULES[program], "--help"], cwd=ROOT, text=True)
