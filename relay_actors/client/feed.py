@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
+from datetime import datetime
 from typing import Any, Self
 
 from ..model.entries import Entry, order_of
@@ -21,6 +22,7 @@ log = logging.getLogger("relay_actors")
 Start = Awaitable[list[str]] | list[str]
 
 _POSITION = "[0-9]{1,19}-[0-9]{1,19}"
+_LAST_IN_A_MILLISECOND = 10**18
 
 
 def cursor_of(positions: list[str]) -> str:
@@ -33,16 +35,20 @@ def feed_entry(shard: int, position: str, flat: list[str], positions: list[str])
     return Entry(position, fields, fields.get("id") or f"{shard}.{position}", cursor_of(positions))
 
 
-def starting_point(store: Store, after: str | Event | None) -> Start:
+def starting_point(store: Store, after: str | Event | datetime | None) -> Start:
     """A position in each shard."""
     if after is None:
         return present(store)
     if after == "oldest":
         return ["0-0"] * len(store.shards)
+    if isinstance(after, datetime):
+        return [f"{max(0, round(after.timestamp() * 1000))}-{_LAST_IN_A_MILLISECOND}"] * len(store.shards)
     cursor = after.cursor if isinstance(after, Event) else after
     if isinstance(cursor, str) and re.fullmatch(cursor_of([_POSITION] * len(store.shards)), cursor):
         return cursor.removeprefix("feed:").split(",")
-    raise ValueError(f'after must be "oldest", relay.cursor() or the cursor of an event from this feed, got {cursor!r}')
+    raise ValueError(
+        f'after must be "oldest", a datetime, relay.cursor() or the cursor of an event from this feed, got {cursor!r}'
+    )
 
 
 async def _positions(asked: list[asyncio.Future[Any]]) -> list[str]:
@@ -74,7 +80,9 @@ class Stale:
         return sorted(stale)
 
 
-async def follow(store: Store, clauses: tuple[Clause, ...], start: Start) -> AsyncGenerator[Entry]:
+async def follow(
+    store: Store, clauses: tuple[Clause, ...], start: Start, endless: bool = True
+) -> AsyncGenerator[Entry]:
     positions = start if isinstance(start, list) else await start
     stale = Stale(len(store.shards))
     with store.signals.hearing("feed", stale.hear):
@@ -92,6 +100,8 @@ async def follow(store: Store, clauses: tuple[Clause, ...], start: Start) -> Asy
                 positions[shard] = position
                 if more:
                     stale.hear(shard)
+            if not endless and not any(more for *_, more in replies):
+                return
 
 
 def _match(predicate: Predicate[Any], entry: Entry) -> Any:
@@ -102,8 +112,8 @@ def _match(predicate: Predicate[Any], entry: Entry) -> Any:
         return None
 
 
-async def events(store: Store, predicate: Predicate[Any], start: Start) -> AsyncGenerator[Any]:
-    async with aclosing(follow(store, predicate._matcher.clauses, start)) as entries:
+async def events(store: Store, predicate: Predicate[Any], start: Start, endless: bool) -> AsyncGenerator[Any]:
+    async with aclosing(follow(store, predicate._matcher.clauses, start, endless)) as entries:
         async for entry in entries:
             if (event := _match(predicate, entry)) is not None:
                 yield event

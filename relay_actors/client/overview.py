@@ -25,6 +25,7 @@ class _Shard(NamedTuple):
     dead_letters: int
     questions: int
     listeners: list[list[Any]]
+    lateness: int
 
 
 async def read_overview(store: Store) -> Overview:
@@ -42,6 +43,7 @@ async def read_overview(store: Store) -> Overview:
         agents={state: sum(shard.agents[index] for shard in shards) for index, state in enumerate(get_args(State))},
         dead_letters=sum(shard.dead_letters for shard in shards),
         questions=sum(shard.questions for shard in shards),
+        delivery_lag=max(shard.lateness for shard in shards) / 1000,
         minutes=_minutes(shards),
     )
 
@@ -74,6 +76,8 @@ async def _queue(store: Store, queue: str, workers: tuple[WorkerLoad, ...]) -> Q
         name=name,
         waiting=max(0, sum(reply[1] for reply in replies) - running),
         running=running,
+        throttled=sum(reply[3] for reply in replies),
+        lag=max(0, *(reply[4] for reply in replies)) / 1000,
         workers=sum(each.alive and name in (each.actions if family == "mailbox" else each.kinds) for each in workers),
     )
 

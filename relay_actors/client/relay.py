@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from ..model.actor import Actor
 from ..model.catalog import Catalog
-from ..model.durations import Duration, optional_milliseconds, optional_seconds
+from ..model.durations import Duration, optional_milliseconds, optional_seconds, seconds
 from ..model.events import Emitted, Event
 from ..model.handles import Action, Agent
 from ..model.names import channel_name
@@ -17,6 +17,7 @@ from ..model.outcomes import Caller, DeadLetter, Mapped, Message, Page, Question
 from ..model.overview import Overview
 from ..model.payloads import JsonSchema, Schema
 from ..model.predicates import Named, Predicate, as_predicate, name_of
+from ..model.servers import ServerInfo
 from ..model.settings import JSON, Settings, admit_name
 from ..model.signatures import accepts
 from ..model.usage import Budget
@@ -26,6 +27,7 @@ from ..store.commands.base import Reply
 from ..store.commands.feed import RemoveListener
 from ..store.commands.messaging import Join
 from ..store.endpoints import endpoint_for
+from ..store.inspection import read_servers
 from ..store.store import Store, check_namespace
 from . import actors, dead_letters, feed, questions, requests
 from .agent_handle import AgentHandle
@@ -50,7 +52,10 @@ E = TypeVar("E", bound=Event)
 
 
 class Relay:
-    """An async context manager. `name` is the caller's name in what it sends; `shards` applies to a new namespace."""
+    """An async context manager. `name` is the caller's name in what it sends; `shards` applies to a new namespace.
+
+    With `create=False`, a namespace or an embedded server that does not exist yet is `NotFound`, and is not made.
+    """
 
     def __init__(
         self,
@@ -60,13 +65,14 @@ class Relay:
         name: str = "sdk",
         shards: int | None = None,
         settings: Settings | None = None,
+        create: bool = True,
     ) -> None:
         check_namespace(namespace, shards)
         self.namespace = namespace
         self.settings = settings or Settings.from_env()
         self._scope = Scope(Caller(admit_name(self.settings, name, "a client's name")))
         self._endpoint = endpoint_for(url)
-        self._shards = shards
+        self._shards, self._create = shards, create
         self._opened: Store | None = None
         self._subscriptions: set[Subscription] = set()
         self._announcing: set[asyncio.Task[None]] = set()
@@ -75,7 +81,7 @@ class Relay:
         if self._opened:
             raise RuntimeError("this Relay is open already")
         store = Store(self._endpoint, self.namespace, self.settings)
-        await store.open(self._shards)
+        await store.open(self._shards, self._create)
         self._opened = store
         return self
 
@@ -308,6 +314,10 @@ class Relay:
         """Workers, backlogs, listeners' lag, and counts of agents and of what ended in the last hour."""
         return await read_overview(self._store)
 
+    async def servers(self) -> tuple[ServerInfo, ...]:
+        """The version, persistence and memory of Redis: of each primary, on a Cluster."""
+        return await read_servers(self._store.endpoint, seconds(self.settings.reply_timeout, "reply_timeout"))
+
     # Messages and questions
 
     async def send(
@@ -356,12 +366,18 @@ class Relay:
         return feed.cursor_of(await feed.present(self._store))
 
     @overload
-    def events(self, predicate: Predicate[E], after: str | Event | None = None) -> AsyncGenerator[E]: ...
+    def events(
+        self, predicate: Predicate[E], after: str | Event | datetime | None = None, *, follow: bool = True
+    ) -> AsyncGenerator[E]: ...
     @overload
-    def events(self, predicate: str = "*", after: str | Event | None = None) -> AsyncGenerator[Event]: ...
-    def events(self, predicate: Any = "*", after: str | Event | None = None) -> AsyncGenerator[Any]:
-        """The matching events from now on, or from a cursor, or from `"oldest"`."""
-        return feed.events(self._store, as_predicate(predicate), feed.starting_point(self._store, after))
+    def events(
+        self, predicate: str = "*", after: str | Event | datetime | None = None, *, follow: bool = True
+    ) -> AsyncGenerator[Event]: ...
+    def events(
+        self, predicate: Any = "*", after: str | Event | datetime | None = None, *, follow: bool = True
+    ) -> AsyncGenerator[Any]:
+        """The matching events from now on, or after a cursor, a time or `"oldest"`. Without `follow`, up to now."""
+        return feed.events(self._store, as_predicate(predicate), feed.starting_point(self._store, after), follow)
 
     @overload
     async def once(
@@ -373,14 +389,14 @@ class Relay:
     ) -> Event: ...
     async def once(self, predicate: Any, timeout: Duration | None = None, after: str | Event | None = None) -> Any:
         """The first matching event. Raises `TimeoutError`."""
-        seconds = optional_seconds(timeout, "timeout")
+        patience = optional_seconds(timeout, "timeout")
         try:
-            async with asyncio.timeout(seconds) as limit, aclosing(self.events(predicate, after)) as events:
+            async with asyncio.timeout(patience) as limit, aclosing(self.events(predicate, after)) as events:
                 return await anext(events)
         except TimeoutError:
             if not limit.expired():
                 raise
-            raise TimeoutError(f"no event matched {predicate!r} within {seconds:g} s") from None
+            raise TimeoutError(f"no event matched {predicate!r} within {patience:g} s") from None
 
     @overload
     async def add_listener(self, predicate: Predicate[E], handler: Callable[[E], object]) -> Subscription: ...

@@ -17,12 +17,18 @@ class WorkerLoad(Struct, frozen=True, kw_only=True):
 
 
 class QueueLoad(Struct, frozen=True, kw_only=True):
-    """An action's calls or a kind's agents: those `waiting` for a worker, and those that one has `running`."""
+    """An action's calls or a kind's agents: those `waiting` for a worker, and those that one has `running`.
+
+    Of those waiting, `throttled` are new agents held back by a rate. `lag` is how many seconds the oldest of the others
+    has waited, or 0.
+    """
 
     type: Literal["action", "agent"]
     name: str
     waiting: int
     running: int
+    throttled: int
+    lag: float
     workers: int
 
 
@@ -47,7 +53,10 @@ class Minute(Struct, frozen=True, kw_only=True):
 
 
 class Overview(Struct, frozen=True, kw_only=True):
-    """`agents` counts them by state. `minutes` covers the last hour, oldest first, up to the present one."""
+    """`agents` counts them by state. `minutes` covers the last hour, oldest first, up to the present one.
+
+    `delivery_lag` is how many seconds overdue timers and effects between agents are, at worst.
+    """
 
     at: datetime
     workers: tuple[WorkerLoad, ...]
@@ -56,4 +65,5 @@ class Overview(Struct, frozen=True, kw_only=True):
     agents: dict[str, int]
     dead_letters: int
     questions: int
+    delivery_lag: float
     minutes: tuple[Minute, ...]

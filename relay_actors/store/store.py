@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 
 from ..model.durations import seconds
 from ..model.entries import Fields
-from ..model.errors import Conflict, Unavailable
+from ..model.errors import Conflict, NotFound, Unavailable
 from ..model.failures import error_from
 from ..model.settings import Settings
 from . import keys
@@ -52,9 +52,9 @@ class Store:
         self.waiters = Waiters()
         self._cleanup = AsyncExitStack()
 
-    async def open(self, shards: int | None) -> None:
+    async def open(self, shards: int | None, create: bool = True) -> None:
         try:
-            count = await self._open_namespace(shards)
+            count = await self._open_namespace(shards, create)
             self.add_shards(count)
             timeout = seconds(self.settings.reply_timeout, "reply_timeout")
             await warn_of_eviction(self.endpoint, timeout)
@@ -76,21 +76,26 @@ class Store:
             await shard.close()
         await self._cleanup.aclose()
 
-    async def _open_namespace(self, wanted: int | None) -> int:
+    async def _open_namespace(self, wanted: int | None, create: bool) -> int:
+        if not create and not self.endpoint.exists:
+            raise NotFound(f"there is no server at {self.endpoint.label}. Check the URL and the current folder.")
         self.add_shards(1)
         patience = seconds(self.settings.connect_timeout, "connect_timeout")
         # Only a connection tells whether this is a Cluster, and so how many shards a new namespace should have.
         accepted(await self.shards[0].submit(ReadRange(stream="dead", start="-", stop="-", count=1), patience))
-        return await self._check_namespace(wanted, wanted or self.endpoint.default_shards, patience)
+        return await self._check_namespace(wanted, wanted or self.endpoint.default_shards, patience, create)
 
     async def restore_namespace(self) -> None:
         """A Redis that came back empty has forgotten the format and the number of shards."""
         await self._check_namespace(len(self.shards), len(self.shards), FOREVER)
 
-    async def _check_namespace(self, wanted: int | None, if_new: int, patience: float) -> int:
-        command = OpenNamespace(format=keys.FORMAT, shards=if_new)
-        _, format, shards = accepted(await self.shards[0].submit(command, patience))
+    async def _check_namespace(self, wanted: int | None, if_new: int, patience: float, create: bool = True) -> int:
+        command = OpenNamespace(format=keys.FORMAT, shards=if_new, must_exist=not create)
+        _, *stored = accepted(await self.shards[0].submit(command, patience))
         where = f"the namespace {self.namespace!r} on {self.endpoint.label}"
+        if not stored:
+            raise NotFound(f"{where} does not exist. Check the URL and the namespace, or start a worker there.")
+        format, shards = stored
         if int(format) > keys.FORMAT:
             raise Unavailable(
                 f"{where} is in stored format {format}, and this release reads up to {keys.FORMAT}. "

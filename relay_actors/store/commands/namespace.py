@@ -8,3 +8,4 @@ class OpenNamespace(Command, kw_only=True):
 
     format: int
     shards: int
+    must_exist: bool = False

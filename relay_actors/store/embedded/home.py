@@ -10,13 +10,18 @@ from pathlib import Path
 from relay_actors.model.errors import Unavailable
 from relay_actors.store.embedded.keeper import SOCKET
 
+_HOME = "embedded"
 _MAX_SOCKET_PATH = 103  # sun_path holds 104 bytes on macOS and 108 on Linux, with the NUL
+
+
+def has_home(directory: Path) -> bool:
+    return os.path.lexists(directory / _HOME)
 
 
 def make_home(directory: Path) -> Path:
     """A folder of our own inside `directory`, so that the user's directory keeps its permissions."""
     directory.mkdir(parents=True, exist_ok=True)
-    home = _private_folder(directory / "embedded")
+    home = _private_folder(directory / _HOME)
     with suppress(FileExistsError), (home / ".gitignore").open("x") as ignore:
         ignore.write("*\n")
     return home

@@ -21,6 +21,14 @@ class Endpoint:
     def default_shards(self) -> int:
         return 1
 
+    @property
+    def exists(self) -> bool:
+        """False if to dial it would be to create it."""
+        return True
+
+    def address_of(self, slot: int) -> str:
+        return self.label
+
     def a_slot_of_each_primary(self) -> list[int]:
         return [0]
 

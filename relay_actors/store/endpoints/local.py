@@ -16,6 +16,12 @@ class Embedded(Endpoint):
         super().__init__(label, {"connection_class": UnixDomainSocketConnection})
         self._directory = directory
 
+    @property
+    def exists(self) -> bool:
+        from ..embedded.home import has_home
+
+        return has_home(self._directory)
+
     async def dial(self, slot: int) -> AbstractConnection:
         from ..embedded import ensure_server
 

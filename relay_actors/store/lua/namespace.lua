@@ -1,6 +1,6 @@
 -- Read the namespace's format and number of shards, fixing them if it is new.
 -- Command  namespace.OpenNamespace
--- Reply    format, shards
+-- Reply    format, shards; or nothing, if it is new and `must_exist`
 
 return each(function(command)
   if redis.call("HEXISTS", key("namespace"), "importing") == 1 then
@@ -11,6 +11,7 @@ return each(function(command)
     return {"unavailable", "this Redis user may not publish: add the ACL rules &" .. context.channel .. "* and +publish"}
   end
   if redis.call("EXISTS", key("namespace")) == 0 then
+    if command.must_exist then return {"ok"} end
     redis.call("HSET", key("namespace"), "format", command.format, "shards", command.shards)
   end
   return {"ok", unpack(redis.call("HMGET", key("namespace"), "format", "shards"))}

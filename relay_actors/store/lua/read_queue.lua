@@ -1,11 +1,16 @@
---@include queues
+--@include aside
 -- Command  overview.ReadQueue
--- Reply    a queue's length, and how many of its entries workers hold
+-- Reply    a queue's length; how many of its entries workers hold; how many wait for a rate;
+--          the age in milliseconds of the oldest that no worker has read
 
 return each(function(command)
-  local held = 0
-  for _, consumer in ipairs(redis.pcall("XPENDING", key(command.queue), GROUP)[4] or {}) do
-    if consumer[1] ~= "aside" then held = held + tonumber(consumer[2]) end
+  local queue, held, aside = key(command.queue), 0, 0
+  local pending = redis.pcall("XPENDING", queue, GROUP)
+  for _, consumer in ipairs(pending[4] or {}) do
+    if consumer[1] == ASIDE then aside = tonumber(consumer[2]) else held = held + tonumber(consumer[2]) end
   end
-  return {"ok", redis.call("XLEN", key(command.queue)), held}
+  -- An entry that has been read is pending or deleted, so those after the last pending one are the unread.
+  local unread = redis.call("XRANGE", queue, "(" .. (pending[3] or "0-0"), "+", "COUNT", 1)[1]
+  local age = unread and now() - tonumber(string.match(unread[1], "%d+")) or 0
+  return {"ok", redis.call("XLEN", queue), held, aside, age}
 end)

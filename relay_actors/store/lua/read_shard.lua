@@ -1,7 +1,7 @@
 -- Read what an operator wants to know of a shard, but for its queues.
 -- Command  overview.ReadShard
 -- Reply    the time; leases; hosts; announced names; queues with a backlog; tally; agents in each state;
---          dead letters; questions; listeners
+--          dead letters; questions; listeners; how late its most overdue effect is, in milliseconds
 
 local function count_in(state)
   return redis.call("ZLEXCOUNT", key("agents"), "[state\t" .. state .. "\t", "(state\t" .. state .. "\n")
@@ -19,12 +19,18 @@ local function listeners()
   return found
 end
 
+local function lateness()
+  local effect = redis.call("XRANGE", key("outbox"), "-", "+", "COUNT", 1)[1]
+  local due = redis.call("ZRANGE", key("timers"), 0, 0, "WITHSCORES")[2]
+  return now() - math.min(now(), tonumber(due or now()), effect and tonumber(string.match(effect[1], "%d+")) or now())
+end
+
 return each(function(command)
   local agents = {}
   for i, state in ipairs(command.states) do agents[i] = count_in(state) end
   return {
     "ok", now(), redis.call("ZRANGE", key("workers"), 0, -1, "WITHSCORES"), redis.call("HGETALL", key("hosts")),
     redis.call("HKEYS", key("catalog")), redis.call("SMEMBERS", key("backlog")), redis.call("HGETALL", key("tally")),
-    agents, redis.call("XLEN", key("dead")), redis.call("ZCARD", key("questions")), listeners(),
+    agents, redis.call("XLEN", key("dead")), redis.call("ZCARD", key("questions")), listeners(), lateness(),
   }
 end)

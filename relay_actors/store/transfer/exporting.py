@@ -26,6 +26,8 @@ async def export_namespace(url: str | None, namespace: str, file: IO[bytes]) -> 
     check_namespace(namespace, None)
     endpoint = endpoint_for(url)
     where = f"the namespace {namespace!r} on {endpoint.label}"
+    if not endpoint.exists:
+        raise NotFound(f"{where} does not exist. Check the URL and the current folder.")
     async with wires(endpoint, namespace, 1) as (first,):
         header = await _header(first, namespace, where)
     async with wires(endpoint, namespace, header.shards) as shards:
