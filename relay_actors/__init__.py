@@ -23,6 +23,7 @@ from .model.errors import (
     NotFound,
     RelayError,
     StepFailed,
+    TryAgain,
     Unavailable,
 )
 from .model.events import (
@@ -70,6 +71,7 @@ from .model.outcomes import (
 from .model.overview import Overview
 from .model.payloads import Schema
 from .model.predicates import Predicate, messages
+from .model.servers import ServerInfo
 from .model.settings import Settings
 from .model.usage import Budget, Usage
 from .runtime.actors.context import ActorContext
@@ -146,11 +148,13 @@ __all__ = [
     "RelayError",
     "Result",
     "Schema",
+    "ServerInfo",
     "Settings",
     "Status",
     "StepFailed",
     "Subscription",
     "TimedOut",
+    "TryAgain",
     "Unavailable",
     "Usage",
     "Wait",

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from .durations import Duration, seconds
+
 if TYPE_CHECKING:
     from .outcomes import Exited
 
@@ -17,6 +19,20 @@ class Issue:
 
     def __str__(self) -> str:
         return f"{self.path} {self.message}"
+
+
+class TryAgain(Exception):
+    """For an action's handler to raise: run this call again `after` a pause, whatever the action's `retries`.
+
+    Nothing but the handler bounds it, so look at `ctx.attempt`.
+    """
+
+    def __init__(self, after: Duration = 0) -> None:
+        self.after = seconds(after, "after")
+        super().__init__(self.after)
+
+    def __str__(self) -> str:
+        return f"try again in {self.after:g} s"
 
 
 class RelayError(Exception):

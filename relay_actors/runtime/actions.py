@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..model.definitions import ActionDefinition
 from ..model.durations import backoff
 from ..model.entries import Fields
-from ..model.errors import ActionDenied, InvalidInput, InvalidOutput, LimitExceeded
+from ..model.errors import ActionDenied, InvalidInput, InvalidOutput, LimitExceeded, TryAgain
 from ..model.failures import Outcome, failure, refusal, storable, summary
 from ..model.settings import read_payload, write_payload
 from ..store.commands.calls import Report
@@ -74,11 +74,20 @@ def report_on(site: Site, action: str, call: Fields, entry: str) -> Report:
 def _plan_after_failure(
     report: Report, definition: ActionDefinition, ctx: ActionContext[Any], outcome: Outcome, call: Fields
 ) -> None:
-    if outcome["code"] in RETRIED and ctx.attempt <= definition.retries.count:
-        report.retry_in = round(1000 * backoff(definition.retries.backoff, ctx.attempt))
+    if (pause := pause_before_retry(definition, outcome, ctx.attempt)) is not None:
+        report.retry_in = round(1000 * pause)
         report.attempt, report.chain = str(ctx.attempt + 1), call.get("chain")
     else:
         report.dead = is_dead_letter(definition, outcome, call)
+
+
+def pause_before_retry(definition: ActionDefinition, outcome: Outcome, attempt: int) -> float | None:
+    """None if this attempt is the last."""
+    if "again_after" in outcome:
+        return float(outcome["again_after"])
+    if outcome.get("code") in RETRIED and attempt <= definition.retries.count:
+        return backoff(definition.retries.backoff, attempt)
+    return None
 
 
 def is_dead_letter(definition: ActionDefinition, outcome: Outcome, call: Fields) -> bool:
@@ -113,6 +122,8 @@ async def attempt_call(site: Site, definition: ActionDefinition, ctx: ActionCont
         output = await handlers.attempt(work, definition.retries.timeout, "action_failed", "the handler")
         return {"value": write_payload(site.settings, definition.output, output, name, InvalidOutput)}
     except handlers.Failed as failed:
+        if isinstance(failed.__cause__, TryAgain):
+            return failed.outcome | {"again_after": str(failed.__cause__.after)}
         log.warning(
             "The action %r failed in call %s, attempt %d: %s", name, ctx.id, ctx.attempt, summary(failed.outcome)
         )

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from ...client.actors import read_snapshot, rebuild
 from ...model.actor import Actor
 from ...model.definitions import ActionDefinition
-from ...model.durations import backoff
 from ...model.entries import Fields
 from ...model.errors import RelayError
 from ...model.failures import Outcome, failure, storable
@@ -17,7 +16,7 @@ from ...store.commands.calls import Report
 from ...store.commands.ownership import Commit
 from ...store.shard import BATCH_COMMANDS
 from ...store.store import FOREVER
-from ..actions import RETRIED, attempt_call, is_dead_letter, report_on
+from ..actions import attempt_call, is_dead_letter, pause_before_retry, report_on
 from ..site import Job, Site
 from ..tenure import Tenure
 from .context import ActorContext
@@ -135,9 +134,9 @@ class _Run:
                 except Exception as error:
                     outcome = failure("action_failed", error)
                     await self._start_from_log()
-            if outcome.get("code") not in RETRIED or attempt > definition.retries.count:
+            if (pause := pause_before_retry(definition, outcome, attempt)) is None:
                 return outcome
-            await asyncio.sleep(backoff(definition.retries.backoff, attempt))
+            await asyncio.sleep(pause)
             attempt += 1
 
     def _keep(self, turn: ActorContext[Any]) -> None:

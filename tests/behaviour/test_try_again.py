@@ -1,0 +1,59 @@
+"""A handler asks for another attempt."""
+
+import asyncio
+from dataclasses import dataclass
+
+import pytest
+
+from relay_actors import ActionFailed, TryAgain
+
+
+async def test_a_handler_gets_more_attempts_with_no_retries_and_can_still_fail(app, relay, serve):
+    attempts = []
+
+    @app.action("poll")
+    async def poll(ctx):
+        attempts.append(ctx.attempt)
+        raise TryAgain(after=0.01) if ctx.attempt < 3 else LookupError("never came")
+
+    await serve()
+
+    with pytest.raises(ActionFailed, match="never came"):
+        await relay.call(poll, timeout=60)
+    assert attempts == [1, 2, 3]
+
+
+async def test_the_pause_holds_no_slot_and_the_call_can_be_cancelled_in_it(app, relay, serve):
+    asked, attempts = asyncio.Event(), []
+
+    @app.action("patient")
+    async def patient(ctx):
+        attempts.append(ctx.attempt)
+        asked.set()
+        raise TryAgain(after=3600)
+
+    other = app.register_action("other", lambda ctx: "ran")
+    await serve(concurrency=1)
+    invocation = await relay.invoke(patient)
+    await asked.wait()
+
+    assert await relay.call(other, timeout=60) == "ran"
+    assert await invocation.cancel()
+    assert attempts == [1]
+
+
+@dataclass
+class Empty:
+    pass
+
+
+async def test_an_actor_tries_its_turn_again(app, relay, serve):
+    @app.actor("door", state=Empty).action("knock")
+    async def knock(ctx):
+        if ctx.attempt < 3:
+            raise TryAgain
+        return ctx.attempt
+
+    await serve()
+
+    assert await relay.call(knock.key("front"), timeout=60) == 3
