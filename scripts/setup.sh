@@ -3,6 +3,7 @@
 
 ROOT=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 VENV=$ROOT/.venv
+ARQ_VENV=$ROOT/.venv-arq
 TOOLS=$ROOT/.tools
 
 say() { printf '%s\n' "$*" >&2; }
@@ -56,6 +57,19 @@ setup_python() {
     echo "$wanted" >"$stamp"
   fi
   export PATH=$VENV/bin:$PATH
+}
+
+# arq holds redis-py below 6, and the other tests are to run on the newest. Call it after setup_python, whose pip it borrows.
+setup_arq() {
+  local stamp=$ARQ_VENV/.installed wanted
+  wanted="$ROOT $(cksum <"$ROOT/pyproject.toml")"
+  if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ] || ! "$ARQ_VENV/bin/python" -c '' 2>/dev/null; then
+    say "Installing the packages for the tests with arq"
+    VENV=$ARQ_VENV make_venv
+    (cd "$ROOT" && "$VENV/bin/python" -m pip --python "$ARQ_VENV/bin/python" install --quiet --no-compile \
+      --disable-pip-version-check --editable '.[arq]' --group arq-tests >&2)
+    echo "$wanted" >"$stamp"
+  fi
 }
 
 # Prints the version line of a server on PATH that is new enough.
