@@ -52,6 +52,7 @@ from .model.events import (
     QuestionAsked,
 )
 from .model.handles import Action, ActorAction, Agent
+from .model.instruments import Instrument, Work, current_work
 from .model.limits import Limit
 from .model.outcomes import (
     Caller,
@@ -122,6 +123,7 @@ __all__ = [
     "Event",
     "Exited",
     "Idle",
+    "Instrument",
     "InvalidInput",
     "InvalidOutput",
     "InvalidPayload",
@@ -158,7 +160,9 @@ __all__ = [
     "Unavailable",
     "Usage",
     "Wait",
+    "Work",
     "Worker",
+    "current_work",
     "messages",
     "step_id",
 ]

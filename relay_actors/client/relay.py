@@ -12,6 +12,7 @@ from ..model.catalog import Catalog
 from ..model.durations import Duration, optional_milliseconds, optional_seconds, seconds
 from ..model.events import Emitted, Event
 from ..model.handles import Action, Agent
+from ..model.instruments import installed
 from ..model.names import channel_name
 from ..model.outcomes import Caller, DeadLetter, Mapped, Message, Page, Question, State, Status
 from ..model.overview import Overview
@@ -41,6 +42,7 @@ from .mapping import map_inputs
 from .overview import read_overview
 from .requests import Recipient, SpawnOptions, as_action, as_actor, as_agent, checked_kind, result_type
 from .scope import Scope
+from .stamping import stamp
 from .status import list_agents
 
 if TYPE_CHECKING:
@@ -80,7 +82,7 @@ class Relay:
     async def __aenter__(self) -> Self:
         if self._opened:
             raise RuntimeError("this Relay is open already")
-        store = Store(self._endpoint, self.namespace, self.settings)
+        store = Store(self._endpoint, self.namespace, self.settings, self.name)
         await store.open(self._shards, self._create)
         self._opened = store
         return self
@@ -130,6 +132,8 @@ class Relay:
         command = requests.invoke_command(
             self.settings, self._scope, action, input, idempotency_key=idempotency_key, delay=delay
         )
+        if installed:
+            stamp(command)
         if self._announcing:
             await asyncio.wait(self._announcing)
         reply = await store.run(command)
@@ -156,6 +160,8 @@ class Relay:
         command = requests.invoke_command(
             self.settings, self._scope, action, input, idempotency_key=idempotency_key, awaited=True
         )
+        if installed:
+            stamp(command)
         if self._announcing:
             await asyncio.wait(self._announcing)
         port = DirectCall(store, self._scope, command.call, queue_of(command))
@@ -211,6 +217,8 @@ class Relay:
         command = requests.spawn_command(
             self.settings, self._scope, agent, input, result_schema=result_schema, **options
         )
+        if installed:
+            stamp(command)
         if self._announcing:
             await asyncio.wait(self._announcing)
         reply = await store.run(command)

@@ -14,6 +14,7 @@ from ..model.durations import backoff
 from ..model.entries import Fields
 from ..model.errors import ActionDenied, InvalidInput, InvalidOutput, LimitExceeded, TryAgain
 from ..model.failures import Outcome, failure, refusal, storable, summary
+from ..model.instruments import doing, installed
 from ..model.settings import read_payload, write_payload
 from ..store.commands.calls import Report
 from ..store.store import FOREVER, accepted
@@ -21,6 +22,7 @@ from . import handlers
 from .contexts import ActionContext
 from .lease import LeaseLost
 from .site import Job, Site
+from .watching import Watch
 
 log = logging.getLogger("relay_actors")
 
@@ -68,6 +70,7 @@ def report_on(site: Site, action: str, call: Fields, entry: str) -> Report:
         caller=call.get("caller", ""),
         caller_type=call.get("caller_type"),
         caller_kind=call.get("caller_kind"),
+        headers=call.get("headers"),
     )
 
 
@@ -106,6 +109,18 @@ def _is_not_json(text: str) -> bool:
 
 
 async def attempt_call(site: Site, definition: ActionDefinition, ctx: ActionContext[Any], text: str) -> Outcome:
+    doing.set(ctx)
+    try:
+        if not installed:
+            return await _attempt(site, definition, ctx, text)
+        with Watch(ctx._work()) as watch:
+            watch.ended(outcome := await _attempt(site, definition, ctx, text))
+        return outcome
+    finally:
+        doing.set(None)  # `ctx` refers to this task, so the two would wait for the collector.
+
+
+async def _attempt(site: Site, definition: ActionDefinition, ctx: ActionContext[Any], text: str) -> Outcome:
     name, handler = definition.name, definition.handler
     if definition.audience and not definition.audience.admits(ctx.caller):
         return _denial(name, f"it is not available to {ctx.caller.name!r}")

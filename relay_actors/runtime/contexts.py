@@ -6,8 +6,9 @@ from typing import Any, Generic
 from typing_extensions import TypeVar
 
 from ..client.relay import Relay
-from ..model.entries import Fields, caller_in
+from ..model.entries import Entry, Fields, caller_in
 from ..model.errors import InvalidOutput
+from ..model.instruments import Work, headers_in
 from ..model.outcomes import Caller
 from ..model.settings import JSON, write_payload
 from .site import Site
@@ -48,6 +49,9 @@ class ActionContext(Generic[Deps]):
         """Publish an `action.progress` event."""
         await self._report(write_payload(self._site.settings, JSON, value, f"{self._action}: progress", InvalidOutput))
 
+    def _work(self) -> Work:
+        return Work(type="action", name=self._action, id=self.id, attempt=self.attempt, headers=headers_in(self._call))
+
     def _acting_as(self) -> tuple[Caller, tuple[str, ...]]:
         return Caller(self._action, "action"), self._chain()
 
@@ -60,7 +64,7 @@ class ListenerContext(Generic[Deps]):
 
     __slots__ = ("_deps", "_event", "_relay", "_site", "attempt", "group")
 
-    def __init__(self, site: Site, group: str, event: str, attempt: int, deps: Any) -> None:
+    def __init__(self, site: Site, group: str, event: Entry, attempt: int, deps: Any) -> None:
         self._site, self._event, self._deps = site, event, deps
         self._relay: Relay | None = None
         self.group = group
@@ -74,5 +78,10 @@ class ListenerContext(Generic[Deps]):
     @property
     def relay(self) -> Relay:
         if self._relay is None:
-            self._relay = self._site.relay_for(Caller(self.group, "listener"), occasion=f"{self.group}\0{self._event}")
+            occasion = f"{self.group}\0{self._event.id}"
+            self._relay = self._site.relay_for(Caller(self.group, "listener"), occasion=occasion)
         return self._relay
+
+    def _work(self) -> Work:
+        headers = headers_in(self._event.fields)
+        return Work(type="listener", name=self.group, id=self._event.id, attempt=self.attempt, headers=headers)

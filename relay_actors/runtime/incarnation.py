@@ -2,9 +2,6 @@
 
 import asyncio
 import logging
-import os
-import re
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -16,6 +13,7 @@ from ..model.app import Definition
 from ..model.definitions import ActionDefinition, ListenerDefinition
 from ..model.errors import RelayError
 from ..store import keys
+from ..store.naming import this_process
 from ..store.store import FOREVER
 from .actions import run_call
 from .actors.run import run_actor
@@ -37,9 +35,8 @@ _GOODBYE = 3.0
 
 class Incarnation:
     def __init__(self, relay: Relay, options: Options, threads: ThreadPoolExecutor) -> None:
-        host = re.sub(r"[^A-Za-z0-9.-]", "-", socket.gethostname())[:40]
         self._cleanup = ExitStack()
-        self.site = Site(f"{host}-{os.getpid()}-{keys.new_id()[:8]}", relay, options, threads, self._cleanup)
+        self.site = Site(f"{this_process()}-{keys.new_id()[:8]}", relay, options, threads, self._cleanup)
         self._store = self.site.store
         self._lease = Lease(self._store, self.site.worker, options.lease, self.site.lost.set)
         # Changes take turns, in the order that they were asked for: one name may go and come back at once.
@@ -50,6 +47,7 @@ class Incarnation:
         self._listeners: list[Listener] = []
         self._chores: list[Chores] = []
         self._subscriptions = 0
+        self._started = False
 
     async def start(self, definitions: list[tuple[Definition, Any]], patience: float | None) -> None:
         self._cleanup.enter_context(self._store.signals.hearing(f"to:{self.site.worker}", self._hear))
@@ -59,6 +57,11 @@ class Incarnation:
                 hooks = partial(self._poke, shard.index), partial(self._reconnected, shard.index)
                 self._chores.append(Chores(self.site, self._lease, shard, *hooks))
             await asyncio.gather(*(self._serve(definition, deps, patience) for definition, deps in definitions))
+        self._started = True
+
+    @property
+    def taking_work(self) -> bool:
+        return self._started and not self.site.draining and not self.site.lost.is_set()
 
     async def add(self, definition: Definition, deps: Any) -> None:
         async with self._changing:

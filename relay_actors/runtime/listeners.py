@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from ..client.feed import Stale, feed_entry, present
@@ -10,6 +11,7 @@ from ..model.durations import backoff
 from ..model.entries import Entry, order_of
 from ..model.errors import InvalidPayload
 from ..model.failures import Outcome, failure, refusal, summary
+from ..model.instruments import doing, installed
 from ..store import keys
 from ..store.commands.base import Reply
 from ..store.commands.feed import AckEvent, CheckListener, ClaimEvents
@@ -21,6 +23,7 @@ from .contexts import ListenerContext
 from .lease import owned
 from .site import Site
 from .trials import SUSPECT
+from .watching import Watch
 
 log = logging.getLogger("relay_actors")
 
@@ -119,10 +122,12 @@ class Listener:
         attempt = 0
         while event is not None:
             attempt += 1
-            ctx: ListenerContext[Any] = ListenerContext(self._site, definition.group, entry.id, attempt, self._deps)
+            ctx: ListenerContext[Any] = ListenerContext(self._site, definition.group, entry, attempt, self._deps)
             work = handlers.call(definition.handler.fn, definition.handler.style, self._site.threads, None, ctx, event)
+            doing.set(ctx)
             try:
-                await handlers.attempt(work, retries.timeout, "listener_failed", "the handler")
+                with Watch(ctx._work()) if installed else nullcontext():
+                    await handlers.attempt(work, retries.timeout, "listener_failed", "the handler")
                 break
             except handlers.Failed as failed:
                 if attempt > retries.count:
@@ -134,6 +139,8 @@ class Listener:
                     attempt,
                     summary(failed.outcome),
                 )
+            finally:
+                doing.set(None)
             await asyncio.sleep(backoff(retries.backoff, attempt))
         return None
 

@@ -68,6 +68,11 @@ class Worker:
         """Its consumer name in Redis while it runs. It changes if the lease is ever lost."""
         return self._incarnation.site.worker if self._incarnation else None
 
+    @property
+    def healthy(self) -> bool:
+        """Whether it is taking work: it has started, holds its lease, reaches Redis, and is not draining."""
+        return self._incarnation is not None and self._incarnation.taking_work and self._relay.healthy
+
     async def __aenter__(self) -> Self:
         if self._running:
             raise RuntimeError("this Worker is running already")

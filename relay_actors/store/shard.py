@@ -38,13 +38,13 @@ class Shard:
     """
 
     def __init__(
-        self, endpoint: Endpoint, namespace: str, index: int, tag: str, settings: Settings, health: Health
+        self, endpoint: Endpoint, namespace: str, index: int, tag: str, settings: Settings, health: Health, name: str
     ) -> None:
         self.index = index
         self._prefix = f"{namespace}:{{{tag}}}:"
         self._label = endpoint.label
         self._health = health
-        self._link = Link(endpoint, self._prefix, keys.slot_of(tag), f"relay-actors:{namespace}:{index}", settings)
+        self._link = Link(endpoint, self._prefix, keys.slot_of(tag), name, settings)
         self._context = _encode(
             _context(settings) | {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
         )

@@ -26,7 +26,8 @@ _UNSUBSCRIBED_RECHECK = 0.5
 
 
 class Signals:
-    def __init__(self, endpoint: Endpoint, namespace: str, reply_timeout: float, health: Health) -> None:
+    def __init__(self, endpoint: Endpoint, namespace: str, reply_timeout: float, health: Health, name: str) -> None:
+        self._name = name
         self._endpoint, self._namespace, self._reply_timeout, self._health = endpoint, namespace, reply_timeout, health
         self._hearers: dict[str, list[Hearer]] = {}
         self._changed = asyncio.Event()
@@ -82,7 +83,7 @@ class Signals:
     async def _listen(self) -> None:
         moves = self._endpoint.moves
         async with asyncio.timeout(self._reply_timeout):
-            connection = await open_connection(self._endpoint, 0, f"relay-actors:{self._namespace}:signals")
+            connection = await open_connection(self._endpoint, 0, self._name)
         self._live.clear()
         try:
             async with asyncio.TaskGroup() as tasks:

@@ -18,6 +18,7 @@ from .commands.streams import PAGE, ReadRange
 from .endpoints import Endpoint
 from .health import Health
 from .inspection import warn_of_eviction
+from .naming import connection_name
 from .shard import Shard
 from .signals import Signals
 from .waiters import Waiters
@@ -43,8 +44,13 @@ def accepted(reply: Reply) -> Reply:
 
 
 class Store:
-    def __init__(self, endpoint: Endpoint, namespace: str, settings: Settings) -> None:
-        self.endpoint, self.namespace, self.settings = endpoint, namespace, settings
+    """`client` and `purpose` go in the names of its connections."""
+
+    def __init__(
+        self, endpoint: Endpoint, namespace: str, settings: Settings, client: str, purpose: str = "shard"
+    ) -> None:
+        self.endpoint, self.namespace, self.settings, self.client = endpoint, namespace, settings, client
+        self._purpose = purpose
         self.id = keys.new_id()[:16]
         self.loop = asyncio.get_running_loop()
         self.health = Health(endpoint.label, quiet=True)
@@ -58,7 +64,8 @@ class Store:
             self.add_shards(count)
             timeout = seconds(self.settings.reply_timeout, "reply_timeout")
             await warn_of_eviction(self.endpoint, timeout)
-            self.signals = Signals(self.endpoint, self.namespace, timeout, self.health)
+            name = connection_name(self.namespace, self.client, "signals")
+            self.signals = Signals(self.endpoint, self.namespace, timeout, self.health, name)
             self._cleanup.enter_context(self.signals.hearing(f"to:{self.id}", self.waiters.hear))
             self._cleanup.push_async_callback(self.signals.close)
             self._cleanup.push_async_callback(_cancel, asyncio.create_task(self.endpoint.count_moves()))
@@ -69,7 +76,8 @@ class Store:
 
     def add_shards(self, count: int) -> None:
         for index, tag in list(enumerate(keys.tags(count)))[len(self.shards) :]:
-            self.shards.append(Shard(self.endpoint, self.namespace, index, tag, self.settings, self.health))
+            name = connection_name(self.namespace, self.client, f"{self._purpose}-{index}")
+            self.shards.append(Shard(self.endpoint, self.namespace, index, tag, self.settings, self.health, name))
 
     async def close(self) -> None:
         for shard in self.shards:

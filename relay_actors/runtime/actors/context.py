@@ -8,10 +8,12 @@ from typing_extensions import TypeVar
 
 from ...client import requests
 from ...client.requests import Recipient, SpawnOptions
+from ...client.stamping import stamp
 from ...model.actor import Actor
 from ...model.durations import Duration
 from ...model.entries import Fields
 from ...model.handles import Action, Agent
+from ...model.instruments import Work, installed
 from ...model.outcomes import Caller, Message
 from ...model.predicates import Named
 from ...model.settings import write_payload
@@ -132,11 +134,18 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
 
     def _add(self, effect: Effect) -> None:
         self._check_in_turn()
+        if installed:
+            stamp(effect)
         self._effects.append(effect)
 
     def _check_in_turn(self) -> None:
         if self._ended:
             raise RuntimeError(f"this turn of {self.name!r} has ended, so nothing more can be committed with it")
+
+    def _work(self) -> Work:
+        work = super()._work()
+        work.agent, work.kind = self.name, self._actor.kind
+        return work
 
     def _acting_as(self) -> tuple[Caller, tuple[str, ...]]:
         return Caller(self.name, "agent", self._actor.kind), (*self._chain(), self.name)

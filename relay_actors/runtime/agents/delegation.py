@@ -92,15 +92,7 @@ async def spawn(
     command.parent, command.parent_lineage = tenure.name, journal.lineage
     command.reply_to, command.ending_to = journal.address(operation), journal.address(ending)
     operation.wait = Wait("agent", command.agent)
-
-    def begin() -> None:
-        journal.log_start(operation)
-        tenure.emit(command)
-        if not detach:
-            tenure.draft.children.append(f"{command.agent}\t{command.generation}")
-
-    operation.begin = begin
-    accepted = journal.issue(operation)
+    accepted = issue_effect(journal, operation, command, None if detach else f"{command.agent}\t{command.generation}")
     if not operation.step:
         journal.issue(ending)
     _, generation, kind, parent, created = value_of(await accepted)

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, NoReturn
 
 from ...model.entries import Fields
 from ...model.errors import InvalidInput, InvalidPayload
+from ...model.instruments import Work, headers_in
 from ...model.outcomes import Wait
 from ...model.payloads import canonical
 from ...store import keys
@@ -35,7 +36,7 @@ class Verdict(NamedTuple):
 
 class Journal:
     def __init__(self, tenure: Tenure, head: Fields, history: History, kept: dict[str, Record]) -> None:
-        self.tenure, self.history, self._kept = tenure, history, kept
+        self.tenure, self.history, self.head, self._kept = tenure, history, head, kept
         self.generation, self.lineage, self._lap = head["generation"], head["lineage"], head.get("lap", "0")
         self.loop = AgentLoop(tenure.site.store.loop, tenure.stir, self._start_timer)
         self.inbox, self.pending = Inbox(tenure), Pending()
@@ -52,7 +53,20 @@ class Journal:
 
     @property
     def replaying(self) -> bool:
-        return not self._live and self.history.undelivered > 0
+        """What follows the last outcome has run before too, if the log shows what it went on to."""
+        if self._live or self.verdict:
+            return False
+        return self.history.undelivered > 0 or self._delivered < self.history.settled
+
+    def _work(self) -> Work:
+        """The agent, or the step of it that is asking."""
+        agent, kind, headers = self.tenure.name, self.tenure.kind, headers_in(self.head)
+        work = Work(type="agent", name=kind, id=self.generation, agent=agent, kind=kind, headers=headers)
+        if step := self.current_step():
+            work.type, work.name, work.id, work.attempt = "step", step.name, step.id, step.attempt
+        else:
+            work.replaying = self.replaying
+        return work
 
     # What the context calls
 

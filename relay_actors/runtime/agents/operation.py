@@ -32,6 +32,7 @@ class Step(Struct, eq=False):
     id: str
     name: str
     owner: object
+    attempt: int
     borrowed: dict["Operation", tuple[str, Fields]] = field(default_factory=dict)
     operations: set["Operation"] = field(default_factory=set)
     ended: bool = False

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -13,10 +14,12 @@ from ...client.agent_port import DirectAgent
 from ...client.invocation import DirectCall, queue_of
 from ...client.logs import Identity, read_head, read_log
 from ...client.scope import Scope
+from ...client.stamping import stamp
 from ...client.tree import weave
 from ...model.entries import Entry, Fields
 from ...model.errors import NotFound, Unavailable
 from ...model.failures import Outcome, error_from, refusal
+from ...model.instruments import installed
 from ...model.outcomes import Wait
 from ...store import keys
 from ...store.commands.agents import Unwatch, Watch
@@ -29,12 +32,23 @@ from .operation import TIMED_OUT, Operation
 from .steps import perform
 
 
-def issue_effect(journal: Journal, operation: Operation, effect: Effect) -> asyncio.Future[Fields]:
-    """The effect is committed together with the record that it began, so it happens once."""
+def issue_effect(
+    journal: Journal, operation: Operation, effect: Effect, child: str | None = None
+) -> asyncio.Future[Fields]:
+    """The effect is committed together with the record that it began, so it happens once.
+
+    `child` is the agent that it starts, if this one's exit is to release that.
+    """
+    # Instruments hear of it only if it begins, which a replayed one does not, but in the context that made it.
+    context = copy_context() if installed else None
 
     def begin() -> None:
+        if context is not None:
+            context.run(stamp, effect)
         journal.log_start(operation)
         journal.tenure.emit(effect)
+        if child:
+            journal.tenure.draft.children.append(child)
 
     operation.begin = begin
     return journal.issue(operation)

@@ -2,13 +2,16 @@
 
 import asyncio
 import logging
+from contextlib import nullcontext
 from itertools import count
 from typing import Any
 
+from ...client.stamping import headers_for
 from ...model.definitions import AgentDefinition
 from ...model.entries import Fields
 from ...model.errors import InvalidInput, RelayError
 from ...model.failures import failure, storable, summary
+from ...model.instruments import Ending, doing, installed
 from ...model.settings import read_payload
 from ...store import keys
 from ...store.commands.base import pairs
@@ -16,6 +19,7 @@ from ...store.commands.streams import PAGE
 from ...store.store import FOREVER, read_stream
 from ..site import Job, Site
 from ..tenure import Tenure
+from ..watching import Watch
 from .context import AgentContext
 from .history import History
 from .inheritance import kept_by_retry
@@ -48,9 +52,21 @@ async def run_agent(site: Site, definition: AgentDefinition, deps: Any, job: Job
 
         journal = Journal(tenure, head, History(entries), kept)
         try:
-            await _Run(journal, definition, entries[0], head.get("parent"), deps).run()
+            with _watch(journal) if installed else nullcontext() as watch:
+                run = _Run(journal, definition, entries[0], head.get("parent"), deps)
+                await run.run()
+                if watch:
+                    watch.ended(*run.ending)
         finally:
             journal.close()
+
+
+def _watch(journal: Journal) -> Watch:
+    """An agent whose spawner gave no headers gets them here, so that its stays on all workers have the same."""
+    work = journal._work()
+    if not work.headers and (headers := headers_for(work)):
+        journal.head["headers"] = journal.tenure.draft.headers = headers
+    return Watch(work)
 
 
 async def _read_log(tenure: Tenure, start: str, stop: str) -> list[Fields]:
@@ -65,6 +81,7 @@ class _Run:
         self._definition, self._start = definition, start
         self._results = ResultWriter(self._site.settings, definition, start.get("result_schema"))
         self._shown: str | None = None
+        self.ending: tuple[Fields, Ending] = {}, "suspended"
         ctx: AgentContext[Any] = AgentContext(journal, definition, self._results, parent, deps)
         self._function = journal.loop.create_task(self._call_function(ctx))
 
@@ -85,6 +102,7 @@ class _Run:
                 going_on = await self._park()
 
     async def _call_function(self, ctx: AgentContext[Any]) -> Any:
+        doing.set(self._journal)
         handler = self._definition.handler
         try:
             input = read_payload(self._definition.input, self._start["input"], self._definition.kind, InvalidInput)
@@ -153,7 +171,10 @@ class _Run:
         self._shown = waiting_on
         # An agent that was parked and has no seat yet is waiting for a worker, though it is in this one's memory.
         seated = self._tenure.job.seat.held or self._journal.pending.has("step")
-        return await self._tenure.commit("running" if seated else "queued", waiting_on=waiting_on) != "exited"
+        if await self._tenure.commit("running" if seated else "queued", waiting_on=waiting_on) != "exited":
+            return True
+        self.ending = {}, "interrupted"
+        return False
 
     async def _hand_over(self) -> bool:
         await self._tenure.commit("queued", disown=True)
@@ -161,12 +182,14 @@ class _Run:
 
     async def _end(self) -> None:
         journal, tenure = self._journal, self._tenure
+        doing.set(journal)  # Not sooner: a cancelled timer of this task would keep the agent in memory.
         journal.check_nothing_dropped("came to its end", ending=True)
         verdict, fields = journal.verdict or ("exited", {})
         if verdict == "blocked":
             error = storable(
                 f"{fields['error']} Change the code to fit the log, then call relay.resume({tenure.name!r})."
             )
+            self.ending = {"error": error}, "blocked"
             log.warning("The agent %r is blocked. %s", tenure.name, error)
             # Code that does not fit the log must leave no trace, such as a question withdrawn.
             tenure.discard_draft()
@@ -180,7 +203,8 @@ class _Run:
             tenure.draft.advanced = True
             await self._hand_over()
         else:
-            tenure.draft.exit = fields or self._exit()
+            exit = tenure.draft.exit = fields or self._exit()
+            self.ending = exit, "completed" if exit["cause"] == "completed" else "failed"
             await tenure.commit("running")
 
     def _exit(self) -> dict[str, str]:

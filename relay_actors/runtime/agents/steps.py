@@ -15,6 +15,7 @@ from ...model.durations import backoff
 from ...model.entries import Fields
 from ...model.errors import InvalidOutput, InvalidPayload, LimitExceeded, StepFailed
 from ...model.failures import Outcome, failure, summary
+from ...model.instruments import installed
 from ...model.limits import Limit
 from ...model.outcomes import Wait
 from ...model.payloads import Schema
@@ -24,6 +25,7 @@ from ...store import keys
 from .. import handlers
 from ..gates import Gate, take_all
 from ..lease import LeaseLost
+from ..watching import Watch
 from .journal import Journal
 from .operation import Operation, Step, running_step
 
@@ -119,8 +121,9 @@ class _Attempts(Struct):
     async def run(self) -> Outcome:
         clock = asyncio.get_running_loop().time
         began, attempt = clock(), 1
+        id = keys.derived_id(self.journal.lineage, self.operation.key)
         while True:
-            step = Step(keys.derived_id(self.journal.lineage, self.operation.key), self.operation.name, self.journal)
+            step = Step(id, self.operation.name, self.journal, attempt)
             outcome: Outcome | None = None
             try:
                 outcome = await self._attempt(step)
@@ -146,12 +149,22 @@ class _Attempts(Struct):
             self.operation.wait = Wait("step", step.name)
             await tenure.job.seat.retake()
             running_step.set(step)
-            value = await handlers.attempt(self.call(), self.retries.timeout, "step_failed", "it")
+            if not installed:
+                return self._outcome(await self._run_function())
+            with Watch(self.journal._work()) as watch:
+                watch.ended(outcome := self._outcome(await self._run_function()))
+            return outcome
         finally:
             for gate in self.gates:
                 gate.give(1)
+
+    def _run_function(self) -> Awaitable[Any]:
+        return handlers.attempt(self.call(), self.retries.timeout, "step_failed", "it")
+
+    def _outcome(self, value: object) -> Outcome:
+        settings = self.journal.tenure.site.settings
         try:
-            return {"value": write_payload(tenure.site.settings, self.schema, value, "its value", InvalidOutput)}
+            return {"value": write_payload(settings, self.schema, value, "its value", InvalidOutput)}
         except (InvalidOutput, LimitExceeded) as error:
             return {"code": "step_failed", "error": str(error), "error_type": type(error).__name__}
 

@@ -33,6 +33,7 @@ class Spawn(Retry, kw_only=True):
     parent: str | None = None
     parent_lineage: str | None = None
     ending_to: str | None = None
+    headers: str | None = None
 
     def keys(self) -> Sequence[str]:
         return keys.ready(self.kind), *keys.agent(self.agent)

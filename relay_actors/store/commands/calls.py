@@ -37,6 +37,7 @@ class Invoke(OnCall, kw_only=True):
     delay: int | None = None
     bare: bool = False
     waiter: str | None = None
+    headers: str | None = None
 
     @property
     def script(self) -> str:  # type: ignore[override]
@@ -67,6 +68,7 @@ class Report(Command, kw_only=True):
     retry_in: int | None = None
     attempt: str | None = None
     chain: str | None = None
+    headers: str | None = None
 
     def keys(self) -> Sequence[str]:
         return keys.call(self.call), keys.mailbox(self.action)

@@ -63,6 +63,7 @@ class Commit(OnAgent, kw_only=True):
     usage: dict[str, int] | None = None
     turns: list[Report] = []
     snapshot: tuple[str, str] | None = None  # version and state
+    headers: str | None = None  # for an agent that was spawned with none
     advanced: bool = False
 
     state: str = ""

@@ -56,6 +56,7 @@ local function record(head, commit)
   for _, op in ipairs(commit.stopped or NONE) do stop_timer(head, op) end
   -- Work that got somewhere is no poison, whatever it was near before.
   if commit.advanced then set(head, "crashes", nil) end
+  if commit.headers then set(head, "headers", commit.headers) end
   if commit.usage then spend(head, commit.usage) end
 end
 

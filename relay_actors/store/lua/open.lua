@@ -41,6 +41,8 @@ return each(function(command)
     log = redis.call("XRANGE", key("log:" .. head.name), head.replay_from, "+", "COUNT", PAGE)
   end
   local seen, inbox = read_inbox(head, "0-0")
-  local shown = {"generation", "lineage", "parent", "lap", "start", "kept_from", "final", "questions", "actor", "poisoned"}
+  local shown = {
+    "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "questions", "actor", "poisoned", "headers",
+  }
   return {"ok", copy_fields({}, head, shown), log, seen, inbox, snapshot}
 end)

@@ -13,6 +13,7 @@ from .. import keys
 from ..endpoints import Endpoint, hang_up
 from ..health import describe
 from ..link import open_connection
+from ..naming import this_process
 
 Command = Sequence[str | int]
 
@@ -71,7 +72,8 @@ class Wire:
         try:
             if self._connection is None:
                 async with asyncio.timeout(_CONNECT_SECONDS):
-                    self._connection = await open_connection(self._endpoint, self._slot, "relay-actors:transfer")
+                    name = f"relay-actors:transfer:{this_process()}"
+                    self._connection = await open_connection(self._endpoint, self._slot, name)
             async with asyncio.timeout(_REPLY_SECONDS):
                 await self._connection.send_packed_command(self._connection.pack_commands(commands), check_health=False)
                 return [await self._connection.read_response(disable_decoding=True) for _ in commands]

@@ -6,10 +6,10 @@
 -- `call:ID` is JSON. While the call is open it says where the call is (`entry`, or `held` while it is delayed) and who
 -- waits; afterwards it has `value`, or `code` and `error`, and expires.
 
-local CALLER_FIELDS = {"caller", "caller_type", "caller_kind", "input"}
-local CALLER_DETAILS = {"caller_type", "caller_kind"}
-local QUEUED_FIELDS = {"caller", "caller_type", "caller_kind", "chain", "attempt", "crashes", "input"}
-local QUEUED_DETAILS = {"caller_type", "caller_kind", "chain", "attempt", "crashes"}
+local CALLER_FIELDS = {"caller", "caller_type", "caller_kind", "input", "headers"}
+local CALLER_DETAILS = {"caller_type", "caller_kind", "headers"}
+local QUEUED_FIELDS = {"caller", "caller_type", "caller_kind", "chain", "attempt", "crashes", "input", "headers"}
+local QUEUED_DETAILS = {"caller_type", "caller_kind", "chain", "attempt", "crashes", "headers"}
 local FAILURE_FIELDS = {"code", "error", "error_type", "traceback", "issues"}
 
 -- A larger outcome is not pushed to its waiters; they read it.
@@ -30,7 +30,7 @@ local function call_event(phase, call, name, value)
     "type", "action." .. phase, "action", call.action, "invocation_id", call.call,
     "caller", call.caller, "input", call.input, name, value,
   }
-  return call.caller_type and copy_fields(event, call, CALLER_DETAILS) or event
+  return (call.caller_type or call.headers) and copy_fields(event, call, CALLER_DETAILS) or event
 end
 
 local finished, expiries = {}, {}

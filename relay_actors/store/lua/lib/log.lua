@@ -19,7 +19,7 @@ local function append(head, fields, public)
       "type", fields[2], "agent", head.name, "id", id, "kind", head.kind, "generation", head.generation,
       unpack(fields, 3),
     }
-    publish(head.parent and copy_fields(event, head, {"parent"}) or event)
+    publish((head.parent or head.headers) and copy_fields(event, head, {"parent", "headers"}) or event)
   end
   reach(head, "log")
 

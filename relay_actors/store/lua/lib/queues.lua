@@ -40,10 +40,27 @@ local function holder(queue, entry)
   return pending[1] and pending[1][2]
 end
 
+-- Redis counts an entry that was deleted unread as lag for ever, or gives no lag at all, and autoscalers read that.
+-- So the group's count is set again, and the stream forgets the gap. It is a courtesy: no error here may stop a script.
+local function recount_lag(queue)
+  local stream, groups = redis.pcall("XINFO", "STREAM", queue), redis.pcall("XINFO", "GROUPS", queue)
+  if stream.err or groups.err then return end
+  stream = to_table(stream)
+  for _, group in ipairs(groups) do
+    group = to_table(group)
+    if group.name == GROUP and stream["entries-added"] then
+      local read = stream["entries-added"] - (stream.length - group.pending)
+      redis.pcall("XSETID", queue, stream["last-generated-id"], "MAXDELETEDID", "0-1")
+      redis.pcall("XGROUP", "SETID", queue, GROUP, group["last-delivered-id"], "ENTRIESREAD", whole(read))
+    end
+  end
+end
+
 finally(function()
   for queue, entries in pairs(taken) do
-    redis.pcall("XACK", key(queue), GROUP, unpack(entries))
-    redis.call("XDEL", key(queue), unpack(entries))
+    local delivered = redis.pcall("XACK", key(queue), GROUP, unpack(entries))
+    local deleted = redis.call("XDEL", key(queue), unpack(entries))
+    if deleted ~= delivered then recount_lag(key(queue)) end
   end
   for queue in pairs(grown) do
     redis.call("SADD", key("backlog"), queue)

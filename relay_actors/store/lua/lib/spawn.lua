@@ -2,7 +2,7 @@
 -- Starting a generation.
 
 local MARKS = {"start", "ready", "result", "final", "exit"}
-local FROM_SPAWN = {"kind", "digest", "parent", "parent_lineage", "retention", "max_tokens", "max_nano_usd", "actor"}
+local FROM_SPAWN = {"kind", "digest", "parent", "parent_lineage", "retention", "max_tokens", "max_nano_usd", "actor", "headers"}
 local FROM_FORERUNNER = {"lineage", "lap", "kept_from", "inbox", "mail", unpack(USAGE_FIELDS)}
 
 local function begin(head, spec, forerunner)
