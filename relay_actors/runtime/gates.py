@@ -70,7 +70,7 @@ class Gate(ABC):
                 if grant.permits:
                     return grant
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(min(wait_ms / 1000 or _LOOK_AGAIN, _LOOK_AGAIN)):
+                    async with asyncio.timeout(_LOOK_AGAIN), self._store.endpoint.clock.timeout(wait_ms / 1000 or None):
                         await self._freed.wait()
         except asyncio.CancelledError:
             self._leaving = True

@@ -53,7 +53,8 @@ class Site:
     ) -> None:
         self.worker, self.relay, self.options, self.threads = worker, relay, options, threads
         self.store, self.settings = relay._store, relay.settings
-        self.slots = Slots(options.concurrency)
+        self.clock = self.store.endpoint.clock
+        self.slots = Slots(options.concurrency, self.clock)
         self.gates = Gates(self.store, worker, self.in_background, cleanup)
         self.trials = Trials(options.lease)
         self.draining = False

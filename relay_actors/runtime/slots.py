@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..client.scope import Lender
+from ..store.clock import Clock
 
 
 class Slots:
@@ -16,8 +17,8 @@ class Slots:
     its whole backlog into this process, unless it is waited on itself.
     """
 
-    def __init__(self, count: int) -> None:
-        self._free = count
+    def __init__(self, count: int, clock: Clock) -> None:
+        self._free, self._clock = count, clock
         self._lent = 0
         self._lending: Counter[str] = Counter()
         self._awaited: Counter[str] = Counter()
@@ -86,7 +87,8 @@ class Slots:
             self._lent += waits == 1
             self.offer()
             try:
-                yield
+                with self._clock.waiting():
+                    yield
             finally:
                 count(-1)
                 waits -= 1

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, Unpack, overload
 from uuid import UUID, uuid4
 
@@ -88,7 +88,7 @@ class AgentContext(Steps, Generic[Deps]):
 
     @property
     def replaying(self) -> bool:
-        """Whether the log has outcomes that the function has not been given again yet."""
+        """Whether the log shows that the code at this point has run before."""
         return self._journal.replaying
 
     @property
@@ -314,7 +314,8 @@ class AgentContext(Steps, Generic[Deps]):
 
     async def now(self) -> datetime:
         """The time in UTC when the agent first came here."""
-        return datetime.fromisoformat(await self._remember("now", f'"{datetime.now(UTC).isoformat()}"'))
+        now = self._journal.tenure.site.clock.now()
+        return datetime.fromisoformat(await self._remember("now", f'"{now.isoformat()}"'))
 
     async def uuid(self) -> UUID:
         return UUID(await self._remember("uuid", f'"{uuid4()}"'))

@@ -107,6 +107,10 @@ class History:
             return None
         return next(iter(self._unmatched.get((operation.kind, operation.name), {}).values()), None)
 
+    def unmatched(self) -> list[Record]:
+        """The records that the code has not made again, but for those that are matched by their count alone."""
+        return [record for record in self._records.values() if record.kind not in _COUNTED]
+
     def first_strict(self) -> Record | None:
         """The earliest record that may not be dropped and has not been matched."""
         while self._strict and self._strict[0].matched:

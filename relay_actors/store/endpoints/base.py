@@ -2,6 +2,7 @@
 
 from redis.asyncio.connection import AbstractConnection
 
+from ..clock import Clock
 from .connections import Options, connect
 
 
@@ -13,6 +14,7 @@ class Endpoint:
 
     def __init__(self, label: str, options: Options) -> None:
         self.label = label
+        self.clock = Clock()
         self.moves = 0
         """Rises when connections that still work may no longer be to the primary."""
         self._options = options

@@ -2,11 +2,15 @@
 
 import asyncio
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from redis.asyncio.connection import AbstractConnection, UnixDomainSocketConnection
 
 from .base import Endpoint
 from .connections import connect
+
+simulated: WeakValueDictionary[str, Endpoint] = WeakValueDictionary()
+"""By URL, the `memory://` servers that tests have set up with a clock of their own."""
 
 
 class Embedded(Endpoint):

@@ -11,7 +11,7 @@ from redis.exceptions import RedisError
 
 from .base import Endpoint
 from .connections import Options, unconnected
-from .local import Embedded, Memory
+from .local import Embedded, Memory, simulated
 from .sentinels import Sentinels
 from .server import Server
 
@@ -30,7 +30,7 @@ def endpoint_for(url: str | None) -> Endpoint:
         log.warning("No URL was given and RELAY_URL is unset: using %s, a private server in this folder", url)
     scheme, separator, rest = url.partition("://")
     if scheme == "memory" and separator:
-        return Memory(url, rest)
+        return simulated.get(url) or Memory(url, rest)
     if scheme == "embedded" and rest:
         return Embedded(url, Path(rest).expanduser().absolute())
     if shape := _SHAPE.fullmatch(url):
