@@ -5,6 +5,7 @@ from importlib import import_module
 
 import pytest
 
+from relay_actors import Relay
 from tests.docs.harness.blocks import DATA, PAGES, ROOT, SHELLS, blocks_of
 from tests.docs.harness.commands import check_commands
 from tests.docs.harness.data import check_data
@@ -56,3 +57,5 @@ def test_a_block_that_cannot_run_says_why_and_names_only_what_exists(block):
             check_commands(command)
     elif block.language == "python":
         check_imports(block.text)
+    elif block.text.startswith("redis"):
+        Relay(block.text.strip())  # parses the URL, and connects to nothing

@@ -18,7 +18,7 @@ def _unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"AG-UI's own client cannot run: {reason}")
 
 
-def _installed():
+def installed():
     home = TOOLS / f"ag-ui-client-{VERSION}"
     if not (shutil.which("node") and (home.is_dir() or shutil.which("npm"))):
         _unavailable("node and npm are not on PATH")
@@ -38,7 +38,7 @@ def _installed():
 
 @contextmanager
 def official_client():
-    command = ["node", Path(__file__).with_suffix(".mjs"), _installed()]
+    command = ["node", Path(__file__).with_suffix(".mjs"), installed()]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as node:
 
         def run(**request):

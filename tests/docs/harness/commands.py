@@ -1,6 +1,7 @@
 """Checks shell commands without running them: their programs, flags, extras and paths exist."""
 
 import functools
+import itertools
 import re
 import shlex
 import subprocess
@@ -21,8 +22,12 @@ def check_commands(script):
     syntax = subprocess.run(["bash", "-n"], input=script, text=True, capture_output=True)
     assert syntax.returncode == 0, syntax.stderr
     for line in script.replace("\\\n", " ").splitlines():
-        for command in re.split(r" (?:\||&&) ", line):
-            _check(shlex.split(command, comments=True))
+        for command in _split(shlex.split(line, comments=True)):
+            _check(command)
+
+
+def _split(words):
+    return [list(part) for joins, part in itertools.groupby(words, lambda word: word in ("|", "&&")) if not joins]
 
 
 def _check(words):

@@ -2,13 +2,14 @@
 
 import inspect
 import os
+import shlex
 from pathlib import Path
 
 from .addresses import Addresses
 from .blocks import blocks_of
 from .interpreter import Interpreter
 from .output import assert_shown
-from .shell import Shell
+from .shell import Shell, install
 
 
 class Page:
@@ -18,7 +19,7 @@ class Page:
         self.url, self.folder = os.environ["RELAY_URL"], Path.cwd()
         self._left = [block for block in blocks_of(path) if block.kind not in ("skipped", "excerpt")]
         self._addresses, self._shell, self._python = Addresses(self.url), Shell(scratch), Interpreter()
-        self._output = None
+        self._scratch, self._output = scratch, None
 
     def __getitem__(self, name):
         return self._python.names[name]
@@ -31,6 +32,10 @@ class Page:
         """Changes a placeholder or an address in the blocks that have yet to run."""
         assert any(old in block.text for block in self._left), f"no block that is left has {old!r}"
         self._addresses.replacements[old] = str(new)
+
+    def stand_in(self, program, command):
+        """Makes `program`, on the page's PATH, run `command`."""
+        install(self._scratch / "bin", program, f'exec {shlex.join(map(str, command))} "$@"')
 
     def port(self, shown):
         """The port that stands for one which the page names."""

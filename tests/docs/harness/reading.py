@@ -14,6 +14,7 @@ from tests.support.servers import RedisServer
 
 from .blocks import ROOT
 from .page import Page
+from .shell import install
 
 PATIENCE = 240
 NEVER_RUN = ("claude", "codex", "docker", "pip", "npm")
@@ -31,7 +32,9 @@ def companion_of(page):
 
 def read(page, scratch):
     """Raises AssertionError, with all that the process wrote, unless the page does what it says."""
-    python = Path(getattr(companion_of(page), "interpreter", lambda: sys.executable)())
+    companion = companion_of(page)
+    python = Path(getattr(companion, "interpreter", lambda: sys.executable)())
+    variables = getattr(companion, "variables", dict)()
     folder, log = scratch / "folder", scratch / "log"
     folder.mkdir()
     (folder / "workers").symlink_to(ROOT / "workers")
@@ -40,7 +43,7 @@ def read(page, scratch):
         process = subprocess.Popen(
             [python, "-c", f"import {__name__} as reading; reading.main()", page, scratch],
             cwd=folder,
-            env=_environment(python, scratch, server.url, f"http://127.0.0.1:{dead_end.getsockname()[1]}"),
+            env=_environment(python, scratch, server.url, f"http://127.0.0.1:{dead_end.getsockname()[1]}") | variables,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -63,8 +66,7 @@ def _environment(python, scratch, url, dead_end):
     programs = {name: f"echo 'a page may not run {name}: mark the block' >&2; exit 1" for name in NEVER_RUN}
     programs["relay-actors"] = f"exec '{python}' -m relay_actors \"$@\""
     for name, script in programs.items():
-        (shims / name).write_text(f"#!/bin/sh\n{script}\n")
-        (shims / name).chmod(0o755)
+        install(shims, name, script)
     return dict.fromkeys(PROVIDERS, dead_end) | {
         "PATH": os.pathsep.join([str(shims), str(python.parent), os.environ["PATH"]]),
         "PYTHONPATH": os.pathsep.join([str(Path(__file__).with_name("site")), str(ROOT)]),

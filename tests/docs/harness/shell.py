@@ -53,5 +53,10 @@ class Shell:
             await asyncio.sleep(0.02)
 
 
+def install(folder, name, script):
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+
+
 def _redirected(ran):
     return f"{ran.stem}.sh </dev/null >{ran.stem}.out 2>{ran.stem}.err"
