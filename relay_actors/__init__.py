@@ -1,6 +1,9 @@
 """An event-sourced actor framework on Redis Streams."""
 
 from .client.agent_handle import AgentHandle
+from .client.blocking.handles import BlockingAgentHandle, BlockingChannel, BlockingInvocation
+from .client.blocking.relay import BlockingRelay
+from .client.blocking.subscription import BlockingSubscription
 from .client.channel import Channel
 from .client.feed import Subscription
 from .client.invocation import Invocation
@@ -113,6 +116,11 @@ __all__ = [
     "AgentResumed",
     "AgentSpawned",
     "App",
+    "BlockingAgentHandle",
+    "BlockingChannel",
+    "BlockingInvocation",
+    "BlockingRelay",
+    "BlockingSubscription",
     "Budget",
     "Caller",
     "Catalog",

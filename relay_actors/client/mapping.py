@@ -14,11 +14,15 @@ Spawner = Callable[[Any, str], Awaitable[AgentHandle[Any]]]
 _LOOKAHEAD = 16
 
 
+def check_inputs(inputs: object) -> None:
+    if isinstance(inputs, str | bytes | Mapping):
+        raise TypeError(f"map takes a list or a stream of inputs, got one {type(inputs).__name__}")
+
+
 async def map_inputs(
     spawn: Spawner, inputs: Iterable[Any] | AsyncIterable[Any], name: str, concurrency: int, ordered: bool
 ) -> AsyncGenerator[Mapped[Any]]:
-    if isinstance(inputs, str | bytes | Mapping):
-        raise TypeError(f"map takes a list or a stream of inputs, got one {type(inputs).__name__}")
+    check_inputs(inputs)
     running = asyncio.Semaphore(concurrency)
     untaken = asyncio.Semaphore(concurrency * (_LOOKAHEAD if ordered else 2))
     outcomes: asyncio.Queue[asyncio.Task[Any]] = asyncio.Queue()

@@ -1,0 +1,318 @@
+"""`BlockingRelay`: a connection to one namespace, for code that is not async."""
+
+from collections.abc import Callable, Generator, Iterable
+from copy import copy
+from datetime import datetime
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+
+from ...model.actor import Actor
+from ...model.durations import Duration
+from ...model.errors import RelayError
+from ...model.events import Emitted, Event
+from ...model.handles import Action, Agent
+from ...model.names import channel_name
+from ...model.outcomes import DeadLetter, Mapped
+from ...model.payloads import JsonSchema
+from ...model.predicates import Predicate
+from ...model.settings import Settings, admit_name
+from ...model.usage import Budget
+from ..relay import Relay
+from ..requests import SpawnOptions
+from .bridge import Bridge, Connections, blocking
+from .connection import Errands
+from .handles import BlockingAgentHandle, BlockingChannel, BlockingInvocation
+from .inputs import fetched
+from .subscription import BlockingSubscription
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+E = TypeVar("E", bound=Event)
+
+
+class BlockingRelay:
+    """`Relay` without `await`. Make one and share it: it connects when first used, and again in each forked child."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        namespace: str = "relay",
+        name: str = "sdk",
+        shards: int | None = None,
+        settings: Settings | None = None,
+        create: bool = True,
+    ) -> None:
+        self._template = Relay(url, namespace=namespace, name=name, shards=shards, settings=settings, create=create)
+        self.namespace, self.settings = namespace, self._template.settings
+        self._bridge = Bridge(Connections(self._template), lambda relay: relay)
+        self._borrowed = False
+
+    def __enter__(self) -> Self:
+        """Connect now."""
+        if not self._borrowed:
+            self._bridge.connections.closed = False
+        try:
+            self._bridge.get(lambda _: None)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End this process's connections and listeners. Waits in other threads raise `Unavailable`."""
+        if not self._borrowed:
+            self._bridge.connections.close()
+
+    @property
+    def name(self) -> str:
+        return self._template.name
+
+    @property
+    def healthy(self) -> bool:
+        """False while any of its connections is lost. It connects if it has not yet."""
+        try:
+            return not self._bridge.connections.closed and self._bridge.get(lambda relay: relay.healthy)
+        except RelayError:
+            return False
+
+    def acting_as(self, name: str) -> Self:
+        """This connection under another caller's name, for a service that acts for many. Closing it does nothing."""
+        view = copy(self)
+        view._template = self._template.acting_as(name)
+        view._bridge = Bridge(self._bridge.connections, lambda relay: relay.acting_as(name))
+        view._borrowed = True
+        return view
+
+    def __repr__(self) -> str:
+        return f"Blocking{self._template!r}"
+
+    # Actions
+
+    @overload
+    def invoke(
+        self, action: Action[None, Out], *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> BlockingInvocation[Out]: ...
+    @overload
+    def invoke(
+        self, action: Action[In, Out], input: In, *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> BlockingInvocation[Out]: ...
+    @overload
+    def invoke(
+        self, action: str, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> BlockingInvocation[Any]: ...
+    def invoke(
+        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
+    ) -> BlockingInvocation[Any]:
+        """Start a call. Once this returns, the call is not lost."""
+        call = self._bridge.run(lambda relay: relay.invoke(action, input, idempotency_key=idempotency_key, delay=delay))
+        return BlockingInvocation(self._bridge, call)
+
+    @overload
+    def call(
+        self, action: Action[None, Out], *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> Out: ...
+    @overload
+    def call(
+        self, action: Action[In, Out], input: In, *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> Out: ...
+    @overload
+    def call(
+        self, action: str, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> Any: ...
+    def call(
+        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
+    ) -> Any:
+        """Start a call and give its output. A `TimeoutError` stops the wait, not the call."""
+        return self._bridge.run(
+            lambda relay: relay.call(action, input, idempotency_key=idempotency_key, timeout=timeout)
+        )
+
+    @overload
+    def invocation(self, id: str) -> BlockingInvocation[Any]: ...
+    @overload
+    def invocation(self, id: str, action: Action[Any, Out]) -> BlockingInvocation[Out]: ...
+    def invocation(self, id: str, action: Any = None) -> BlockingInvocation[Any]:
+        """The call with that id. Its output is JSON unless `action` gives the type."""
+        return BlockingInvocation(self._bridge, self._bridge.get(lambda relay: relay.invocation(id, action)))
+
+    def action(self, name: str) -> Action[Any, Any]:
+        """An untyped handle, for its predicates."""
+        return self._template.action(name)
+
+    # Agents
+
+    @overload
+    def spawn(
+        self, agent: Agent[None, Out], *, result_schema: JsonSchema | None = None, **options: Unpack[SpawnOptions]
+    ) -> BlockingAgentHandle[Out]: ...
+    @overload
+    def spawn(
+        self,
+        agent: Agent[In, Out],
+        input: In,
+        *,
+        result_schema: JsonSchema | None = None,
+        **options: Unpack[SpawnOptions],
+    ) -> BlockingAgentHandle[Out]: ...
+    @overload
+    def spawn(
+        self, agent: str, input: Any = None, *, result_schema: JsonSchema | None = None, **options: Unpack[SpawnOptions]
+    ) -> BlockingAgentHandle[Any]: ...
+    @overload
+    def spawn(
+        self,
+        agent: Agent[In, Any] | str,
+        input: In | None = None,
+        *,
+        result_schema: "TypeForm[Out]",
+        **options: Unpack[SpawnOptions],
+    ) -> BlockingAgentHandle[Out]: ...
+    def spawn(
+        self, agent: Any, input: Any = None, *, result_schema: Any = None, **options: Unpack[SpawnOptions]
+    ) -> BlockingAgentHandle[Any]:
+        """Start an agent, or attach to the one of that name and input. docs/agents.md describes the options."""
+        handle = self._bridge.run(lambda relay: relay.spawn(agent, input, result_schema=result_schema, **options))
+        return BlockingAgentHandle(self._bridge, handle)
+
+    @overload
+    def attach(self, name: str, agent: Agent[Any, Out]) -> BlockingAgentHandle[Out]: ...
+    @overload
+    def attach(self, name: str, agent: str | None = None) -> BlockingAgentHandle[Any]: ...
+    def attach(self, name: str, agent: Any = None) -> BlockingAgentHandle[Any]:
+        """The handle of the latest generation of that name. Its results are JSON unless `agent` gives their type."""
+        return BlockingAgentHandle(self._bridge, self._bridge.run(lambda relay: relay.attach(name, agent)))
+
+    @overload
+    def retry(
+        self, name: str, agent: Agent[Any, Out], *, deadline: Duration | None = None, budget: Budget | None = None
+    ) -> BlockingAgentHandle[Out]: ...
+    @overload
+    def retry(
+        self, name: str, agent: None = None, *, deadline: Duration | None = None, budget: Budget | None = None
+    ) -> BlockingAgentHandle[Any]: ...
+    def retry(
+        self, name: str, agent: Any = None, *, deadline: Duration | None = None, budget: Budget | None = None
+    ) -> BlockingAgentHandle[Any]:
+        """Start the next generation of an agent that did not complete, keeping what it did successfully."""
+        handle = self._bridge.run(lambda relay: relay.retry(name, agent, deadline=deadline, budget=budget))
+        return BlockingAgentHandle(self._bridge, handle)
+
+    @overload
+    def map(
+        self,
+        agent: Agent[In, Out],
+        inputs: Iterable[In],
+        *,
+        name: str | None = None,
+        concurrency: int = 64,
+        ordered: bool = False,
+        retry_failed: bool = False,
+    ) -> Generator[Mapped[Out]]: ...
+    @overload
+    def map(
+        self,
+        agent: str,
+        inputs: Iterable[Any],
+        *,
+        name: str | None = None,
+        concurrency: int = 64,
+        ordered: bool = False,
+        retry_failed: bool = False,
+    ) -> Generator[Mapped[Any]]: ...
+    def map(
+        self,
+        agent: Any,
+        inputs: Iterable[Any],
+        *,
+        name: str | None = None,
+        concurrency: int = 64,
+        ordered: bool = False,
+        retry_failed: bool = False,
+    ) -> Generator[Mapped[Any]]:
+        """Run one agent, `NAME-INDEX`, for each input. The same `name` again resumes, and repeats no finished input."""
+        errands: Errands = SimpleQueue()
+        each = fetched(inputs, errands)
+        return self._bridge.iterate(
+            lambda relay: relay.map(
+                agent, each, name=name, concurrency=concurrency, ordered=ordered, retry_failed=retry_failed
+            ),
+            errands,
+        )
+
+    resume = blocking(Relay.resume)
+    agents = blocking(Relay.agents)
+    catalog = blocking(Relay.catalog)
+    overview = blocking(Relay.overview)
+    servers = blocking(Relay.servers)
+
+    # Messages and questions
+
+    send = blocking(Relay.send)
+    questions = blocking(Relay.questions)
+    answer = blocking(Relay.answer)
+
+    def channel(self, name: str) -> BlockingChannel:
+        return BlockingChannel(self._bridge, admit_name(self.settings, channel_name(name), "a channel's name"))
+
+    # Stateful actors
+
+    def state(self, actor: Actor[Out], key: str, at: Event | str | datetime | None = None) -> Out:
+        """An actor's state now, or just after one of its events or an action's, or at a time."""
+        return self._bridge.run(lambda relay: relay.state(actor, key, at))
+
+    def history(self, actor: Actor[Any], key: str) -> Generator[Emitted]:
+        """The events that an actor has recorded, oldest first, as they are stored."""
+        return self._bridge.iterate(lambda relay: relay.history(actor, key))
+
+    # Listeners
+
+    @overload
+    def events(
+        self, predicate: Predicate[E], after: str | Event | datetime | None = None, *, follow: bool = True
+    ) -> Generator[E]: ...
+    @overload
+    def events(
+        self, predicate: str = "*", after: str | Event | datetime | None = None, *, follow: bool = True
+    ) -> Generator[Event]: ...
+    def events(
+        self, predicate: Any = "*", after: str | Event | datetime | None = None, *, follow: bool = True
+    ) -> Generator[Any]:
+        """The matching events from now on, or after a cursor, a time or `"oldest"`. Without `follow`, up to now."""
+        start = self.cursor() if after is None else after
+        return self._bridge.iterate(lambda relay: relay.events(predicate, start, follow=follow))
+
+    @overload
+    def once(self, predicate: Predicate[E], timeout: Duration | None = None, after: str | Event | None = None) -> E: ...
+    @overload
+    def once(self, predicate: str, timeout: Duration | None = None, after: str | Event | None = None) -> Event: ...
+    def once(self, predicate: Any, timeout: Duration | None = None, after: str | Event | None = None) -> Any:
+        """The first matching event. Raises `TimeoutError`."""
+        return self._bridge.run(lambda relay: relay.once(predicate, timeout, after))
+
+    @overload
+    def add_listener(self, predicate: Predicate[E], handler: Callable[[E], object]) -> BlockingSubscription: ...
+    @overload
+    def add_listener(self, predicate: str, handler: Callable[[Any], object]) -> BlockingSubscription: ...
+    def add_listener(self, predicate: Any, handler: Callable[[Any], object]) -> BlockingSubscription:
+        """Call `handler(event)` on a thread of its own, one at a time, for each matching event from now on."""
+        return BlockingSubscription(self._bridge, predicate, handler)
+
+    cursor = blocking(Relay.cursor)
+    remove_listener = blocking(Relay.remove_listener)
+
+    # Dead letters
+
+    def redrive(self, letter: str | DeadLetter) -> BlockingInvocation[Any] | None:
+        """Send a dead letter's work again and delete the letter. A call gives its new invocation."""
+        call = self._bridge.run(lambda relay: relay.redrive(letter))
+        return None if call is None else BlockingInvocation(self._bridge, call)
+
+    dead_letters = blocking(Relay.dead_letters)
+    discard = blocking(Relay.discard)
