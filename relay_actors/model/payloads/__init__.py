@@ -1,7 +1,6 @@
 """Payloads: values checked against a type or a JSON Schema, and written as JSON that reads back equal."""
 
-from .canonical import canonical, same_json
-from .codec import JsonSchema
-from .schema import Schema
-
-__all__ = ["JsonSchema", "Schema", "canonical", "same_json"]
+from .canonical import canonical as canonical
+from .canonical import same_json as same_json
+from .codec import JsonSchema as JsonSchema
+from .schema import Schema as Schema

@@ -1,5 +1,3 @@
 """The private server behind `embedded://DIR`."""
 
-from relay_actors.store.embedded.launch import ensure_server
-
-__all__ = ["ensure_server"]
+from relay_actors.store.embedded.launch import ensure_server as ensure_server

@@ -4,8 +4,7 @@ Every command is a script on one slot, so routing is this small, and redis-py's 
 used: they resend commands unseen, and behave differently in each release that is supported.
 """
 
-from .base import Endpoint
-from .connections import ask, hang_up
-from .urls import endpoint_for
-
-__all__ = ["Endpoint", "ask", "endpoint_for", "hang_up"]
+from .base import Endpoint as Endpoint
+from .connections import ask as ask
+from .connections import hang_up as hang_up
+from .urls import endpoint_for as endpoint_for
