@@ -128,13 +128,17 @@ async def _attempt(site: Site, definition: ActionDefinition, ctx: ActionContext[
         input = read_payload(definition.input, text, name, InvalidInput)
         if definition.policy:
             verdict = await handlers.attempt(
-                _ask(definition.policy, ctx, input), definition.retries.timeout, "action_failed", "the policy"
+                site.clock,
+                _ask(definition.policy, ctx, input),
+                definition.retries.timeout,
+                "action_failed",
+                "the policy",
             )
             if verdict is not True:
                 return _denial(name, verdict if isinstance(verdict, str) and verdict else "its policy refused")
         arguments = (ctx, input) if handler.takes_input else (ctx,)
         work = handlers.call(handler.fn, handler.style, site.threads, ctx.progress, *arguments)
-        output = await handlers.attempt(work, definition.retries.timeout, "action_failed", "the handler")
+        output = await handlers.attempt(site.clock, work, definition.retries.timeout, "action_failed", "the handler")
         return {"value": write_payload(site.settings, definition.output, output, name, InvalidOutput)}
     except handlers.Failed as failed:
         if isinstance(failed.__cause__, TryAgain):

@@ -13,6 +13,7 @@ from typing import Any
 from ..model.errors import RelayError
 from ..model.failures import Outcome, failure
 from ..model.signatures import Style
+from ..store.clock import Clock
 
 Progress = Callable[[Any], Awaitable[None]]
 
@@ -24,20 +25,20 @@ class Failed(Exception):
         self.outcome = outcome
 
 
-async def attempt(work: Awaitable[Any], timeout: float | None, code: str, what: str) -> Any:
+async def attempt(clock: Clock, work: Awaitable[Any], timeout: float | None, code: str, what: str) -> Any:
     """The value of `work`. Whatever it raises becomes `Failed`, unless this task itself is being cancelled.
 
     It runs in a task of its own, so that nothing it does can look like such a cancellation: before Python 3.13, a
     `TaskGroup` that fails leaves its task's `cancelling()` raised.
     """
     task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
-    limit = None if timeout is None else asyncio.timeout(timeout)
-    apart = task.get_loop().create_task(_caught(work), name=task.get_name())
+    limit: asyncio.Timeout | None = None
+    apart = task.get_loop().create_task(_caught(clock, work, what), name=task.get_name())
     try:
-        if limit is None:
+        if timeout is None:
             value, error = await apart
         else:
-            async with limit:
+            async with clock.timeout(timeout) as limit:
                 value, error = await apart
     except (asyncio.CancelledError, TimeoutError) as interruption:
         value, error = None, interruption
@@ -52,10 +53,10 @@ async def attempt(work: Awaitable[Any], timeout: float | None, code: str, what: 
     raise Failed(failure(code, error)) from error
 
 
-async def _caught(work: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+async def _caught(clock: Clock, work: Awaitable[Any], what: str) -> tuple[Any, BaseException | None]:
     """A `SystemExit` that ended a task would stop the whole loop."""
     try:
-        return await work, None
+        return await clock.attend(work, what), None
     except (Exception, BaseExceptionGroup, SystemExit, asyncio.CancelledError) as error:
         return None, error
 

@@ -111,24 +111,28 @@ class Incarnation:
         if running := [*self._jobs(), *(listener.task for listener in self._listeners)]:
             await asyncio.wait(running)
 
-    async def end(self) -> None:
-        """Cancel what still runs and put it back, neither as a failure nor as a crash."""
+    async def end(self, goodbye: bool = True) -> None:
+        """Cancel what still runs and, with `goodbye`, put it back, neither as a failure nor as a crash."""
         self.site.draining = True
         try:
             claiming = [source.task for source in self._all_sources()]
             await _cancel([*claiming, *self._jobs(), *(listener.task for listener in self._listeners)])
-            with suppress(TimeoutError, RelayError):
-                async with asyncio.timeout(_GOODBYE):
-                    while any(await asyncio.gather(*(chores.finish() for chores in self._chores))):
-                        pass
-            await self._lease.stop()
-            with suppress(TimeoutError, RelayError):
-                async with asyncio.timeout(_GOODBYE):
-                    await asyncio.gather(*(reap(shard, self.site.worker, own=True) for shard in self._store.shards))
+            if goodbye:
+                await self._say_goodbye()
         finally:
             await self._lease.stop()
             await _cancel(list(self.site.background))
             self._cleanup.close()
+
+    async def _say_goodbye(self) -> None:
+        with suppress(TimeoutError, RelayError):
+            async with asyncio.timeout(_GOODBYE):
+                while any(await asyncio.gather(*(chores.finish() for chores in self._chores))):
+                    pass
+        await self._lease.stop()
+        with suppress(TimeoutError, RelayError):
+            async with asyncio.timeout(_GOODBYE):
+                await asyncio.gather(*(reap(shard, self.site.worker, own=True) for shard in self._store.shards))
 
     def _all_sources(self) -> list[Source]:
         return [*self._former, *(source for sources in self._sources.values() for source in sources)]

@@ -127,7 +127,7 @@ class Listener:
             doing.set(ctx)
             try:
                 with Watch(ctx._work()) if installed else nullcontext():
-                    await handlers.attempt(work, retries.timeout, "listener_failed", "the handler")
+                    await handlers.attempt(self._site.clock, work, retries.timeout, "listener_failed", "the handler")
                 break
             except handlers.Failed as failed:
                 if attempt > retries.count:
@@ -141,7 +141,7 @@ class Listener:
                 )
             finally:
                 doing.set(None)
-            await asyncio.sleep(backoff(retries.backoff, attempt))
+            await self._site.clock.sleep(backoff(retries.backoff, attempt))
         return None
 
 

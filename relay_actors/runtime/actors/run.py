@@ -136,7 +136,7 @@ class _Run:
                     await self._start_from_log()
             if (pause := pause_before_retry(definition, outcome, attempt)) is None:
                 return outcome
-            await asyncio.sleep(pause)
+            await self._site.clock.sleep(pause)
             attempt += 1
 
     def _keep(self, turn: ActorContext[Any]) -> None:

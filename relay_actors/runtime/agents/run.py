@@ -53,7 +53,7 @@ async def run_agent(site: Site, definition: AgentDefinition, deps: Any, job: Job
         journal = Journal(tenure, head, History(entries), kept)
         try:
             with _watch(journal) if installed else nullcontext() as watch:
-                run = _Run(journal, definition, entries[0], head.get("parent"), deps)
+                run = Run(journal, definition, entries[0], head.get("parent"), deps)
                 await run.run()
                 if watch:
                     watch.ended(*run.ending)
@@ -73,7 +73,9 @@ async def _read_log(tenure: Tenure, start: str, stop: str) -> list[Fields]:
     return [fields async for _, fields in read_stream(tenure.job.shard, keys.log(tenure.name), start, stop, FOREVER)]
 
 
-class _Run:
+class Run:
+    """`advance`, `function` and `exit` also serve a replay that commits nothing: see simulation/rehearsal.py."""
+
     def __init__(
         self, journal: Journal, definition: AgentDefinition, start: Fields, parent: str | None, deps: Any
     ) -> None:
@@ -83,15 +85,15 @@ class _Run:
         self._shown: str | None = None
         self.ending: tuple[Fields, Ending] = {}, "suspended"
         ctx: AgentContext[Any] = AgentContext(journal, definition, self._results, parent, deps)
-        self._function = journal.loop.create_task(self._call_function(ctx))
+        self.function = journal.loop.create_task(self._call_function(ctx))
 
     async def run(self) -> None:
         journal, going_on = self._journal, True
         while going_on:
-            await self._advance()
-            if not journal.verdict and not self._function.done():
+            await self.advance()
+            if not journal.verdict and not self.function.done():
                 journal.begin_new(steps=not self._site.draining)
-            if journal.verdict or self._function.done():
+            if journal.verdict or self.function.done():
                 await self._end()
                 return
             if journal.stage():
@@ -112,12 +114,12 @@ class _Run:
             raise
         return await (handler.fn(ctx, input) if handler.takes_input else handler.fn(ctx))
 
-    async def _advance(self) -> None:
+    async def advance(self) -> None:
         """Give the function its outcomes one at a time, letting every branch run until it blocks after each."""
         journal = self._journal
         for turn in count(1):
             blocked = journal.loop.run_ready()
-            if blocked and (journal.verdict or self._function.done() or not journal.deliver_next()):
+            if blocked and (journal.verdict or self.function.done() or not journal.deliver_next()):
                 return
             if not blocked or turn % PAGE == 0:
                 await asyncio.sleep(0)  # A long replay must not hold up the rest of the worker.
@@ -203,13 +205,13 @@ class _Run:
             tenure.draft.advanced = True
             await self._hand_over()
         else:
-            exit = tenure.draft.exit = fields or self._exit()
+            exit = tenure.draft.exit = fields or self.exit()
             self.ending = exit, "completed" if exit["cause"] == "completed" else "failed"
             await tenure.commit("running")
 
-    def _exit(self) -> dict[str, str]:
+    def exit(self) -> dict[str, str]:
         try:
-            returned = self._function.result()
+            returned = self.function.result()
             if not self._journal.has_final and self._results.is_result(returned):
                 self._tenure.append(self._results.entry(returned, True, None), public=True)
         except BaseException as error:  # It comes from the function's task, not from this one.

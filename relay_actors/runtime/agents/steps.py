@@ -136,7 +136,7 @@ class _Attempts(Struct):
                 self._end(step, finished=outcome is not None)
             if outcome:
                 return outcome | {"seconds": f"{clock() - began:.3f}"}
-            await asyncio.sleep(backoff(self.retries.backoff, attempt))
+            await self.journal.tenure.site.clock.sleep(backoff(self.retries.backoff, attempt))
             attempt += 1
 
     async def _attempt(self, step: Step) -> Outcome:
@@ -159,7 +159,7 @@ class _Attempts(Struct):
                 gate.give(1)
 
     def _run_function(self) -> Awaitable[Any]:
-        return handlers.attempt(self.call(), self.retries.timeout, "step_failed", "it")
+        return handlers.attempt(self.journal.tenure.site.clock, self.call(), self.retries.timeout, "step_failed", "it")
 
     def _outcome(self, value: object) -> Outcome:
         settings = self.journal.tenure.site.settings
