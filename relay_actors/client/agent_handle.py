@@ -60,6 +60,7 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
         raise self._error(outcome, "a final result")
 
     async def wait_for_exit(self, timeout: Duration | None = None) -> Exited | TimedOut:
+        """How it ended, before, during or after the exit."""
         return cast(Exited | TimedOut, await self._wait("exit", timeout))
 
     async def wait_for_ready(self, timeout: Duration | None = None) -> Ready | Exited | TimedOut:
@@ -127,6 +128,7 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
         return bool((await self._port.run(command, self.name))[1])
 
     async def status(self) -> Status:
+        """Its state now, what it waits for, and its usage."""
         head = await self._port.head()
         if head["generation"] != self.generation:
             # A later generation has the head now; what is left of this one is in its log.

@@ -33,6 +33,7 @@ class Channel:
         await self._store.run(Join(channel=self.name, agent=name, generation=head["generation"]))
 
     async def leave(self, agent: str | Named) -> None:
+        """Remove a member. It keeps the messages that it already has."""
         name = name_of(agent)
         head = await read_head(self._store, name)
         await self._store.run(Leave(channel=self.name, agent=name, generation=head["generation"]))

@@ -345,6 +345,7 @@ class Relay:
         return command.message_id
 
     def channel(self, name: str) -> Channel:
+        """A `#channel`, for its members and history. It exists as soon as it is named."""
         return Channel(self._store, admit_name(self.settings, channel_name(name), "a channel's name"))
 
     async def questions(self, *, agent: str | Named | None = None) -> list[Question]:
@@ -427,6 +428,7 @@ class Relay:
     # Dead letters
 
     async def dead_letters(self, *, limit: int = 100, after: str | None = None) -> Page[DeadLetter]:
+        """A page of the work that was given up."""
         return await dead_letters.list_dead_letters(self._store, limit, after)
 
     async def redrive(self, letter: str | DeadLetter) -> Invocation[Any] | None:

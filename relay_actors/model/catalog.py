@@ -18,6 +18,7 @@ class ActionInfo(Struct, frozen=True, kw_only=True):
     kinds: tuple[str, ...] | None = None
 
     def available_to(self, caller: Caller) -> bool:
+        """Whether the action's `available_to` admits that caller. Its policy may still refuse."""
         return self.callers is None or caller.name in self.callers or caller.kind in (self.kinds or ())
 
 

@@ -34,6 +34,8 @@ class Event(Struct, frozen=True, kw_only=True):
 
 
 class ActionEvent(Event, Generic[I_co], frozen=True, kw_only=True):
+    """What every event of a call has."""
+
     action: str
     invocation_id: str
     caller: Caller
@@ -72,6 +74,8 @@ class ActionDeniedEvent(ActionEvent[Any], frozen=True, kw_only=True):
 
 
 class AgentEvent(Event, frozen=True, kw_only=True):
+    """What every event of an agent has."""
+
     agent: str
     kind: str
     generation: str

@@ -79,15 +79,19 @@ class Action(Generic[In, Out]):
         return self._phase("invoked", {"input": self.input})
 
     def progress(self) -> Predicate[ActionProgress[In]]:
+        """What its handler reported on the way."""
         return self._phase("progress", {"input": self.input})
 
     def completed(self) -> Predicate[ActionCompleted[In, Out]]:
+        """Calls that gave an output."""
         return self._phase("completed", {"input": self.input, "output": self.output})
 
     def failed(self) -> Predicate[ActionFailedEvent]:
+        """Calls that ended in an error, after any retries."""
         return self._phase("failed", {})
 
     def denied(self) -> Predicate[ActionDeniedEvent]:
+        """Calls that `available_to` or the policy refused."""
         return self._phase("denied", {})
 
     async def unregister(self) -> None:
@@ -138,12 +142,15 @@ class AgentPredicates(Generic[R_co]):
         return self._lifecycle("result", {"data": self._result})
 
     def exited(self) -> Predicate[AgentExitedEvent]:
+        """Exits, of any cause."""
         return self._lifecycle("exited", {})
 
     def idle(self) -> Predicate[AgentIdle]:
+        """Each time it parks with nothing to take."""
         return self._lifecycle("idle", {})
 
     def blocked(self) -> Predicate[AgentBlocked]:
+        """Each time its code does not fit its log."""
         return self._lifecycle("blocked", {})
 
     def _lifecycle(self, name: str, schemas: Schemas) -> Predicate[Any]:
@@ -195,6 +202,7 @@ class Agent(AgentPredicates[Out], Generic[In, Out]):
         return self.kind
 
     def spawned(self) -> Predicate[AgentSpawned[In]]:
+        """New agents of this kind."""
         return self._lifecycle("spawned", {"input": self.input})
 
     def __repr__(self) -> str:
