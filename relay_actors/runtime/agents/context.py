@@ -284,6 +284,7 @@ class AgentContext(Steps, Generic[Deps]):
         await self._membership(Join, channel)
 
     async def leave(self, channel: str) -> None:
+        """Stop getting a channel's messages."""
         await self._membership(Leave, channel)
 
     @overload
@@ -318,6 +319,7 @@ class AgentContext(Steps, Generic[Deps]):
         return datetime.fromisoformat(await self._remember("now", f'"{now.isoformat()}"'))
 
     async def uuid(self) -> UUID:
+        """A random id, the same on every replay."""
         return UUID(await self._remember("uuid", f'"{uuid4()}"'))
 
     async def first(self, *awaitables: Awaitable[Any]) -> tuple[int, Any]:
