@@ -55,8 +55,9 @@ def _flags(words):
 def _check_cli(arguments):
     command, words = group, list(arguments)
     while isinstance(command, click.Group) and words and not words[0].startswith("-"):
-        command = command.get_command(click.Context(command), name := words.pop(0))
-        assert command, f"relay-actors has no command {name}"
+        context, name = click.Context(command), words.pop(0)
+        assert name in command.list_commands(context), f"relay-actors has no command {name}"
+        command = command.get_command(context, name)
     known = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
     unknown = set(_flags([word.strip("[]") for word in words])) - known
     assert not unknown, f"relay-actors {command.name} has no {unknown}"

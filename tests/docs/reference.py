@@ -1,0 +1,157 @@
+"""The API reference, made from signatures and docstrings. `scripts/api-reference` writes it."""
+
+import re
+
+import griffe
+
+from tests.architecture.api.python import NOT_MADE_BY_USERS, public_modules
+from tests.docs.harness.blocks import ROOT
+
+PACKAGE = "relay_actors"
+PREFACE = """\
+<!-- Written by scripts/api-reference from the source. Change the docstrings, not this page. -->
+# {title}
+
+The public names of {scope}. The [topic pages](../README.md#manual) explain them, and have their options' defaults
+where `...` stands here. A `Duration` is seconds or a `timedelta`. See also [{other_title}]({other}).
+"""
+CORE, EXTRAS = "api.md", "api-extras.md"
+TITLES = {CORE: "API reference: the core", EXTRAS: "API reference: the other packages"}
+Kind = griffe.ParameterKind
+
+
+class Reference:
+    """It reads the source and imports nothing, since no one environment has every extra."""
+
+    def __init__(self):
+        self._package = griffe.load(PACKAGE, search_paths=[ROOT], allow_inspection=False)
+        modules = sorted(public_modules(self._package), key=lambda module: module.path)
+        self._exports = {
+            module.path: [_exported(module, name) for name in sorted(module.exports)] for module in modules
+        }
+        self._public = {thing.path for things in self._exports.values() for thing in things}
+
+    def pages(self):
+        others = [path for path in self._exports if path != PACKAGE]
+        return {
+            CORE: self._page(CORE, EXTRAS, f"`{PACKAGE}`", [PACKAGE]),
+            EXTRAS: self._page(EXTRAS, CORE, f"the packages in `{PACKAGE}`", others),
+        }
+
+    def undocumented(self):
+        things = [thing for things in self._exports.values() for thing in things]
+        methods = [
+            member for thing in things if thing.is_class for member in self._members(thing) if member.is_function
+        ]
+        return sorted({thing.path for thing in things + methods if not _told(thing)})
+
+    def _page(self, name, other, scope, modules):
+        parts = [PREFACE.format(title=TITLES[name], scope=scope, other=other, other_title=TITLES[other])]
+        for module in modules:
+            parts += [f"## {module}\n", *map(self._entry, self._exports[module])]
+        return "\n".join(parts)
+
+    def _entry(self, thing):
+        paragraphs = [f"### {thing.name}", self._heading(thing), _told(thing)]
+        if thing.is_class:
+            members = self._members(thing)
+            plain = [member for member in members if member.is_attribute and not _told(member)]
+            told = [member for member in members if member not in plain]
+            if "dataclass" in thing.labels:  # Its constructor shows its fields.
+                plain = [member for member in plain if f"{member.name}: " not in self._heading(thing)]
+            if plain:
+                paragraphs.append("Has " + ", ".join(f"`{_attribute(member)}`" for member in plain) + ".")
+            paragraphs.append("\n".join(f"- {self._heading(member)}<br>{_told(member)}" for member in told))
+        return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+    def _heading(self, thing):
+        if thing.is_attribute:
+            return f"`{_attribute(thing)}`"
+        if thing.is_function:
+            prefix = "".join(f"{label} " for label in ("classmethod", "staticmethod", "async") if label in thing.labels)
+            returns = _joined(form.returns for form in thing.overloads or [thing])
+            return f"`{prefix}{thing.name}({self._parameters(thing)}) -> {returns}`"
+        init = thing.all_members.get("__init__")
+        arguments = f"({self._parameters(_target(init))})" if init and thing.name not in NOT_MADE_BY_USERS else ""
+        base = next((f", a kind of `{base.name}`" for base in thing.mro() if base.path in self._public), "")
+        return f"`class {thing.name}{arguments}`{base}"
+
+    def _members(self, kind):
+        """Its own, and those of bases that have no entry."""
+        members = [_target(member) for name, member in kind.all_members.items() if name[0] != "_"]
+        return [member for member in members if member.parent is kind or member.parent.path not in self._public]
+
+    def _parameters(self, function):
+        words, previous = [], None
+        for each in function.parameters:
+            if each.name in ("self", "cls") or each.name[0] == "_":
+                continue
+            options = self._options(each)
+            kind = Kind.keyword_only if options else each.kind
+            if previous is Kind.positional_only and kind is not previous:
+                words.append("/")
+            if kind is Kind.keyword_only and previous not in (Kind.keyword_only, Kind.var_positional):
+                words.append("*")
+            words += options or [_parameter(each, function)]
+            previous = kind
+        return ", ".join(words)
+
+    def _options(self, parameter):
+        """The keys of `**options: Unpack[Options]`."""
+        annotation = parameter.annotation
+        if not (isinstance(annotation, griffe.ExprSubscript) and annotation.left.canonical_name == "Unpack"):
+            return []
+        options = _target(self._package[annotation.slice.canonical_path.removeprefix(f"{PACKAGE}.")])
+        return [f"{name}: {_text(option.annotation)} = ..." for name, option in options.all_members.items()]
+
+
+def _target(member):
+    return member.final_target if member.is_alias else member
+
+
+def _exported(module, name):
+    found = _target(module[name])
+    return found[name] if found.is_module else found
+
+
+def _told(thing):
+    """A method with no docstring has that of the method it overrides."""
+    if thing.is_attribute and (mirrored := re.fullmatch(r"blocking\((.*)\)", str(thing.value))):
+        return f"As `{mirrored[1]}`, without `await`."
+    bases = thing.parent.mro() if thing.parent.is_class else []
+    forms = [thing, *(base.members[thing.name] for base in bases if thing.name in base.members)]
+    text = next((form.docstring.value for form in forms if form.docstring), "")
+    return " ".join(text.split())
+
+
+def _text(expression):
+    return " ".join(str(expression).split())
+
+
+def _attribute(attribute):
+    named = f"{attribute.name}: {_text(attribute.annotation)}" if attribute.annotation else attribute.name
+    is_literal = isinstance(attribute.value, str)
+    return f"{named} = {attribute.value}" if is_literal and "class-attribute" in attribute.labels else named
+
+
+def _annotation(parameter, function):
+    """An overloaded function's own annotations are mostly `Any`, so join those of its overloads."""
+    forms = [form.parameters[parameter.name] for form in function.overloads or () if parameter.name in form.parameters]
+    return _joined(each.annotation for each in forms or [parameter])
+
+
+def _joined(annotations):
+    choices = []
+    for annotation in annotations:
+        is_union = isinstance(annotation, griffe.ExprBinOp)
+        choices += [annotation.left, annotation.right] if is_union else [annotation]
+    return " | ".join(dict.fromkeys(map(_text, choices)))
+
+
+def _parameter(parameter, function):
+    stars = {Kind.var_positional: "*", Kind.var_keyword: "**"}.get(parameter.kind, "")
+    named = f"{stars}{parameter.name}: {_annotation(parameter, function)}" if parameter.annotation else parameter.name
+    if parameter.default is None or stars:
+        return named
+    default = _text(parameter.default)
+    return f"{named} = {default if len(default) <= 30 and default[0] != '_' else '...'}"
