@@ -28,7 +28,7 @@ class _Callback:
 
     def __init__(self, fn: Callable[..., object], args: tuple[Any, ...], context: Context | None) -> None:
         self.fn: Callable[..., object] | None = fn
-        self.args, self.context = args, context or copy_context()
+        self.args, self.context = args, copy_context() if context is None else context  # An empty one is falsy.
         self.timer: asyncio.Future[Any] | None = None
 
     def cancel(self) -> None:
