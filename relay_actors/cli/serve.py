@@ -18,7 +18,16 @@ from .apps import import_here, load_app
 from .exits import Failure
 from .loop import run
 from .options import connection_options, refuse_memory
-from .serving import Plan, serve, stop_on_signals
+from .serving import (
+    Address,
+    Plan,
+    announce_monitor,
+    export_traces,
+    monitor_process,
+    monitoring_options,
+    serve,
+    stop_on_signals,
+)
 from .terminal import show_logs
 
 _EXTRA = ("fastapi", "uvicorn", "ag_ui")
@@ -52,6 +61,7 @@ _OPEN_FILES = 65_536
 @click.option("--allow-host", "hosts", multiple=True, metavar="NAME", help="Another name that it is reached by.")
 @click.option("--allow-origin", "origins", multiple=True, metavar="ORIGIN", help="A site whose pages may use it.")
 @click.option("--tool-behaviors", metavar="MODULE:NAME", help="A dict of ToolBehavior by tool, for AG-UI.")
+@monitoring_options
 @connection_options
 def command(
     reference: str | None,
@@ -62,6 +72,8 @@ def command(
     hosts: tuple[str, ...],
     origins: tuple[str, ...],
     tool_behaviors: str | None,
+    monitor: Address | None,
+    otel: bool,
     url: str | None,
     namespace: str,
 ) -> None:
@@ -77,9 +89,11 @@ def command(
     show_logs(timestamps=True)
     logging.getLogger("uvicorn").setLevel(logging.WARNING)
     app = load_app(reference) if reference else None
+    if otel:
+        export_traces("relay-actors-gateway")
     made = None if tokens or read_only_tokens else secrets.token_urlsafe(24)
     shown_host = "localhost" if host in _EVERYWHERE else f"[{host}]" if ":" in host else host
-    relay = Relay(url, namespace=namespace)
+    relay = Relay(url, namespace=namespace, name="gateway")
     try:
         gateway = create_app(
             relay,
@@ -95,9 +109,10 @@ def command(
     except OSError as error:
         raise Failure(f"cannot listen on {shown_host}:{port}: {_reason(error)}. Try another --port.") from error
     _allow_many_connections()
+    plan = Plan(app=reference or "", url=url, namespace=namespace, monitor=monitor)
     with listener:
         announce = partial(_announce, f"http://{shown_host}:{listener.getsockname()[1]}", made)
-        run(_serve(gateway, listener, relay, app, Plan(app=reference or "", url=url, namespace=namespace), announce))
+        run(_serve(gateway, listener, relay, app, plan, announce))
 
 
 async def _serve(
@@ -105,13 +120,22 @@ async def _serve(
 ) -> None:
     from relay_actors.server.hosting import hosting
 
+    def on_ready(_worker: object, port: int | None) -> None:
+        announce_monitor(plan.monitor, port)
+        announce()
+
+    if plan.monitor and find_spec("prometheus_client"):
+        from relay_actors.server.metering import Metered
+
+        gateway = Metered(gateway)
     async with relay, hosting(gateway, listener):
         if app:
-            await serve(app, relay, plan, on_ready=lambda _: announce())
+            await serve(app, relay, plan, on_ready)
         else:
-            stop = stop_on_signals(_TIME_TO_STOP)
-            announce()
-            await stop.wait()
+            async with monitor_process(plan.monitor, relay, None) as port:
+                stop = stop_on_signals(_TIME_TO_STOP)
+                on_ready(None, port)
+                await stop.wait()
 
 
 def _reason(error: OSError) -> str:

@@ -4,8 +4,10 @@ import logging
 import re
 import sys
 
+from relay_actors.integrations.logs import WorkFilter
+
 # C0 and C1 controls, the marks that reorder or break a line, and lone surrogates, which cannot be encoded.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str, *, multiline: bool = False) -> str:
@@ -22,6 +24,10 @@ def printable_json(text: str) -> str:
 class _Stderr(logging.Handler):
     """Looks `sys.stderr` up each time, because a progress bar replaces it to keep lines above itself."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.addFilter(WorkFilter())
+
     def emit(self, record: logging.LogRecord) -> None:
         try:
             sys.stderr.write(printable(self.format(record), multiline=True) + "\n")
@@ -30,10 +36,16 @@ class _Stderr(logging.Handler):
             self.handleError(record)
 
 
+class _WithWork(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        work = getattr(record, "work", None)
+        return super().formatMessage(record) + (f" [{work}]" if work else "")
+
+
 def show_logs(*, timestamps: bool = False) -> None:
     """Sends the log to stderr. `timestamps` adds the time and the process, for commands that run for days."""
     root = logging.getLogger()
     handler = next((each for each in root.handlers if isinstance(each, _Stderr)), _Stderr())
     prefix = "%(asctime)s [%(process)d] " if timestamps else ""
-    handler.setFormatter(logging.Formatter(prefix + "%(levelname)s: %(message)s"))
+    handler.setFormatter(_WithWork(prefix + "%(levelname)s: %(message)s"))
     root.addHandler(handler)

@@ -13,7 +13,17 @@ from relay_actors import App, Relay
 from .apps import load_app
 from .loop import run
 from .options import connection_options, refuse_memory
-from .serving import Fleet, Plan, serve, stop_on_signals
+from .serving import (
+    Address,
+    Fleet,
+    Plan,
+    announce_monitor,
+    export_traces,
+    monitor_fleet,
+    monitoring_options,
+    serve,
+    stop_on_signals,
+)
 from .terminal import show_logs
 
 _DEFAULT = Plan(app="", url=None, namespace="")
@@ -55,6 +65,7 @@ _DRAIN_TO_RELOAD = 1.0
     is_flag=True,
     help="For development: start again when a Python file under this folder changes. --drain is then 1 by default.",
 )
+@monitoring_options
 @connection_options
 def command(
     app: str,
@@ -63,6 +74,8 @@ def command(
     lease: float,
     drain: float,
     reload: bool,
+    monitor: Address | None,
+    otel: bool,
     url: str | None,
     namespace: str,
 ) -> None:
@@ -74,25 +87,39 @@ def command(
         logging.getLogger().setLevel(logging.INFO)
     if reload and ctx.get_parameter_source("drain") is ParameterSource.DEFAULT:
         drain = _DRAIN_TO_RELOAD
-    plan = Plan(app=app, url=url, namespace=namespace, concurrency=concurrency, lease=lease, drain=drain)
+    plan = Plan(
+        app=app,
+        url=url,
+        namespace=namespace,
+        concurrency=concurrency,
+        lease=lease,
+        drain=drain,
+        monitor=monitor,
+        otel=otel,
+    )
     run(_supervise(plan, processes or 1, reload) if processes or reload else _work(load_app(app), plan))
 
 
 async def _work(app: App, plan: Plan) -> None:
-    async with Relay(plan.url, namespace=plan.namespace) as relay:
-        await serve(app, relay, plan)
+    if plan.otel:
+        export_traces("relay-actors-worker")
+    async with Relay(plan.url, namespace=plan.namespace, name="worker") as relay:
+        await serve(app, relay, plan, lambda _, port: announce_monitor(plan.monitor, port))
 
 
 async def _supervise(plan: Plan, processes: int, reload: bool) -> None:
     async def keep_fleet() -> None:
         # This connection finds a bad URL once and not N times, and keeps an embedded server up between children.
-        async with Relay(plan.url, namespace=plan.namespace):
+        async with (
+            Relay(plan.url, namespace=plan.namespace, name="supervisor") as relay,
+            monitor_fleet(plan.monitor, relay, processes) as ports,
+        ):
             if reload:
                 from .serving.reloading import reload_on_change
 
-                await reload_on_change(plan, processes, Path.cwd())
+                await reload_on_change(plan, processes, Path.cwd(), ports)
             else:
-                async with Fleet(plan, processes):
+                async with Fleet(plan, processes, ports):
                     await asyncio.Future()
 
     stop = asyncio.create_task(stop_on_signals(plan.time_to_stop + _TIME_TO_KILL).wait())

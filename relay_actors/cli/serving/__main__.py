@@ -13,13 +13,16 @@ from ..terminal import show_logs
 from .parent import Parent
 from .plan import Plan
 from .process import serve
+from .tracing import export_traces
 
 
 async def _serve(app: App, plan: Plan, parent: Parent) -> None:
+    if plan.otel:
+        export_traces("relay-actors-worker")
     async with AsyncExitStack() as opened:
         # The parent has the same connection open, and has shown its warnings.
         logging.disable(logging.WARNING)
-        relay = await opened.enter_async_context(Relay(plan.url, namespace=plan.namespace))
+        relay = await opened.enter_async_context(Relay(plan.url, namespace=plan.namespace, name="worker"))
         logging.disable(logging.NOTSET)
         await serve(app, relay, plan, parent.tell_ready)
 

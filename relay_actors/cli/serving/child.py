@@ -23,6 +23,7 @@ class Child:
     ) -> None:
         self._process, self._reader, self._writer = process, reader, writer
         self.pid = process.pid
+        self.monitor: int | None = None
 
     @classmethod
     async def launch(cls, plan: Plan) -> Self:
@@ -47,6 +48,7 @@ class Child:
         message: Ready | CannotStart = msgspec.json.decode(line, type=Ready | CannotStart)
         if isinstance(message, CannotStart):
             raise Failure(message.message, message.exit_code, message.traceback)
+        self.monitor = message.monitor
         return True
 
     async def catch_up(self) -> None:

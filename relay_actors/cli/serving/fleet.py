@@ -5,9 +5,11 @@ import logging
 import time
 from typing import Self
 
+from msgspec.structs import replace
+
 from ..exits import Failure
 from .child import Child
-from .plan import Plan
+from .plan import LOOPBACK, Address, Plan
 
 log = logging.getLogger("relay_actors")
 
@@ -21,16 +23,18 @@ class Fleet:
     """An async context manager: every process is ready on entry, and has drained on exit.
 
     An app that cannot start fails the entry. From then on a process is replaced, whatever ended it.
+    If the plan has a monitor, each child serves its own on loopback, and `ports` has those of the working ones.
     """
 
-    def __init__(self, plan: Plan, size: int) -> None:
-        self._plan, self._size = plan, size
+    def __init__(self, plan: Plan, size: int, ports: dict[int, int] | None = None) -> None:
+        self._plan = replace(plan, monitor=Address(LOOPBACK, 0)) if plan.monitor else plan
+        self._size, self._ports = size, {} if ports is None else ports
         self._keepers: list[asyncio.Task[None]] = []
         self._working: set[Child] = set()
 
     async def __aenter__(self) -> Self:
         ready = [asyncio.get_running_loop().create_future() for _ in range(self._size)]
-        self._keepers = [asyncio.create_task(self._keep(each)) for each in ready]
+        self._keepers = [asyncio.create_task(self._keep(place, each)) for place, each in enumerate(ready)]
         try:
             await asyncio.gather(*ready)
         except BaseException:
@@ -50,13 +54,13 @@ class Fleet:
         except TimeoutError:
             log.warning("The listeners of %s are behind; its next worker will go on with them", self._plan.app)
 
-    async def _keep(self, ready: asyncio.Future[None]) -> None:
+    async def _keep(self, place: int, ready: asyncio.Future[None]) -> None:
         """Fills one place in the fleet."""
         pause, attempts = _FIRST_PAUSE, 0
         while True:
             began, attempts = time.monotonic(), attempts + 1
             try:
-                ending = await self._run_child(ready)
+                ending = await self._run_child(place, ready)
             except Exception as error:
                 if not ready.done():
                     return ready.set_exception(error)
@@ -71,14 +75,17 @@ class Fleet:
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
-    async def _run_child(self, ready: asyncio.Future[None]) -> str:
+    async def _run_child(self, place: int, ready: asyncio.Future[None]) -> str:
         child = await Child.launch(self._plan)
         try:
             if await child.started():
                 self._working.add(child)
+                if child.monitor:
+                    self._ports[place] = child.monitor
                 if not ready.done():
                     ready.set_result(None)
             return f"The worker process {child.pid} {await child.ended()}"
         finally:
             self._working.discard(child)
+            self._ports.pop(place, None)
             await child.stop(self._plan.time_to_stop)

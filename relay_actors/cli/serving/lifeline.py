@@ -18,7 +18,9 @@ class Start(Struct, tag=True):
 
 
 class Ready(Struct, tag=True):
-    """From the child: its worker is taking work."""
+    """From the child: its worker is taking work. `monitor` is the port of its own monitor, if it has one."""
+
+    monitor: int | None
 
 
 class CannotStart(Struct, tag=True):

@@ -29,9 +29,9 @@ class Parent:
         threading.Thread(target=self._follow, name="lifeline", daemon=True).start()
         return msgspec.json.decode(line, type=Start)
 
-    def tell_ready(self, worker: Worker) -> None:
+    def tell_ready(self, worker: Worker, monitor: int | None) -> None:
         self._worker, self._loop = worker, asyncio.get_running_loop()
-        self._tell(Ready())
+        self._tell(Ready(monitor))
 
     def tell_failure(self, failure: Failure) -> None:
         self._tell(CannotStart(failure.message, failure.exit_code, failure.traceback))

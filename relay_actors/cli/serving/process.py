@@ -9,16 +9,21 @@ from contextlib import AsyncExitStack
 from relay_actors import App, Relay, RelayError, Worker
 
 from ..exits import Failure
+from .monitoring import monitor_process
 from .plan import Plan
 from .signals import stop_on_signals
 
 log = logging.getLogger("relay_actors")
 
 
-async def serve(app: App, relay: Relay, plan: Plan, on_ready: Callable[[Worker], None] | None = None) -> None:
-    """Until the worker is ready a signal ends the process as it would any other, since there is nothing to drain."""
+async def serve(app: App, relay: Relay, plan: Plan, on_ready: Callable[[Worker, int | None], None]) -> None:
+    """Until the worker is ready a signal ends the process as it would any other, since there is nothing to drain.
+
+    `on_ready` also gets the monitor's port.
+    """
     worker = Worker(app, relay, concurrency=plan.concurrency, lease=plan.lease, drain=plan.drain)
     async with AsyncExitStack() as running:
+        port = await running.enter_async_context(monitor_process(plan.monitor, relay, worker))
         try:
             await running.enter_async_context(worker)
         except RelayError:
@@ -29,8 +34,7 @@ async def serve(app: App, relay: Relay, plan: Plan, on_ready: Callable[[Worker],
         _calm_the_collector()
         stop = stop_on_signals(plan.time_to_stop)
         log.info("Worker %s is running %s on %r", worker.id, plan.app, relay)
-        if on_ready:
-            on_ready(worker)
+        on_ready(worker, port)
         await stop.wait()
         log.info("Draining, for at most %g s", plan.drain)
     log.info("Stopped")

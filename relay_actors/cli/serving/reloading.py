@@ -16,11 +16,11 @@ from .plan import Plan
 log = logging.getLogger("relay_actors")
 
 
-async def reload_on_change(plan: Plan, size: int, folder: Path) -> None:
+async def reload_on_change(plan: Plan, size: int, folder: Path, ports: dict[int, int]) -> None:
     """Runs until it is cancelled. The old processes have gone before the new ones start, so code is never mixed."""
     logging.getLogger("watchfiles").setLevel(logging.WARNING)
     log.info("Watching the Python files in %s", folder)
-    fleet = asyncio.create_task(_run(plan, size))
+    fleet = asyncio.create_task(_run(plan, size, ports))
     try:
         async for changes in awatch(folder, watch_filter=PythonFilter(), ignore_permission_denied=True):
             paths = sorted({path for _, path in changes})
@@ -29,16 +29,16 @@ async def reload_on_change(plan: Plan, size: int, folder: Path) -> None:
             await _end(fleet)
             for path in paths:
                 _forget_bytecode(path)
-            fleet = asyncio.create_task(_run(plan, size))
+            fleet = asyncio.create_task(_run(plan, size, ports))
     except OSError as error:
         raise Failure(f"cannot watch {folder}: {error}. Set WATCHFILES_FORCE_POLLING=1 to poll it.") from error
     finally:
         await _end(fleet)
 
 
-async def _run(plan: Plan, size: int) -> None:
+async def _run(plan: Plan, size: int, ports: dict[int, int]) -> None:
     try:
-        async with Fleet(plan, size):
+        async with Fleet(plan, size, ports):
             await asyncio.Future()
     except Failure as failure:
         failure.show()

@@ -1,0 +1,75 @@
+"""OpenTelemetry traces that follow a call or a spawn across processes. It needs the `otel` extra."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+
+from relay_actors import Instrument, Work
+
+try:
+    from opentelemetry import context, propagate, trace
+except ImportError as error:
+    raise ImportError("tracing needs the otel extra: pip install 'relay-actors[otel]'") from error
+
+__all__ = ["Tracing"]
+
+_ID = {"action": "relay.invocation", "agent": "relay.generation", "step": "relay.step_id", "listener": "relay.event"}
+
+
+# Two with the same provider are equal, so an app that installs one under `--otel` does not double every span.
+@dataclass(frozen=True)
+class Tracing(Instrument):
+    """An instrument that makes spans with `tracer_provider`, or with the global one. It uses the global propagator."""
+
+    tracer_provider: trace.TracerProvider | None = None
+
+    def sending(self, work: Work) -> dict[str, str]:
+        """Make the span that the work will descend from, and give its context."""
+        name = f"{'spawn' if work.type == 'agent' else 'call'} {work.name}"
+        headers: dict[str, str] = {}
+        with self._tracer.start_as_current_span(name, kind=trace.SpanKind.PRODUCER, attributes=_attributes(work)):
+            propagate.inject(headers)
+        return headers
+
+    @contextmanager
+    def running(self, work: Work) -> Iterator[None]:
+        """Make the work's span, and keep it current."""
+        if work.type == "step":
+            parent, kind = context.get_current(), trace.SpanKind.INTERNAL
+        else:
+            parent, kind = propagate.extract(work.headers, context.Context()), trace.SpanKind.CONSUMER
+        name = f"{'resume' if work.replaying else work.type} {work.name}"
+        span = self._tracer.start_span(name, parent, kind, _attributes(work))
+        token = context.attach(trace.set_span_in_context(span, parent))
+        try:
+            yield
+        finally:
+            context.detach(token)
+            _record_ending(span, work)
+            span.end()
+
+    @cached_property
+    def _tracer(self) -> trace.Tracer:
+        return trace.get_tracer("relay_actors", version("relay-actors"), self.tracer_provider)
+
+
+def _attributes(work: Work) -> dict[str, str | int]:
+    attributes: dict[str, str | int] = {"relay.name": work.name, _ID[work.type]: work.id}
+    if work.agent and work.kind:
+        attributes |= {"relay.agent": work.agent, "relay.kind": work.kind}
+    if work.attempt > 1:
+        attributes["relay.attempt"] = work.attempt
+    return attributes
+
+
+def _record_ending(span: trace.Span, work: Work) -> None:
+    span.set_attribute("relay.outcome", str(work.outcome))
+    if work.outcome in ("failed", "denied", "blocked"):
+        error_type = work.error_type or work.code or work.outcome
+        span.set_status(trace.StatusCode.ERROR, work.error)
+        span.set_attribute("error.type", error_type)
+        if work.traceback:
+            details = {"type": error_type, "message": work.error or "", "stacktrace": work.traceback}
+            span.add_event("exception", {f"exception.{name}": value for name, value in details.items()})
