@@ -1,0 +1,12 @@
+"""Cron schedules, arq functions as actions, and a `Worker` inside an arq worker. See docs/arq.md."""
+
+from importlib.util import find_spec
+
+if not (find_spec("arq") and find_spec("cronsim")):
+    raise ImportError("relay_actors.integrations.arq needs the arq extra: pip install 'relay-actors[arq]'")
+
+from .functions import ArqFunctions
+from .hosting import host
+from .schedules import schedule
+
+__all__ = ["ArqFunctions", "host", "schedule"]

@@ -1,0 +1,90 @@
+"""Firing one tick of a schedule, once, however many jobs try."""
+
+import asyncio
+import logging
+from datetime import datetime, timedelta, tzinfo
+from typing import Any
+
+from arq import ArqRedis, Retry
+from redis.exceptions import RedisError
+
+from relay_actors import Action, Agent, Conflict, InvalidInput, InvalidPayload, LimitExceeded, Relay, Unavailable
+
+from .settings import Context
+
+log = logging.getLogger("relay_actors")
+
+TIME_FOR_A_TRY = 30.0
+_PATIENCE = 20.0  # Less, because arq does not try a job again after its own timeout.
+_PAUSES = (1, 2, 4, 8, _PATIENCE)
+_LONGEST_SLEEP = 10.0
+_JOB_LIFETIME = timedelta(days=1)  # arq drops a job that has waited so long.
+MOST_TRIES = _JOB_LIFETIME // timedelta(minutes=1)
+
+
+class Firing:
+    """The tick's name, `SCHEDULE@TIME`, is the call's idempotency key or the agent's name."""
+
+    def __init__(
+        self, name: str, target: Action[Any, Any] | Agent[Any, Any], input: Any, zone: tzinfo, catch_up: timedelta
+    ) -> None:
+        if not isinstance(target, Action | Agent):
+            raise TypeError(
+                f"the schedule {name!r} needs a handle, such as Action('reports.send') or Agent('scorer'), "
+                f"got {target!r}"
+            )
+        if not callable(input):
+            try:
+                target.input.encode(input)
+            except InvalidPayload as invalid:
+                raise InvalidInput(f"the schedule {name!r}: {invalid}", invalid.issues) from None
+        self._name, self._target, self._input, self._zone = name, target, input, zone
+        self._memory = catch_up + _JOB_LIFETIME
+
+    async def fire(self, ctx: Context, tick: datetime) -> None:
+        if "relay" not in ctx:
+            raise RuntimeError(f"the schedule {self._name!r} has no Relay: give arq host(settings), not the settings")
+        redis, relay = ctx["redis"], ctx["relay"]
+        name = f"{self._name}@{tick:%Y-%m-%dT%H:%M:%SZ}"
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                await self._insist(redis, relay, name, tick)
+        except TimeoutError as error:
+            log.warning("Could not fire %s for %g s, and will try again in a minute", name, _PATIENCE)
+            raise Retry from error
+
+    async def _insist(self, redis: ArqRedis, relay: Relay, name: str, tick: datetime) -> None:
+        """In place, because arq keeps a cron job locked for a minute after a `Retry`."""
+        # The name alone would do, but for a target whose retention is shorter than the gap between two tries.
+        fired = f"relay-actors:fired:{relay.namespace}:{name}"
+        for pause in _PAUSES:
+            try:
+                await _wait_for(tick, redis)
+                if not await redis.exists(fired):
+                    await self._start(relay, name, tick)
+                    await redis.set(fired, 1, ex=self._memory)
+                return
+            except (Unavailable, LimitExceeded, RedisError) as error:
+                log.warning("Could not fire %s, and will try again: %r", name, error)
+                await asyncio.sleep(pause)
+
+    async def _start(self, relay: Relay, name: str, tick: datetime) -> None:
+        input = self._input(tick.astimezone(self._zone)) if callable(self._input) else self._input
+        try:
+            if isinstance(self._target, Action):
+                created = (await relay.invoke(self._target, input, idempotency_key=name)).created
+            else:
+                created = (await relay.spawn(self._target, input, name=name)).created
+        except Conflict as conflict:  # In a deploy, or with an input that is not the same each time it is made.
+            log.info("%s was fired already, with other input: %s", name, conflict)
+        else:
+            log.log(logging.INFO if created else logging.DEBUG, "Fired %s", name)
+
+
+async def _wait_for(tick: datetime, redis: ArqRedis) -> None:
+    """By Redis's clock, or the scheduler whose own clock is the fastest would set the time for all."""
+    seconds, microseconds = await redis.time()
+    early = tick.timestamp() - seconds - microseconds / 1e6
+    if early > _LONGEST_SLEEP:
+        raise Retry(defer=early)
+    await asyncio.sleep(max(early, 0))

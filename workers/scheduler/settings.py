@@ -1,0 +1,42 @@
+"""The arq worker that keeps the schedules. It runs none of the work itself."""
+
+import logging
+import os
+import socket
+
+from arq.connections import RedisSettings
+
+from relay_actors import Relay
+from relay_actors.integrations.arq import host
+
+from .schedules import SCHEDULES
+
+
+def arq_redis() -> RedisSettings:
+    """arq needs a single server, so beside a Cluster or Sentinels it gets its own."""
+    url = os.environ.get("ARQ_URL") or os.environ.get("RELAY_URL", "")
+    if not url.startswith(("redis://", "rediss://", "unix://")):
+        raise SystemExit("The scheduler needs a single Redis server: set RELAY_URL or ARQ_URL to redis://HOST:PORT.")
+    return RedisSettings.from_dsn(url)
+
+
+# The arq command sets up only its own logger.
+log = logging.getLogger("relay_actors")
+log.addHandler(logging.StreamHandler())
+log.setLevel(logging.INFO)
+
+namespace = os.environ.get("RELAY_NAMESPACE", "relay")
+# Its own queue: an arq worker that lacks these schedules would take their jobs and fail them.
+queue = f"arq:scheduler:{namespace}"
+
+WorkerSettings = host(
+    {
+        "cron_jobs": SCHEDULES,
+        "redis_settings": arq_redis(),
+        "queue_name": queue,
+        # For `arq --check`, which would otherwise pass as long as a scheduler on any host lives.
+        "health_check_key": f"{queue}:health:{socket.gethostname()}",
+        "health_check_interval": 10,
+    },
+    relay=Relay(namespace=namespace, name="scheduler"),
+)
