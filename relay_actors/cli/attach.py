@@ -22,7 +22,7 @@ def command(name: str, json_out: bool, json_io: bool, url: str | None, namespace
     @asynccontextmanager
     async def opening() -> AsyncIterator[tuple[Relay, AgentHandle[Any]]]:
         refuse_memory(url)
-        async with Relay(url, namespace=namespace, name="cli") as relay:
+        async with Relay(url, namespace=namespace, name="cli", create=False) as relay:
             yield relay, await relay.attach(name)
 
     sit(opening, json_out, json_io)

@@ -20,7 +20,9 @@ log = logging.getLogger("relay_actors")
 WORK_FAILED = 1
 CANNOT_RUN = 2  # also click's code for a wrong command line
 UNAVAILABLE = 3
+TIMED_OUT = 4
 INTERRUPTED = 130
+PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 
 _THREAD_GRACE = 1.0
 

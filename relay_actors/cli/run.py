@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from relay_actors import AgentHandle, InvalidPayload, Relay, Schema, Worker
+from relay_actors import AgentHandle, Relay, Worker
 
 from .apps import load_app
+from .arguments import read_payload
 from .exits import Failure
 from .options import connection_options, refuse_memory
 from .sitting import format_options, sit
@@ -45,18 +46,6 @@ def command(
             if kind not in kinds:
                 known = ", ".join(kinds) or "none. Start a worker, or pass --app MODULE:APP"
                 raise Failure(f"there is no kind of agent {kind!r}. Workers have announced: {known}.")
-            yield relay, await relay.spawn(kind, _read_input(input, kinds[kind].input), name=name)
+            yield relay, await relay.spawn(kind, read_payload(input, kinds[kind].input), name=name)
 
     sit(opening, json_out, json_io)
-
-
-def _read_input(text: str | None, schema: Any) -> Any:
-    """JSON if it is JSON, and otherwise text. But `42` is text to a kind that takes only that."""
-    if text is None:
-        return None
-    try:
-        value = Schema.of(Any).decode(text)
-    except InvalidPayload:
-        return text
-    wants_text = isinstance(schema, dict) and schema.get("type") == "string"
-    return text if wants_text and not isinstance(value, str) else value

@@ -1,6 +1,7 @@
 """A mistake gets one line that says what to do, and an exit code."""
 
 import logging
+import re
 import sys
 
 import pytest
@@ -50,10 +51,15 @@ def test_an_option_that_would_do_nothing_is_refused(invoke, options):
     assert f"{options[0]} needs " in result.output
 
 
-def test_help_lists_every_command(invoke):
-    listed = [line.split()[0] for line in invoke("--help").output.partition("Commands:\n")[2].splitlines()]
+def test_help_lists_every_command_and_each_has_its_own(invoke):
+    listed = re.findall(r"^  ([a-z]+)  +[A-Z]", invoke("--help").output, re.MULTILINE)
 
-    assert set(listed) >= {"attach", "export", "import", "map", "mcp", "run", "worker"}
+    assert set(listed) >= {"attach", "doctor", "export", "import", "map", "mcp", "run", "why", "worker"}
+    assert all(f" {name} [OPTIONS]" in invoke(name, "--help").output for name in listed)
+
+
+def test_a_mistyped_command_gets_the_nearest(invoke):
+    assert "Did you mean 'doctor'?" in invoke("docter").output
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from relay_actors.model.errors import RelayError
+from relay_actors import RelayError
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,263 @@
+"""Why an agent is where it is, followed down through the agents that it waits for."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from relay_actors import (
+    AgentBlocked,
+    AgentHandle,
+    Catalog,
+    Exited,
+    NotFound,
+    OperationEvent,
+    Overview,
+    Relay,
+    Status,
+    Wait,
+)
+
+from ..display.events import fault
+from ..display.questions import wanted
+from ..display.wording import command_line, count, span, stamp
+
+_MOST_AGENTS = 25
+_LONGEST_TIMER = 1e10  # seconds; asyncio.sleep may be given infinity
+_START_A_WORKER = ("worker", "MODULE:APP")
+_AFTER_AN_EXIT = {
+    "failed": "`show` has the traceback. Mend the cause, then retry it. Its successful steps are kept.",
+    "released": "To have it go on from its last successful step, retry it.",
+    "deadline": "Retry it, with a longer --deadline.",
+    "budget": "Retry it, with a larger --max-tokens or --max-usd.",
+    "crashed": "It kept killing its workers: look in their logs for a segfault or a lack of memory. Then retry it.",
+}
+
+
+class Reason(Struct, frozen=True, kw_only=True):
+    """`summary` goes after the agent's name. `stuck` means that only a person can move it on.
+
+    `depth` counts the agents between this one and the one that was asked about.
+    """
+
+    agent: str | None = None
+    depth: int = 0
+    type: str
+    subject: str
+    summary: str
+    detail: str | None = None
+    until: datetime | None = None
+    stuck: bool = False
+    advice: str | None = None
+    command: str | None = None
+
+
+async def explain(relay: Relay, name: str) -> list[Reason]:
+    """Each reason is followed by the deeper ones behind it."""
+    return await _Inquiry(relay, await relay.overview(), await relay.catalog()).about(await relay.attach(name), ())
+
+
+def explain_call(overview: Overview, action: str, actor: str | None) -> Reason:
+    """The queue's side of a call, with a summary that stands alone."""
+    family, name = ("action", action) if actor is None else ("agent", actor)
+    queue = next((each for each in overview.queues if (each.type, each.name) == (family, name)), None)
+    if not queue or not queue.workers:
+        return Reason(
+            type="no_worker",
+            subject=action,
+            summary=f"No live worker serves {action!r}.",
+            stuck=True,
+            advice="Start one whose app has it:",
+            command=command_line(*_START_A_WORKER),
+        )
+    summary = f"It has {count(queue.workers, 'worker')}, {queue.running:,} running and {queue.waiting:,} waiting"
+    if queue.waiting:
+        advice = "If that is too slow, add workers, or raise the action's concurrency= or rate=."
+        return Reason(type="call", subject=action, summary=f"{summary}, for up to {span(queue.lag)}.", advice=advice)
+    if queue.running:
+        return Reason(type="call", subject=action, summary=f"{summary}.")
+    advice = "So the call is delayed, or is pausing before a retry. The workers' logs say why an attempt failed."
+    return Reason(type="call", subject=action, summary=f"{summary}.", advice=advice)
+
+
+class _Inquiry:
+    def __init__(self, relay: Relay, overview: Overview, catalog: Catalog) -> None:
+        self._relay, self._overview, self._catalog = relay, overview, catalog
+        self._followed = 0
+
+    async def about(self, agent: AgentHandle[Any], waiters: tuple[str, ...]) -> list[Reason]:
+        status = await agent.status()
+        if status.state == "exited":
+            reasons = [await self._exit(agent, status)]
+        elif status.state == "blocked":
+            reasons = [await self._mismatch(agent)]
+        elif status.state == "queued":
+            reasons = [self._no_host(status) or self._queue(status)]
+        else:
+            reasons = [each for each in (self._lost_worker(status), self._no_host(status)) if each]
+            for wait, times in Counter(status.waiting_on).items():
+                reasons += await self._wait(agent, status, wait, times, waiters)
+            if not status.waiting_on:
+                reasons.append(self._unnamed(status))
+        distinct = dict.fromkeys(reasons)
+        return [each if each.agent else replace(each, agent=agent.name, depth=len(waiters)) for each in distinct]
+
+    def _since(self, moment: datetime) -> str:
+        return span((self._overview.at - moment).total_seconds())
+
+    async def _exit(self, agent: AgentHandle[Any], status: Status) -> Reason:
+        exited, ago = await agent.wait_for_exit(), self._since(status.last_activity_at)
+        assert isinstance(exited, Exited)
+        if exited.cause == "completed":
+            return Reason(type="exited", subject="completed", summary=f"completed {ago} ago.")
+        return Reason(
+            type="exited",
+            subject=exited.cause,
+            summary=f"exited {ago} ago: {exited.cause}.",
+            detail=fault(exited.error_type, exited.error) or None,
+            advice=_AFTER_AN_EXIT.get(exited.cause),
+            command=command_line("retry", agent.name),
+        )
+
+    async def _mismatch(self, agent: AgentHandle[Any]) -> Reason:
+        errors = [event.error async for event in agent.events(follow=False) if isinstance(event, AgentBlocked)]
+        return Reason(
+            type="mismatch",
+            subject=agent.kind,
+            summary="is blocked: its code no longer fits its log.",
+            # Its last sentence is advice for Python.
+            detail=errors[-1].partition(" Change the code to fit the log")[0] if errors else None,
+            stuck=True,
+            advice="Roll the deploy back, or change the code to fit the log. Then:",
+            command=command_line("resume", agent.name),
+        )
+
+    def _no_host(self, status: Status) -> Reason | None:
+        if any(worker.alive and status.kind in worker.kinds for worker in self._overview.workers):
+            return None
+        return Reason(
+            type="no_worker",
+            subject=status.kind,
+            summary=f"cannot {'run' if status.state == 'queued' else 'go on'}: no live worker hosts {status.kind!r}.",
+            stuck=True,
+            advice="Start one whose app has that kind:",
+            command=command_line(*_START_A_WORKER),
+        )
+
+    def _lost_worker(self, status: Status) -> Reason | None:
+        if not status.worker or any(each.alive and each.id == status.worker for each in self._overview.workers):
+            return None
+        return Reason(
+            type="lost_worker",
+            subject=status.worker,
+            summary=f"is held by {status.worker}, whose lease has run out.",
+            advice="A worker that has been up for a whole lease takes it over, and runs any unfinished step again.",
+        )
+
+    def _queue(self, status: Status) -> Reason:
+        load = next((each for each in self._overview.queues if (each.type, each.name) == ("agent", status.kind)), None)
+        summary, advice = f"is queued for a worker that hosts {status.kind!r}.", None
+        if load and load.throttled:
+            summary += f" The kind's rate holds back {count(load.throttled, 'new agent')}."
+            advice = "Wait, or raise its rate=."
+        elif load:
+            summary += f" {count(load.workers, 'worker')}: {load.running:,} running, {load.waiting:,} waiting."
+            advice = "If that is too slow, add workers, or raise their --concurrency or the kind's concurrency=."
+        return Reason(type="queue", subject=status.kind, summary=summary, advice=advice)
+
+    def _unnamed(self, status: Status) -> Reason:
+        quiet = self._since(status.last_activity_at)
+        if status.state == "parked":
+            return Reason(type="idle", subject=status.kind, summary=f"has had nothing to do for {quiet}.")
+        return Reason(
+            type="running",
+            subject=status.worker or "",
+            summary=f"is running on {status.worker}, and last recorded something {quiet} ago.",
+            advice="If that lasts, its code loops, blocks, or awaits something outside a step: see that worker's log.",
+        )
+
+    async def _wait(
+        self, agent: AgentHandle[Any], status: Status, wait: Wait, times: int, waiters: tuple[str, ...]
+    ) -> list[Reason]:
+        subject, quiet = wait.subject, self._since(status.last_activity_at)
+        reason = Reason(type=wait.type, subject=subject, summary=f"waits for {wait.type} {subject}.")
+        match wait.type:
+            case "agent":
+                return await self._other_agent(reason, (*waiters, agent.name))
+            case "question":
+                return await self._questions(agent, reason) or [reason]
+            case "timer":
+                return [await self._timer(agent, reason)]
+            case "call":
+                actor = next((kind for kind, actions in self._catalog.actors.items() if subject in actions), None)
+                queue = explain_call(self._overview, subject, actor)
+                calls = "a call" if times == 1 else f"{times} calls"
+                return [replace(queue, summary=f"waits for {calls} of {subject!r}. {queue.summary}")]
+            case "message":
+                summary = f"waits for a message{'' if subject == 'any' else f' of the type {subject}'}."
+                advice = "Send one:" if subject == "any" else "One of another type stays in its inbox. Send one:"
+                return [
+                    replace(reason, summary=summary, advice=advice, command=command_line("send", agent.name, "DATA"))
+                ]
+            case "permit":
+                summary = f"waits for a permit to run the step {subject!r}, whose Limit is at its concurrency or rate."
+                return [replace(reason, summary=summary, advice="It goes on in its turn. To hurry, raise the Limit.")]
+            case "step":
+                summary = f"is in the step {subject!r} on {status.worker}, and last recorded something {quiet} ago."
+                advice = "If that is too long, see that worker's log: the step hangs, or fails and is being retried."
+                return [replace(reason, summary=summary, advice=advice)]
+        return [reason]
+
+    async def _other_agent(self, reason: Reason, waiters: tuple[str, ...]) -> list[Reason]:
+        name = reason.subject
+        if name in waiters:
+            circle = " -> ".join([*waiters[waiters.index(name) :], name])
+            advice = "Unless a timeout or a message wakes one of them, release one:"
+            deadlock = replace(reason, type="deadlock", summary=f"waits in a circle: {circle}.", stuck=True)
+            return [replace(deadlock, advice=advice, command=command_line("release", name))]
+        reason = replace(reason, summary=f"waits for the agent {name}.")
+        self._followed += 1
+        if self._followed > _MOST_AGENTS:
+            return [replace(reason, command=command_line("why", name))]
+        try:
+            return [reason, *await self.about(await self._relay.attach(name), waiters)]
+        except NotFound:
+            return [replace(reason, summary=f"waits for the agent {name} to be spawned, which any live worker does.")]
+
+    async def _questions(self, agent: AgentHandle[Any], reason: Reason) -> list[Reason]:
+        return [
+            replace(
+                reason,
+                subject=question.id,
+                summary=f"has waited {self._since(question.asked_at)} for a person to answer"
+                + (f", and gives up at {stamp(question.expires_at)}." if question.expires_at else "."),
+                detail=question.question,
+                until=question.expires_at,
+                stuck=True,
+                advice=f"Answer with {wanted(question)}:",
+                command=command_line("answer", question.id, "VALUE"),
+            )
+            for question in await self._relay.questions(agent=agent.name)
+            if question.question.startswith(reason.subject)
+        ]
+
+    async def _timer(self, agent: AgentHandle[Any], reason: Reason) -> Reason:
+        """The log does not say how long each of asyncio's timers is, so with several of those the time is a bound."""
+        length, until = min(float(reason.subject.removesuffix(" s")), _LONGEST_TIMER), None
+        async for event in agent.events(follow=False):
+            if not isinstance(event, OperationEvent) or event.type != "operation.started":
+                continue
+            if event.operation == "timer" or (event.operation == "sleep" and _says(event.arguments, reason.subject)):
+                until = event.at + timedelta(seconds=length)
+        summary = f"waits for a timer of {span(length)}"
+        if until is None:
+            return replace(reason, summary=f"{summary}.")
+        left = (until - self._overview.at).total_seconds()
+        when = f"in {span(left)}" if left >= 0 else f"{span(-left)} ago. Timers fire only while some worker runs"
+        return replace(reason, summary=f"{summary}, due by {stamp(until)}, {when}.", until=until)
+
+
+def _says(seconds: str, subject: str) -> bool:
+    return f"{float(seconds):g} s" == subject

@@ -1,0 +1,70 @@
+"""Whether a namespace's work is moving."""
+
+from collections.abc import Iterator
+
+from relay_actors import Overview
+
+from ..display.wording import command_line, count, span
+from .finding import Finding, Level
+
+
+def check_work(overview: Overview, max_lag: float) -> Iterator[Finding]:
+    """`max_lag` is how many seconds anything may wait before it counts as late."""
+    yield _workers(overview)
+    queues, listeners = len(overview.queues), len(overview.listeners)
+    yield from [*_queues(overview, max_lag)] or [Finding("queues", "ok", f"{queues}, none unserved or late")]
+    yield from [*_listeners(overview, max_lag)] or [Finding("listeners", "ok", f"{listeners}, none stalled")]
+    yield _timers(overview, max_lag)
+    if blocked := overview.agents["blocked"]:
+        summary = f"{count(blocked, 'agent')} blocked on a replay mismatch"
+        yield Finding("agents", "fail", summary, "List them, and ask `why`:", command_line("ps", "--state", "blocked"))
+    else:
+        yield Finding("agents", "ok", "none blocked")
+    if overview.dead_letters:
+        summary = f"{overview.dead_letters:,} given up"
+        yield Finding("dead letters", "warn", summary, "Mend the cause, then redrive them:", command_line("dead"))
+    else:
+        yield Finding("dead letters", "ok", "none")
+
+
+def _workers(overview: Overview) -> Finding:
+    alive = sum(worker.alive for worker in overview.workers)
+    if not alive:
+        advice = "Nothing runs and no timer fires. Start one:"
+        return Finding("workers", "fail", "none is alive", advice, command_line("worker", "MODULE:APP"))
+    if lost := [worker.id for worker in overview.workers if not worker.alive]:
+        advice = "The others take over the work. Its log, or the kernel's, says why it stopped."
+        return Finding("workers", "warn", f"{alive} alive; the lease ran out for {', '.join(lost)}", advice)
+    return Finding("workers", "ok", f"{alive} alive")
+
+
+def _queues(overview: Overview, max_lag: float) -> Iterator[Finding]:
+    for queue in overview.queues:
+        noun = "call" if queue.type == "action" else "agent"
+        if not queue.workers and (held := queue.waiting + queue.running):
+            summary = f"{queue.name!r} has {count(held, noun)} and no live worker"
+            advice = "Start a worker whose app has it, or check how its callers spell it."
+            yield Finding("queues", "fail", summary, advice, subject=queue.name)
+        elif queue.lag > max_lag:
+            summary = f"{queue.name!r} has {count(queue.waiting, noun)} waiting, for up to {span(queue.lag)}"
+            advice = "Add workers, or raise its concurrency= or rate=."
+            yield Finding("queues", "warn", summary, advice, subject=queue.name)
+
+
+def _listeners(overview: Overview, max_lag: float) -> Iterator[Finding]:
+    for listener in overview.listeners:
+        group, behind = listener.group, f"is {span(listener.lag)} behind"
+        if not listener.workers and listener.lag:
+            advice = f"It holds the feed in memory. Start its worker, or retire it: relay.remove_listener({group!r})."
+            level: Level = "fail" if listener.lag > max_lag else "warn"
+            yield Finding("listeners", level, f"{group!r} {behind} and has no live worker", advice, subject=group)
+        elif listener.lag > max_lag:
+            advice = "Its handler is slow, hangs, or is retrying an event: see the workers' logs."
+            yield Finding("listeners", "warn", f"{group!r} {behind}", advice, subject=group)
+
+
+def _timers(overview: Overview, max_lag: float) -> Finding:
+    if overview.delivery_lag <= max_lag:
+        return Finding("timers", "ok", "none late")
+    summary = f"timers and messages between agents are up to {span(overview.delivery_lag)} late"
+    return Finding("timers", "fail", summary, "Any live worker delivers them. If there is one, see its log.")

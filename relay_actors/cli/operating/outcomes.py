@@ -1,0 +1,123 @@
+"""Waiting for a call or an agent, and reporting how it ended."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from relay_actors import (
+    ActionDenied,
+    ActionFailed,
+    ActionNotFound,
+    AgentHandle,
+    Exited,
+    Idle,
+    InvalidPayload,
+    Invocation,
+    Ready,
+    Relay,
+    RelayError,
+    Result,
+    TimedOut,
+)
+
+from ..arguments import duration
+from ..diagnosis.reasons import Reason, explain
+from ..display.events import fault
+from ..display.lines import block, paint
+from ..display.output import Output
+from ..display.tracebacks import own_frames
+from ..display.wording import command_line, payload, span
+from ..exits import TIMED_OUT, WORK_FAILED
+
+timeout_option = click.option("--timeout", type=duration, help="Give up waiting, with exit code 4. The work goes on.")
+
+_PATIENCE = 2.0
+
+
+async def await_call(
+    out: Output,
+    call: Invocation[Any],
+    timeout: float | None,
+    stall: Callable[[], Awaitable[list[Reason]]] | None = None,
+) -> int:
+    goes_on = f"The call goes on: {command_line('wait', '--call', call.id)}"
+    record = {"invocation_id": call.id}
+    try:
+        with _waiting(out, goes_on, stall):
+            output = await call.result(timeout)
+    except TimeoutError:
+        out.show(record | {"ok": False, "code": "timed_out"})
+        out.remark(f"No outcome after {span(timeout or 0)}. {goes_on}")
+        return TIMED_OUT
+    except (ActionFailed, ActionDenied, ActionNotFound, InvalidPayload) as error:
+        details = {name: getattr(error, name, None) for name in ("error_type", "traceback")}
+        out.show(record | {"ok": False, "code": error.code, "error": str(error)} | details)
+        return _failed(out, f"{error.code}: {error}", details["traceback"])
+    out.show(record | {"ok": True, "output": output}, payload(output, None))
+    return 0
+
+
+async def await_agent(relay: Relay, out: Output, agent: AgentHandle[Any], what: str, timeout: float | None) -> int:
+    waits: dict[str, Callable[[], Awaitable[Result[Any] | Exited | Idle | Ready | TimedOut]]] = {
+        "result": lambda: agent.wait_for_result(timeout, final=True),
+        "exit": lambda: agent.wait_for_exit(timeout),
+        "idle": lambda: agent.wait_for_idle(timeout),
+        "ready": lambda: agent.wait_for_ready(timeout),
+    }
+    goes_on = f"{agent.name} goes on: {command_line('why', agent.name)}"
+    with _waiting(out, goes_on, lambda: explain(relay, agent.name)):
+        outcome = await waits[what]()
+    completed = isinstance(outcome, Exited) and outcome.cause == "completed"
+    ok = completed or not isinstance(outcome, Exited | TimedOut)
+    lines = [payload(outcome.data, None)] if isinstance(outcome, Result) else []
+    out.show({"agent": agent.name, "ok": ok} | asdict(outcome), *lines)
+    match outcome:
+        case TimedOut():
+            out.remark(f"Still waiting after {span(timeout or 0)}. {goes_on}")
+            return TIMED_OUT
+        case Exited() if not completed:
+            why = fault(outcome.cause, fault(outcome.error_type, outcome.error))
+            return _failed(out, f"{agent.name} exited: {why}", outcome.traceback)
+        case Exited():
+            out.remark(f"{agent.name} completed{' with no result' if what == 'result' else ''}.")
+        case Idle() | Ready():
+            out.remark(f"{agent.name} is {outcome.reason}.")
+    return 0
+
+
+def _failed(out: Output, message: str, traceback: str | None) -> int:
+    if not out.json:
+        for each in block(own_frames(traceback), 2, "faint") if traceback else ():
+            out.remark(each)
+        out.remark(paint(message, "bad"))
+    return WORK_FAILED
+
+
+@contextmanager
+def _waiting(out: Output, goes_on: str, stall: Callable[[], Awaitable[list[Reason]]] | None) -> Iterator[None]:
+    """Says why a wait is long, where only a person can end it, and that Ctrl-C ends only the wait."""
+
+    async def watch() -> None:
+        said, pause = set[tuple[str | None, str, str]](), _PATIENCE
+        while stall:
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 30)
+            with suppress(RelayError):
+                for reason in await stall():
+                    if reason.stuck and (key := (reason.agent, reason.type, reason.subject)) not in said:
+                        said.add(key)
+                        words = (reason.agent, reason.summary, reason.advice, reason.command)
+                        out.remark(paint(" ".join(filter(None, words)), "warn"))
+
+    watching = asyncio.create_task(watch())
+    try:
+        yield
+    except asyncio.CancelledError:
+        out.remark(goes_on)
+        raise
+    finally:
+        watching.cancel()

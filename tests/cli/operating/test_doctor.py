@@ -1,0 +1,95 @@
+"""`doctor`, on servers that are set up well and badly."""
+
+import asyncio
+
+import pytest
+
+from relay_actors import Action, Relay, Worker
+from tests.support.servers import RedisServer
+
+SOUND = ["--appendonly", "yes", "--maxmemory", "200mb"]
+
+
+def levels(printed):
+    return {row["check"]: row["level"] for row in printed.rows if row["level"] != "ok"}
+
+
+@pytest.fixture
+def examine(cli, app, namespace):
+    """Runs `doctor` on another server, while a worker runs there."""
+
+    async def examine(url, *arguments, exit_code=0):
+        async with Relay(url, namespace=namespace) as relay, Worker(app, relay, drain=0):
+            return await cli("doctor", "--json", "--sample", "0", *arguments, url=url, exit_code=exit_code)
+
+    return examine
+
+
+@pytest.mark.parametrize(
+    ("options", "found", "exit_code"),
+    [
+        ([*SOUND, "--rename-command", "CONFIG", ""], {}, 0),
+        ([], {"persistence": "warn", "memory": "warn"}, 0),
+        ([*SOUND, "--maxmemory-policy", "volatile-lru"], {"eviction": "fail"}, 1),
+        (
+            ["--rename-command", "INFO", ""],
+            dict.fromkeys(["version", "persistence", "eviction", "memory"], "unknown"),
+            0,
+        ),
+    ],
+    ids=["no CONFIG", "defaults", "evicting", "no INFO"],
+)
+async def test_a_servers_settings_are_judged(options, found, exit_code, examine, tmp_path):
+    with RedisServer(tmp_path, *options) as server:
+        assert levels(await examine(server.url, exit_code=exit_code)) == found
+
+
+async def test_a_full_server_can_still_be_examined(cli, namespace, tmp_path):
+    with RedisServer(tmp_path, *SOUND) as server:
+        async with Relay(server.url, namespace=namespace):
+            server.ask("CONFIG", "SET", "maxmemory", "1")
+
+        assert "new work is refused" in (await cli("doctor", "--sample", "0", url=server.url, exit_code=1)).stdout
+        await cli("ps", url=server.url)
+
+
+async def test_growing_memory_says_when_it_will_be_full(examine, tmp_path):
+    async def grow():
+        for _ in range(1500):
+            server.ask("RPUSH", "ballast", "x" * 100_000)
+            await asyncio.sleep(0.04)
+
+    with RedisServer(tmp_path, "--maxmemory", "200mb") as server:
+        growing = asyncio.create_task(grow())
+        rows = (await examine(server.url, "--sample", "2", "--strict", exit_code=1)).rows
+        growing.cancel()
+
+    [trend] = [row for row in rows if row["check"] == "trend"]
+    assert trend["level"] == "warn"
+    assert "full in" in trend["summary"]
+
+
+async def test_each_primary_of_a_cluster_is_examined(examine, cluster):
+    rows = (await examine(cluster.url)).rows
+
+    examined = sorted(row["subject"] for row in rows if row["check"] == "version")
+    assert examined == sorted(f"127.0.0.1:{node.port}" for node in cluster.primaries)
+
+
+async def test_an_embedded_server_is_sound(examine, tmp_path):
+    assert levels(await examine(f"embedded://{tmp_path}", "--strict")) == {}
+
+
+async def test_work_that_nobody_serves_is_named(cli, relay, serve, eventually):
+    await (await serve()).__aexit__()
+    await relay.invoke(Action("misspelt"))
+    await relay.invoke("price", {"item": "tea"}, delay=0.001)
+
+    async def late():
+        return (await relay.overview()).delivery_lag
+
+    await eventually(late)
+    rows = (await cli("doctor", "--json", "--sample", "0", "--max-lag", "0", exit_code=1)).rows
+
+    failed = {(row["check"], row["subject"]) for row in rows if row["level"] == "fail"}
+    assert failed == {("workers", None), ("queues", "misspelt"), ("listeners", "audit"), ("timers", None)}
