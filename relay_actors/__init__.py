@@ -11,6 +11,7 @@ from .client.relay import Relay
 from .model.actor import Actor
 from .model.app import App
 from .model.catalog import ActionInfo, AgentInfo, Catalog
+from .model.decorators import AgentOptions
 from .model.errors import (
     ActionDenied,
     ActionFailed,
@@ -110,6 +111,7 @@ __all__ = [
     "AgentHandle",
     "AgentIdle",
     "AgentInfo",
+    "AgentOptions",
     "AgentProgress",
     "AgentReady",
     "AgentResult",

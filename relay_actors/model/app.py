@@ -106,17 +106,19 @@ class App:
 
     @overload
     def agent(
-        self, kind: str, *, result: JsonSchema | None = None, **options: Unpack[AgentOptions]
+        self, kind: str, *, input: Any = None, result: JsonSchema | None = None, **options: Unpack[AgentOptions]
     ) -> AgentDecorator: ...
     @overload
-    def agent(self, kind: str, *, result: "TypeForm[Out]", **options: Unpack[AgentOptions]) -> AgentGiving[Out]: ...
-    def agent(self, kind: str, *, result: Any = None, **options: Unpack[AgentOptions]) -> Any:
+    def agent(
+        self, kind: str, *, input: Any = None, result: "TypeForm[Out]", **options: Unpack[AgentOptions]
+    ) -> AgentGiving[Out]: ...
+    def agent(self, kind: str, *, input: Any = None, result: Any = None, **options: Unpack[AgentOptions]) -> Any:
         """Define a kind of agent from an async function of `(ctx)` or `(ctx, input)`. See docs/agents.md."""
         check_name(kind, "an agent's kind")
-        check_options("an agent", options, {"result", *AgentOptions.__optional_keys__})
+        check_options("an agent", options, {"input", "result", *AgentOptions.__optional_keys__})
 
         def define(fn: Callable[..., Any]) -> Agent[Any, Any]:
-            definition = AgentDefinition.of(kind, fn, result=result, **options)
+            definition = AgentDefinition.of(kind, fn, input=input, result=result, **options)
             self._define(definition)
             return _agent_of(definition)
 

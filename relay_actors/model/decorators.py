@@ -42,8 +42,9 @@ class ActionOptions(TurnOptions, Caps, total=False):
 
 
 class AgentOptions(Caps, total=False):
+    """What `App.agent` takes beside the types: for a function, like `llm_agent`, that defines a kind of agent."""
+
     description: str | None
-    input: Any
     deadline: Duration | None
     retention: Duration | None
 

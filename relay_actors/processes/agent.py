@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, Unpack, overload
 
-from relay_actors import Agent, AgentContext, App, Limit, Message
+from relay_actors import Agent, AgentContext, AgentOptions, App, Message
 
 from .access import HAS_MCP, needs_mcp
 from .memory import Outcome
@@ -20,27 +19,18 @@ if TYPE_CHECKING:
 Out = TypeVar("Out")
 
 
-class _KindOptions(TypedDict, total=False):
-    description: str | None
-    input: Any
-    deadline: float | timedelta | None
-    retention: float | timedelta | None
-    concurrency: int | None
-    rate: str | None
-    limit: Limit | Iterable[Limit] | None
-
-
 @overload
 def cli_agent(
     app: App,
     kind: str,
     program: Program,
     *,
+    input: Any = None,
     result: "TypeForm[Out]",
     prompt: Callable[[Any], object] | None = None,
     chat: bool = False,
     spawns: Iterable[Agent[Any, Any] | str] = (),
-    **options: Unpack[_KindOptions],
+    **options: Unpack[AgentOptions],
 ) -> Agent[Any, Out]: ...
 @overload
 def cli_agent(
@@ -48,22 +38,24 @@ def cli_agent(
     kind: str,
     program: Program,
     *,
+    input: Any = None,
     result: dict[str, Any] | bool | None = None,
     prompt: Callable[[Any], object] | None = None,
     chat: bool = False,
     spawns: Iterable[Agent[Any, Any] | str] = (),
-    **options: Unpack[_KindOptions],
+    **options: Unpack[AgentOptions],
 ) -> Agent[Any, Any]: ...
 def cli_agent(
     app: App,
     kind: str,
     program: Program,
     *,
+    input: Any = None,
     result: Any = None,
     prompt: Callable[[Any], object] | None = None,
     chat: bool = False,
     spawns: Iterable[Agent[Any, Any] | str] = (),
-    **options: Unpack[_KindOptions],
+    **options: Unpack[AgentOptions],
 ) -> Agent[Any, Any]:
     """Define a kind of agent that runs `program`. The other options are those of `App.agent`.
 
@@ -90,7 +82,7 @@ def cli_agent(
                 await ctx.exit(code=outcome.code)
         await conversation.chat()
 
-    agent: Agent[Any, Any] = app.agent(kind, result=result, **options)(run)
+    agent: Agent[Any, Any] = app.agent(kind, input=input, result=result, **options)(run)
     return agent
 
 

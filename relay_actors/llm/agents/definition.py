@@ -1,10 +1,9 @@
 """`llm_agent`: a conversation as a kind of agent."""
 
 from collections.abc import Callable, Iterable, Sequence
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, Required, TypeVar, Unpack, cast, overload
 
-from relay_actors import Agent, AgentContext, App, Limit, Schema
+from relay_actors import Agent, AgentContext, AgentOptions, App, Schema
 from relay_actors.llm.adapters.protocol import Adapter
 from relay_actors.llm.agents.answers import Answerer
 from relay_actors.llm.agents.conversation import ConversationOptions, agent_conversation, split_options
@@ -20,23 +19,16 @@ if TYPE_CHECKING:
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-_OF_THE_KIND = ("description", "deadline", "retention", "concurrency", "rate", "limit")
 _CHAT_COMPACT_AT = 50_000
 
 
-class Options(ConversationOptions, total=False):
+class Options(ConversationOptions, AgentOptions, total=False):
     adapter: Required[Adapter | Callable[[AgentContext], Adapter]]
     system: str | Callable[[AgentContext], str]
     tools: Iterable[AgentTool] | Callable[[AgentContext], Iterable[AgentTool]]
     approve: Approvals
     prompt: Callable[[Any], Content] | None
     validators: Sequence[Validator]
-    description: str | None
-    deadline: float | timedelta | None
-    retention: float | timedelta | None
-    concurrency: int | None
-    rate: str | None
-    limit: Limit | Iterable[Limit] | None
 
 
 @overload
@@ -63,7 +55,7 @@ def llm_agent(
     With `chat` it does so for each message in its inbox, and replies. docs/model-agents.md lists the options.
     """
     rest: dict[str, Any] = {"compact_at": _CHAT_COMPACT_AT, **options} if chat else dict(options)
-    of_the_kind = {name: rest.pop(name) for name in _OF_THE_KIND if name in rest}
+    of_the_kind = {name: rest.pop(name) for name in AgentOptions.__optional_keys__ if name in rest}
     input, result = (Schema.of(Any if spec is None else spec) for spec in (input, result))
     answerer = Answerer(input, result, rest.pop("prompt", None), tuple(rest.pop("validators", ())))
     blueprint = _Blueprint(**rest)

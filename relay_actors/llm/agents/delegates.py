@@ -29,7 +29,7 @@ origin: ContextVar[Origin] = ContextVar("origin")
 class Delegate:
     """A tool for an agent's conversation only. It runs outside any step, so the agent can park while it waits."""
 
-    tool: Tool
+    _tool: Tool
 
 
 class ToolOptions(TypedDict, total=False):

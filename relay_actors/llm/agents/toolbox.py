@@ -17,8 +17,8 @@ Approvals = Collection[str] | Mapping[str, Callable[[dict[str, Any]], bool]]
 class Toolbox:
     def __init__(self, tools: Iterable[AgentTool], approve: Approvals) -> None:
         self.prepared = [_prepared(each) for each in tools]
-        self.tools = [each.tool if isinstance(each, Delegate) else each for each in self.prepared]
-        self.delegated = {each.tool.name for each in self.prepared if isinstance(each, Delegate)}
+        self.tools = [each._tool if isinstance(each, Delegate) else each for each in self.prepared]
+        self.delegated = {each._tool.name for each in self.prepared if isinstance(each, Delegate)}
         if isinstance(approve, str):
             raise TypeError(f"approve must be a list of tools' names, such as [{approve!r}]")
         rules = approve if isinstance(approve, Mapping) else dict.fromkeys(approve, _always)
