@@ -13,10 +13,14 @@ from relay_actors import (
     AgentContext,
     AgentHandle,
     App,
+    BlockingAgentHandle,
+    BlockingInvocation,
+    BlockingRelay,
     Exited,
     ListenerContext,
     Relay,
     Result,
+    Status,
     TimedOut,
     messages,
 )
@@ -175,3 +179,30 @@ async def agents(relay: Relay) -> None:
     await relay.spawn(scorer)  # error
     relay.map(scorer, [Score()])  # error
     print((await agent.wait_for_result()).data)  # error
+
+
+def blocking(relay: BlockingRelay) -> None:
+    assert_type(relay.call(submit, Score()), Saved)
+    assert_type(relay.call(count), int)
+    call = assert_type(relay.invoke(submit, Score()), BlockingInvocation[Saved])
+    assert_type(relay.invocation(call.id, submit).result(), Saved)
+    assert_type(call.cancel(), bool)
+    agent = assert_type(relay.spawn(scorer, Lead(""), name="a"), BlockingAgentHandle[Score])
+    assert_type(relay.spawn(scorer, Lead(""), result_schema=Saved).result(), Saved)
+    assert_type(agent.wait_for_result(), Result[Score] | Exited | TimedOut)
+    assert_type(agent.status(), Status)
+    assert_type(next(agent.results()).data, Score)
+    assert_type(next(relay.map(scorer, [Lead("")])).outcome, Result[Score] | Exited)
+    assert_type(next(relay.events(submit.completed())).output, Saved)
+    assert_type(relay.once(agent.submitted()).data, Score)
+    assert_type(relay.state(tally, "a"), Score)
+    assert_type(relay.acting_as("alice").send(agent, "hello", idempotency_key="a"), str)
+    assert_type(relay.channel("#all").members(), list[str])
+    relay.add_listener(submit.completed(), lambda event: event.output.hot).close()
+
+    relay.call(submit, Lead(""))  # error
+    relay.spawn(scorer)  # error
+    relay.spawn(scorer, Lead(""), nome="a")  # error
+    relay.resume(1)  # error
+    agent.release(why="done")  # error
+    relay.add_listener(submit.completed(), lambda event: event.output.cold)  # error
