@@ -7,6 +7,8 @@ import msgspec
 
 
 class Text(msgspec.Struct, frozen=True, tag="text"):
+    """Prose in a message, or more of it from an adapter."""
+
     text: str
 
 
@@ -18,12 +20,16 @@ class Image(msgspec.Struct, frozen=True, omit_defaults=True, tag="image"):
 
 
 class File(msgspec.Struct, frozen=True, tag="file"):
+    """A document to attach to a message."""
+
     data: bytes
     media_type: str = "application/pdf"
     name: str = "file"
 
 
 class Audio(msgspec.Struct, frozen=True, tag="audio"):
+    """A recording to attach to a message."""
+
     data: bytes
     format: str = "wav"
 
@@ -75,6 +81,8 @@ Purpose = Literal["answer", "describe", "summary"]
 
 
 class Message(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One entry of a conversation's history, in a form that every provider can be given."""
+
     role: Literal["user", "assistant", "tool"]
     content: tuple[Block, ...]
     purpose: Purpose | None = None

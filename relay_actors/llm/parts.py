@@ -23,6 +23,7 @@ class TextPart:
         return self._prose.pieces.follow()
 
     async def join(self) -> str:
+        """The whole text, once it has ended."""
         await self._prose.pieces.wait()
         return self._prose.text
 
@@ -74,6 +75,7 @@ class ToolPart:
         return list(self._call.issues)
 
     async def success(self) -> bool:
+        """Whether the arguments are valid, once the reply has ended."""
         return not await self.validate()
 
     async def feedback(self, reason: str | None = None, *, issues: Sequence[Issue] = ()) -> "ToolPart":

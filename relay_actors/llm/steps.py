@@ -32,7 +32,9 @@ class Steps:
     """
 
     async def reply(self, id: str, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
+        """Give the model's reply to `request`. `send()` asks the model."""
         return await send()
 
     async def call(self, id: str, call: ToolCall, run: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
+        """Give the result of `call`. `run()` runs the tool."""
         return await run()

@@ -24,6 +24,8 @@ Stop = Literal["completed", "refused", "ceiling", "step_limit", "aborted", "erro
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Outcome:
+    """How a turn ended, and what it added."""
+
     histories: tuple[Message, ...]
     """The messages that this turn added."""
     usage: Usage

@@ -52,6 +52,7 @@ class AnthropicMessages(SdkAdapter):
         self._options = keywords_for(self._client.messages.create, {"max_tokens": max_tokens, **given})
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        """See `Adapter.stream`."""
         reader = _Reader()
         try:
             async with await self._client.messages.create(stream=True, **self._body(request)) as events:

@@ -39,6 +39,7 @@ class OpenAIChat(SdkAdapter):
         self._options = keywords_for(self._client.chat.completions.create, options)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        """See `Adapter.stream`."""
         body = {"stream_options": {"include_usage": True}, **self._options, **_body(request)}
         reader = _Reader()
         try:

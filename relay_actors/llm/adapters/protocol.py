@@ -10,6 +10,8 @@ from relay_actors.llm.messages import Message, Opaque, Reasoning, Text
 
 
 class ToolSpec(msgspec.Struct, frozen=True):
+    """A tool as the model sees it. `parameters` is a JSON Schema."""
+
     name: str
     description: str
     parameters: dict[str, Any]
@@ -52,6 +54,7 @@ class Raw(msgspec.Struct, frozen=True):
 
 Piece = Text | Reasoning | CallPiece | Opaque
 Chunk = Piece | Usage | Finish | Raw
+"""What an adapter yields as a reply streams."""
 
 
 class Adapter(Protocol):

@@ -13,6 +13,7 @@ class SdkAdapter:
         self._owns_client = client is None
 
     async def aclose(self) -> None:
+        """Close the SDK's client, unless it was given as `client=`."""
         if self._owns_client:
             await self._client.close()
 

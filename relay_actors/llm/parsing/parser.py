@@ -46,6 +46,7 @@ class StreamParser:
         self._settled = self._closed = False
 
     def feed(self, text: str) -> None:
+        """Read more of the text. It may be split anywhere."""
         if self._closed:
             raise ValueError("the parser is closed")
         text, at = self._unread + text, 0
