@@ -91,13 +91,16 @@ def mid_call():
     done = threading.Event()
 
     def busy():
-        while not done.is_set():
+        while not done.wait(0.02):
             calls(0)
 
     # The first fork comes while these are still connecting.
     threads = [in_thread(busy, daemon=True) for _ in range(3)]
-    for first in range(100, 500, 100):
-        join(fork(lambda first=first: calls(first)))
+    children = [fork(lambda: calls(100))]
+    for first in (200, 300):
+        relay.once(double.invoked(), 60)
+        children.append(fork(lambda first=first: calls(first)))
+    join(*children)
     done.set()
     for thread in threads:
         thread.join()

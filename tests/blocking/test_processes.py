@@ -1,5 +1,6 @@
 """Forks, Ctrl-C and exits, each in a real program of programs.py."""
 
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.processes import ROOT
+from tests.support.servers import RedisServer, free_port
 
 
 @contextmanager
@@ -37,29 +39,41 @@ def run(url, namespace):
     return run
 
 
-@pytest.fixture(params=["redis", "embedded"])
+@pytest.fixture
+def tls_url(tmp_path):
+    """Anything that a child sent on its parent's session would end that session."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl on PATH")
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key -out cert"
+    command += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    port, cert = free_port(), tmp_path / "cert"
+    options = ["--tls-cert-file", cert, "--tls-key-file", tmp_path / "key", "--tls-auth-clients", "no"]
+    with RedisServer(tmp_path, "--tls-port", port, *options):
+        yield f"rediss://127.0.0.1:{port}?ssl_ca_certs={cert}"
+
+
+@pytest.fixture
 def url(request, server, tmp_path):
-    return server.url if request.param == "redis" else f"embedded://{tmp_path}"
+    kind = getattr(request, "param", "redis")
+    if kind == "tls":
+        return request.getfixturevalue("tls_url")
+    return f"embedded://{tmp_path}" if kind == "embedded" else server.url
 
 
-on_redis = pytest.mark.parametrize("url", ["redis"], indirect=True)
-
-
-@on_redis
 def test_one_made_at_import_serves_every_child(run, worker):
     assert run("preloaded") == ""
 
 
+@pytest.mark.parametrize("url", ["tls", "embedded"], indirect=True)
 def test_handles_cross_a_fork_and_the_parents_sockets_and_streams_go_on(run, worker):
     assert "made before a fork" in run("handles")
 
 
-@on_redis
 def test_a_fork_while_other_threads_are_calling_mixes_up_no_answers(run, worker):
     assert run("mid_call") == ""
 
 
-@on_redis
 def test_a_fork_waits_until_the_relays_thread_holds_no_lock(run, worker):
     assert run("while_a_lock_is_held") == ""
 
@@ -69,7 +83,6 @@ def test_a_fork_while_the_embedded_server_starts_shares_that_server(run):
     assert run("while_the_server_starts") == "from the child"
 
 
-@on_redis
 def test_ctrl_c_ends_a_wait_and_the_relay_goes_on(url, namespace, relay):
     with program("interrupted", url, namespace) as process:
         relay.once("action.invoked", 60, after="oldest")
@@ -78,11 +91,9 @@ def test_ctrl_c_ends_a_wait_and_the_relay_goes_on(url, namespace, relay):
         assert output_of(process) == "Total(value=2)"
 
 
-@on_redis
 def test_a_program_that_never_closes_it_exits_in_silence_and_can_use_it_to_the_end(run, worker):
     assert run("never_closed") == "Total(value=4)"
 
 
-@on_redis
 def test_a_thread_can_connect_after_the_main_one_has_ended(run, url, worker):
     assert run("outlived", url.replace("127.0.0.1", "localhost")) == "Total(value=6)"

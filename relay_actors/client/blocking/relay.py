@@ -259,6 +259,7 @@ class BlockingRelay:
     answer = blocking(Relay.answer)
 
     def channel(self, name: str) -> BlockingChannel:
+        """A `#channel`, for its members and history. It exists as soon as it is named."""
         return BlockingChannel(self._bridge, admit_name(self.settings, channel_name(name), "a channel's name"))
 
     # Stateful actors
