@@ -1,0 +1,91 @@
+"""The layers, and what `import relay_actors` loads."""
+
+import ast
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+PACKAGE = ROOT / "relay_actors"
+CORE = ("model", "store", "client", "runtime")
+
+
+def verdicts(root):
+    """Whether each contract is kept, and the linter's report."""
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", HERE / "imports.toml"]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    return re.findall(r"\b(KEPT|BROKEN)\b", done.stdout), done.stdout + done.stderr
+
+
+def test_the_import_contracts_are_kept():
+    found, report = verdicts(ROOT)
+
+    assert found == ["KEPT"] * 3, report
+
+
+def test_each_contract_can_be_broken(tmp_path):
+    copy = shutil.copytree(PACKAGE, tmp_path / "relay_actors", ignore=shutil.ignore_patterns("__pycache__"))
+    (copy / "model/upward.py").write_text("from ..store import keys")
+    (copy / "llm/inside.py").write_text("def late():\n    from relay_actors.client.scope import Scope")
+    (copy / "runtime/direct.py").write_text("import redis.asyncio")
+
+    found, report = verdicts(tmp_path)
+
+    assert found == ["BROKEN"] * 3, report
+
+
+def foreign_private_attributes(sources):
+    """The `x._name` that these sources use, and that none of them defines."""
+    used, defined = set(), set()
+    for node in (node for source in sources for node in ast.walk(ast.parse(source))):
+        match node:
+            case ast.Attribute(attr=name, value=ast.Name(id="self" | "cls"), ctx=ast.Store()):
+                defined.add(name)
+            case ast.Name(id=name, ctx=ast.Store()) | ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+                defined.add(name)
+            case ast.Attribute(attr=name) if re.match("_[a-z]", name):
+                used.add(name)
+    return used - defined
+
+
+def sources_in(folder):
+    return [file.read_text() for file in folder.rglob("*.py")]
+
+
+OUTER = [each for each in PACKAGE.iterdir() if each.is_dir() and each.name not in (*CORE, "__pycache__")]
+
+
+@pytest.mark.parametrize("folder", [*sorted(OUTER), ROOT / "workers"], ids=lambda folder: folder.name)
+def test_the_folders_after_runtime_use_no_private_attribute_of_another(folder):
+    of_python = {"_exit", "_run_exitfuncs", "_replace", "_asdict", "_fields"}
+
+    assert foreign_private_attributes(sources_in(folder)) - of_python == set()
+
+
+def test_a_private_attribute_of_another_folder_is_noticed():
+    source = "class Mine:\n    def _own(self, relay, other):\n        other._own(relay._store)"
+
+    assert foreign_private_attributes([source]) == {"_store"}
+
+
+def test_importing_the_package_loads_no_extra_and_no_outer_folder():
+    def normal(requirement):
+        return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", requirement)[0]).lower()
+
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    optional = {normal(requirement) for extra in extras.values() for requirement in extra}
+    program = "import sys, relay_actors; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split())
+    owners = packages_distributions()
+    distributions = {normal(owner) for module in loaded for owner in owners.get(module, ())}
+
+    assert "msgspec" in distributions
+    assert distributions & optional == set()
+    assert loaded & {f"relay_actors.{folder.name}" for folder in OUTER} == set()
