@@ -1,11 +1,17 @@
-# A worker for the example apps. For your own, copy its code in place of workers/ and name it in the command.
+# Runs the example apps. For your own, copy its code in place of workers/ and name it in the command.
 FROM python:3.13-slim
+
+# Such as server,openai. Keep arq to the image that needs it, since it holds redis-py below 6.
+ARG EXTRAS=server
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY relay_actors /src/relay_actors
-RUN pip install --no-cache-dir /src && useradd --create-home relay
+COPY pytest_relay_actors /src/pytest_relay_actors
+RUN pip install --no-cache-dir "/src[$EXTRAS]"
 
-USER relay
+RUN useradd --create-home --uid 10001 relay
+# By number, so that Kubernetes can tell that it is not root.
+USER 10001
 WORKDIR /home/relay
 COPY workers workers
 

@@ -1,37 +1,82 @@
-# Redis and two workers of the lead-scoring app:
+# Redis, the lead-scoring app's workers, the scheduler and the gateway. docs/deploying.md describes it.
 #
-#   docker compose up --detach --build
-#   docker compose run --rm worker map scorer workers/lead_scoring/leads.csv
+#   echo "RELAY_TOKEN=$(openssl rand -hex 24)" >> .env
+#   docker compose up --detach --build --wait
 name: relay-actors
+
+x-environment: &environment
+  RELAY_URL: redis://redis:6379
+
+x-ready: &ready
+  test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:9464/readyz', timeout=4)"]
+  interval: 10s
+  timeout: 10s
+  start_period: 30s
+
+x-service: &service
+  build: .
+  environment: *environment
+  depends_on:
+    redis:
+      condition: service_healthy
+  init: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
 
 services:
   redis:
     image: redis:8-alpine
     # Evicting a key would lose accepted work; with noeviction a full server refuses new work instead.
-    command: [redis-server, --appendonly, "yes", --appendfsync, everysec, --maxmemory, 1gb, --maxmemory-policy, noeviction]
+    command: [redis-server, --appendonly, "yes", --appendfsync, everysec, --maxmemory, "${REDIS_MAXMEMORY:-1gb}", --maxmemory-policy, noeviction]
     # No port is published: whoever can write to this Redis can run work on the workers.
     volumes:
       - redis-data:/data
     healthcheck:
-      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+      # While Redis loads its data, redis-cli prints an error and exits with 0.
+      test: [CMD-SHELL, "redis-cli -p 6379 ping | grep -q PONG"]
       interval: 2s
       retries: 30
     restart: unless-stopped
 
   worker:
-    build: .
-    command: [worker, "workers.lead_scoring:app"]
-    environment:
-      RELAY_URL: redis://redis:6379
-    depends_on:
-      redis:
-        condition: service_healthy
+    <<: *service
+    command: [worker, "workers.lead_scoring:app", --monitor, "9464"]
+    healthcheck: *ready
     deploy:
-      replicas: 2
-    init: true
+      replicas: ${WORKERS:-2}
     # Longer than a drain and its wind-up, 25 s and 15 s. Docker's own 10 s would kill running work.
     stop_grace_period: 45s
-    restart: unless-stopped
+
+  scheduler:
+    <<: *service
+    build:
+      context: .
+      args:
+        EXTRAS: arq
+    entrypoint: [arq]
+    command: [workers.scheduler.WorkerSettings]
+    environment:
+      <<: *environment
+      RESCORE_CRON: ${RESCORE_CRON:-}
+      RESCORE_TIMEZONE: ${RESCORE_TIMEZONE:-}
+    healthcheck:
+      test: [CMD, arq, --check, workers.scheduler.WorkerSettings]
+      interval: 30s
+      timeout: 20s
+      start_period: 30s
+
+  gateway:
+    <<: *service
+    # Every address of the container's own; `ports` decides who can reach it from outside.
+    command: [serve, --host, 0.0.0.0, --port, "8000", --monitor, "9464"]
+    environment:
+      <<: *environment
+      RELAY_TOKEN: ${RELAY_TOKEN:?put a secret in .env, such as the output of openssl rand -hex 24}
+    ports:
+      - "127.0.0.1:${GATEWAY_PORT:-8000}:8000"
+    healthcheck: *ready
+    stop_grace_period: 20s
 
 volumes:
   redis-data:
