@@ -35,6 +35,8 @@ def padded(text: object, width: int) -> Line:
 
 def block(text: str, indent: int, tone: Tone = "plain") -> list[Line]:
     """Text of several lines. The indent keeps them from passing for the command's own."""
+    if not text:
+        return []
     return [line(" " * indent if each else "", paint(each.expandtabs(4), tone)) for each in text.rstrip().split("\n")]
 
 

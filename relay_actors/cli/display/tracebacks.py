@@ -10,4 +10,6 @@ _NOT_THEIRS = re.compile(
 
 
 def own_frames(traceback: str) -> str:
-    return _NOT_THEIRS.sub("", traceback)
+    """Empty if there are none, as when the library itself refused something."""
+    kept = _NOT_THEIRS.sub("", traceback)
+    return kept if '  File "' in kept else ""

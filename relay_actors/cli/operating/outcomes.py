@@ -91,7 +91,7 @@ async def await_agent(relay: Relay, out: Output, agent: AgentHandle[Any], what: 
 
 def _failed(out: Output, message: str, traceback: str | None) -> int:
     if not out.json:
-        for each in block(own_frames(traceback), 2, "faint") if traceback else ():
+        for each in block(own_frames(traceback or ""), 2, "faint"):
             out.remark(each)
         out.remark(paint(message, "bad"))
     return WORK_FAILED

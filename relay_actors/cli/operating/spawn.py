@@ -1,10 +1,10 @@
 """`relay-actors spawn`"""
 
-from typing import Literal
+from typing import Any, Literal
 
 import click
 
-from relay_actors import Conflict, Relay
+from relay_actors import Agent, Conflict, Relay
 
 from ..arguments import or_stdin, read_argument
 from ..display.output import Output
@@ -49,8 +49,10 @@ async def command(
     if kind not in kinds:
         raise Failure(f"there is no kind of agent {kind!r}. {alternatives(kind, kinds)}")
     value, budget = read_argument(input, kinds[kind].input), budget_of(max_tokens, max_usd)
+    # By a bare name, bad input would be accepted here and fail later, out of sight.
+    checked: Agent[Any, Any] = Agent(kind, input=kinds[kind].input)
     try:
-        agent = await relay.spawn(kind, value, name=name, if_exists=if_exists, deadline=deadline, budget=budget)
+        agent = await relay.spawn(checked, value, name=name, if_exists=if_exists, deadline=deadline, budget=budget)
     except Conflict as error:
         raise Failure(str(error).replace('if_exists="replace"', "--if-exists replace")) from error
     if not agent.created:

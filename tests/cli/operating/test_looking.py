@@ -1,5 +1,7 @@
 """`ps`, `show`, `tail`, `actions` and `top`."""
 
+import asyncio
+
 from relay_actors import Action, Agent
 
 
@@ -47,6 +49,19 @@ async def test_show_has_the_tree_the_usage_and_the_timeline(cli, relay, serve, w
     assert 'check ["OK?"] -> ValueError: cannot handle OK?' in text
     assert [child["name"] for child in record["children"]] == ["boss-check", "boss-ask"]
     assert len(record["events"]) == 2 < record["earlier_events"]
+
+
+async def test_show_cuts_a_wide_tree_short_and_says_so(cli, app, relay, serve):
+    @app.agent("fan")
+    async def fan(ctx) -> None:
+        await asyncio.gather(*(ctx.spawn("parrot") for _ in range(60)))
+
+    await serve()
+    await (await relay.spawn(fan, name="fan")).wait_for_exit()
+
+    [record] = (await cli("show", "fan", "--json")).rows
+
+    assert (len(record["children"]), record["more_children"]) == (50, True)
 
 
 async def test_show_leaves_the_library_out_of_a_traceback_unless_asked(cli, relay, serve, faults):

@@ -140,3 +140,18 @@ async def test_a_suggestion_never_repeats_a_password(cli, relay, server):
 
     assert "--url URL" in printed.stdout
     assert "hunter2" not in printed.stdout + printed.stderr
+
+
+async def test_an_agent_on_a_killed_worker_names_it(cli, start, relay, waiting, eventually):
+    worker = start("worker", "tests.cli.app", "--lease", "2")
+    await worker.logged("is running")
+    await relay.spawn("double", {"n": 1, "mode": "wait"}, name="job")
+    await waiting("job", "step")
+
+    worker.process.kill()
+
+    async def lost():
+        return not any(each.alive for each in (await relay.overview()).workers)
+
+    await eventually(lost)
+    assert [row["type"] for row in (await cli("why", "job", "--json")).rows] == ["lost_worker", "no_worker", "step"]
