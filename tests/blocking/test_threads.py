@@ -4,6 +4,7 @@ import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from unittest.mock import patch
 
 import pytest
 
@@ -88,3 +89,13 @@ def test_a_connection_that_failed_is_tried_again_by_the_next_use(tmp_path):
         server.start()
         assert wait_until(lambda: relay.healthy, "a connection")
         relay.close()
+
+
+def test_a_thread_that_could_not_start_is_tried_again_by_the_next_use(server, namespace):
+    relay = BlockingRelay(server.url, namespace=namespace)
+    out_of_threads = patch.object(threading.Thread, "start", side_effect=RuntimeError("can't start new thread"))
+    with out_of_threads, pytest.raises(RuntimeError, match="can't start"):
+        relay.cursor()
+
+    assert relay.healthy
+    relay.close()

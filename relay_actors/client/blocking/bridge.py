@@ -32,7 +32,7 @@ class Connections:
         connection = self._by_pid.get(pid) or self._by_pid.setdefault(pid, Connection(_another(self._template)))
         # Checked last, so that `close` either finds this connection or is seen here.
         if self.closed:
-            raise RuntimeError("this BlockingRelay is closed")
+            raise RuntimeError("this BlockingRelay is closed: enter it again with `with`, or make another")
         return connection
 
     def close(self) -> None:

@@ -80,11 +80,21 @@ class Connection:
             if self._closed:
                 raise Unavailable("this BlockingRelay was closed")
             if self._loop is None:
-                self._loop = Loop()
-                _running.add(self)
-                self._thread.start()
+                self._start()
+            assert self._loop
             # The task gets a copy of this thread's context variables, so a trace goes on into the call.
             return asyncio.run_coroutine_threadsafe(self._perform(operation), self._loop)
+
+    def _start(self) -> None:
+        self._loop = loop = Loop()
+        _running.add(self)
+        try:
+            self._thread.start()
+        except RuntimeError:  # Out of threads. Left as it is, the next operation would wait on a loop that never runs.
+            self._loop = None
+            _running.discard(self)
+            loop.close()
+            raise
 
     def _work(self) -> None:
         loop = self._loop
