@@ -84,8 +84,9 @@ def _in_full(reply: Reply, request: Request) -> Iterator[Chunk | Exception | asy
             words, calls = words + len(part.arguments.split()), calls + 1
         elif not isinstance(part, Chunk | Exception | asyncio.Event):
             raise TypeError(f"a scripted reply is made of text, tool_call(...) and final_answer(...), got {part!r}")
-        elif not isinstance(part, Finish):
+        else:
             yield part
     if not any(isinstance(part, Usage) for part in parts):
         yield Usage(input_tokens=sum(len(each.text.split()) for each in request.messages), output_tokens=words)
-    yield next((part for part in parts if isinstance(part, Finish)), Finish("stop"))
+    if not any(isinstance(part, Finish) for part in parts):
+        yield Finish("stop")

@@ -35,7 +35,7 @@ class SkippingClock(Clock):
         return datetime.fromtimestamp(self.time(), UTC)
 
     def next_alarm(self) -> float | None:
-        return min(self._alarms.values(), default=None)
+        return min((due for limit, due in self._alarms.items() if not limit.expired()), default=None)
 
     def advance(self, seconds: float) -> None:
         self._offset += seconds

@@ -127,13 +127,14 @@ class World:
         return min(times) - self.clock.time() if times else None
 
     def advance(self, seconds: float) -> None:
-        """Put the clock forward, and every lease with it, and tell the workers to look at their timers."""
+        """Put the clock forward, and every lease with it, and tell the workers of timers that are due."""
         with self._server.paused() as redis:
             self.clock.advance(seconds)
-            for shard, leases in enumerate(self._keys("workers")):
-                for worker, ends in redis.zrange(leases, 0, -1, withscores=True):
-                    if ends:
-                        redis.zadd(leases, {worker: round(ends + seconds * 1000)})
+            for shard, (leases, timers) in enumerate(zip(self._keys("workers"), self._keys("timers"), strict=True)):
+                due = redis.zcount(timers, "-inf", self.clock.time() * 1000)
+                for worker, ends in redis.zrange(leases, 1, "+inf", byscore=True, withscores=True):
+                    redis.zadd(leases, {worker: round(ends + seconds * 1000)})
+                    if due:
                         redis.publish(f"{self.relay.namespace}:to:{worker}", f"work\t{shard}\tchores")
 
     async def quiet(self) -> None:
