@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+from contextlib import aclosing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,12 +12,14 @@ import pytest
 from relay_actors import Usage
 from relay_actors.llm import Conversation, Text, ToolResult
 from relay_actors.llm.adapters import CallPiece, Finish
+from relay_actors.testing import ScriptedModel
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the recordings in ../shared/data are absent")
 
 STOP, LENGTH = Finish("stop"), Finish("length")
 HANG = object()
+_USAGE, _END = Usage(input_tokens=10, output_tokens=5), Finish("stop")
 
 
 def say(*pieces, finish=STOP):
@@ -46,30 +50,24 @@ def assert_paired(messages):
             assert [result.call_id for result in results([messages[at + 1]])] == [call.id for call in message.calls]
 
 
-class Script:
-    """Each reply is a list of chunks, or a function of the request. An event in it is awaited, an error raised."""
-
-    model = "script"
+class Script(ScriptedModel):
+    """For tests of the harness itself: it checks each request, adds no `Finish`, and notes how much was read."""
 
     def __init__(self, *replies, prefill=False):
-        self.replies, self.prefill = list(replies), prefill
-        self.requests = []
+        super().__init__(*(partial(self._exactly, reply) for reply in replies), model="script", prefill=prefill)
         self.sent = 0
         self.hung_up = False
 
+    @staticmethod
+    def _exactly(reply, request):
+        chunks = reply(request) if callable(reply) else reply
+        return [_USAGE, *(asyncio.Event() if chunk is HANG else chunk for chunk in chunks), _END]
+
     async def stream(self, request):
         assert_paired(request.messages)
-        self.requests.append(request)
-        reply = self.replies.pop(0)
         try:
-            yield Usage(input_tokens=10, output_tokens=5)
-            for chunk in reply(request) if callable(reply) else reply:
-                await asyncio.sleep(0)
-                if isinstance(chunk, Exception):
-                    raise chunk
-                if chunk is HANG or isinstance(chunk, asyncio.Event):
-                    await (asyncio.Event() if chunk is HANG else chunk).wait()
-                else:
+            async with aclosing(super().stream(request)) as chunks:
+                while (chunk := await anext(chunks)) is not _END:
                     self.sent += 1
                     yield chunk
         except (GeneratorExit, asyncio.CancelledError):

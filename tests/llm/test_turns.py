@@ -231,7 +231,7 @@ async def test_events_tell_the_story():
     ]
     assert (events[2].data["usage"].tokens, events[6].data["value"], events[7].data["value"]) == (15, "half", "whole")
     stop_listening()
-    with pytest.raises(IndexError):
+    with pytest.raises(AssertionError, match="no reply"):
         await chat.conversate("The script has run out").join()
     assert len(events) == 10
 
