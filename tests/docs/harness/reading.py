@@ -2,17 +2,16 @@
 
 import asyncio
 import os
-import signal
 import socket
-import subprocess
 import sys
-from contextlib import suppress
+import traceback
 from importlib import import_module
 from pathlib import Path
 
 from tests.support.servers import RedisServer
 
 from .blocks import ROOT
+from .launching import SITE, run_in_session
 from .page import Page
 from .shell import install
 
@@ -38,24 +37,13 @@ def read(page, scratch):
     folder, log = scratch / "folder", scratch / "log"
     folder.mkdir()
     (folder / "workers").symlink_to(ROOT / "workers")
-    with RedisServer(scratch / "redis") as server, socket.socket() as dead_end, log.open("w") as output:
+    with RedisServer(scratch / "redis") as server, socket.socket() as dead_end:
         dead_end.bind(("127.0.0.1", 0))  # held and never listened on, so it refuses every connection
-        process = subprocess.Popen(
-            [python, "-c", f"import {__name__} as reading; reading.main()", page, scratch],
-            cwd=folder,
-            env=_environment(python, scratch, server.url, f"http://127.0.0.1:{dead_end.getsockname()[1]}") | variables,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
+        environment = _environment(python, scratch, server.url, f"http://127.0.0.1:{dead_end.getsockname()[1]}")
+        arguments = (str(page), str(scratch))
+        run_in_session(
+            python, main, arguments, folder=folder, environment=environment | variables, log=log, timeout=PATIENCE
         )
-        try:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(PATIENCE)
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
     if not (scratch / "passed").exists():
         raise AssertionError(f"{page.name} failed; its commands' output is in {scratch}\n{log.read_text()}")
 
@@ -69,8 +57,9 @@ def _environment(python, scratch, url, dead_end):
         install(shims, name, script)
     return dict.fromkeys(PROVIDERS, dead_end) | {
         "PATH": os.pathsep.join([str(shims), str(python.parent), os.environ["PATH"]]),
-        "PYTHONPATH": os.pathsep.join([str(Path(__file__).with_name("site")), str(ROOT)]),
+        "PYTHONPATH": os.pathsep.join([str(SITE), str(ROOT)]),
         "PYTHONUNBUFFERED": "1",
+        "PYTEST_ADDOPTS": "-p no:schemathesis -p no:hypothesispytest",  # slow to load, and not in a reader's environment
         "HOME": str(scratch),
         "LANG": "C.UTF-8",
         "COLUMNS": "120",
@@ -89,10 +78,13 @@ async def _walk(path, scratch):
     page.assert_exercised()
 
 
-def main():
-    path, scratch = map(Path, sys.argv[1:])
+def main(path, scratch):
     del sys.argv[1:]
-    sys.path[0] = str(Path.cwd())
-    asyncio.Runner().run(_walk(path, scratch))
-    (scratch / "passed").touch()
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        asyncio.Runner().run(_walk(Path(path), Path(scratch)))
+        Path(scratch, "passed").touch()
+    except BaseException:
+        traceback.print_exc()
+    sys.stderr.flush()
     os._exit(0)  # The test ends whatever the page left running.

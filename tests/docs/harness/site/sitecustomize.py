@@ -3,7 +3,7 @@
 import sys
 
 LOOPBACK = {"localhost", "127.0.0.1", "::1"}
-FIRST_FREE_PORT = 10_000  # The system hands out ports above this, and services' default ports are below it.
+FIRST_FREE_PORT = 32_768  # Linux hands out free ports from here up, and services' default ports are below it.
 
 
 def refuse_strangers(event, arguments):
