@@ -1,8 +1,8 @@
 # Runs the example apps. For your own, copy its code in place of workers/ and name it in the command.
 FROM python:3.13-slim
 
-# Such as server,openai. Keep arq to the image that needs it, since it holds redis-py below 6.
-ARG EXTRAS=server
+# Add openai or anthropic for model agents. Keep arq to the image that needs it, since it holds redis-py below 6.
+ARG EXTRAS=server,prometheus,otel
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY relay_actors /src/relay_actors

@@ -33,8 +33,10 @@ def instructions(name):
 
 
 def extras_of(service):
+    if "build" not in service:
+        return []
     default = dict(each.split("=") for each in instructions("ARG"))
-    return (default | (service["build"]["args"] if isinstance(service["build"], dict) else {}))["EXTRAS"]
+    return (default | (service["build"]["args"] if isinstance(service["build"], dict) else {}))["EXTRAS"].split(",")
 
 
 class Container:

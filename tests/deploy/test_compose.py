@@ -26,8 +26,7 @@ def image():
     arq = ROOT / ".venv-arq/bin"
     if not all([(arq / "arq").exists(), shutil.which("redis-server"), shutil.which("redis-cli")]):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Redis and .venv-arq, which scripts/test sets up")
-    programs = {"server": Path(sys.executable).parent, "arq": arq}
-    return lambda service, folder: {"programs": programs[extras_of(service) if "build" in service else "server"]}
+    return lambda service, folder: {"programs": arq if "arq" in extras_of(service) else Path(sys.executable).parent}
 
 
 @pytest.fixture
@@ -100,6 +99,14 @@ def test_there_is_no_default_token():
 
 def test_the_image_does_not_run_as_root():
     assert int(instructions("USER")[-1]) > 0
+
+
+def test_the_images_ask_for_extras_that_exist():
+    """pip only warns of one that does not."""
+    known = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    asked = {extra for service in services(RELAY_TOKEN=TOKEN).values() for extra in extras_of(service)}
+
+    assert {"server", "arq"} <= asked <= set(known)
 
 
 def test_the_image_is_given_all_that_the_wheel_is_built_from():
