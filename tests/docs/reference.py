@@ -70,6 +70,8 @@ class Reference:
         if thing.is_function:
             prefix = "".join(f"{label} " for label in ("classmethod", "staticmethod", "async") if label in thing.labels)
             returns = _joined(form.returns for form in thing.overloads or [thing])
+            if any(each.callable_path.endswith("asynccontextmanager") for each in thing.decorators):
+                prefix, returns = "", returns.replace("AsyncIterator", "AsyncContextManager")
             return f"`{prefix}{thing.name}({self._parameters(thing)}) -> {returns}`"
         init = thing.all_members.get("__init__")
         arguments = f"({self._parameters(_target(init))})" if init and thing.name not in NOT_MADE_BY_USERS else ""
@@ -130,8 +132,8 @@ def _text(expression):
 
 def _attribute(attribute):
     named = f"{attribute.name}: {_text(attribute.annotation)}" if attribute.annotation else attribute.name
-    is_literal = isinstance(attribute.value, str)
-    return f"{named} = {attribute.value}" if is_literal and "class-attribute" in attribute.labels else named
+    is_constant = isinstance(attribute.value, str) and "class-attribute" in attribute.labels
+    return f"{named} = {attribute.value}" if is_constant or attribute.parent.is_module else named
 
 
 def _annotation(parameter, function):

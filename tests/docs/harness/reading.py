@@ -59,7 +59,7 @@ def _environment(python, scratch, url, dead_end):
         "PATH": os.pathsep.join([str(shims), str(python.parent), os.environ["PATH"]]),
         "PYTHONPATH": os.pathsep.join([str(SITE), str(ROOT)]),
         "PYTHONUNBUFFERED": "1",
-        "PYTEST_ADDOPTS": "-p no:schemathesis -p no:hypothesispytest",  # slow to load, and not in a reader's environment
+        "PYTEST_ADDOPTS": "-p no:schemathesis -p no:hypothesispytest",  # slow to load, and a reader has neither
         "HOME": str(scratch),
         "LANG": "C.UTF-8",
         "COLUMNS": "120",
