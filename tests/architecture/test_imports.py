@@ -75,14 +75,23 @@ def test_a_private_attribute_of_another_folder_is_noticed():
     assert foreign_private_attributes([source]) == {"_store"}
 
 
+# redis-py 8 loads OpenTelemetry if it finds it. Once that is forgotten, an import of ours would bring it back.
+LIST_LOADED = """
+import sys, redis.asyncio
+for name in [name for name in sys.modules if name.startswith("opentelemetry")]:
+    del sys.modules[name]
+import relay_actors
+print(*sys.modules)
+"""
+
+
 def test_importing_the_package_loads_no_extra_and_no_outer_folder():
     def normal(requirement):
         return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", requirement)[0]).lower()
 
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     optional = {normal(requirement) for extra in extras.values() for requirement in extra}
-    program = "import sys, relay_actors; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split())
+    loaded = set(subprocess.check_output([sys.executable, "-c", LIST_LOADED], cwd=ROOT, text=True).split())
     owners = packages_distributions()
     distributions = {normal(owner) for module in loaded for owner in owners.get(module, ())}
 
