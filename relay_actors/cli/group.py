@@ -120,6 +120,7 @@ def group() -> None:
 
 
 def main() -> None:
+    """Run `relay-actors` on `sys.argv`, and exit with its code."""
     show_logs()
     try:
         group(prog_name="relay-actors")
