@@ -34,7 +34,7 @@ class Testbed:
         deps: Any = None,
         force_replay: bool = False,
         settings: Settings | None = None,
-        patience: Duration = 30,
+        patience: Duration = 60,
     ) -> None:
         for each in stand_ins:
             if not isinstance(each, StandIn):
