@@ -1,6 +1,5 @@
 """Forks, Ctrl-C and exits, each in a real program of programs.py."""
 
-import shutil
 import signal
 import subprocess
 import sys
@@ -9,7 +8,6 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.processes import ROOT
-from tests.support.servers import RedisServer, free_port
 
 
 @contextmanager
@@ -40,24 +38,10 @@ def run(url, namespace):
 
 
 @pytest.fixture
-def tls_url(tmp_path):
-    """Anything that a child sent on its parent's session would end that session."""
-    if not shutil.which("openssl"):
-        pytest.skip("needs openssl on PATH")
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key -out cert"
-    command += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
-    port, cert = free_port(), tmp_path / "cert"
-    options = ["--tls-cert-file", cert, "--tls-key-file", tmp_path / "key", "--tls-auth-clients", "no"]
-    with RedisServer(tmp_path, "--tls-port", port, *options):
-        yield f"rediss://127.0.0.1:{port}?ssl_ca_certs={cert}"
-
-
-@pytest.fixture
 def url(request, server, tmp_path):
     kind = getattr(request, "param", "redis")
     if kind == "tls":
-        return request.getfixturevalue("tls_url")
+        return request.getfixturevalue("tls_server")[1]
     return f"embedded://{tmp_path}" if kind == "embedded" else server.url
 
 
@@ -67,6 +51,7 @@ def test_one_made_at_import_serves_every_child(run, worker):
 
 @pytest.mark.parametrize("url", ["tls", "embedded"], indirect=True)
 def test_handles_cross_a_fork_and_the_parents_sockets_and_streams_go_on(run, worker):
+    """Anything that a child sent on its parent's TLS session would end that session."""
     assert "made before a fork" in run("handles")
 
 

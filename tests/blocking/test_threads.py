@@ -1,6 +1,8 @@
 """Sharing it between threads, opening it and closing it."""
 
 import gc
+import signal
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -99,3 +101,18 @@ def test_a_thread_that_could_not_start_is_tried_again_by_the_next_use(server, na
 
     assert relay.healthy
     relay.close()
+
+
+def test_closing_waits_for_a_slow_server_to_end_each_tls_session(tls_server):
+    def sockets():
+        return [each for each in gc.get_objects() if type(each) is socket.socket and each.fileno() >= 0]
+
+    server, url = tls_server
+    before = sockets()
+    with BlockingRelay(url) as relay:
+        relay.cursor()
+        mine = [each for each in sockets() if each not in before]
+        server.process.send_signal(signal.SIGSTOP)
+        threading.Timer(0.2, server.process.send_signal, [signal.SIGCONT]).start()
+
+    assert {each.fileno() for each in mine} == {-1}

@@ -102,6 +102,7 @@ class Connection:
         try:
             with gate.working(), asyncio.Runner(loop_factory=lambda: loop) as runner:
                 runner.run(self._serve())
+                runner.run(loop.finish_goodbyes())
         finally:
             self._closed = True
             _running.discard(self)

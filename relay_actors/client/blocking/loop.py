@@ -12,6 +12,8 @@ from .forks import gate
 
 T = TypeVar("T")
 
+_GOODBYE = 5.0
+
 
 class _Selector(selectors.PollSelector):
     """Parent and child would share the kernel's half of an epoll or a kqueue. poll() has no such half."""
@@ -28,11 +30,18 @@ class Loop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self._pid = os.getpid()
         self._never_to_run: list[asyncio.Handle] = []
-        super().__init__(_Selector())
+        self._polled = _Selector()
+        super().__init__(self._polled)
 
     @property
     def inherited(self) -> bool:
         return self._pid != os.getpid()
+
+    async def finish_goodbyes(self) -> None:
+        """A TLS socket closes only when the server has answered its goodbye. The loop's own socket stays."""
+        deadline = self.time() + _GOODBYE
+        while len(self._polled.get_map()) > 1 and self.time() < deadline:  # noqa: ASYNC110  (no event tells of it)
+            await asyncio.sleep(0.005)
 
     def call_soon_threadsafe(self, callback: Callable[..., object], *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         if not self.inherited:
