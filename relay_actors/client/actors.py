@@ -14,7 +14,7 @@ from ..store import keys
 from ..store.commands.agents import ReadHead
 from ..store.commands.base import pairs
 from ..store.store import Store, read_stream
-from .logs import Identity
+from .logs import Identity, head_in
 
 S = TypeVar("S")
 
@@ -51,7 +51,7 @@ async def state_of(store: Store, actor: Actor[S], name: str, at: Event | str | d
 
 
 async def history_of(store: Store, name: str) -> AsyncIterator[Emitted]:
-    head = pairs((await store.run(ReadHead(agent=name)))[1])
+    head = head_in(await store.run(ReadHead(agent=name)))
     if head:
         who = Identity.in_head(name, head)
         async for position, fields in read_stream(store.shard_of(keys.route_of_name(name)), keys.log(name)):

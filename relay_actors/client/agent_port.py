@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import ExitStack
 from typing import Protocol
 
 import msgspec
@@ -9,13 +10,15 @@ import msgspec
 from ..model.entries import Entry, Fields
 from ..store import keys
 from ..store.commands.agents import Watch
-from ..store.commands.base import Effect, Reply
+from ..store.commands.base import Command, Effect, Reply
 from ..store.store import FOREVER, Store
-from ..store.waiters import Hint
+from ..store.waiters import log_topic, milestone_topic
 from .logs import Identity, read_head, read_log
 from .scope import Scope
 from .tree import weave
-from .waiting import wait_until
+from .waiting import Wait
+
+_decode_entry = msgspec.json.Decoder(Fields).decode
 
 
 class AgentPort(Protocol):
@@ -32,36 +35,39 @@ class AgentPort(Protocol):
         """`description` is what tells this operation from others of its kind on a replay."""
 
 
+class _MilestoneWait(Wait):
+    __slots__ = ("_alarm", "_watch")
+
+    async def entry(self, who: Identity, what: str, timeout: float | None, scope: Scope) -> Fields | None:
+        self._watch = Watch(agent=who.name, generation=who.generation, what=what, waiter=self._store.id)
+        self._alarm: asyncio.TimerHandle | None = None
+        topic = milestone_topic(what, who.name, who.generation)
+        try:
+            entry = await self.run(self._watch, topic, timeout, scope, keys.ready(who.kind))
+        finally:
+            if self._alarm:
+                self._alarm.cancel()
+        return None if entry is None else _decode_entry(entry)
+
+    def _read_again(self) -> Command:
+        return self._watch
+
+    def _answer_in(self, reply: Reply) -> str | None:
+        _, entry, *until_deadline = reply
+        if until_deadline:
+            # With no worker to fire the deadline's timer, the read at that moment does it.
+            if self._alarm:
+                self._alarm.cancel()
+            self._alarm = self._store.loop.call_later(int(until_deadline[0]) / 1000, self._hear, "")
+        return entry or None
+
+
 class DirectAgent:
     def __init__(self, store: Store, scope: Scope, who: Identity) -> None:
         self._store, self._scope, self._who = store, scope, who
-        self._topic = "agent\t" + who.name
 
     async def milestone(self, what: str, timeout: float | None) -> Fields | None:
-        store = self._store
-        watch = Watch(agent=self._who.name, generation=self._who.generation, what=what, waiter=store.id)
-        alarm: asyncio.TimerHandle | None = None
-
-        async def read(patience: float | None) -> Fields | None:
-            nonlocal alarm
-            match await store.run(watch, patience):
-                case [_, entry]:
-                    return msgspec.json.decode(entry, type=Fields)
-                case [_, _, until_deadline]:
-                    # With no worker to fire the deadline's timer, the read at that moment does it.
-                    if alarm:
-                        alarm.cancel()
-                    alarm = store.loop.call_later(int(until_deadline) / 1000, store.waiters.hear, self._topic)
-            return None
-
-        try:
-            with self._scope.lend(keys.ready(self._who.kind)):
-                return await wait_until(self._hint(), read(None), lambda _: read(FOREVER), timeout)
-        except TimeoutError:
-            return None
-        finally:
-            if alarm:
-                alarm.cancel()
+        return await _MilestoneWait(self._store).entry(self._who, what, timeout, self._scope)
 
     async def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]:
         if children:
@@ -69,8 +75,13 @@ class DirectAgent:
                 yield page
             return
         position, patience = after and after.partition("@")[0], None
-        with self._hint() as hint, self._scope.lend(keys.ready(self._who.kind)):
+        grew = asyncio.Event()
+        with ExitStack() as cleanup:
+            cleanup.enter_context(self._store.waiters.hearing(log_topic(self._who.name), lambda _: grew.set()))
+            if self._scope.lend:
+                cleanup.enter_context(self._scope.lend(keys.ready(self._who.kind)))
             while True:
+                grew.clear()
                 entries, status, _ = await read_log(self._store, self._who, position, follow, patience)
                 if entries:
                     position = entries[-1].position
@@ -79,13 +90,10 @@ class DirectAgent:
                     return
                 if status == "wait":
                     patience = FOREVER
-                    await hint.wait()
+                    await grew.wait()
 
     async def head(self) -> Fields:
         return await read_head(self._store, self._who.name)
 
     async def run(self, command: Effect, description: object) -> Reply:
         return await self._store.run(command)
-
-    def _hint(self) -> Hint:
-        return Hint(self._store.waiters, self._topic)

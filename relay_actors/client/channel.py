@@ -13,7 +13,7 @@ from ..store.commands.base import pairs
 from ..store.commands.messaging import Join, Leave, ReadMembers
 from ..store.commands.streams import PAGE, ReadRange
 from ..store.store import Store, accepted
-from .logs import read_head
+from .logs import head_in, read_head
 from .requests import thread_of
 
 
@@ -45,7 +45,7 @@ class Channel:
         return sorted(
             name
             for (name, generation), reply in zip(listed, replies, strict=True)
-            if (head := pairs(reply[1])).get("generation") == generation and head["state"] != "exited"
+            if (head := head_in(reply)).get("generation") == generation and head["state"] != "exited"
         )
 
     async def history(

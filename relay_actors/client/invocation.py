@@ -1,6 +1,5 @@
 """A call that has been accepted."""
 
-from collections.abc import Awaitable
 from typing import Any, Generic, Protocol
 
 import msgspec
@@ -12,11 +11,12 @@ from ..model.failures import Outcome, error_from
 from ..model.payloads import Schema
 from ..model.settings import read_payload
 from ..store import keys
+from ..store.commands.base import Command, Reply
 from ..store.commands.calls import Cancel, Invoke, OnCall, ReadCall
-from ..store.store import FOREVER, Store, accepted
-from ..store.waiters import Hint
+from ..store.store import Store
+from ..store.waiters import call_topic
 from .scope import Scope
-from .waiting import wait_until
+from .waiting import Wait
 
 Out = TypeVar("Out", covariant=True, default=Any)
 
@@ -63,6 +63,25 @@ def queue_of(call: OnCall) -> str:
     return keys.ready(call.kind) if call.kind else keys.mailbox(call.action)
 
 
+class CallWait(Wait):
+    __slots__ = ("_id",)
+
+    async def outcome(self, first: Invoke | ReadCall, timeout: float | None, scope: Scope, queue: str) -> Outcome:
+        """With an `Invoke`, one round trip both makes the call and registers the wait."""
+        self._id, first.waiter = first.call, self._store.id
+        record = await self.run(first, call_topic(first.call), timeout, scope, queue)
+        if record is None:
+            raise TimeoutError(f"the call {first.call} did not end within {timeout:g} s; it goes on")
+        outcome: Outcome = _decode(record)
+        return outcome
+
+    def _read_again(self) -> Command:
+        return ReadCall(call=self._id, waiter=self._store.id)
+
+    def _answer_in(self, reply: Reply) -> str | None:
+        return reply[-1] if isinstance(reply[-1], str) else None
+
+
 class DirectCall:
     """`queue` is where the call waits, if that is known."""
 
@@ -70,32 +89,9 @@ class DirectCall:
         self._store, self._scope, self._id, self._queue = store, scope, id, queue
 
     async def outcome(self, timeout: float | None) -> Outcome:
-        return await self._wait(self._read(None), timeout)
-
-    async def invoke_and_wait(self, command: Invoke, timeout: float | None) -> Outcome:
-        """One round trip both makes the call and registers the wait."""
-        return await self._wait(self._invoke(command), timeout)
+        return await CallWait(self._store).outcome(ReadCall(call=self._id), timeout, self._scope, self._queue)
 
     async def cancel(self) -> bool:
         record = _decode((await self._store.run(ReadCall(call=self._id)))[1])
         command = Cancel(call=self._id, action=record["action"], actor=record.get("actor"), kind=record.get("kind"))
         return bool((await self._store.run(command))[1])
-
-    async def _wait(self, first: Awaitable[Outcome | None], timeout: float | None) -> Outcome:
-        try:
-            with self._scope.lend(self._queue):
-                return await wait_until(Hint(self._store.waiters, "call\t" + self._id), first, self._hinted, timeout)
-        except TimeoutError:
-            raise TimeoutError(f"the call {self._id} did not end within {timeout:g} s; it goes on") from None
-
-    async def _invoke(self, command: Invoke) -> Outcome | None:
-        command.waiter = self._store.id
-        reply = accepted(await self._store.submit(command))
-        return _decode(reply[2]) if len(reply) > 2 else None
-
-    async def _hinted(self, record: str) -> Outcome | None:
-        return _decode(record) if record else await self._read(FOREVER)
-
-    async def _read(self, patience: float | None) -> Outcome | None:
-        record: Outcome = _decode((await self._store.run(ReadCall(call=self._id, waiter=self._store.id), patience))[1])
-        return record if "value" in record or "code" in record else None

@@ -1,11 +1,12 @@
 """Reading an agent's head and log."""
 
+import msgspec
 from msgspec import Struct
 
 from ..model.entries import Entry, Fields
 from ..model.errors import NotFound
 from ..store.commands.agents import ReadHead, ReadLog
-from ..store.commands.base import pairs
+from ..store.commands.base import Reply, pairs
 from ..store.store import Store
 
 
@@ -29,8 +30,14 @@ class Identity(Struct, frozen=True):
         return Entry(position, fields, f"{self.generation}.{position}", cursor or position)
 
 
+def head_in(reply: Reply) -> Fields:
+    """From the reply to `ReadHead`. It is empty if there is no such agent."""
+    head: Fields = msgspec.json.decode(reply[1])
+    return head
+
+
 async def read_head(store: Store, name: str) -> Fields:
-    head = pairs((await store.run(ReadHead(agent=name)))[1])
+    head = head_in(await store.run(ReadHead(agent=name)))
     if not head:
         raise NotFound(f"there is no agent named {name!r}, or it has expired")
     return head

@@ -24,7 +24,7 @@ from ..model.signatures import accepts
 from ..model.usage import Budget
 from ..store import keys
 from ..store.commands.agents import Resume, Retry
-from ..store.commands.base import Reply
+from ..store.commands.base import OK, Reply
 from ..store.commands.feed import RemoveListener
 from ..store.commands.messaging import Join
 from ..store.endpoints import endpoint_for
@@ -36,7 +36,7 @@ from .agent_port import DirectAgent
 from .catalog import read_catalog
 from .channel import Channel
 from .feed import Subscription
-from .invocation import DirectCall, Invocation, output_of, queue_of
+from .invocation import CallWait, DirectCall, Invocation, output_of, queue_of
 from .logs import Identity, read_head
 from .mapping import map_inputs
 from .overview import read_overview
@@ -164,8 +164,8 @@ class Relay:
             stamp(command)
         if self._announcing:
             await asyncio.wait(self._announcing)
-        port = DirectCall(store, self._scope, command.call, queue_of(command))
-        outcome = await port.invoke_and_wait(command, optional_seconds(timeout, "timeout"))
+        patience = optional_seconds(timeout, "timeout")
+        outcome = await CallWait(store).outcome(command, patience, self._scope, queue_of(command))
         return output_of(outcome, JSON if command.bare else action.output)
 
     @overload
@@ -222,6 +222,8 @@ class Relay:
         if self._announcing:
             await asyncio.wait(self._announcing)
         reply = await store.run(command)
+        if reply is OK:
+            reply = ["ok", command.generation, command.kind, None, True]
         # The spawn has already queued these; doing them here too makes it a member by the time this returns.
         for channel in command.channels:
             await store.run(Join(channel=channel, agent=command.agent, generation=reply[1]))

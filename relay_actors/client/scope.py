@@ -1,7 +1,7 @@
 """On whose behalf a `Relay` acts."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 
 from msgspec import Struct, field
 
@@ -15,7 +15,7 @@ class Scope(Struct):
 
     caller: Caller
     chain: tuple[str, ...] = ()
-    lend: Lender = nullcontext
+    lend: Lender | None = None
     occasion: str | None = None
     _counts: dict[str, int] = field(default_factory=dict)
 

@@ -10,9 +10,9 @@ from ..model.outcomes import Cause, Page, State, Status, Wait
 from ..model.usage import Usage
 from ..store import keys
 from ..store.commands.agents import ReadHead
-from ..store.commands.base import pairs
 from ..store.commands.listing import ListAgents
 from ..store.store import Store, accepted, gather_accepted
+from .logs import head_in
 
 _STATES = ("queued", "running", "parked", "blocked", "exited")
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
@@ -60,7 +60,7 @@ async def list_agents(
             heads = await gather_accepted(shard.submit(ReadHead(agent=name)) for name in names)
             for member, name, reply in zip(members, names, heads, strict=True):
                 # An agent can change between the two reads.
-                if (head := pairs(reply[1])) and wanted.items() <= head.items():
+                if (head := head_in(reply)) and wanted.items() <= head.items():
                     found.append((f"{filters}-{shard.index}-{member.encode().hex()}", status_of(name, head)))
             if not position:
                 break

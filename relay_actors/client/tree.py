@@ -5,7 +5,7 @@ is the same live and later, and one small cursor, `POSITION@GENERATION`, is a pl
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import ExitStack
 
 import msgspec
@@ -14,6 +14,7 @@ from msgspec import Struct, field
 from ..model.entries import Entry, order_of
 from ..model.errors import NotFound
 from ..store.store import FOREVER, Store
+from ..store.waiters import log_topic
 from .logs import Identity, read_log
 
 Place = tuple[tuple[int, int], str]
@@ -48,9 +49,7 @@ class _Tree:
         if who not in self._known:
             self._known.add(who)
             self.branches.append(_Branch(who))
-            hearer: Callable[[str], None] = lambda _: self.grew.set()  # noqa: E731
-            self._store.waiters.add("agent\t" + who.name, hearer)
-            self._cleanup.callback(self._store.waiters.remove, "agent\t" + who.name, hearer)
+            self._cleanup.enter_context(self._store.waiters.hearing(log_topic(who.name), lambda _: self.grew.set()))
 
     async def read(self) -> Place:
         """Read every open log, and give the place before which nothing can be missing."""

@@ -1,33 +1,94 @@
-"""The shape of every wait: register, then read, then read again at each hint."""
+"""The shape of every wait: register and read in one command, then read again at each hint."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from abc import ABC, abstractmethod
 
-from ..store.waiters import Hint
-
-T = TypeVar("T")
+from ..model.errors import RelayError
+from ..store.commands.base import OK, Command, Reply
+from ..store.store import FOREVER, Store, accepted
+from .scope import Scope
 
 # However short the timeout, the first read gets this long, so that a wait on what has happened always sees it.
 _FIRST_READ = 1.0
 
 
-async def wait_until(
-    hint: Hint, first: Awaitable[T | None], again: Callable[[str], Awaitable[T | None]], timeout: float | None
-) -> T:
-    """The first value that is not None. `again` gets each hint's body. Raises `TimeoutError`."""
-    with hint:
-        if timeout is None:
-            return await _until(hint, await first, again)
-        ends = asyncio.get_running_loop().time() + timeout
-        async with asyncio.timeout(max(timeout, _FIRST_READ)) as limit:
-            found = await first
-            if found is None:
-                limit.reschedule(ends)
-            return await _until(hint, found, again)
+class Wait(ABC):
+    """It takes replies and hints by callback, so the waiting task wakes once, with the answer."""
 
+    __slots__ = ("_answer", "_heard", "_overdue", "_reading", "_registered", "_store", "_timer")
 
-async def _until(hint: Hint, found: T | None, again: Callable[[str], Awaitable[T | None]]) -> T:
-    while found is None:
-        found = await again(await hint.wait())
-    return found
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._answer: asyncio.Future[str | None] = store.loop.create_future()
+        self._reading = self._registered = self._overdue = False
+        self._heard: str | None = None
+        self._timer: asyncio.TimerHandle | None = None
+
+    @abstractmethod
+    def _read_again(self) -> Command: ...
+
+    @abstractmethod
+    def _answer_in(self, reply: Reply) -> str | None:
+        """For a reply that says more than "ok"."""
+
+    async def run(self, first: Command, topic: str, timeout: float | None, scope: Scope, queue: str) -> str | None:
+        """The answer, or None if the time ran out. Meanwhile a handler's slot is lent to `queue`."""
+        store = self._store
+        store.shard_for(first).post(first, self, None)
+        self._reading = True
+        store.waiters.add(topic, self._hear)
+        if timeout is not None:
+            self._timer = store.loop.call_later(timeout, self._time_is_up, _FIRST_READ - timeout)
+        try:
+            if scope.lend is None:
+                return await self._answer
+            with scope.lend(queue):
+                return await self._answer
+        finally:
+            store.waiters.remove(topic, self._hear)
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
+
+    # As the `Receiver` of its commands
+
+    def done(self) -> bool:
+        return self._answer.done()
+
+    def set_result(self, reply: Reply) -> None:
+        self._reading, self._registered = False, True
+        try:
+            answer = None if reply is OK else self._answer_in(accepted(reply))
+        except RelayError as error:
+            self._answer.set_exception(error)
+            return
+        heard, self._heard = self._heard, None
+        if answer or heard or self._overdue:
+            self._answer.set_result(answer or heard or None)
+        elif heard is not None:
+            self._hear("")
+
+    def set_exception(self, error: Exception) -> None:
+        self._answer.set_exception(error)
+
+    def _hear(self, body: str) -> None:
+        if self._answer.done():
+            return
+        if self._reading:
+            # Hints come on another connection, and the command that is under way may yet be refused.
+            self._heard = body or self._heard or ""
+        elif body:
+            self._answer.set_result(body)
+        else:
+            self._reading, command = True, self._read_again()
+            try:
+                self._store.shard_for(command).post(command, self, FOREVER)
+            except RelayError as error:
+                self._answer.set_exception(error)
+
+    def _time_is_up(self, grace: float) -> None:
+        self._overdue = True
+        if grace > 0 and not self._registered:
+            self._timer = self._store.loop.call_later(grace, self._time_is_up, 0)
+        elif not self._answer.done():
+            self._answer.set_result(None)

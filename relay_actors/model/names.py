@@ -11,7 +11,7 @@ def check_name(name: str, what: str) -> str:
         raise TypeError(f"{what} must be a string, got {name!r}")
     if not name.strip():
         raise ValueError(f"{what} must not be empty")
-    if _FORBIDDEN.search(name):
+    if not name.isprintable() and _FORBIDDEN.search(name):
         raise ValueError(f"{what} must be text without control characters, got {name[:80]!r}")
     return name
 

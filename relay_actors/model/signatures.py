@@ -23,6 +23,8 @@ _WRAPPERS = {Awaitable: 0, Coroutine: 2, AsyncIterator: 0, AsyncIterable: 0, Asy
 
 def function_behind(fn: Callable[..., Any]) -> Any:
     """The function that runs when a partial, a bound method or a callable object is called."""
+    if type(fn) is FunctionType:
+        return fn
     while isinstance(fn, partial):
         fn = fn.func
     if not isinstance(fn, FunctionType | MethodType | type) and not inspect.isroutine(fn):

@@ -3,7 +3,8 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -16,11 +17,12 @@ from ..model.errors import ActionDenied, InvalidInput, InvalidOutput, LimitExcee
 from ..model.failures import Outcome, failure, refusal, storable, summary
 from ..model.instruments import doing, installed
 from ..model.settings import read_payload, write_payload
+from ..store.commands.base import OK
 from ..store.commands.calls import Report
-from ..store.store import FOREVER, accepted
+from ..store.store import FOREVER
 from . import handlers
 from .contexts import ActionContext
-from .lease import LeaseLost
+from .lease import owned
 from .site import Job, Site
 from .watching import Watch
 
@@ -36,28 +38,26 @@ async def run_call(site: Site, definition: ActionDefinition, deps: Any, job: Job
 
     async def progress(text: str) -> None:
         if (await job.shard.submit(replace(report, progress=text, outcome=None), FOREVER))[0] == "lease_lost":
-            task.cancel()
+            job.interrupt()
 
-    task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
     if site.was_cancelled(report.call):
+        job.interrupted = True
         raise asyncio.CancelledError
     if "call" in call and "input" in call:
         ctx: ActionContext[Any] = ActionContext(site, definition.name, call, deps, progress)
-        site.calls[ctx.id] = task
+        site.calls[ctx.id] = job
         try:
-            outcome = await attempt_call(site, definition, ctx, call["input"])
+            outcome = await attempt_call(site, definition, ctx, call["input"], job)
         finally:
-            if site.calls.get(ctx.id) is task:
+            if site.calls.get(ctx.id) is job:
                 del site.calls[ctx.id]
         if "code" in outcome:
             _plan_after_failure(report, definition, ctx, outcome, call)
     else:
         outcome, report.dead = {"code": "invalid_input", "error": f"the mailbox entry {job.entry} is not a call"}, True
     report.outcome = outcome
-    reply = await job.shard.submit(report, FOREVER)
-    if reply[0] == "lease_lost":
-        raise LeaseLost
-    accepted(reply)
+    if (reply := await job.shard.submit(report, FOREVER)) is not OK:
+        owned(reply)
 
 
 def report_on(site: Site, action: str, call: Fields, entry: str) -> Report:
@@ -108,37 +108,39 @@ def _is_not_json(text: str) -> bool:
     return False
 
 
-async def attempt_call(site: Site, definition: ActionDefinition, ctx: ActionContext[Any], text: str) -> Outcome:
+def attempt_call(
+    site: Site, definition: ActionDefinition, ctx: ActionContext[Any], text: str, owner: handlers.Owner
+) -> Coroutine[Any, Any, Outcome]:
+    """It needs a task that runs no other handler."""
+    return (_attempt_watched if installed else _attempt)(site, definition, ctx, text, owner)
+
+
+async def _attempt_watched(
+    site: Site, definition: ActionDefinition, ctx: ActionContext[Any], text: str, owner: handlers.Owner
+) -> Outcome:
     doing.set(ctx)
-    try:
-        if not installed:
-            return await _attempt(site, definition, ctx, text)
-        with Watch(ctx._work()) as watch:
-            watch.ended(outcome := await _attempt(site, definition, ctx, text))
-        return outcome
-    finally:
-        doing.set(None)  # `ctx` refers to this task, so the two would wait for the collector.
+    with Watch(ctx._work()) as watch:
+        watch.ended(outcome := await _attempt(site, definition, ctx, text, owner))
+    return outcome
 
 
-async def _attempt(site: Site, definition: ActionDefinition, ctx: ActionContext[Any], text: str) -> Outcome:
-    name, handler = definition.name, definition.handler
+async def _attempt(
+    site: Site, definition: ActionDefinition, ctx: ActionContext[Any], text: str, owner: handlers.Owner
+) -> Outcome:
+    name, handler, timeout = definition.name, definition.handler, definition.retries.timeout
+    doing.set(ctx)
     if definition.audience and not definition.audience.admits(ctx.caller):
         return _denial(name, f"it is not available to {ctx.caller.name!r}")
     try:
         input = read_payload(definition.input, text, name, InvalidInput)
         if definition.policy:
-            verdict = await handlers.attempt(
-                site.clock,
-                _ask(definition.policy, ctx, input),
-                definition.retries.timeout,
-                "action_failed",
-                "the policy",
-            )
+            ask = partial(_ask, definition.policy, ctx, input)
+            verdict = await handlers.attempt(site.clock, owner, ask, timeout, "action_failed", "the policy")
             if verdict is not True:
                 return _denial(name, verdict if isinstance(verdict, str) and verdict else "its policy refused")
-        arguments = (ctx, input) if handler.takes_input else (ctx,)
-        work = handlers.call(handler.fn, handler.style, site.threads, ctx.progress, *arguments)
-        output = await handlers.attempt(site.clock, work, definition.retries.timeout, "action_failed", "the handler")
+        fn = partial(handler.fn, ctx, input) if handler.takes_input else partial(handler.fn, ctx)
+        start = handlers.starter(fn, handler.style, site.threads, ctx.progress)
+        output = await handlers.attempt(site.clock, owner, start, timeout, "action_failed", "the handler")
         return {"value": write_payload(site.settings, definition.output, output, name, InvalidOutput)}
     except handlers.Failed as failed:
         if isinstance(failed.__cause__, TryAgain):

@@ -3,18 +3,19 @@
 import asyncio
 import contextvars
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Executor
 from contextlib import aclosing, suppress
 from copy import deepcopy
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from ..model.errors import RelayError
 from ..model.failures import Outcome, failure
 from ..model.signatures import Style
 from ..store.clock import Clock
 
+T = TypeVar("T")
 Progress = Callable[[Any], Awaitable[None]]
 
 
@@ -25,52 +26,59 @@ class Failed(Exception):
         self.outcome = outcome
 
 
-async def attempt(clock: Clock, work: Awaitable[Any], timeout: float | None, code: str, what: str) -> Any:
-    """The value of `work`. Whatever it raises becomes `Failed`, unless this task itself is being cancelled.
+class Owner(Protocol):
+    """Knows whether the engine has cancelled the task that runs users' code.
 
-    It runs in a task of its own, so that nothing it does can look like such a cancellation: before Python 3.13, a
-    `TaskGroup` that fails leaves its task's `cancelling()` raised.
+    The task cannot tell: users' code may cancel it too, and before Python 3.13 a `TaskGroup` that fails leaves its
+    task's `cancelling()` raised.
     """
-    task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
+
+    @property
+    def interrupted(self) -> bool: ...
+
+
+async def attempt(
+    clock: Clock, owner: Owner, start: Callable[[], Awaitable[Any]], timeout: float | None, code: str, what: str
+) -> Any:
+    """The value of what `start` begins. Whatever that raises becomes `Failed`, unless the owner has interrupted it."""
     limit: asyncio.Timeout | None = None
-    apart = task.get_loop().create_task(_caught(clock, work, what), name=task.get_name())
     try:
         if timeout is None:
-            value, error = await apart
-        else:
-            async with clock.timeout(timeout) as limit:
-                value, error = await apart
-    except (asyncio.CancelledError, TimeoutError) as interruption:
-        value, error = None, interruption
-        if apart.cancelled() and inspect.iscoroutine(work):
-            work.close()  # It never began.
-    if error is None:
-        return value
-    if task.cancelling():
-        raise asyncio.CancelledError from error
-    if limit and limit.expired():
-        raise Failed({"code": "timeout", "error": f"{what} did not finish within {timeout:g} s"})
-    raise Failed(failure(code, error)) from error
-
-
-async def _caught(clock: Clock, work: Awaitable[Any], what: str) -> tuple[Any, BaseException | None]:
-    """A `SystemExit` that ended a task would stop the whole loop."""
-    try:
-        return await clock.attend(work, what), None
+            return await clock.attend(start(), what)
+        async with clock.timeout(timeout) as limit:
+            return await clock.attend(start(), what)
+    # A `SystemExit` that ended a task would stop the whole loop.
     except (Exception, BaseExceptionGroup, SystemExit, asyncio.CancelledError) as error:
-        return None, error
+        if owner.interrupted:
+            raise asyncio.CancelledError from error
+        task = asyncio.current_task()
+        while task and task.cancelling():
+            task.uncancel()  # Or the next attempt would find itself being cancelled.
+        if limit and limit.expired():
+            raise Failed({"code": "timeout", "error": f"{what} did not finish within {timeout:g} s"}) from None
+        raise Failed(failure(code, error)) from error
 
 
-def call(
-    fn: Callable[..., Any], style: Style, threads: Executor, progress: Progress | None, *args: Any
-) -> Awaitable[Any]:
-    if style == "thread":
-        return _in_thread(threads, partial(fn, *args), progress)
-    return _coroutine(fn, args) if style == "coroutine" else _last_value(partial(fn, *args), progress)
+class Apart:
+    """For a task that runs one handler after another: each gets a task, so that it leaves nothing to the next."""
+
+    def __init__(self) -> None:
+        self._task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
+
+    @property
+    def interrupted(self) -> bool:
+        return self._task.cancelling() > 0
+
+    def run(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        return self._task.get_loop().create_task(work, name=self._task.get_name())
 
 
-async def _coroutine(fn: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-    return await fn(*args)
+def starter(
+    fn: Callable[[], Any], style: Style, threads: Executor, progress: Progress | None
+) -> Callable[[], Awaitable[Any]]:
+    if style == "coroutine":
+        return fn
+    return partial(_in_thread, threads, fn, progress) if style == "thread" else partial(_last_value, fn, progress)
 
 
 async def _in_thread(threads: Executor, fn: Callable[[], Any], progress: Progress | None) -> Any:

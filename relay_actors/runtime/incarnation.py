@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -116,7 +117,10 @@ class Incarnation:
         self.site.draining = True
         try:
             claiming = [source.task for source in self._all_sources()]
-            await _cancel([*claiming, *self._jobs(), *(listener.task for listener in self._listeners)])
+            for source in self._all_sources():
+                for job in source.jobs.values():
+                    job.interrupt()
+            await _cancel([*claiming, *(listener.task for listener in self._listeners)], along=self._jobs())
             if goodbye:
                 await self._say_goodbye()
         finally:
@@ -138,7 +142,7 @@ class Incarnation:
         return [*self._former, *(source for sources in self._sources.values() for source in sources)]
 
     def _jobs(self) -> list[asyncio.Task[None]]:
-        return [task for source in self._all_sources() for task in source.jobs.values()]
+        return [job.task for source in self._all_sources() for job in source.jobs.values() if job.task]
 
     def _hear(self, message: str | None) -> None:
         if message is None:
@@ -152,10 +156,10 @@ class Incarnation:
                     self._chores[int(shard)].poke()
                 case ["work", shard, queue]:
                     self._poke(int(shard), queue, chosen=True)
-                case ["mail", agent]:
+                case ["mail", agent, _]:
                     for hearer in self.site.mail_hearers.get(agent, ()):
                         hearer()
-                case ["cancel", call]:
+                case ["cancel", call, _]:
                     self.site.cancel_call(call)
 
     def _poke(self, shard: int, queue: str, chosen: bool = False) -> None:
@@ -187,10 +191,11 @@ class Incarnation:
         self.site.in_background(recover())
 
 
-async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
+async def _cancel(tasks: list[asyncio.Task[Any]], along: Sequence[asyncio.Task[Any]] = ()) -> None:
+    """Those `along` are unwinding already."""
     for task in tasks:
         task.cancel()
-    if tasks:
-        _, stubborn = await asyncio.wait(tasks, timeout=_UNWIND)
+    if unwinding := [*tasks, *along]:
+        _, stubborn = await asyncio.wait(unwinding, timeout=_UNWIND)
         for name in {task.get_name() for task in stubborn}:
             log.warning("Leaving %s behind: it is still running %g s after it was cancelled", name, _UNWIND)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..client.feed import Stale, feed_entry, present
@@ -13,12 +14,12 @@ from ..model.errors import InvalidPayload
 from ..model.failures import Outcome, failure, refusal, summary
 from ..model.instruments import doing, installed
 from ..store import keys
-from ..store.commands.base import Reply
-from ..store.commands.feed import AckEvent, CheckListener, ClaimEvents
+from ..store.commands.feed import CheckListener, ClaimEvents
 from ..store.commands.workers import LeaveQueue
 from ..store.shard import Shard
 from ..store.store import FOREVER, Store, accepted
 from . import handlers
+from .acks import Acks
 from .contexts import ListenerContext
 from .lease import owned
 from .site import Site
@@ -40,9 +41,10 @@ class Listener:
         self._site, self._definition, self._deps = site, definition, deps
         self._queue = keys.listener(definition.group)
         self._stale = Stale(len(site.store.shards))
-        self._acks: list[asyncio.Future[Reply]] = []
+        self._acks = Acks(site, definition.group)
         self.busy = False
         self.task = site.in_background(self._listen())
+        self.task.add_done_callback(lambda _: self._acks.send())
         self.task.set_name(f"the listener {definition.group!r}")
 
     def wake(self) -> None:
@@ -50,14 +52,14 @@ class Listener:
         self._stale.hear(None)
 
     async def _listen(self) -> None:
-        site = self._site
+        site, self._apart = self._site, handlers.Apart()
         with site.store.signals.hearing("feed", self._stale.hear):
             while not site.draining and (events := await self._claim()) is not None:
                 self.busy = bool(events)
                 for event in events:
                     if not site.draining:
                         await (self._settle if event.crashes < SUSPECT else self._put_on_trial)(event)
-                await self._acknowledged()
+                await self._acks.flush()
                 self.busy = False
         await site.store.everywhere(LeaveQueue(queue=self._queue, worker=site.worker), FOREVER)
 
@@ -79,34 +81,26 @@ class Listener:
             if more or events:
                 self._stale.hear(shard.index)
             claimed += (_Claimed(shard, *event) for event in events)
-        return sorted(claimed, key=lambda event: order_of(event.position))
+        return sorted(claimed, key=lambda event: order_of(event.position)) if len(shards) > 1 else claimed
 
     async def _put_on_trial(self, event: _Claimed) -> None:
-        await self._acknowledged()
+        await self._acks.flush()
         acquit = await self._site.trials.begin(event.shard, self._queue, event.position)
         try:
             await self._settle(event)
-            await self._acknowledged()
+            await self._acks.flush()
         finally:
             acquit()
 
     async def _settle(self, event: _Claimed) -> None:
-        """The next event does not wait for the acknowledgement, so those of fast handlers share round trips."""
-        group = self._definition.group
         if failed := await self._handle(self._entry(event)):
-            log.warning("The listener %r made a dead letter of an event: %s", group, summary(failed))
-        ack = AckEvent(group=group, worker=self._site.worker, position=event.position, failure=failed)
-        self._acks.append(event.shard.submit(ack, FOREVER))
-
-    async def _acknowledged(self) -> None:
-        acks, self._acks = self._acks, []
-        # Shielded: an acknowledgement that was cancelled before it is sent would have its event handled again.
-        for reply in await asyncio.shield(asyncio.gather(*acks)):
-            owned(reply)
+            log.warning("The listener %r made a dead letter of an event: %s", self._definition.group, summary(failed))
+        self._acks.add(event.shard, event.position, failed)
 
     def _entry(self, event: _Claimed) -> Entry:
         """A group knows no position in the other shards; the event's time stands in for it."""
-        positions = [f"{order_of(event.position)[0] - 1}-{2**32}"] * len(self._site.store.shards)
+        shards = len(self._site.store.shards)
+        positions = [f"{order_of(event.position)[0] - 1}-{2**32}" if shards > 1 else ""] * shards
         positions[event.shard.index] = event.position
         return feed_entry(event.shard.index, event.position, event.fields, positions)
 
@@ -123,11 +117,10 @@ class Listener:
         while event is not None:
             attempt += 1
             ctx: ListenerContext[Any] = ListenerContext(self._site, definition.group, entry, attempt, self._deps)
-            work = handlers.call(definition.handler.fn, definition.handler.style, self._site.threads, None, ctx, event)
-            doing.set(ctx)
+            handler = self._apart.run(self._attempt(ctx, event))
+            self._acks.send_if_it_waits(handler)
             try:
-                with Watch(ctx._work()) if installed else nullcontext():
-                    await handlers.attempt(self._site.clock, work, retries.timeout, "listener_failed", "the handler")
+                await handler
                 break
             except handlers.Failed as failed:
                 if attempt > retries.count:
@@ -139,10 +132,16 @@ class Listener:
                     attempt,
                     summary(failed.outcome),
                 )
-            finally:
-                doing.set(None)
+            self._acks.send()
             await self._site.clock.sleep(backoff(retries.backoff, attempt))
         return None
+
+    async def _attempt(self, ctx: ListenerContext[Any], event: object) -> None:
+        site, handler, timeout = self._site, self._definition.handler, self._definition.retries.timeout
+        start = handlers.starter(partial(handler.fn, ctx, event), handler.style, site.threads, None)
+        doing.set(ctx)
+        with Watch(ctx._work()) if installed else nullcontext():
+            await handlers.attempt(site.clock, self._apart, start, timeout, "listener_failed", "the handler")
 
 
 async def catch_up(store: Store, groups: list[str]) -> None:

@@ -2,19 +2,22 @@
 
 import asyncio
 
+from msgspec import Struct
+
 from .gates import Gate, take_all
 from .slots import Slots
 
 
-class Seat:
+class Seat(Struct):
     """It is made holding both. A parked agent leaves it, and takes it again to go on."""
 
-    __slots__ = ("_borrowed", "_gates", "_has_permits", "_has_slot", "_queue", "_retaking", "_slots")
-
-    def __init__(self, slots: Slots, gates: tuple[Gate, ...], queue: str, borrowed: bool) -> None:
-        self._slots, self._gates, self._queue, self._borrowed = slots, gates, queue, borrowed
-        self._has_slot = self._has_permits = True
-        self._retaking: asyncio.Lock | None = None
+    _slots: Slots
+    _gates: tuple[Gate, ...]
+    _queue: str
+    _borrowed: bool
+    _has_slot: bool = True
+    _has_permits: bool = True
+    _retaking: asyncio.Lock | None = None
 
     @property
     def held(self) -> bool:

@@ -45,6 +45,15 @@ class Job(Struct):
     fields: Fields
     seat: Seat
     acquit: Callable[[], None] | None = None
+    task: asyncio.Task[None] | None = None
+    begun: bool = False
+    interrupted: bool = False
+
+    def interrupt(self) -> None:
+        """A task that was cancelled before it began would not clean up, so that one looks at the flag."""
+        self.interrupted = True
+        if self.task and self.begun:
+            self.task.cancel()
 
 
 class Site:
@@ -60,7 +69,7 @@ class Site:
         self.draining = False
         self.lost = asyncio.Event()
         self.background: set[asyncio.Task[Any]] = set()
-        self.calls: dict[str, asyncio.Task[Any]] = {}
+        self.calls: dict[str, Job] = {}
         self._cancelled: dict[str, bool] = {}
         self.mail_hearers: dict[str, list[Callable[[], None]]] = {}
 
@@ -70,7 +79,7 @@ class Site:
 
     def cancel_call(self, id: str) -> None:
         if id in self.calls:
-            self.calls[id].cancel()
+            self.calls[id].interrupt()
         else:
             # The hint can overtake the claim, which comes on another connection.
             self._cancelled[id] = True

@@ -51,6 +51,13 @@ class Slots:
         self._lent -= 1
         return True
 
+    def take_up_to(self, wanted: int, queue: str) -> list[bool]:
+        """As `take` would give for each slot that there is room for."""
+        count = min(wanted, self.room(queue))
+        own = min(count, self._free)
+        self._free, self._lent = self._free - own, self._lent - (count - own)
+        return [False] * own + [True] * (count - own)
+
     def give(self, queue: str, borrowed: bool) -> None:
         if borrowed:
             self._lent += 1

@@ -65,7 +65,7 @@ class Source:
             gates,
             run,
         )
-        self.jobs: dict[str, asyncio.Task[None]] = {}
+        self.jobs: dict[str, Job] = {}
         self._unstarted: set[str] = set()
         self._lanes = _lanes_of(queue, gates)
         self._claiming = asyncio.Lock()
@@ -86,7 +86,7 @@ class Source:
         async with self._claiming:
             self.task.cancel()
         for entry in self._unstarted:
-            self.jobs[entry].cancel()
+            self.jobs[entry].interrupt()
 
     async def recover(self) -> None:
         """Put back entries that Redis delivered to this worker in a reply that was lost."""
@@ -150,7 +150,7 @@ class Source:
 
     def _take_slots(self, wanted: int) -> list[bool]:
         slots = self._site.slots
-        taken = [slots.take(self._queue) for _ in range(min(wanted, slots.room(self._queue)))]
+        taken = slots.take_up_to(wanted, self._queue)
         slots.offer()
         return taken
 
@@ -165,35 +165,44 @@ class Source:
         return entries
 
     def _start(self, job: Job) -> None:
-        task = self.jobs[job.entry] = self._site.store.loop.create_task(self._work(job), name=self._label)
-        # A callback, since a task that is cancelled before its first step never enters a `finally`.
-        task.add_done_callback(lambda _: self._ended(job, task))
+        self.jobs[job.entry] = job
+        job.task = self._site.store.loop.create_task(self._work(job), name=self._label)
 
     async def _work(self, job: Job) -> None:
-        if "crashes" in job.fields and int(job.fields["crashes"]) >= SUSPECT:
-            self._unstarted.add(job.entry)
-            try:
-                job.seat.leave()  # A long line of suspects must not keep other work out.
-                job.acquit = await self._site.trials.begin(self._shard, self._queue, job.entry)
-                await job.seat.retake()
-            finally:
-                self._unstarted.discard(job.entry)
-        await self._run(job)
+        job.begun = True
+        try:
+            if job.interrupted:
+                raise asyncio.CancelledError
+            if "crashes" in job.fields and int(job.fields["crashes"]) >= SUSPECT:
+                await self._await_trial(job)
+            await self._run(job)
+        except (Exception, asyncio.CancelledError) as error:
+            self._cut_short(job, error)
+        else:
+            if job.acquit:
+                job.acquit()
+        finally:
+            if self.jobs.get(job.entry) is job:
+                del self.jobs[job.entry]
+            job.task = None
+            job.seat.leave()
 
-    def _ended(self, job: Job, task: asyncio.Task[None]) -> None:
-        if self.jobs.get(job.entry) is task:
-            del self.jobs[job.entry]
-        job.seat.leave()
-        error = None if task.cancelled() else task.exception()
-        crashed = error is not None and not isinstance(error, LeaseLost | Unavailable)
+    async def _await_trial(self, job: Job) -> None:
+        self._unstarted.add(job.entry)
+        try:
+            job.seat.leave()  # A long line of suspects must not keep other work out.
+            job.acquit = await self._site.trials.begin(self._shard, self._queue, job.entry)
+            await job.seat.retake()
+        finally:
+            self._unstarted.discard(job.entry)
+
+    def _cut_short(self, job: Job, error: BaseException) -> None:
+        """Harmless if the entry has moved on. A fault that is not the engine's doing is a crash, so it cannot loop."""
+        crashed = not (job.interrupted or self._shard.closed or isinstance(error, LeaseLost | Unavailable))
         if crashed:
             log.error("The worker %s failed while running %s", self._site.worker, self._label, exc_info=error)
-        if task.cancelled() or error:
-            # Harmless if the entry has moved on. A fault of the worker's own counts as a crash, so it cannot loop.
-            subject = job.fields.get("call") or job.fields.get("agent", "")
-            self._site.in_background(self._put_back(job, subject, crashed))
-        elif job.acquit:
-            job.acquit()
+        subject = job.fields.get("call") or job.fields.get("agent", "")
+        self._site.in_background(self._put_back(job, subject, crashed))
 
     async def _put_back(self, job: Job, subject: str, crashed: bool) -> None:
         try:

@@ -9,12 +9,14 @@ from typing import Any, Self
 import msgspec
 
 from ..model.entries import Fields
-from ..store.commands.base import Effect, Reply, flatten, pairs
+from ..store.commands.base import OK, Effect, flatten, pairs
 from ..store.commands.ownership import Commit, LogEntry, Open
 from ..store.commands.streams import PAGE
-from ..store.store import FOREVER, accepted
-from .lease import LeaseLost
+from ..store.store import FOREVER
+from .lease import owned
 from .site import Job, Site
+
+_BLANK = Commit()
 
 
 class Tenure:
@@ -27,19 +29,23 @@ class Tenure:
         self.unread = False
         self.behind = False  # The inbox has more pages; a new owner would begin again at the first.
         self.before_commit: Callable[[Commit], None] | None = None
-        self._blank = self._new_draft()
-        self.draft = self._new_draft()
+        self.draft = Commit()
         self._seen = "0-0"
         self._commits = 0
-        self._committing = asyncio.Lock()
         self._stirred = False
         self._resting: asyncio.Future[None] | None = None
+        self._rest_ends: float | None = None
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = 0.0
 
     def __enter__(self) -> Self:
         self.site.mail_hearers.setdefault(self.name, []).append(self._hear)
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+            self._alarm = None
         hearers = self.site.mail_hearers[self.name]
         hearers.remove(self._hear)
         if not hearers:
@@ -47,7 +53,7 @@ class Tenure:
 
     @property
     def dirty(self) -> bool:
-        return self.draft != self._blank
+        return self.draft != _BLANK
 
     async def open(self, deadline: int | None, retention: int | None) -> tuple[Fields, list[Any], Fields]:
         """The head, the first page of the log, and the snapshot."""
@@ -60,7 +66,7 @@ class Tenure:
             deadline=deadline,
             retention=retention,
         )
-        _, head, log, seen, inbox, snapshot = await self._send(command)
+        _, head, log, seen, inbox, snapshot = owned(await self.job.shard.submit(command, FOREVER))
         self._take_in(seen, inbox)
         return pairs(head), log, pairs(snapshot)
 
@@ -71,34 +77,28 @@ class Tenure:
         self.draft.effects.append(msgspec.json.encode(effect).decode())
 
     def discard_draft(self) -> None:
-        self.draft = self._new_draft()
+        self.draft = Commit()
 
     async def commit(
         self, state: str, *, waiting_on: str | None = None, idle: bool = False, disown: bool = False
     ) -> str:
         """Gives the state that it is now in, which is "queued" if there was mail to stop it parking."""
-        async with self._committing:
-            return await self._commit(state, waiting_on, idle, disown)
-
-    async def flush(self) -> None:
-        async with self._committing:
-            if self.dirty:
-                await self._commit("running", None, False, False)
-
-    async def _commit(self, state: str, waiting_on: str | None, idle: bool, disown: bool) -> str:
-        commit, self.draft, self.unread = self.draft, self._new_draft(), False
+        commit, self.draft, self.unread = self.draft, Commit(), False
         self._commits += 1
+        commit.agent, commit.entry, commit.worker = self.name, self.job.entry, self.site.worker
         commit.number, commit.seen = self._commits, self._seen
-        commit.state = "queued" if state == "parked" and self.inbox else state
+        now_in = commit.state = "queued" if state == "parked" and self.inbox else state
         commit.waiting_on, commit.idle, commit.disown, commit.handover = waiting_on, idle, disown, self.site.draining
         if self.before_commit:
             self.before_commit(commit)
-        _, *news = await self._send(commit)
-        now_in, seen, inbox = news or (commit.state, commit.seen, [])
-        self._take_in(seen, inbox)
+        if (reply := await self.job.shard.submit(commit, FOREVER)) is OK:
+            self.behind = False
+        else:
+            _, now_in, seen, inbox = owned(reply)
+            self._take_in(seen, inbox)
         if self.job.acquit and (commit.advanced or state != "running"):
             self.job.acquit()
-        return str(now_in)
+        return now_in
 
     def stir(self) -> None:
         """End the present or the next `rest`."""
@@ -110,13 +110,10 @@ class Tenure:
         """Wait to be stirred. False if the time ran out."""
         if not self._stirred:
             loop = self.site.store.loop
-            resting = self._resting = loop.create_future()
-            timer = None if timeout is None else loop.call_later(timeout, _end, resting)
-            try:
-                await resting
-            finally:
-                if timer:
-                    timer.cancel()
+            self._resting = loop.create_future()
+            self._rest_ends = None if timeout is None else loop.time() + timeout
+            self._set_alarm()
+            await self._resting
         stirred, self._stirred = self._stirred, False
         return stirred
 
@@ -151,8 +148,21 @@ class Tenure:
         self.unread = True
         self.stir()
 
-    def _new_draft(self) -> Commit:
-        return Commit(agent=self.name, entry=self.job.entry, worker=self.site.worker)
+    def _set_alarm(self) -> None:
+        """Most rests are cut short, so an alarm is left to ring early rather than set afresh for each."""
+        if self._rest_ends is not None and not (self._alarm and self._alarm_at <= self._rest_ends):
+            if self._alarm:
+                self._alarm.cancel()
+            self._alarm_at = self._rest_ends
+            self._alarm = self.site.store.loop.call_at(self._alarm_at, self._ring)
+
+    def _ring(self) -> None:
+        self._alarm = None
+        if self._resting and not self._resting.done():
+            if self._rest_ends == self._alarm_at:
+                self._resting.set_result(None)
+            else:
+                self._set_alarm()
 
     def _take_in(self, seen: str, entries: list[Any]) -> None:
         self._seen = seen
@@ -161,13 +171,21 @@ class Tenure:
         self.behind = len(entries) == PAGE
         self.unread |= self.behind
 
-    async def _send(self, command: Open | Commit) -> Reply:
-        reply = await self.job.shard.submit(command, FOREVER)
-        if reply[0] == "lease_lost":
-            raise LeaseLost
-        return accepted(reply)
 
+class OverlappingTenure(Tenure):
+    """For an owner that goes on working while a commit is under way. Its commits take turns."""
 
-def _end(resting: asyncio.Future[None]) -> None:
-    if not resting.done():
-        resting.set_result(None)
+    def __init__(self, site: Site, job: Job, kind: str) -> None:
+        super().__init__(site, job, kind)
+        self._committing = asyncio.Lock()
+
+    async def commit(
+        self, state: str, *, waiting_on: str | None = None, idle: bool = False, disown: bool = False
+    ) -> str:
+        async with self._committing:
+            return await super().commit(state, waiting_on=waiting_on, idle=idle, disown=disown)
+
+    async def flush(self) -> None:
+        async with self._committing:
+            if self.dirty:
+                await super().commit("running")

@@ -63,12 +63,24 @@ def log(agent: str) -> str:
     return "log:" + agent
 
 
+def head(agent: str) -> str:
+    """String: an agent's state, as JSON."""
+    return "agent:" + agent
+
+
+def running(agent: str) -> tuple[str, ...]:
+    """What an agent touches as it runs."""
+    return (
+        head(agent),
+        log(agent),
+        "inbox:" + agent,  # stream: messages, calls and outcomes that it has yet to take
+        "waits:" + agent,  # hash: who waits for what
+    )
+
+
 def agent(name: str) -> tuple[str, ...]:
     return (
-        "agent:" + name,  # hash: the head
-        log(name),
-        "inbox:" + name,  # stream: messages, calls and outcomes that it has yet to take
-        "waits:" + name,  # hash: who waits for what
+        *running(name),
         "children:" + name,  # sorted set: running children to release with it
         "past:" + name,  # hash: where earlier generations are in the log
     )

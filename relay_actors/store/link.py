@@ -15,7 +15,7 @@ from . import keys, scripts
 from .endpoints import Endpoint, ask, hang_up
 from .health import describe
 
-Call = tuple[str, Sequence[str], Sequence[bytes]]
+Call = tuple[str, Sequence[str], Sequence[bytes | str]]
 """A script's name, its keys and its arguments."""
 
 # The server is there but cannot serve this slot just now: a failover, a migration, a restart.
@@ -97,7 +97,7 @@ class Link:
         self.connections_made += 1
         return connection
 
-    def _pack(self, name: str, declared: Sequence[str], arguments: Sequence[bytes]) -> bytes:
+    def _pack(self, name: str, declared: Sequence[str], arguments: Sequence[bytes | str]) -> bytes:
         script = scripts.load(name, self._shebang)
         head = ("EVALSHA", script.sha) if name in self._loaded else ("EVAL", script.source)
         self._loaded.add(name)

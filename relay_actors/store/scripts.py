@@ -10,6 +10,12 @@ from msgspec import Struct
 from .keys import SHARD_KEYS
 
 _INCLUDE = re.compile(r"^--@include (\w+)\n", re.MULTILINE)
+_COMMENT = re.compile(r"^ *--.*\n", re.MULTILINE)
+# A statement of the top level begins at the margin, as does the line that closes one.
+_STATEMENT = re.compile(r"^(?=\S)(?!end\b|[})])", re.MULTILINE)
+_DEFINED = re.compile(r"local (?:function (\w+)|(\w+) =)")
+_WORD = re.compile(r"\w+")
+_SETTING = re.compile(r"\bcontext\.(\w+)")
 
 # At `maxmemory` these are refused before their first write. All the others run, so that accepted work can finish.
 _NEW_WORK = frozenset({"invoke", "invoke_actor", "spawn", "retry", "send", "membership"})
@@ -20,6 +26,7 @@ class Script(Struct, frozen=True):
     sha: str
     wakes_agents: bool
     shard_keys: tuple[str, ...]
+    settings: frozenset[str]
 
 
 @cache
@@ -29,9 +36,22 @@ def load(name: str, shebang: bool) -> Script:
     _include("core", included)
     body = _expand(name, included)
     header = "" if not shebang else "#!lua\n" if name in _NEW_WORK else "#!lua flags=allow-oom\n"
-    source = (header + "\n".join([*included.values(), body])).encode()
-    named = tuple(key for key in SHARD_KEYS if f'"{key}"'.encode() in source)
-    return Script(source, sha1(source, usedforsecurity=False).hexdigest(), "inbox" in included, named)
+    text = header + _without_unused("\n".join([*included.values(), body]))
+    source, named = text.encode(), tuple(key for key in SHARD_KEYS if f'"{key}"' in text)
+    sha = sha1(source, usedforsecurity=False).hexdigest()
+    return Script(source, sha, "inbox" in included, named, frozenset(_SETTING.findall(text)))
+
+
+def _without_unused(text: str) -> str:
+    """Redis makes a script's functions and tables afresh at every call, which is most of what a small batch costs."""
+    kept: list[str] = []
+    used: set[str] = set()
+    for statement in reversed(_STATEMENT.split(_COMMENT.sub("", text))):
+        defined = _DEFINED.match(statement)
+        if not defined or (defined[1] or defined[2]) in used:
+            kept.append(statement)
+            used.update(_WORD.findall(statement))
+    return "".join(reversed(kept))
 
 
 def _include(library: str, included: dict[str, str]) -> None:

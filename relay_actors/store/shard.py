@@ -4,15 +4,15 @@ import asyncio
 import contextvars
 from collections import deque
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
-import msgspec
+from msgspec import Struct
 
 from ..model.durations import backoff, milliseconds, seconds
 from ..model.errors import RelayError, Unavailable
 from ..model.settings import Settings
 from . import keys, scripts
-from .commands.base import Command, Reply
+from .commands.base import OK, Command, Reply, encode
 from .endpoints import Endpoint
 from .health import Health, describe
 from .link import OUTAGES, Call, Link
@@ -21,13 +21,23 @@ from .link import OUTAGES, Call, Link
 BATCH_COMMANDS = 64
 BATCH_BYTES = 1024 * 1024
 
-_encode = msgspec.json.Encoder().encode
+
+class Receiver(Protocol):
+    """Whatever takes a command's reply: a future, or something that need not wake a task for it."""
+
+    def done(self) -> bool:
+        """If so, the command is not sent, or not sent again."""
+
+    def set_result(self, reply: Reply, /) -> None: ...
+
+    def set_exception(self, error: Exception, /) -> None: ...
 
 
-class _Waiting(NamedTuple):
+class _Waiting(Struct):
     text: bytes
+    own: Sequence[str]
     keys: Sequence[str]
-    future: asyncio.Future[Reply]
+    receiver: Receiver
     deadline: float
 
 
@@ -45,9 +55,8 @@ class Shard:
         self._label = endpoint.label
         self._health = health
         self._link = Link(endpoint, self._prefix, keys.slot_of(tag), name, settings)
-        self._context = _encode(
-            _context(settings) | {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
-        )
+        self._context = _context(settings) | {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
+        self._contexts: dict[str, bytes] = {}
         self._ready_keys: list[str] = []
         self._patience = seconds(settings.unavailable_after, "unavailable_after")
         self._reply_timeout = seconds(settings.reply_timeout, "reply_timeout")
@@ -55,29 +64,39 @@ class Shard:
         self._waiting: dict[str, deque[_Waiting]] = {}
         self._submitted = asyncio.Event()
         self._sender = self._loop.create_task(self._send_forever(), context=contextvars.Context())
+        self._sender.add_done_callback(lambda _: self._fail_all(Unavailable("this Relay was closed")))
 
     @property
     def connections_made(self) -> int:
         return self._link.connections_made
 
+    @property
+    def closed(self) -> bool:
+        """Also while a loop that is shutting down cancels all its tasks."""
+        return self._sender.done() or self._sender.cancelling() > 0
+
     def submit(self, command: Command, patience: float | None = None) -> asyncio.Future[Reply]:
         """The reply, or `Unavailable` after `patience` seconds without Redis."""
+        future = self._loop.create_future()
+        self.post(command, future, patience)
+        return future
+
+    def post(self, command: Command, receiver: Receiver, patience: float | None) -> None:
         if self._sender.done():
             raise Unavailable("this Relay is closed")
-        future = self._loop.create_future()
+        text, own = command.parts()
         deadline = self._loop.time() + (self._patience if patience is None else patience)
-        queue = self._waiting.get(command.script)
-        if queue is None:
-            queue = self._waiting[command.script] = deque()
-        queue.append(_Waiting(_encode(command), command.keys(), future, deadline))
-        self._submitted.set()
-        return future
+        waiting, script = _Waiting(text, own, command.keys(), receiver, deadline), command.script
+        if script in self._waiting:
+            self._waiting[script].append(waiting)
+        else:
+            self._waiting[script] = deque([waiting])
+            self._submitted.set()
 
     async def close(self) -> None:
         self._sender.cancel()
         await asyncio.wait([self._sender])
         await self._link.close()
-        self._fail_all(Unavailable("this Relay was closed"))
 
     async def _send_forever(self) -> None:
         failures = 0
@@ -119,9 +138,9 @@ class Shard:
         queue, size = self._waiting[name], 0
         while queue and len(batch) < BATCH_COMMANDS and size < BATCH_BYTES:
             waiting = queue.popleft()
-            if not waiting.future.done():
+            if not waiting.receiver.done():
                 batch.append(waiting)
-                size += len(waiting.text)
+                size += sum(map(len, waiting.own), len(waiting.text))
         if not queue:
             del self._waiting[name]
         return batch
@@ -134,21 +153,31 @@ class Shard:
         names = set(script.shard_keys).union(*[waiting.keys for waiting in batch])
         if script.wakes_agents:
             names.update(self._ready_keys)
-        prefix = self._prefix
-        commands = b"[" + b",".join([waiting.text for waiting in batch]) + b"]"
-        return name, [prefix + key for key in names], (self._context, commands)
+        if name not in self._contexts:
+            self._contexts[name] = encode({setting: self._context[setting] for setting in script.settings})
+        arguments: list[bytes | str] = [self._contexts[name]]
+        previous = None
+        for waiting in batch:
+            arguments.append(b"" if waiting.own and waiting.text == previous else waiting.text)
+            arguments += waiting.own
+            previous = waiting.text
+        return name, list(map(self._prefix.__add__, names)), arguments
 
     def _settle(self, name: str, batch: list[_Waiting], result: Any) -> None:
         if isinstance(result, RelayError):
             _fail(batch, result)
+        elif result == 1:
+            for waiting in batch:
+                if not waiting.receiver.done():
+                    waiting.receiver.set_result(OK)
         elif result is None or result[0] == "kinds":
             if result:
                 self._ready_keys = [keys.ready(kind) for kind in result[1]]
             self._put_back(name, batch)
         else:
             for waiting, reply in zip(batch, result, strict=True):
-                if not waiting.future.done():
-                    waiting.future.set_result(["ok"] if reply == 1 else reply)
+                if not waiting.receiver.done():
+                    waiting.receiver.set_result(OK if reply == 1 else reply)
 
     def _give_up_overdue(self, cause: BaseException) -> None:
         now = self._loop.time()
@@ -164,9 +193,10 @@ class Shard:
 
 def _fail(batch: Iterable[_Waiting], error: Exception) -> None:
     for waiting in batch:
-        if not waiting.future.done():
-            waiting.future.set_exception(error)
-            waiting.future.exception()  # Some commands are sent with nobody waiting for them.
+        if not waiting.receiver.done():
+            waiting.receiver.set_exception(error)
+            if isinstance(waiting.receiver, asyncio.Future):
+                waiting.receiver.exception()  # Some commands are sent with nobody waiting for them.
 
 
 def _context(settings: Settings) -> dict[str, Any]:

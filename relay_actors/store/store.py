@@ -55,7 +55,7 @@ class Store:
         self.loop = asyncio.get_running_loop()
         self.health = Health(endpoint.label, quiet=True)
         self.shards: list[Shard] = []
-        self.waiters = Waiters()
+        self.waiters = Waiters(confirming=bool(settings.wait_for_replicas or settings.wait_for_fsync))
         self._cleanup = AsyncExitStack()
 
     async def open(self, shards: int | None, create: bool = True) -> None:
@@ -116,8 +116,12 @@ class Store:
     def shard_of(self, route: int) -> Shard:
         return self.shards[route % len(self.shards)]
 
+    def shard_for(self, command: Command) -> Shard:
+        shards = self.shards
+        return shards[command.route() % len(shards)] if len(shards) > 1 else shards[0]
+
     def submit(self, command: Command, patience: float | None = None) -> asyncio.Future[Reply]:
-        return self.shards[command.route() % len(self.shards)].submit(command, patience)
+        return self.shard_for(command).submit(command, patience)
 
     async def run(self, command: Command, patience: float | None = None) -> Reply:
         return accepted(await self.submit(command, patience))

@@ -203,3 +203,26 @@ async def test_a_step_that_was_cut_off_runs_again_under_the_same_id(app, relay, 
     assert await agent.result() == ["short", "long"]
     assert world.runs == {"short": 1, "long": 2}
     assert ids[0] == ids[1]
+
+
+async def test_a_step_whose_task_group_failed_is_tried_again_in_a_task_that_is_not_being_cancelled(app, relay, serve):
+    cancelling = []
+
+    async def broken():
+        raise KeyError("lead")
+
+    async def fan_out() -> int:
+        cancelling.append(asyncio.current_task().cancelling())
+        if len(cancelling) == 1:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(broken())
+        return len(cancelling)
+
+    @app.agent("fanner")
+    async def fanner(ctx) -> int:
+        return await ctx.options(retries=1, backoff=0.01).step("fan-out", fan_out)
+
+    await serve()
+
+    assert await (await relay.spawn(fanner)).result(30) == 2
+    assert cancelling == [0, 0]

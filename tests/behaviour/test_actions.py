@@ -372,6 +372,22 @@ async def test_a_failure_in_a_task_group_is_not_taken_for_a_cancellation(app, re
         await relay.call(then_hang, timeout=10)
 
 
+async def test_a_handler_that_cancels_its_own_task_fails_and_is_not_put_back(app, relay, serve):
+    runs = []
+
+    @app.action("quitter")
+    async def quitter(ctx):
+        runs.append(ctx.attempt)
+        asyncio.current_task().cancel()
+        await asyncio.Event().wait()
+
+    await serve()
+
+    with pytest.raises(ActionFailed, match="CancelledError"):
+        await relay.call(quitter, timeout=10)
+    assert runs == [1]
+
+
 # Progress
 
 

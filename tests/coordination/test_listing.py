@@ -85,4 +85,4 @@ async def test_a_listing_uses_neither_keys_nor_scan_and_reads_only_the_heads_it_
             assert await listed(relay, kind=collector, status="queued") == ["rare"]
             used = {name.removeprefix("cmdstat_"): stats["calls"] for name, stats in admin.info("commandstats").items()}
     assert not [name for name in used if name == "keys" or name.endswith("scan")]
-    assert (used["zrangebylex"], used["hgetall"]) == (4, 1)
+    assert (used["zrangebylex"], used["get"]) == (4, 1)

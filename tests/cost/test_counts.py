@@ -65,7 +65,7 @@ async def test_calls_made_together_share_their_round_trips(server, relay, serve,
     async with counted(server, 5000) as cost:
         await asyncio.gather(*(relay.call(echo, number) for number in range(5000)))
     assert cost.scripts <= 0.1
-    assert 6 < cost.commands <= 9
+    assert 4 < cost.commands <= 5
 
 
 async def test_a_lone_call_wakes_one_worker_and_no_idle_client(server, relay, serve, connect, echo):
@@ -90,6 +90,38 @@ async def test_a_step_takes_one_round_trip(server, app, relay, serve):
     async with counted(server, 300) as cost:
         await (await relay.spawn(stepper)).result()
     assert 0.5 < cost.scripts <= 1.1
+
+
+async def test_agents_that_run_together_share_their_round_trips_and_push_their_results(server, app, relay, serve):
+    @app.agent("brief")
+    async def brief(ctx, number: int) -> int:
+        return number
+
+    async def run(number):
+        return await (await relay.spawn(brief, number)).result()
+
+    await serve()
+    async with counted(server, 2000) as cost:
+        assert await asyncio.gather(*map(run, range(2000))) == list(range(2000))
+    assert cost.scripts <= 0.2
+    assert 12 < cost.commands <= 24
+
+
+async def test_a_quick_listener_shares_its_acknowledgements(server, app, relay, serve, echo):
+    heard, all_heard = [], asyncio.Event()
+    await asyncio.gather(*(relay.invoke(echo, number, delay=3600) for number in range(2000)))
+
+    @app.listener(echo.invoked(), group="quick")
+    async def quick(ctx, event):
+        heard.append(event.input)
+        if len(heard) == 2000:
+            all_heard.set()
+
+    async with counted(server, 2000) as cost:
+        await serve()
+        await all_heard.wait()
+    assert heard == list(range(2000))
+    assert cost.scripts <= 0.2
 
 
 async def test_a_wait_on_a_finished_agent_takes_one_round_trip_however_long_its_log(server, app, relay, serve):

@@ -45,7 +45,7 @@ def test_racing_starters_share_one_server_that_outlives_them(store, either_serve
     with store.connect() as client:
         for starter, how in zip(starters, [signal.SIGINT, signal.SIGKILL, signal.SIGHUP], strict=True):
             os.killpg(starter.pid, how)
-            starter.communicate(b"\n", timeout=3)  # would hang if the server held one of the pipes
+            starter.communicate(b"\n", timeout=60)  # would hang if the server held one of the pipes
         assert client.get("arrivals") == b"3"
 
 

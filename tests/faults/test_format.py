@@ -74,7 +74,7 @@ async def test_an_agent_replays_past_what_it_does_not_know_and_keeps_it(app, rel
     await agent.send(1)
     await agent.wait_for_idle(PATIENCE)
     write("XADD", "log:a", "*", "type", "agent.teleported", "where", "away")
-    write("HSET", "agent:a", "colour", "blue")
+    write("SETRANGE", "agent:a", write("STRLEN", "agent:a") - 1, ',"colour":"blue"}')
     unknown = write("XADD", "inbox:a", "*", "type", "telepathy", "thought", "hello")
     await agent.send(2)
 
@@ -82,7 +82,7 @@ async def test_an_agent_replays_past_what_it_does_not_know_and_keeps_it(app, rel
     assert "agent.teleported" in [event.type async for event in agent.events()]
     assert (await agent.status()).cause == "completed"
     assert [position for position, _ in write("XRANGE", "inbox:a", "-", "+")] == [unknown]
-    assert write("HGET", "agent:a", "colour") == "blue"
+    assert json.loads(write("GET", "agent:a"))["colour"] == "blue"
 
 
 @pytest.mark.parametrize("worker_options", [{"force_replay": True}], ids=[""])

@@ -125,13 +125,13 @@ async def test_what_a_newer_release_added_is_kept(server, namespace, caplog):
     with server.client() as client:
         prefix = f"{namespace}:{{0}}:"
         client.hset(prefix + "namespace", "colour", "green")
-        client.hset(prefix + "agent:ada", "mood", "calm")
+        client.set(prefix + "agent:ada", client.get(prefix + "agent:ada")[:-1] + ',"mood":"calm"}')
         client.set(prefix + "diary:ada", b"\xfe", ex=3600)
         client.xadd(prefix + "feed", {"type": "agent.dreamt", "agent": "ada", "of": "sheep"})
     found = contents(await exported(server.url, await copy(server, namespace, 3)))
     home = keys.route_of_name("ada") % 3
     assert ["colour", "green"] in found[0, "namespace"]["items"]
-    assert ["mood", "calm"] in found[home, "agent:ada"]["items"]
+    assert '"mood":"calm"' in found[home, "agent:ada"]["items"][0]
     assert (found[home, "diary:ada"]["items"], "expires_at" in found[home, "diary:ada"]) == (["\udcfe"], True)
     assert found[home, "feed"]["items"][-1][1][:6] == ["type", "agent.dreamt", "agent", "ada", "of", "sheep"]
     assert "does not know the keys diary" in caplog.text

@@ -6,6 +6,7 @@ Agents' logs hold digests of this form, so a change to it blocks every agent tha
 from collections.abc import Mapping, Set
 from enum import Enum
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -77,15 +78,18 @@ def _mapping(value: Mapping[Any, Any], path: Path) -> dict[str, Any]:
 
 
 def _record(record: Any, path: Path) -> dict[str, Any]:
-    reduced = _mapping(extras_of(record), path)
-    if isinstance(record, msgspec.Struct) and (config := record.__struct_config__).tag_field:
-        reduced[config.tag_field] = config.tag
+    reduced = {}
     for field, default in _fields_and_defaults(record.__class__):
         if (value := getattr(record, field.name, msgspec.UNSET)) is not msgspec.UNSET:
             item = _field(record, field.key, value, path)
             if default is None or render(item) != default:
                 reduced[field.key] = item
-    return dict(sorted(reduced.items()))
+    if isinstance(record, msgspec.Struct):
+        config = record.__struct_config__
+        others = {config.tag_field: config.tag} if config.tag_field else {}
+    else:
+        others = extras_of(record) and _mapping(extras_of(record), path)
+    return dict(sorted((others | reduced).items())) if others else reduced
 
 
 def _field(record: Any, key: str, value: Any, path: Path) -> Any:
@@ -102,7 +106,8 @@ def _field(record: Any, key: str, value: Any, path: Path) -> Any:
 
 @lru_cache(maxsize=4096)
 def _fields_and_defaults(cls: type) -> list[tuple[Field, bytes | None]]:
-    return [(field, _default(field)) for field in fields_of_class(cls) or ()]
+    """In the order of their keys."""
+    return [(field, _default(field)) for field in sorted(fields_of_class(cls) or (), key=attrgetter("key"))]
 
 
 def _default(field: Field) -> bytes | None:

@@ -17,8 +17,9 @@ from ...store.commands.ownership import Commit
 from ...store.shard import BATCH_COMMANDS
 from ...store.store import FOREVER
 from ..actions import attempt_call, is_dead_letter, pause_before_retry, report_on
+from ..handlers import Apart
 from ..site import Job, Site
-from ..tenure import Tenure
+from ..tenure import OverlappingTenure
 from .context import ActorContext
 
 log = logging.getLogger("relay_actors")
@@ -29,7 +30,7 @@ _TURNS_IN_A_ROW = 64
 
 
 async def run_actor(site: Site, actor: Actor[Any], deps: Any, job: Job) -> None:
-    with Tenure(site, job, actor.kind) as tenure:
+    with OverlappingTenure(site, job, actor.kind) as tenure:
         head, _, snapshot = await tenure.open(None, None)
         if "actor" not in head:
             tenure.draft.exit = {
@@ -57,11 +58,11 @@ class _Run:
     """A turn does not wait for the one before it to be recorded. Commits keep their order; a lost one ends the run."""
 
     def __init__(
-        self, tenure: Tenure, actor: Actor[Any], deps: Any, state: Any, folded: int, poisoned: str | None
+        self, tenure: OverlappingTenure, actor: Actor[Any], deps: Any, state: Any, folded: int, poisoned: str | None
     ) -> None:
         self._tenure, self._site, self._actor, self._deps = tenure, tenure.site, actor, deps
         self._state, self._unsaved, self._poisoned = state, folded, poisoned
-        self._task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
+        self._apart = Apart()
         self._flushing: set[asyncio.Task[None]] = set()
         tenure.before_commit = self._add_snapshot
 
@@ -98,7 +99,7 @@ class _Run:
         elif definition is None:
             report.outcome = {"code": "action_not_found", "error": f"there is no action {report.action!r}"}
         else:
-            self._site.calls[report.call] = self._task
+            self._site.calls[report.call] = self._tenure.job
             try:
                 report.outcome = await self._attempts(definition, call, report)
             finally:
@@ -125,7 +126,7 @@ class _Run:
             )
             ctx.attempt = attempt
             try:
-                outcome = await attempt_call(self._site, definition, ctx, call["input"])
+                outcome = await self._apart.run(attempt_call(self._site, definition, ctx, call["input"], self._apart))
             finally:
                 ctx._ended = True
             if "value" in outcome:
@@ -161,7 +162,7 @@ class _Run:
         def ended(task: asyncio.Task[None]) -> None:
             self._flushing.discard(task)
             if not task.cancelled() and task.exception():
-                self._task.cancel()
+                self._tenure.job.interrupt()
 
         task = asyncio.create_task(self._tenure.flush())
         self._flushing.add(task)

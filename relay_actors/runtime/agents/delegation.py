@@ -39,7 +39,7 @@ async def call(
     operation = _call_operation(journal, "call", "work", command, input, key)
     operation.timeout_ms, command.waiter = timeout_ms, journal.address(operation)
     future = issue_effect(journal, operation, command)
-    if operation.step:
+    if operation.step and scope.lend:
         with scope.lend(queue_of(command)):
             await future
     outcome = await future

@@ -183,12 +183,13 @@ class Journal:
         self._live = True
         if not self._new:
             return
-        batch = [self._new.popleft() for _ in range(min(len(self._new), _PER_COMMIT))]
-        batch = [operation for operation in batch if operation in self.pending]
-        for operation in batch:
-            if rival := self.history.rival_of(operation):
-                self.block(f"The log has {rival}, but the code now makes {operation}.")
-                return
+        batch: list[Operation] = []
+        while self._new and len(batch) < _PER_COMMIT:
+            if (operation := self._new.popleft()) in self.pending:
+                if rival := self.history.rival_of(operation):
+                    self.block(f"The log has {rival}, but the code now makes {operation}.")
+                    return
+                batch.append(operation)
         for operation in batch:
             if operation.role == "step" and not steps:
                 self._close(operation)
@@ -230,7 +231,7 @@ class Journal:
 
     def has_outcomes_only(self) -> bool:
         """Whether the next commit records outcomes, and leaves nothing running or half handed in."""
-        return bool(self._staged) and not self.pending.has("step")
+        return bool(self._staged) and not self.pending.steps
 
     def abandon_all(self) -> None:
         """Take back every timer, question and watch, since no later replay will wait for them."""
@@ -241,7 +242,7 @@ class Journal:
     def close(self) -> None:
         """Stop the steps and unwind the function, whose `finally` blocks can now record and start nothing."""
         self._closed = True
-        for operation in list(self.pending.with_role("step")):
+        for operation in list(self.pending.steps):
             if operation.undo:
                 operation.undo()
         self.loop.close()

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from ...model.entries import Fields
 from ...model.outcomes import Wait
+from ...store import keys
 
 Role = Literal["instant", "step", "receipt", "work", "rest", "filed"]
 """What it means for the agent while the operation is open.
@@ -29,13 +30,18 @@ COMPANION = ".outcome"
 class Step(Struct, eq=False):
     """One attempt at a step. It has `borrowed` the messages that it received: it consumes them if it finishes."""
 
-    id: str
+    lineage: str
+    key: str
     name: str
     owner: object
     attempt: int
     borrowed: dict["Operation", tuple[str, Fields]] = field(default_factory=dict)
     operations: set["Operation"] = field(default_factory=set)
     ended: bool = False
+
+    @property
+    def id(self) -> str:
+        return keys.derived_id(self.lineage, self.key)
 
 
 running_step: ContextVar[Step | None] = ContextVar("running_step", default=None)

@@ -16,6 +16,7 @@ class Pending:
     def __init__(self) -> None:
         self._by_key: dict[str, Operation] = {}
         self._by_role: dict[Role, dict[str, Operation]] = {role: {} for role in _ROLES}
+        self.steps = self._by_role["step"].values()
 
     def __contains__(self, operation: Operation) -> bool:
         return operation.key in self._by_key
@@ -42,6 +43,10 @@ class Pending:
 
     def has(self, *roles: Role) -> bool:
         return any(map(self._by_role.get, roles))
+
+    def is_working(self) -> bool:
+        """Whether a step is running, rather than waiting for a permit."""
+        return any(not step.wait or step.wait.type != "permit" for step in self.steps)
 
     def waiting_on(self) -> str | None:
         """What `status()` shows, as JSON."""

@@ -190,7 +190,7 @@ async def recorded_read(
 ) -> Any:
     """Read from Redis once, and record the answer, or that there was none."""
 
-    async def work() -> Outcome:
+    async def work(_owner: object) -> Outcome:
         while True:
             try:
                 return {"value": msgspec.json.encode(await read()).decode()}

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from contextlib import nullcontext
-from itertools import count
 from typing import Any
 
 from ...client.stamping import headers_for
@@ -90,7 +89,9 @@ class Run:
     async def run(self) -> None:
         journal, going_on = self._journal, True
         while going_on:
-            await self.advance()
+            if not self.advance():
+                await asyncio.sleep(0)  # A long replay must not hold up the rest of the worker.
+                continue
             if not journal.verdict and not self.function.done():
                 journal.begin_new(steps=not self._site.draining)
             if journal.verdict or self.function.done():
@@ -98,7 +99,7 @@ class Run:
                 return
             if journal.stage():
                 going_on = await self._record_outcomes()
-            elif journal.pending.has("step") or not journal.pending.has("receipt", "work", "rest"):
+            elif journal.pending.steps or not journal.pending.has("receipt", "work", "rest"):
                 going_on = await self._wait_running()
             else:
                 going_on = await self._park()
@@ -114,32 +115,37 @@ class Run:
             raise
         return await (handler.fn(ctx, input) if handler.takes_input else handler.fn(ctx))
 
-    async def advance(self) -> None:
-        """Give the function its outcomes one at a time, letting every branch run until it blocks after each."""
+    def advance(self) -> bool:
+        """Give the function its outcomes one at a time, letting every branch run until it blocks after each.
+
+        False if it stopped early, to let the worker's loop turn.
+        """
         journal = self._journal
-        for turn in count(1):
-            blocked = journal.loop.run_ready()
-            if blocked and (journal.verdict or self.function.done() or not journal.deliver_next()):
-                return
-            if not blocked or turn % PAGE == 0:
-                await asyncio.sleep(0)  # A long replay must not hold up the rest of the worker.
+        for _ in range(PAGE):
+            if not journal.loop.run_ready():
+                break
+            if journal.verdict or self.function.done() or not journal.deliver_next():
+                return True
+        return False
 
     async def _record_outcomes(self) -> bool:
         journal = self._journal
         if self._site.options.force_replay and journal.has_outcomes_only():
             return await self._hand_over()
-        if not await self._commit_running(self._shown if journal.pending.has("step") else None):
+        if not await self._commit_running(self._shown if journal.pending.steps else None):
             return False
         journal.committed()
-        return journal.pending.has("step") or await self._tenure.retake_seat() or await self._hand_over()
+        if journal.pending.steps or self._tenure.job.seat.held:
+            return True
+        return await self._tenure.retake_seat() or await self._hand_over()
 
     async def _wait_running(self) -> bool:
         """Steps are running, or the function awaits something that is not the context's, so it cannot park."""
         journal, tenure = self._journal, self._tenure
-        working = any(not step.wait or step.wait.type != "permit" for step in journal.pending.with_role("step"))
+        working = journal.pending.is_working()
         if self._site.draining and not working:
             return await self._hand_over()
-        if journal.pending.has("step") and not working:
+        if journal.pending.steps and not working:
             tenure.job.seat.leave_slot()
         if tenure.dirty or tenure.unread:
             return await self._commit_running(self._shown)
@@ -172,7 +178,7 @@ class Run:
     async def _commit_running(self, waiting_on: str | None) -> bool:
         self._shown = waiting_on
         # An agent that was parked and has no seat yet is waiting for a worker, though it is in this one's memory.
-        seated = self._tenure.job.seat.held or self._journal.pending.has("step")
+        seated = self._tenure.job.seat.held or self._journal.pending.steps
         if await self._tenure.commit("running" if seated else "queued", waiting_on=waiting_on) != "exited":
             return True
         self.ending = {}, "interrupted"

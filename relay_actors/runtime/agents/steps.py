@@ -21,7 +21,6 @@ from ...model.outcomes import Wait
 from ...model.payloads import Schema
 from ...model.settings import admit_name, write_payload
 from ...model.signatures import Style, function_behind, return_type, style_of
-from ...store import keys
 from .. import handlers
 from ..gates import Gate, take_all
 from ..lease import LeaseLost
@@ -40,27 +39,46 @@ class StepPolicy(Struct, frozen=True):
     id: str | None = None
 
 
-def perform(journal: Journal, operation: Operation, work: Callable[[], Awaitable[Outcome]]) -> asyncio.Future[Fields]:
-    """Issue an operation whose outcome comes from running `work` on this worker."""
-    context, site = contextvars.copy_context(), journal.tenure.site
+class _Performance(Struct):
+    """The task of an operation whose outcome comes from running `work` on this worker."""
 
-    async def run() -> None:
+    journal: Journal
+    operation: Operation
+    work: Callable[[handlers.Owner], Awaitable[Outcome]]
+    context: contextvars.Context
+    task: asyncio.Task[None] | None = None
+    interrupted: bool = False
+
+    def begin(self) -> None:
+        operation, tenure = self.operation, self.journal.tenure
+        name = f"the {operation.kind} {operation.name!r} of {tenure.name!r}"
+        self.task = tenure.site.store.loop.create_task(self._run(), name=name, context=self.context)
+        operation.undo = self._interrupt
+
+    def _interrupt(self) -> None:
+        self.interrupted = True
+        if self.task:
+            self.task.cancel()
+            self.task = None
+
+    async def _run(self) -> None:
         try:
-            outcome = await work()
+            outcome = await self.work(self)
         except LeaseLost:
-            site.lost.set()
+            self.journal.tenure.site.lost.set()
             return
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if self.interrupted:
+                return
             outcome = failure("step_failed", error)
         phase = "completed" if "value" in outcome else "failed"
-        journal.arrive(operation, operation.entry(phase, outcome))
+        self.journal.arrive(self.operation, self.operation.entry(phase, outcome))
 
-    def begin() -> None:
-        name = f"the {operation.kind} {operation.name!r} of {journal.tenure.name!r}"
-        task = site.store.loop.create_task(run(), name=name, context=context)
-        operation.undo = task.cancel  # type: ignore[assignment]
 
-    operation.begin = begin
+def perform(
+    journal: Journal, operation: Operation, work: Callable[[handlers.Owner], Awaitable[Outcome]]
+) -> asyncio.Future[Fields]:
+    operation.begin = _Performance(journal, operation, work, contextvars.copy_context()).begin
     return journal.issue(operation)
 
 
@@ -82,10 +100,10 @@ async def run_step(
     if outer := journal.current_step():
         raise RuntimeError(f"the step {name!r} is inside the step {outer.name!r}; call the function itself there")
     style, schema = _shape_of(fn)
-    gates = site.gates.of(policy.limits)
+    gates = site.gates.of(policy.limits) if policy.limits else ()
     operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id)
     operation.wait = Wait("step", name)
-    call = partial(handlers.call, partial(fn, *args, **kwargs), style, site.threads, progress)
+    call = handlers.starter(partial(fn, *args, **kwargs), style, site.threads, progress)
     outcome = await perform(journal, operation, _Attempts(journal, operation, policy.retries, gates, call, schema).run)
 
     if "value" not in outcome:
@@ -118,15 +136,14 @@ class _Attempts(Struct):
     call: Callable[[], Awaitable[Any]]
     schema: Schema[Any]
 
-    async def run(self) -> Outcome:
-        clock = asyncio.get_running_loop().time
-        began, attempt = clock(), 1
-        id = keys.derived_id(self.journal.lineage, self.operation.key)
+    async def run(self, owner: handlers.Owner) -> Outcome:
+        site = self.journal.tenure.site
+        began, attempt = site.store.loop.time(), 1
         while True:
-            step = Step(id, self.operation.name, self.journal, attempt)
+            step = Step(self.journal.lineage, self.operation.key, self.operation.name, self.journal, attempt)
             outcome: Outcome | None = None
             try:
-                outcome = await self._attempt(step)
+                outcome = await self._attempt(step, owner)
             except handlers.Failed as failed:
                 log.warning(
                     "The step %r of %r failed: %s", step.name, self.journal.tenure.name, summary(failed.outcome)
@@ -135,31 +152,34 @@ class _Attempts(Struct):
             finally:
                 self._end(step, finished=outcome is not None)
             if outcome:
-                return outcome | {"seconds": f"{clock() - began:.3f}"}
-            await self.journal.tenure.site.clock.sleep(backoff(self.retries.backoff, attempt))
+                outcome["seconds"] = f"{site.store.loop.time() - began:.3f}"
+                return outcome
+            await site.clock.sleep(backoff(self.retries.backoff, attempt))
             attempt += 1
 
-    async def _attempt(self, step: Step) -> Outcome:
+    async def _attempt(self, step: Step, owner: handlers.Owner) -> Outcome:
         tenure = self.journal.tenure
         if self.gates:
             self.operation.wait = Wait("permit", step.name)
             tenure.stir()
             await take_all(self.gates, 1)
-        try:
             self.operation.wait = Wait("step", step.name)
-            await tenure.job.seat.retake()
+        try:
+            if not tenure.job.seat.held:
+                await tenure.job.seat.retake()
             running_step.set(step)
             if not installed:
-                return self._outcome(await self._run_function())
+                return self._outcome(await self._run_function(owner))
             with Watch(self.journal._work()) as watch:
-                watch.ended(outcome := self._outcome(await self._run_function()))
+                watch.ended(outcome := self._outcome(await self._run_function(owner)))
             return outcome
         finally:
             for gate in self.gates:
                 gate.give(1)
 
-    def _run_function(self) -> Awaitable[Any]:
-        return handlers.attempt(self.journal.tenure.site.clock, self.call(), self.retries.timeout, "step_failed", "it")
+    def _run_function(self, owner: handlers.Owner) -> Awaitable[Any]:
+        clock = self.journal.tenure.site.clock
+        return handlers.attempt(clock, owner, self.call, self.retries.timeout, "step_failed", "it")
 
     def _outcome(self, value: object) -> Outcome:
         settings = self.journal.tenure.site.settings

@@ -82,7 +82,9 @@ async def _run_out(run: Run, journal: Journal) -> Rehearsal:
     """Go on as a worker would for as long as that may match more, but begin no step and drop each commit."""
     history, recorded = journal.history, len(journal.history.unmatched())
     while True:
-        await run.advance()
+        if not run.advance():
+            await asyncio.sleep(0)
+            continue
         if not journal.verdict and not run.function.done():
             for step in journal.pending.with_role("step"):
                 step.begin = None

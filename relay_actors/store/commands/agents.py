@@ -77,7 +77,7 @@ class ReadHead(OnAgent, kw_only=True):
     snapshot: bool = False
 
     def keys(self) -> Sequence[str]:
-        return keys.agent(self.agent)[0], keys.snapshot(self.agent)
+        return keys.head(self.agent), keys.snapshot(self.agent)
 
 
 class ReadLog(OnAgent, kw_only=True):

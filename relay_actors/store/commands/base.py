@@ -4,12 +4,18 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any, ClassVar
 
+import msgspec
 from msgspec import Struct
 
 from .. import keys
 
 Reply = list[Any]
 """`["ok", ...]`, or an error's code and message."""
+
+OK: Reply = ["ok"]
+"""The commonest reply. It is shared, so it can be told by identity."""
+
+encode = msgspec.json.Encoder().encode
 
 
 class Command(Struct, omit_defaults=True, kw_only=True):
@@ -20,6 +26,10 @@ class Command(Struct, omit_defaults=True, kw_only=True):
     def keys(self) -> Sequence[str]:
         """The keys that it may touch, beside those of the shard itself."""
         return ()
+
+    def parts(self) -> tuple[bytes, Sequence[str]]:
+        """Its JSON, and the fields that its script takes apart from that: see `each` in lua/lib/core.lua."""
+        return encode(self), ()
 
     def route(self) -> int:
         raise NotImplementedError(f"{type(self).__name__} goes to a shard that its sender chooses")

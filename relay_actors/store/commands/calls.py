@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ...model.failures import Outcome
 from .. import keys
-from .base import Command, Effect
+from .base import Command, Effect, encode
 
 
 class OnCall(Effect, kw_only=True):
@@ -43,6 +45,9 @@ class Invoke(OnCall, kw_only=True):
     def script(self) -> str:  # type: ignore[override]
         return "invoke_actor" if self.actor else "invoke"
 
+    def parts(self) -> tuple[bytes, Sequence[str]]:
+        return encode(replace(self, call="", input="")), (self.call, self.input)
+
 
 class Cancel(OnCall):
     script = "cancel"
@@ -72,6 +77,11 @@ class Report(Command, kw_only=True):
 
     def keys(self) -> Sequence[str]:
         return keys.call(self.call), keys.mailbox(self.action)
+
+    def parts(self) -> tuple[bytes, Sequence[str]]:
+        value = self.outcome.get("value", "") if self.outcome else ""
+        shared = replace(self, call="", entry="", input="", outcome=None if value else self.outcome)
+        return encode(shared), (self.call, self.entry, self.input, value)
 
 
 class RequeueCall(OnCall, kw_only=True):

@@ -20,13 +20,15 @@ class ClaimEvents(Command, kw_only=True):
     clauses: tuple[Clause, ...]
 
 
-class AckEvent(Command, kw_only=True):
+class AckEvents(Command, kw_only=True):
+    """`failures` are by position."""
+
     script = "ack_events"
 
     group: str
     worker: str
-    position: str
-    failure: Outcome | None = None
+    positions: list[str] = []
+    failures: dict[str, Outcome] = {}
 
 
 class CheckListener(Command, kw_only=True):

@@ -45,8 +45,9 @@ class Commit(OnAgent, kw_only=True):
 
     script = "commit"
 
-    entry: str
-    worker: str
+    agent: str = ""
+    entry: str = ""
+    worker: str = ""
     number: int = -1
     seen: str = ""
 
@@ -74,6 +75,8 @@ class Commit(OnAgent, kw_only=True):
     exit: dict[str, str] | None = None
 
     def keys(self) -> Sequence[str]:
+        if not (self.exit or self.usage or self.children or self.replies or self.turns or self.snapshot):
+            return keys.running(self.agent)
         touched = [*keys.agent(self.agent), *map(keys.reply, self.replies)]
         if self.turns or self.snapshot:
             touched += [keys.snapshot(self.agent), *(keys.call(turn.call) for turn in self.turns)]

@@ -1,12 +1,17 @@
 --@include leases
 --@include leaving
--- Mark an event as handled by a durable listener; with a failure, make a dead letter of it.
--- Command  feed.AckEvent
+-- Mark events as handled by a durable listener, and make dead letters of those that it failed on.
+-- Command  feed.AckEvents
 
 return each(function(command)
   if not holds_lease(command.worker) then return LOST end
-  if redis.call("XACK", key("feed"), command.group, command.position) > 0 and command.failure then
-    bury_event(command.group, command.position, command.failure)
+  if not command.failures then
+    redis.call("XACK", feed, command.group, unpack(command.positions))
+    return OK
   end
-  return {"ok"}
+  for _, position in ipairs(command.positions) do
+    local failure = command.failures[position]
+    if redis.call("XACK", feed, command.group, position) > 0 and failure then bury_event(command.group, position, failure) end
+  end
+  return OK
 end)

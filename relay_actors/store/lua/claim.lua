@@ -10,7 +10,7 @@ end
 
 return each(function(command)
   if not holds_lease(command.worker) then return LOST end
-  local entries = command.aside_too and take_aside(command) or {}
+  local entries = command.aside_too and take_aside(command) or NONE
   if #entries < command.count then
     local found = read(command, command.count - #entries)
     if found and found.err then
@@ -18,7 +18,9 @@ return each(function(command)
       redis.call("XGROUP", "CREATE", key(command.queue), GROUP, "0", "MKSTREAM")
       found = read(command, command.count - #entries)
     end
-    for _, entry in ipairs(found and found[1] and found[1][2] or {}) do entries[#entries + 1] = entry end
+    found = found and found[1] and found[1][2] or {}
+    for i, entry in ipairs(entries) do table.insert(found, i, entry) end
+    entries = found
   end
   if #entries == command.count then
     wake(command.queue)

@@ -7,8 +7,6 @@
 -- Reply    nothing if there is no news; otherwise the agent's state, the inbox position and new inbox entries
 -- Events   those in the command; agent.idle; agent.exited; the ends of an actor's calls
 
-local NONE = {}
-
 -- The records of the calls that an actor answers, or nil if one was cancelled meanwhile: its turn must not count.
 local function records_of(turns)
   local records = {}
@@ -22,7 +20,7 @@ end
 local function record_turns(head, commit, records)
   for i, turn in ipairs(commit.turns or NONE) do
     if turn.progress then
-      publish(call_event("progress", turn, "data", turn.progress))
+      publish_call("action.progress", turn, "data", turn.progress)
     else
       if turn.dead then bury_call(turn, records[i], turn.outcome) end
       conclude(turn, records[i], turn.outcome, turn.retention)
@@ -67,8 +65,8 @@ return each(function(commit)
   -- Commits are numbered: one that comes twice is recorded once, and a gap means that a failover lost one.
   local recorded = tonumber(head.commits)
   if commit.number == recorded + 1 then
-    local records = records_of(commit.turns or NONE)
-    if not records then return LOST end
+    local records = commit.turns and records_of(commit.turns)
+    if commit.turns and not records then return LOST end
     set(head, "commits", commit.number)
     record(head, commit)
     record_turns(head, commit, records)
@@ -76,7 +74,10 @@ return each(function(commit)
     return LOST
   end
 
-  if commit.exit and head.state ~= "exited" then exit(head, commit.exit.cause, commit.exit) end
+  if commit.exit then
+    if head.state ~= "exited" then exit(head, commit.exit.cause, commit.exit) end
+    return OK
+  end
   if head.state == "exited" then return {"ok", "exited", commit.seen, {}} end
   local state = settle(head, commit)
   if state == commit.state and (head.inbox or "0-0") == commit.seen then return OK end

@@ -57,5 +57,5 @@ end
 return each(function(command)
   local effect = cjson.decode(command.effect)
   if is_new(command) then report(effect, attempt(transitions[effect.type], effect)) end
-  return {"ok"}
+  return OK
 end)

@@ -1,8 +1,10 @@
 --@include leases
 --@include calls
 -- Record what became of an attempt at a call: its outcome, its progress, or that it is to be tried again.
--- Command  calls.Report
+-- Command  calls.Report; a successful outcome comes as `value`
 -- Events   action.completed, action.failed, action.denied or action.progress
+
+preload_calls()
 
 return each(function(call)
   -- XACK checks no owner, so a worker back from a pause could otherwise end its successor's call.
@@ -13,12 +15,12 @@ return each(function(call)
   if not record or record.entry ~= call.entry then return LOST end
 
   if call.progress then
-    publish(call_event("progress", call, "data", call.progress))
+    publish_call("action.progress", call, "data", call.progress)
   elseif call.retry_in then
     queue_call(call, record, call.retry_in)
   else
     if call.dead then bury_call(call, record, call.outcome) end
-    conclude(call, record, call.outcome, call.retention)
+    conclude(call, record, call.outcome or call, call.retention)
   end
   return OK
-end)
+end, {"call", "entry", "input", "value"})

@@ -4,4 +4,6 @@
 -- Reply    nothing if the call is new; otherwise created (0 or 1), and the record if the call has ended
 -- Events   action.invoked
 
-return each(function(call) return accept(call, mailbox_refusal, queue_call) end)
+preload_calls()
+
+return each(function(call) return accept(call, mailbox_refusal, queue_call) end, {"call", "input"})

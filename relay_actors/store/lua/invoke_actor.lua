@@ -4,4 +4,4 @@
 -- Reply    created (0 or 1), and the record if the call has ended
 -- Events   action.invoked
 
-return each(invoke)
+return each(invoke, {"call", "input"})

@@ -5,6 +5,10 @@
 -- Reply    head; the first page of the log from where replay begins; inbox position; inbox entries; snapshot
 -- Events   agent.ready the first time; agent.resumed after a crash, a handover or a block
 
+local SHOWN = {
+  "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "questions", "actor", "poisoned", "headers",
+}
+
 return each(function(command)
   if not holds_lease(command.worker) then return LOST end
   local head = head_of(command.agent)
@@ -21,9 +25,16 @@ return each(function(command)
   exit_if_overdue(head)
   if head.state == "exited" then return LOST end
 
+  local snapshot, log = NONE, NONE
+  if head.actor then
+    snapshot = redis.call("HGETALL", key("snapshot:", head.name))
+  else
+    log = redis.call("XRANGE", key("log:", head.name), head.replay_from, "+", "COUNT", PAGE)
+  end
+
   if not head.owner then
     set(head, "owner", command.worker)
-    set(head, "commits", 0)
+    set(head, "commits", "0")
     set(head, "state", "running")
     set(head, "waiting_on", nil)
     if not head.ready then
@@ -34,15 +45,6 @@ return each(function(command)
     set(head, "resumed", nil)
   end
 
-  local snapshot, log = {}, {}
-  if head.actor then
-    snapshot = redis.call("HGETALL", key("snapshot:" .. head.name))
-  else
-    log = redis.call("XRANGE", key("log:" .. head.name), head.replay_from, "+", "COUNT", PAGE)
-  end
   local seen, inbox = read_inbox(head, "0-0")
-  local shown = {
-    "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "questions", "actor", "poisoned", "headers",
-  }
-  return {"ok", copy_fields({}, head, shown), log, seen, inbox, snapshot}
+  return {"ok", copy_fields({}, head, SHOWN), log, seen, inbox, snapshot}
 end)

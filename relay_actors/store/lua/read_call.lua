@@ -1,7 +1,7 @@
 --@include calls
 -- Read a call's record, and wait on it if it is open.
 -- Command  calls.ReadCall
--- Reply    the record
+-- Reply    the record, unless it is now waited on
 
 return each(function(command)
   local record, text = load_call(command.call)
@@ -12,6 +12,7 @@ return each(function(command)
       record.waiters = waiters
       save_call(command.call, record)
     end
+    return OK
   end
   return {"ok", text}
 end)

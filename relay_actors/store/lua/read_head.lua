@@ -1,8 +1,8 @@
 -- Read an agent's head.
 -- Command  agents.ReadHead
--- Reply    its fields, or none; and its snapshot if that was asked for
+-- Reply    its JSON, which is empty if there is none; and its snapshot if that was asked for
 
 return each(function(command)
   local snapshot = command.snapshot and redis.call("HGETALL", key("snapshot:" .. command.agent))
-  return {"ok", redis.call("HGETALL", key("agent:" .. command.agent)), snapshot or {}}
+  return {"ok", redis.call("GET", key("agent:" .. command.agent)) or "{}", snapshot or {}}
 end)

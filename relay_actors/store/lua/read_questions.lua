@@ -1,3 +1,4 @@
+--@include heads
 -- Read one question, the open ones of an agent, or a page of all the open ones, oldest first.
 -- Command  messaging.ReadQuestions
 -- Reply    questions as JSON; the time
@@ -18,7 +19,7 @@ return each(function(command)
     local found = redis.call("HGET", key("asked"), command.question) or redis.call("GET", key("answered:" .. command.question))
     return {"ok", {found or nil}}
   end
-  local ids = command.agent and lines(redis.call("HGET", key("agent:" .. command.agent), "questions")) or page_after(command)
+  local ids = command.agent and lines(head_of(command.agent).questions) or page_after(command)
   local found = {}
   for i, id in ipairs(ids) do found[i] = redis.call("HGET", key("asked"), id) end
   return {"ok", found, whole(now())}

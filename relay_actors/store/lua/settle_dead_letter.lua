@@ -5,6 +5,6 @@
 
 return each(function(command)
   local deleted = redis.call("XDEL", key("dead"), command.position)
-  if deleted == 1 and command.event then publish(command.event) end
+  if deleted == 1 and command.event then publish(unpack(command.event)) end
   return {"ok", deleted}
 end)

@@ -1,7 +1,10 @@
 --@include spawn
 -- Start an agent, or attach to the one with that name.
 -- Command  agents.Spawn
--- Reply    generation, kind, parent, created (0 or 1)
+-- Reply    nothing if this command made it; otherwise the generation, kind and parent of the one that is there, and 0
 -- Events   agent.spawned; agent.exited of one that it replaces
 
-return each(spawn)
+return each(function(command)
+  local reply = spawn(command)
+  return reply[5] == 1 and OK or reply
+end)

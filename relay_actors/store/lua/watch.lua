@@ -5,6 +5,6 @@
 
 return each(function(command)
   local reply, head = watch(command), head_of(command.agent)
-  if #reply == 1 and head.deadline then return {"ok", "", whole(until_deadline(head))} end
+  if reply == OK and head.deadline then return {"ok", "", whole(until_deadline(head))} end
   return reply
 end)

@@ -18,10 +18,7 @@ from .writing import Copier, add_items
 
 log = logging.getLogger("relay_actors")
 
-_REPOINT_AGENT = (
-    "if redis.call('HGET', KEYS[1], 'entry') == ARGV[1] then redis.call('HSET', KEYS[1], 'entry', ARGV[2]) end"
-)
-_REPOINT_CALL = """
+_REPOINT = """
 local record = cjson.decode(redis.call('GET', KEYS[1]) or '{}')
 if record.entry == ARGV[1] then
   record.entry = ARGV[2]
@@ -82,10 +79,9 @@ class Resharder:
             if new_id == id:
                 continue
             fields = pairs(flat)
-            if "call" in fields:
-                await wire.write("EVAL", _REPOINT_CALL, 1, wire.prefix + keys.call(fields["call"]), id, new_id)
-            elif "agent" in fields:
-                await wire.write("EVAL", _REPOINT_AGENT, 1, wire.prefix + keys.agent(fields["agent"])[0], id, new_id)
+            if "call" in fields or "agent" in fields:
+                record = keys.call(fields["call"]) if "call" in fields else keys.head(fields["agent"])
+                await wire.write("EVAL", _REPOINT, 1, wire.prefix + record, id, new_id)
 
     async def _deal_items(self, piece: Piece) -> None:
         dealt: defaultdict[Wire, list[Any]] = defaultdict(list)

@@ -13,13 +13,13 @@ local function unannounced(action)
 end
 
 local function mailbox_refusal(call)
-  local action, mailbox = call.action, "mailbox:" .. call.action
+  local action = call.action
   if is_withdrawn(action) then return {"action_not_found", unregistered(action).error} end
   if call.bare and not announced[action] then
-    announced[action] = redis.call("HEXISTS", key("catalog"), mailbox) == 1
+    announced[action] = redis.call("HEXISTS", key("catalog"), "mailbox:" .. action) == 1
     if not announced[action] then return unannounced(action) end
   end
-  lengths[action] = (lengths[action] or redis.call("XLEN", key(mailbox))) + 1
+  lengths[action] = (lengths[action] or redis.call("XLEN", key("mailbox:", action))) + 1
   if lengths[action] > context.max_mailbox then
     return {"limit_exceeded", "the mailbox of '" .. action .. "' is full: max_mailbox is " .. context.max_mailbox}
   end
@@ -32,7 +32,7 @@ local function attach_call(call, record, text)
   -- The token tells a command that was sent twice from a second caller.
   local created = record.token == call.token and 1 or 0
   if not is_open(record) then
-    if call.waiter and string.find(call.waiter, "\t", 1, true) then answer(call.waiter, record) end
+    if call.waiter and is_address(call.waiter) then answer(call.waiter, record) end
     return {"ok", created, text}
   end
   if call.waiter then
@@ -48,8 +48,9 @@ local function accept(call, refusal_of, place)
   if record then return attach_call(call, record, text) end
   local refusal = refusal_of(call)
   if refusal then return refusal end
-  publish(call_event("invoked", call))
-  record = {action = call.action, waiters = call.waiter, digest = call.digest, token = call.token}
+  publish_call("action.invoked", call)
+  record = {action = call.action, waiters = call.waiter, token = call.token}
+  if call.digest then record.digest = call.digest end
   place(call, record, call.delay)
   return OK
 end

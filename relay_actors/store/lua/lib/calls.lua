@@ -1,3 +1,5 @@
+--@include signals
+--@include strings
 --@include feed
 --@include outbox
 --@include tally
@@ -12,56 +14,77 @@ local QUEUED_FIELDS = {"caller", "caller_type", "caller_kind", "chain", "attempt
 local QUEUED_DETAILS = {"caller_type", "caller_kind", "chain", "attempt", "crashes", "headers"}
 local FAILURE_FIELDS = {"code", "error", "error_type", "traceback", "issues"}
 
--- A larger outcome is not pushed to its waiters; they read it.
-local PUSHED_BYTES = 16384
+-- By key: the text of each record that this batch has read or written, or false where there is none.
+local known = {}
+
+-- For a batch of many calls. MGET passes over the keys that are no strings.
+local function preload_calls()
+  for i, text in ipairs(redis.call("MGET", unpack(KEYS))) do known[KEYS[i]] = text end
+end
 
 local function load_call(id)
-  local text = redis.call("GET", key("call:", id))
+  local stored = key("call:", id)
+  local text = known[stored]
+  if text == nil then text = redis.call("GET", stored) end
   return text and cjson.decode(text), text
 end
 
 local function is_open(record) return record and not record.value and not record.code end
 
-local function save_call(id, record) redis.call("SET", key("call:", id), cjson.encode(record)) end
+local function save_call(id, record)
+  local stored = key("call:", id)
+  known[stored] = cjson.encode(record)
+  write_later(stored, known[stored])
+end
 
--- `name` and `value` are one more field. The list is made whole, since growing one costs more than writing it.
-local function call_event(phase, call, name, value)
-  local event = {
-    "type", "action." .. phase, "action", call.action, "invocation_id", call.call,
-    "caller", call.caller, "input", call.input, name, value,
-  }
-  return (call.caller_type or call.headers) and copy_fields(event, call, CALLER_DETAILS) or event
+local function with_details(call, names, ...)
+  if call.caller_type or call.headers or call.attempt or call.crashes or call.chain then
+    return unpack(copy_fields({...}, call, names))
+  end
+  return ...
+end
+
+local function publish_call(event_type, call, ...)
+  publish(with_details(
+    call, CALLER_DETAILS,
+    "type", event_type, "action", call.action, "invocation_id", call.call, "caller", call.caller, "input", call.input, ...
+  ))
+end
+
+-- The calls of a batch mostly have the same waiters.
+local parsed = {}
+local function waiters_in(text)
+  if not text then return NONE end
+  parsed[text] = parsed[text] or lines(text)
+  return parsed[text]
 end
 
 local finished, expiries = {}, {}
 
 local function conclude(call, record, outcome, retention)
-  local kept = {action = record.action, digest = record.digest, token = record.token, value = outcome.value}
-  local event
+  local kept = {action = record.action, value = outcome.value}
+  if record.token then kept.digest, kept.token = record.digest, record.token end
   if outcome.value then
-    event = call_event("completed", call, "output", outcome.value)
+    publish_call("action.completed", call, "output", outcome.value)
   else
     for _, field in ipairs(FAILURE_FIELDS) do kept[field] = outcome[field] end
     if outcome.code == "action_denied" then
-      event = call_event("denied", call, "reason", outcome.reason or outcome.error)
+      publish_call("action.denied", call, "reason", outcome.reason or outcome.error)
     else
-      event = copy_fields(call_event("failed", call), outcome, ERROR_FIELDS)
+      publish_call("action.failed", call, unpack(copy_fields({}, outcome, ERROR_FIELDS)))
     end
   end
-  publish(event)
   tally(outcome.value and "calls_completed" or "calls_failed")
 
-  local text = cjson.encode(kept)
+  local stored, text = key("call:", call.call), cjson.encode(kept)
   retention = retention or context.call_retention
   expiries[retention] = expiries[retention] or whole(now() + math.max(retention, 1))
-  redis.call("SET", key("call:", call.call), text, "PXAT", expiries[retention])
+  known[stored] = text
+  cancel_write(stored)
+  redis.call("SET", stored, text, "PXAT", expiries[retention])
   finished[#finished + 1] = expiries[retention] .. " " .. call.call
-  for waiter in string.gmatch(record.waiters or "", "[^\n]+") do
-    if string.find(waiter, "\t", 1, true) then
-      answer(waiter, kept)
-    else
-      signal(waiter, "call\t" .. call.call .. "\t" .. (#text <= PUSHED_BYTES and text or ""))
-    end
+  for _, waiter in ipairs(waiters_in(record.waiters)) do
+    if is_address(waiter) then answer(waiter, kept) else signal(waiter, "call", call.call, text) end
   end
 end
 
@@ -89,15 +112,17 @@ end
 
 -- Puts a call in its mailbox, or aside until its delay has passed.
 local function queue_call(call, record, delay)
-  record.entry, record.held = nil, nil
+  if record.entry or record.held then record.entry, record.held = nil, nil end
   if delay and delay > 0 then
     record.held = to_table(copy_fields({}, call, QUEUED_FIELDS))
     schedule(due_timer(call.call, record), delay)
   elseif is_withdrawn(call.action) then
     return conclude(call, record, unregistered(call.action))
   else
-    local fields = {"call", call.call, "caller", call.caller, "input", call.input}
-    record.entry = enqueue("mailbox:" .. call.action, copy_fields(fields, call, QUEUED_DETAILS))
+    record.entry = enqueue(
+      "mailbox:" .. call.action,
+      with_details(call, QUEUED_DETAILS, "call", call.call, "caller", call.caller, "input", call.input)
+    )
   end
   save_call(call.call, record)
 end

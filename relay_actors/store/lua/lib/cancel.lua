@@ -12,12 +12,12 @@ local function take_back(id, record)
     local call = entry_at(inbox, record.entry)
     redis.call("XDEL", inbox, record.entry)
     count_mail(head, -1)
-    if head.owner then signal(head.owner, "cancel\t" .. id) end
+    if head.owner then signal(head.owner, "cancel", id) end
     return call
   end
   local mailbox = "mailbox:" .. record.action
   local worker = holder(mailbox, record.entry)
-  if worker then signal(worker, "cancel\t" .. id) end
+  if worker then signal(worker, "cancel", id) end
   dequeue(mailbox, record.entry)
   return entry_at(key(mailbox), record.entry)
 end

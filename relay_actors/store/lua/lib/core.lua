@@ -1,13 +1,16 @@
 -- What every script stands on.
 --
 -- KEYS     every key that the batch may touch, in any order
--- ARGV[1]  JSON: the shard's key prefix, the channel prefix and the caller's settings
--- ARGV[2]  JSON: the batch, a list of commands. Payloads inside are strings, and are never parsed.
--- Result   one reply for each command: {"ok", ...}, 1 for {"ok"}, or {error code, message}
+-- ARGV[1]  JSON: what the script reads as `context.NAME`: key and channel prefixes, and the caller's settings
+-- ARGV[2+] the batch: each command as JSON. Payloads are strings, and are never parsed.
+-- Result   one reply for each command: {"ok", ...}, 1 for {"ok"}, or {error code, message}; or 1 if all are 1
+--
+-- Most of a script's time goes to making tables and strings, and to growing tables. Busy paths avoid all three.
 
 local context = cjson.decode(ARGV[1])
 
 local PAGE = 256
+local NONE = {}
 
 local declared = {}
 for i = 1, #KEYS do declared[KEYS[i]] = true end
@@ -38,6 +41,12 @@ local function to_table(flat)
   return fields
 end
 
+local function field_in(flat, name)
+  for i = 1, #flat, 2 do
+    if flat[i] == name then return flat[i + 1] end
+  end
+end
+
 -- Adds to a flat list of fields those of `names` that `source` has.
 local function copy_fields(flat, source, names)
   local length = #flat
@@ -53,10 +62,9 @@ end
 
 -- Small sets are stored as lines of text. Names hold no control characters, so lines and tabs are safe.
 local function lines(text)
+  if not text then return NONE end
   local found = {}
-  if text then
-    for line in string.gmatch(text, "[^\n]+") do found[#found + 1] = line end
-  end
+  for line in string.gmatch(text, "[^\n]+") do found[#found + 1] = line end
   return found
 end
 
@@ -98,21 +106,7 @@ end
 
 -- Work that is done once for the whole batch. The last to be added runs first, so it can still use earlier modules.
 local epilogue = {}
-local function finally(work) table.insert(epilogue, 1, work) end
-
-local signals = {}
-
--- Sends one line to one process, which takes it as a hint to read.
-local function signal(process, line)
-  local queued = signals[process]
-  if queued then queued[#queued + 1] = line else signals[process] = {line} end
-end
-
-finally(function()
-  for process, queued in pairs(signals) do
-    redis.call("PUBLISH", context.channel .. "to:" .. process, table.concat(queued, "\n"))
-  end
-end)
+local function finally(work) epilogue[#epilogue + 1] = work end
 
 -- Redis is slow to turn a table into a reply, so the commonest one is a number, which the caller turns back.
 local OK = {"ok"}
@@ -124,12 +118,19 @@ local function attempt(transition, command)
 end
 
 -- Runs the batch. One bad command fails alone.
-local function each(transition)
-  local replies = {}
-  for i, command in ipairs(cjson.decode(ARGV[2])) do
+--
+-- Commands that come in long runs send their `own` fields as plain arguments after their JSON, which is empty where
+-- it would repeat. Such a run shares one table, so its transition must neither change nor keep the command.
+local function each(transition, own)
+  own = own or NONE
+  local replies, command, news = {}, nil, false
+  for at = 2, #ARGV, 1 + #own do
+    if ARGV[at] ~= "" then command = cjson.decode(ARGV[at]) end
+    for i = 1, #own do command[own[i]] = ARGV[at + i] end
     local reply = attempt(transition, command)
-    replies[i] = reply == OK and 1 or reply
+    news = news or reply ~= OK
+    replies[#replies + 1] = reply == OK and 1 or reply
   end
-  for _, work in ipairs(epilogue) do work() end
-  return replies
+  for i = #epilogue, 1, -1 do epilogue[i]() end
+  return news and replies or 1
 end

@@ -35,14 +35,16 @@ local function release_children(name, serial)
   if #children == PAGE then emit({type = "orphans", agent = name, serial = serial}) end
 end
 
+local EXIT_FIELDS = {"error", "error_type", "traceback", "code", "signal"}
+local WHILE_ALIVE = {"idle", "waiting_on", "crashes", "resumed"}
+
 local function exit(head, cause, details)
-  local fields = copy_fields({"type", "agent.exited", "cause", cause}, details, {"error", "error_type", "traceback", "code", "signal"})
-  set(head, "exit", append(head, fields, true))
-  if head.owner then signal(head.owner, "mail\t" .. head.name) end
+  set(head, "exit", append(head, copy_fields({"type", "agent.exited", "cause", cause}, details, EXIT_FIELDS), true))
+  if head.owner then signal(head.owner, "mail", head.name) end
   disown(head)
   set(head, "state", "exited")
   set(head, "cause", cause)
-  for _, field in ipairs({"idle", "waiting_on", "crashes", "resumed"}) do set(head, field, nil) end
+  for _, field in ipairs(WHILE_ALIVE) do set(head, field, nil) end
   reach_exit(head)
   if cause ~= "released" then tally(cause == "completed" and "agents_completed" or "agents_failed") end
 

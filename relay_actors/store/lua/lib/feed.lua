@@ -1,10 +1,10 @@
 -- The shard's public events, and its dead letters.
 
-local feed_grew = false
+local feed, feed_grew = key("feed"), false
 
-local function publish(fields)
+local function publish(...)
   feed_grew = true
-  return redis.call("XADD", key("feed"), "*", unpack(fields))
+  return redis.call("XADD", feed, "*", ...)
 end
 
 finally(function()

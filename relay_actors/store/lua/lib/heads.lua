@@ -1,26 +1,31 @@
--- An agent's head: a hash that is read once in a batch, changed in memory and written at the end, with its index.
+--@include signals
+--@include strings
+-- An agent's head: a JSON object of strings that is read once in a batch, changed in memory and written at the end,
+-- with its index. As a hash it would take three times as long to read.
 
-local heads, indexed, changes = {}, {}, {}
+local heads, changed, listed = {}, {}, {}
 
-local INDEXED = {"kind", "state", "parent"}
+local INDEXED = {kind = true, state = true, parent = true}
 
 -- The head of that name. It has no `generation` if there is no such agent.
 local function head_of(name)
   local head = heads[name]
   if not head then
-    head = to_table(redis.call("HGETALL", key("agent:", name)))
-    heads[name], indexed[name], changes[name] = head, {head.kind, head.state, head.parent}, {}
-    head.name = name
+    local text = redis.call("GET", key("agent:", name))
+    head = text and cjson.decode(text) or {}
+    heads[name], head.name = head, name
   end
   return head
 end
 
 local function set(head, field, value)
   if type(value) == "number" then value = whole(value) end
-  value = value or nil
-  if head[field] ~= value then
-    head[field] = value
-    changes[head.name][field] = true
+  local old = head[field]
+  if old == (value or nil) then return end
+  head[field], changed[head] = value or nil, true
+  if INDEXED[field] then
+    if old then listed[field .. "\t" .. old .. "\t" .. head.name] = false end
+    if value then listed[field .. "\t" .. value .. "\t" .. head.name] = true end
   end
 end
 
@@ -30,33 +35,19 @@ local function clear(head)
   end
 end
 
-local function save(head)
-  local written, deleted = {}, {}
-  for field in pairs(changes[head.name]) do
-    if head[field] then
-      written[#written + 1] = field
-      written[#written + 1] = head[field]
-    else
-      deleted[#deleted + 1] = field
-    end
-  end
-  if #written > 0 then redis.call("HSET", key("agent:", head.name), unpack(written)) end
-  if #deleted > 0 then redis.call("HDEL", key("agent:", head.name), unpack(deleted)) end
-end
-
 finally(function()
+  for head in pairs(changed) do
+    local stored = key("agent:", head.name)
+    head.name = nil
+    if head.generation then write_later(stored, cjson.encode(head)) else redis.call("DEL", stored) end
+  end
   local added, removed = {}, {}
-  for name, head in pairs(heads) do
-    if next(changes[name]) then save(head) end
-    for i, field in ipairs(INDEXED) do
-      local was, is = indexed[name][i], head[field]
-      if was ~= is then
-        if was then removed[#removed + 1] = field .. "\t" .. was .. "\t" .. name end
-        if is then
-          added[#added + 1] = "0"
-          added[#added + 1] = field .. "\t" .. is .. "\t" .. name
-        end
-      end
+  for member, is_listed in pairs(listed) do
+    if is_listed then
+      added[#added + 1] = "0"
+      added[#added + 1] = member
+    else
+      removed[#removed + 1] = member
     end
   end
   if #removed > 0 then redis.call("ZREM", key("agents"), unpack(removed)) end

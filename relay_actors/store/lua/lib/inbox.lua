@@ -9,15 +9,22 @@ for _, kind in ipairs(kinds) do
   if not declared[context.prefix .. "ready:" .. kind] then return {"kinds", kinds} end
 end
 
+local noted = {}
+local function note_kind(kind)
+  noted[kind] = noted[kind] or redis.call("SADD", key("kinds"), kind)
+end
+
 local function disown(head)
   if head.entry then dequeue("ready:" .. head.kind, head.entry) end
-  for _, field in ipairs({"entry", "owner", "commits"}) do set(head, field, nil) end
+  set(head, "entry", nil)
+  set(head, "owner", nil)
+  set(head, "commits", nil)
 end
 
 local function make_ready(head)
   disown(head)
-  local fields = {"agent", head.name, "first", head.ready and "0" or "1"}
-  set(head, "entry", enqueue("ready:" .. head.kind, copy_fields(fields, head, {"crashes"})))
+  local fields = {"agent", head.name, "first", head.ready and "0" or "1", head.crashes and "crashes", head.crashes}
+  set(head, "entry", enqueue("ready:" .. head.kind, unpack(fields)))
   set(head, "state", "queued")
   set(head, "idle", nil)
 end
@@ -27,7 +34,7 @@ local function post(head, fields, quietly)
   set(head, "inbox", position)
   if head.owner then
     -- Its worker still has it in memory, and goes on without a replay.
-    signal(head.owner, "mail\t" .. head.name)
+    signal(head.owner, "mail", head.name)
     if head.state == "parked" and not quietly then
       set(head, "state", "queued")
       set(head, "idle", nil)
@@ -48,7 +55,7 @@ local function count_mail(head, change) set(head, "mail", math.max(0, tonumber(h
 
 -- Gives the position that the reader has now seen, and what came after `seen`.
 local function read_inbox(head, seen)
-  if not head.inbox or head.inbox == seen then return seen, {} end
+  if not head.inbox or head.inbox == seen then return seen, NONE end
   local entries = redis.call("XRANGE", key("inbox:" .. head.name), "(" .. seen, "+", "COUNT", PAGE)
   return #entries == PAGE and entries[PAGE][1] or head.inbox, entries
 end

@@ -43,7 +43,7 @@ local function send(message)
   local refusal = (string.sub(message.to, 1, 1) == "#" and to_channel or to_agent)(message)
   if refusal then return refusal end
   if receipt then redis.call("SET", receipt, message.digest or "", "PX", message.remember) end
-  publish(copy_fields({"type", "message.created", "to", message.to}, message, MESSAGE_FIELDS))
+  publish(unpack(copy_fields({"type", "message.created", "to", message.to}, message, MESSAGE_FIELDS)))
   return {"ok"}
 end
 

@@ -36,50 +36,61 @@ end
 
 local MOST_CLIENTS = 256
 
--- A waiter is a client's id, or an address. Each is told once; a client then reads again, and may wait again.
-local function add_waiter(head, what, waiter)
-  local waits = key("waits:" .. head.name)
-  local waiters = with_line(redis.call("HGET", waits, what), waiter)
-  -- Clients that died never come back. One that is dropped while it lives still reads now and then.
+-- Clients that died never come back. One that is dropped while it lives still reads now and then.
+local function without_stale(waiters)
   local all = lines(waiters)
   if #all > MOST_CLIENTS then
     for _, oldest in ipairs(all) do
-      if not string.find(oldest, "\t", 1, true) then
-        waiters = without_line(waiters, oldest)
-        break
-      end
+      if not is_address(oldest) then return without_line(waiters, oldest) end
     end
   end
-  redis.call("HSET", waits, what, waiters)
-  set(head, "awaited", 1)
+  return waiters
+end
+
+-- A waiter is a client's id, or an address. Each is told once; a client may then wait again.
+-- `awaited` lists the sorts of wait that an agent has had, so that the others cost it no look.
+local function add_waiter(head, what, waiter)
+  local waits = key("waits:", head.name)
+  local earlier = head.awaited and redis.call("HGET", waits, what)
+  redis.call("HSET", waits, what, earlier and without_stale(with_line(earlier, waiter)) or waiter)
+  set(head, "awaited", with_line(head.awaited, string.match(what, "%a+")))
 end
 
 local function tell(head, what, waiters, entry)
-  local outcome
-  for _, waiter in ipairs(lines(waiters)) do
-    if string.find(waiter, "\t", 1, true) then
-      outcome = outcome or {value = cjson.encode(entry or milestone(head, head, what))}
-      -- A parent only files its child's ending for later, so that need not wake it.
-      answer(waiter, outcome, what == "ending" or nil)
+  local text
+  for waiter in string.gmatch(waiters, "[^\n]+") do
+    if what == "log" and not is_address(waiter) then
+      signal(waiter, "agent", head.name)
     else
-      signal(waiter, "agent\t" .. head.name)
+      text = text or cjson.encode(entry or milestone(head, head, what))
+      if is_address(waiter) then
+        -- A parent only files its child's ending for later, so that need not wake it.
+        answer(waiter, {value = text}, what == "ending" or nil)
+      else
+        -- Idleness can be over before its hint arrives, so it is always read.
+        signal(waiter, what, head.name .. "\t" .. head.generation, what ~= "idle" and text)
+      end
     end
   end
 end
 
-local function reach(head, what)
-  local waiters = head.awaited and redis.call("HGET", key("waits:" .. head.name), what)
+-- A reply's `id` tells it from the others.
+local function reach(head, sort, id)
+  if not (head.awaited and string.find(head.awaited, sort, 1, true)) then return end
+  local waits, what = key("waits:", head.name), id and sort .. ":" .. id or sort
+  local waiters = redis.call("HGET", waits, what)
   if waiters then
-    redis.call("HDEL", key("waits:" .. head.name), what)
+    redis.call("HDEL", waits, what)
     tell(head, what, waiters)
   end
 end
 
 local function reach_exit(head)
-  if not head.awaited then return end
-  local waits = to_table(redis.call("HGETALL", key("waits:" .. head.name)))
-  redis.call("DEL", key("waits:" .. head.name))
+  local flat = head.awaited and redis.call("HGETALL", key("waits:", head.name)) or NONE
   set(head, "awaited", nil)
+  if #flat == 0 then return end
+  redis.call("DEL", key("waits:", head.name))
+  local waits = to_table(flat)
   if waits.ending then tell(head, "ending", waits.ending) end
   for what, waiters in pairs(waits) do
     if what ~= "ending" then tell(head, what, waiters, marked(head, head.exit)) end

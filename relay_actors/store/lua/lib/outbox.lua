@@ -12,6 +12,8 @@ end
 local function emit(effect) emit_json(cjson.encode(effect)) end
 
 -- An address is an agent, its generation and one of its operations, parted by tabs.
+local function is_address(waiter) return string.find(waiter, "\t", 1, true) end
+
 local function answer(address, outcome, quietly)
   local agent, generation, op, child = string.match(address, "([^\t]*)\t([^\t]*)\t([^\t]*)\t?(.*)")
   emit({

@@ -24,9 +24,9 @@ end
 
 local grown, taken = {}, {}
 
-local function enqueue(queue, fields)
+local function enqueue(queue, ...)
   grown[queue] = true
-  return redis.call("XADD", key(queue), "*", unpack(fields))
+  return redis.call("XADD", key(queue), "*", ...)
 end
 
 local function dequeue(queue, entry)
@@ -56,11 +56,26 @@ local function recount_lag(queue)
   end
 end
 
+-- XDEL scans for each entry, at a tenth of a call's cost. Entries mostly end in the order in which they came, and all
+-- that are older than the oldest still pending go in one trim.
+local function delete_delivered(queue, entries)
+  local oldest = redis.call("XPENDING", queue, GROUP, "-", "+", 1)[1]
+  local left = #entries - redis.call("XTRIM", queue, "MINID", oldest and oldest[1] or entries[#entries])
+  if left > 0 and redis.call("XDEL", queue, unpack(entries, #entries - left + 1)) < left then
+    redis.call("XDEL", queue, unpack(entries))
+  end
+end
+
+local WORTH_A_TRIM = 8
+
 finally(function()
   for queue, entries in pairs(taken) do
     local delivered = redis.pcall("XACK", key(queue), GROUP, unpack(entries))
-    local deleted = redis.call("XDEL", key(queue), unpack(entries))
-    if deleted ~= delivered then recount_lag(key(queue)) end
+    if delivered == #entries and delivered >= WORTH_A_TRIM then
+      delete_delivered(key(queue), entries)
+    elseif redis.call("XDEL", key(queue), unpack(entries)) ~= delivered then
+      recount_lag(key(queue))
+    end
   end
   for queue in pairs(grown) do
     redis.call("SADD", key("backlog"), queue)

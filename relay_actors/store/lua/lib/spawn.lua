@@ -13,7 +13,9 @@ local function begin(head, spec, forerunner)
     if not forerunner then redis.call("UNLINK", key("inbox:" .. head.name)) end
     clear(head)
   end
-  for _, field in ipairs(FROM_SPAWN) do set(head, field, spec[field]) end
+  for _, field in ipairs(FROM_SPAWN) do
+    if spec[field] then set(head, field, spec[field]) end
+  end
   set(head, "generation", spec.generation)
   set(head, "lineage", spec.generation)
   set(head, "serial", serial)
@@ -21,10 +23,10 @@ local function begin(head, spec, forerunner)
   if forerunner then
     for _, field in ipairs(FROM_FORERUNNER) do set(head, field, forerunner[field]) end
   end
-  local start = append(head, copy_fields({"type", "agent.spawned"}, spec, {"input", "result_schema"}), true)
+  local start = append(head, {"type", "agent.spawned", "input", spec.input, spec.result_schema and "result_schema", spec.result_schema}, true)
   set(head, "start", start)
   set(head, "replay_from", start)
-  redis.call("SADD", key("kinds"), head.kind)
+  note_kind(head.kind)
   make_ready(head)
   if spec.deadline then start_deadline(head, spec.deadline) end
 end
@@ -75,7 +77,7 @@ local function spawn(command)
   local refusal = start(head, command)
   if refusal then return refusal end
 
-  for _, channel in ipairs(command.channels or {}) do
+  for _, channel in ipairs(command.channels or NONE) do
     emit({type = "join", channel = channel, agent = head.name, generation = head.generation})
   end
   if command.ending_to then

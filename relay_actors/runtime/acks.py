@@ -1,0 +1,52 @@
+"""A durable listener's acknowledgements."""
+
+import asyncio
+
+from ..model.failures import Outcome
+from ..store.commands.base import Reply
+from ..store.commands.feed import AckEvents
+from ..store.shard import Shard
+from ..store.store import FOREVER
+from .lease import owned
+from .site import Site
+
+# The longest that acknowledgements are held, and so the most work that a crash repeats beside the event in hand.
+_GATHERING = 0.005
+
+
+class Acks:
+    """They are held while handlers end without waiting for anything, so that a quick one shares its round trips."""
+
+    def __init__(self, site: Site, group: str) -> None:
+        self._site, self._group = site, group
+        self._unsent: dict[Shard, AckEvents] = {}
+        self._sent: list[asyncio.Future[Reply]] = []
+        self._held_since = 0.0
+
+    def add(self, shard: Shard, position: str, failure: Outcome | None) -> None:
+        now = self._site.store.loop.time()
+        if not self._unsent:
+            self._held_since = now
+        if shard not in self._unsent:
+            self._unsent[shard] = AckEvents(group=self._group, worker=self._site.worker)
+        self._unsent[shard].positions.append(position)
+        if failure:
+            self._unsent[shard].failures[position] = failure
+        if now - self._held_since > _GATHERING:
+            self.send()
+
+    def send_if_it_waits(self, handler: asyncio.Task[None]) -> None:
+        """`handler` has just been made, so its first step comes before this look at it."""
+        self._site.store.loop.call_soon(lambda: None if handler.done() else self.send())
+
+    def send(self) -> None:
+        unsent, self._unsent = self._unsent, {}
+        self._sent += [shard.submit(acks, FOREVER) for shard, acks in unsent.items() if not shard.closed]
+
+    async def flush(self) -> None:
+        """Raises `LeaseLost`."""
+        self.send()
+        sent, self._sent = self._sent, []
+        # Shielded: an acknowledgement that was cancelled before it is sent would have its event handled again.
+        for reply in await asyncio.shield(asyncio.gather(*sent)):
+            owned(reply)

@@ -1,0 +1,22 @@
+-- Hints for single processes. Those of a batch go in one message for each.
+
+local signals = {}
+
+-- A larger body is not pushed; whoever gets the hint reads it.
+local PUSHED_BYTES = 16384
+
+-- Sends a line to one process, which takes it as a hint to read. A wait's hint may bring what it waits for, as `body`.
+local function signal(process, family, subject, body)
+  local parts = signals[process]
+  if not parts then
+    parts = {}
+    signals[process] = parts
+  end
+  parts[#parts + 1] = family .. "\t" .. subject .. "\t" .. (body and #body <= PUSHED_BYTES and body or "")
+end
+
+finally(function()
+  for process, parts in pairs(signals) do
+    redis.call("PUBLISH", context.channel .. "to:" .. process, table.concat(parts, "\n"))
+  end
+end)
