@@ -65,7 +65,7 @@ def test_the_services_run_together_and_their_checks_tell_the_truth(up):
     name = wait_until(lambda: get(gateway, "agents?kind=scorer")["items"], "a tick")[0]["name"]
     assert name.startswith("rescore-acme@")
     assert "Acme" in json.dumps(result := get(gateway, f"agents/{name}/wait?until=final"))
-    assert len(get(gateway, "overview")["workers"]) == 2
+    assert sum(worker["alive"] for worker in get(gateway, "overview")["workers"]) == 2
     with pytest.raises(HTTPError, match="401"):
         get(gateway, "overview", token="guess")
 

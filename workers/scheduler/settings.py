@@ -37,6 +37,8 @@ WorkerSettings = host(
         # For `arq --check`, which would otherwise pass as long as a scheduler on any host lives.
         "health_check_key": f"{queue}:health:{socket.gethostname()}",
         "health_check_interval": 10,
+        # Otherwise SIGTERM cancels a tick in mid-fire, and can make arq skip its shutdown.
+        "job_completion_wait": 8,
     },
     relay=Relay(namespace=namespace, name="scheduler"),
 )
