@@ -1,11 +1,13 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from relay_actors import Relay
 from relay_actors.store.transfer import import_namespace
-from tests.compatibility.scenario import SETTINGS, carry_on
+from tests.compatibility.scenario import carry_on
+from tests.compatibility.support import SETTINGS
 
 FILES = sorted((Path(__file__).parent / "namespaces").glob("*.jsonl"))
 # The hash tags of two shards, spelled out: where a key is belongs to the stored format too.
@@ -58,6 +60,10 @@ WRITES = {
 
 def test_the_first_release_has_left_a_namespace():
     assert FILES[0].name == "0.1.0.jsonl"
+
+
+def test_a_stored_namespace_has_no_path_of_the_machine_that_wrote_it(path):
+    assert not re.findall(r"[\s\"'=](?:/[\w.-]+){2,}", path.read_text().replace("\\", ""))
 
 
 async def test_a_namespace_that_a_release_left_unfinished_is_carried_on(path, server, namespace):

@@ -12,7 +12,8 @@ from unittest.mock import patch
 
 from relay_actors import Relay
 from relay_actors.store.transfer import export_namespace
-from tests.compatibility.scenario import SETTINGS, leave_unfinished
+from tests.compatibility.scenario import leave_unfinished
+from tests.compatibility.support import SETTINGS
 from tests.support.servers import RedisServer
 
 HERE = Path(__file__).parent

@@ -6,7 +6,8 @@ import pytest
 from relay_actors import Agent, App, Relay, Worker
 from relay_actors.store import keys
 from relay_actors.store.transfer import import_namespace, placement
-from tests.compatibility.scenario import SETTINGS, carry_on, feed_of, leave_unfinished, until
+from tests.compatibility.scenario import carry_on, leave_unfinished
+from tests.compatibility.support import SETTINGS, feed_of, until
 from tests.support.cluster import Cluster
 from tests.transfer.support import command, contents, copy, exported
 
