@@ -82,7 +82,7 @@ def test_addresses_become_the_tests_own_or_are_refused():
 
 
 def test_the_guard_admits_only_free_ports_on_loopback():
-    with patch.object(sys, "addaudithook") as add:
+    with patch.object(sys, "addaudithook") as add, patch("gc.set_threshold"):
         runpy.run_path(ROOT / "tests/docs/harness/site/sitecustomize.py")
     (guard,) = add.call_args.args  # It is called by hand, so no socket is involved.
 

@@ -1,11 +1,9 @@
 """Checks shell commands without running them: their programs, flags, extras and paths exist."""
 
-import functools
 import itertools
 import re
 import shlex
 import subprocess
-import sys
 import tomllib
 
 import click
@@ -15,7 +13,7 @@ from relay_actors.cli.group import group
 
 from .blocks import ROOT
 
-MODULES = {"scripts/bench": "benchmarks", "scripts/chaos": "tests.chaos"}  # the scripts that only set up and run one
+WRAPPED = {"scripts/bench": "benchmarks/__main__.py", "scripts/chaos": "tests/chaos/__main__.py"}
 
 
 def check_commands(script):
@@ -45,7 +43,8 @@ def _check(words):
             _check_extras(words)
         case [*_] if program := next((word for word in words if re.match(r"(scripts|tests|benchmarks)/", word)), None):
             for flag in _flags(words[words.index(program) :]):
-                assert re.search(rf"{flag}(?![\w-])", _usage(program)), f"{program} has no {flag}"
+                source = (ROOT / WRAPPED.get(program, program)).read_text()
+                assert re.search(rf"{flag}(?![\w-])", source), f"{program} has no {flag}"
 
 
 def _flags(words):
@@ -76,10 +75,3 @@ def _check_extras(words):
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     for asked in re.findall(r"\[([\w,]+)\]", " ".join(words)):
         assert set(asked.split(",")) <= set(extras), f"the extras are {sorted(extras)}, not {asked}"
-
-
-@functools.cache
-def _usage(program):
-    if program not in MODULES:
-        return (ROOT / program).read_text()
-    return subprocess.check_output([sys.executable, "-m", MODULES[program], "--help"], cwd=ROOT, text=True)

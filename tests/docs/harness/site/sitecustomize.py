@@ -1,5 +1,6 @@
 """Loaded by every Python process that a page starts, so that no example reaches a default port or another host."""
 
+import gc
 import sys
 
 LOOPBACK = {"localhost", "127.0.0.1", "::1"}
@@ -19,3 +20,4 @@ def refuse_strangers(event, arguments):
 
 
 sys.addaudithook(refuse_strangers)
+gc.set_threshold(200_000)  # These processes are brief, and collecting during imports is a sixth of their time.
