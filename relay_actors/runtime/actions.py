@@ -56,8 +56,15 @@ async def run_call(site: Site, definition: ActionDefinition, deps: Any, job: Job
     else:
         outcome, report.dead = {"code": "invalid_input", "error": f"the mailbox entry {job.entry} is not a call"}, True
     report.outcome = outcome
-    if (reply := await job.shard.submit(report, FOREVER)) is not OK:
-        owned(reply)
+    while True:
+        try:
+            if (reply := await job.shard.submit(report, FOREVER)) is not OK:
+                owned(reply)
+            return
+        except asyncio.CancelledError:
+            # The handler may have left something behind that cancels its task. Its outcome stands.
+            if job.interrupted or job.shard.closed:
+                raise
 
 
 def report_on(site: Site, action: str, call: Fields, entry: str) -> Report:

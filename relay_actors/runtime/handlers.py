@@ -18,6 +18,9 @@ from ..store.clock import Clock
 T = TypeVar("T")
 Progress = Callable[[Any], Awaitable[None]]
 
+LOOP_ENDINGS = (KeyboardInterrupt, SystemExit, GeneratorExit)
+"""What reaches the top of a task only as its loop ends, when nothing can be recorded."""
+
 
 class Failed(Exception):
     """Users' code raised, or ran out of time."""
@@ -41,22 +44,33 @@ async def attempt(
     clock: Clock, owner: Owner, start: Callable[[], Awaitable[Any]], timeout: float | None, code: str, what: str
 ) -> Any:
     """The value of what `start` begins. Whatever that raises becomes `Failed`, unless the owner has interrupted it."""
+    task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
     limit: asyncio.Timeout | None = None
     try:
         if timeout is None:
-            return await clock.attend(start(), what)
-        async with clock.timeout(timeout) as limit:
-            return await clock.attend(start(), what)
-    # A `SystemExit` that ended a task would stop the whole loop.
-    except (Exception, BaseExceptionGroup, SystemExit, asyncio.CancelledError) as error:
+            value = await clock.attend(start(), what)
+        else:
+            async with clock.timeout(timeout) as limit:
+                value = await clock.attend(start(), what)
+        if task.cancelling():
+            await asyncio.sleep(0)  # A cancellation that it asked for and never met must not hit the engine.
+        return value
+    except BaseException as error:  # Even a `SystemExit`, which would stop the whole loop if it ended a task.
+        if isinstance(error, KeyboardInterrupt) or _is_closing(error):
+            raise
+        if task.cancelling() and not owner.interrupted:
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(0)
         if owner.interrupted:
             raise asyncio.CancelledError from error
-        task = asyncio.current_task()
-        while task and task.cancelling():
-            task.uncancel()  # Or the next attempt would find itself being cancelled.
         if limit and limit.expired():
             raise Failed({"code": "timeout", "error": f"{what} did not finish within {timeout:g} s"}) from None
         raise Failed(failure(code, error)) from error
+
+
+def _is_closing(error: BaseException) -> bool:
+    """Whether the coroutine that caught it is being destroyed: then it was raised there, and not further down."""
+    return isinstance(error, GeneratorExit) and not (error.__traceback__ and error.__traceback__.tb_next)
 
 
 class Apart:
@@ -92,8 +106,8 @@ async def _in_thread(threads: Executor, fn: Callable[[], Any], progress: Progres
 def _guarded(fn: Callable[[], Any]) -> Any:
     try:
         return fn()
-    except StopIteration as error:  # A future cannot carry it, and would never end.
-        raise RuntimeError("the function raised StopIteration") from error
+    except (StopIteration, GeneratorExit) as error:  # A future cannot carry these to whoever awaits it.
+        raise RuntimeError(f"the function raised {type(error).__name__}") from error
 
 
 async def _last_value(fn: Callable[[], Any], progress: Progress | None) -> Any:

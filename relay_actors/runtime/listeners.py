@@ -15,7 +15,7 @@ from ..model.failures import Outcome, failure, refusal, summary
 from ..model.instruments import doing, installed
 from ..store import keys
 from ..store.commands.feed import CheckListener, ClaimEvents
-from ..store.commands.workers import LeaveQueue
+from ..store.commands.workers import SUSPECT, LeaveQueue
 from ..store.shard import Shard
 from ..store.store import FOREVER, Store, accepted
 from . import handlers
@@ -23,7 +23,6 @@ from .acks import Acks
 from .contexts import ListenerContext
 from .lease import owned
 from .site import Site
-from .trials import SUSPECT
 from .watching import Watch
 
 log = logging.getLogger("relay_actors")

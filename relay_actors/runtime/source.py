@@ -12,15 +12,15 @@ from ..model.errors import Unavailable
 from ..store import keys
 from ..store.commands.base import pairs
 from ..store.commands.limits import ClaimAside, SetAside
-from ..store.commands.workers import Claim
+from ..store.commands.workers import SUSPECT, Claim
 from ..store.shard import BATCH_COMMANDS, Shard
-from ..store.store import FOREVER, accepted
+from ..store.store import FOREVER
 from .gates import Gate, Grant, keep_only, take_all, try_all, without_rates
-from .lease import LeaseLost
+from .handlers import LOOP_ENDINGS
+from .lease import LeaseLost, owned
 from .reaper import pending_of, requeue_command
 from .seat import Seat
 from .site import Job, Site
-from .trials import SUSPECT
 
 log = logging.getLogger("relay_actors")
 
@@ -57,14 +57,8 @@ class Source:
         gates: tuple[Gate, ...],
         run: Callable[[Job], Awaitable[None]],
     ) -> None:
-        self._site, self._shard, self._queue, self._label, self._gates, self._run = (
-            site,
-            shard,
-            queue,
-            label,
-            gates,
-            run,
-        )
+        self._site, self._shard, self._queue = site, shard, queue
+        self._label, self._gates, self._run = label, gates, run
         self.jobs: dict[str, Job] = {}
         self._unstarted: set[str] = set()
         self._lanes = _lanes_of(queue, gates)
@@ -157,9 +151,7 @@ class Source:
     async def _read(self, lane: _Lane, count: int) -> list[Any]:
         lane.backlog.clear()
         reply = await self._shard.submit(lane.claim(queue=self._queue, worker=self._site.worker, count=count), FOREVER)
-        if reply[0] == "lease_lost":
-            raise LeaseLost
-        entries: list[Any] = accepted(reply)[1]
+        entries: list[Any] = owned(reply)[1]
         if len(entries) == count:
             lane.backlog.set()
         return entries
@@ -176,7 +168,9 @@ class Source:
             if "crashes" in job.fields and int(job.fields["crashes"]) >= SUSPECT:
                 await self._await_trial(job)
             await self._run(job)
-        except (Exception, asyncio.CancelledError) as error:
+        except LOOP_ENDINGS:
+            raise
+        except BaseException as error:
             self._cut_short(job, error)
         else:
             if job.acquit:

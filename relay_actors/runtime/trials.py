@@ -8,8 +8,6 @@ from ..store.commands.workers import Trial
 from ..store.shard import Shard
 from ..store.store import FOREVER
 
-SUSPECT = 2
-
 _Suspect = tuple[Shard, str, str]
 
 

@@ -7,7 +7,11 @@ from importlib.resources import files
 
 from msgspec import Struct
 
+from .commands.streams import PAGE
+from .commands.workers import SUSPECT
 from .keys import SHARD_KEYS
+
+_CONSTANTS = f"local PAGE = {PAGE}\nlocal SUSPECT = {SUSPECT}"
 
 _INCLUDE = re.compile(r"^--@include (\w+)\n", re.MULTILINE)
 _COMMENT = re.compile(r"^ *--.*\n", re.MULTILINE)
@@ -36,7 +40,7 @@ def load(name: str, shebang: bool) -> Script:
     _include("core", included)
     body = _expand(name, included)
     header = "" if not shebang else "#!lua\n" if name in _NEW_WORK else "#!lua flags=allow-oom\n"
-    text = header + _without_unused("\n".join([*included.values(), body]))
+    text = header + _without_unused("\n".join([_CONSTANTS, *included.values(), body]))
     source, named = text.encode(), tuple(key for key in SHARD_KEYS if f'"{key}"' in text)
     sha = sha1(source, usedforsecurity=False).hexdigest()
     return Script(source, sha, "inbox" in included, named, frozenset(_SETTING.findall(text)))

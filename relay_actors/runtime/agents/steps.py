@@ -67,7 +67,9 @@ class _Performance(Struct):
         except LeaseLost:
             self.journal.tenure.site.lost.set()
             return
-        except (Exception, asyncio.CancelledError) as error:
+        except handlers.LOOP_ENDINGS:
+            raise
+        except BaseException as error:
             if self.interrupted:
                 return
             outcome = failure("step_failed", error)
@@ -143,7 +145,9 @@ class _Attempts(Struct):
             step = Step(self.journal.lineage, self.operation.key, self.operation.name, self.journal, attempt)
             outcome: Outcome | None = None
             try:
-                outcome = await self._attempt(step, owner)
+                work = self._attempt(step, owner)
+                # One that another may follow gets a task of its own, so that it leaves nothing to the next.
+                outcome = await (handlers.Apart().run(work) if attempt <= self.retries.count else work)
             except handlers.Failed as failed:
                 log.warning(
                     "The step %r of %r failed: %s", step.name, self.journal.tenure.name, summary(failed.outcome)

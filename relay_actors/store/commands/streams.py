@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .base import Command
 
 PAGE = 256
-"""The most entries that a script reads at once; lib/core.lua has the same."""
+"""The most entries that a script reads at once."""
 
 
 class ReadRange(Command, kw_only=True):

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 from .base import Command
 
+SUSPECT = 2
+"""Work that was running in this many crashes goes on trial: see lua/lib/crashes.lua."""
+
 
 class Renew(Command, kw_only=True):
     script = "lease"

@@ -2,7 +2,7 @@
 -- time and note each start in `trials`, so that a poison message takes the blame and its neighbours do not.
 
 -- Where workers die of something else, some suspect is always on trial, so it takes three such crashes to convict.
-local SUSPECT, GUILTY_ALONE, GUILTY_ANYWAY = 2, 5, 12
+local GUILTY_ALONE, GUILTY_ANYWAY = 5, 12
 
 -- Gives the new count, and whether to give the work up.
 local function count_crash(queue, entry, crashes)
