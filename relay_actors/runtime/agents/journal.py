@@ -101,6 +101,7 @@ class Journal:
         if self._closed or self.verdict:
             if operation.step:
                 operation.future.cancel()
+            operation.settle()
             return operation.future
         record = self.history.match(operation)
         if record:
@@ -110,7 +111,8 @@ class Journal:
                 return operation.future
 
         self.pending.add(operation)
-        operation.future.add_done_callback(lambda future: self.abandon(operation) if future.cancelled() else None)
+        operation.on_done = lambda future: self.abandon(operation) if future.cancelled() else None
+        operation.future.add_done_callback(operation.on_done)
         if not record and (kept := self._kept.pop(operation.key, None)) and kept.outcome:
             operation.recorded = True
             self._inherited.append((kept.position, operation, kept.outcome))
@@ -150,8 +152,10 @@ class Journal:
         is_news = self._live or self._delivered > self.history.settled
         if operation.kind == "spawn" and operation.begun:
             self.pending.set_role(operation, "filed")  # The log should still name the child.
-        elif self._close(operation) and operation.begun and is_news and not self._closed:
-            self._take_back(operation)
+        elif self._close(operation):
+            if operation.begun and is_news and not self._closed:
+                self._take_back(operation)
+            operation.settle()
 
     def block(self, reason: str) -> None:
         self.verdict = self.verdict or Verdict("blocked", {"error": reason})
@@ -193,6 +197,7 @@ class Journal:
         for operation in batch:
             if operation.role == "step" and not steps:
                 self._close(operation)
+                operation.settle()
                 self.holds_steps_back = True
                 continue
             operation.begun, operation.added = True, self.history.first_strict() is not None

@@ -51,7 +51,7 @@ class Operation(Struct, eq=False):
     """`key` is `KIND.DIGEST.COUNT`, the same on every replay. One that is made inside a `step` is never replayed.
 
     `begin` does its work, unless the log shows that it has begun. `undo` takes back what that left waiting.
-    `on_record` adds to the commit that holds its outcome.
+    `on_record` adds to the commit that holds its outcome. `on_done` is the journal's callback on its future.
     """
 
     key: str
@@ -66,6 +66,7 @@ class Operation(Struct, eq=False):
     begin: Callable[[], None] | None = None
     undo: Callable[[], None] | None = None
     on_record: Callable[[], None] | None = None
+    on_done: Callable[[asyncio.Future[Fields]], None] | None = None
     accepts: Callable[[Fields], bool] | None = None
     begun: bool = False
     recorded: bool = False
@@ -73,7 +74,9 @@ class Operation(Struct, eq=False):
 
     def settle(self) -> None:
         """It is over. Its hooks refer back to it, and would leave it all to the garbage collector."""
-        self.begin = self.undo = self.on_record = self.accepts = None
+        if self.on_done:
+            self.future.remove_done_callback(self.on_done)
+        self.begin = self.undo = self.on_record = self.on_done = self.accepts = None
 
     def mark(self, fields: Fields) -> Fields:
         """`fields`, as a log entry of this operation."""
