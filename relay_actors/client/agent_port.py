@@ -1,8 +1,8 @@
 """How a handle reaches its agent."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import ExitStack
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
 from typing import Protocol
 
 import msgspec
@@ -70,16 +70,16 @@ class DirectAgent:
         return await _MilestoneWait(self._store).entry(self._who, what, timeout, self._scope)
 
     async def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]:
-        if children:
-            async for page in weave(self._store, self._who, after, follow):
-                yield page
-            return
+        pages = weave(self._store, self._who, after, follow) if children else self._own_pages(after, follow)
+        with self._scope.waiting_on(keys.ready(self._who.kind)):
+            async with aclosing(pages):
+                async for page in pages:
+                    yield page
+
+    async def _own_pages(self, after: str | None, follow: bool) -> AsyncGenerator[list[Entry]]:
         position, patience = after and after.partition("@")[0], None
         grew = asyncio.Event()
-        with ExitStack() as cleanup:
-            cleanup.enter_context(self._store.waiters.hearing(log_topic(self._who.name), lambda _: grew.set()))
-            if self._scope.lend:
-                cleanup.enter_context(self._scope.lend(keys.ready(self._who.kind)))
+        with self._store.waiters.hearing(log_topic(self._who.name), lambda _: grew.set()):
             while True:
                 grew.clear()
                 entries, status, _ = await read_log(self._store, self._who, position, follow, patience)

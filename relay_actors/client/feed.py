@@ -13,9 +13,12 @@ from ..model.entries import Entry, order_of
 from ..model.errors import InvalidPayload, RelayError
 from ..model.events import Event
 from ..model.predicates import Clause, Predicate
+from ..store import keys
 from ..store.commands.base import pairs
 from ..store.commands.feed import ReadFeed
 from ..store.store import FOREVER, Store, gather_accepted
+from .scope import Scope
+from .waiting import FIRST_READ
 
 log = logging.getLogger("relay_actors")
 
@@ -83,6 +86,7 @@ class Stale:
 async def follow(
     store: Store, clauses: tuple[Clause, ...], start: Start, endless: bool = True
 ) -> AsyncGenerator[Entry]:
+    """The positions of `start` move as it reads."""
     positions = start if isinstance(start, list) else await start
     stale = Stale(len(store.shards))
     with store.signals.hearing("feed", stale.hear):
@@ -112,11 +116,52 @@ def _match(predicate: Predicate[Any], entry: Entry) -> Any:
         return None
 
 
-async def events(store: Store, predicate: Predicate[Any], start: Start, endless: bool) -> AsyncGenerator[Any]:
-    async with aclosing(follow(store, predicate._matcher.clauses, start, endless)) as entries:
+def _queue_behind(clause: Clause) -> str:
+    """Where the work that makes such events waits, if that is known."""
+    if clause.field == "action":
+        return keys.mailbox(clause.value)
+    return keys.ready(clause.value) if clause.field == "kind" else ""
+
+
+async def _lending(entries: AsyncGenerator[Entry], scope: Scope, clauses: tuple[Clause, ...]) -> AsyncGenerator[Entry]:
+    """A handler's slot is lent while it waits for an entry, and not while it works on one."""
+    queues = set(map(_queue_behind, clauses))
+    async with aclosing(entries):
+        while True:
+            with scope.waiting_on(*queues):
+                entry = await anext(entries, None)
+            if entry is None:
+                return
+            yield entry
+
+
+async def events(
+    store: Store, scope: Scope, predicate: Predicate[Any], start: Start, endless: bool
+) -> AsyncGenerator[Any]:
+    clauses = predicate._matcher.clauses
+    entries = follow(store, clauses, start, endless)
+    async with aclosing(_lending(entries, scope, clauses) if scope.lend else entries) as entries:
         async for entry in entries:
             if (event := _match(predicate, entry)) is not None:
                 yield event
+
+
+async def first(store: Store, scope: Scope, predicate: Predicate[Any], start: Start, timeout: float | None) -> Any:
+    """However short the timeout, what the feed already holds is searched, for up to `FIRST_READ`."""
+    ends = None if timeout is None else store.loop.time() + timeout
+    try:
+        async with asyncio.timeout(None if timeout is None else max(timeout, FIRST_READ)) as limit:
+            positions = start if isinstance(start, list) else await start
+            async with aclosing(events(store, scope, predicate, positions, endless=False)) as past:
+                async for event in past:
+                    return event
+            limit.reschedule(ends)
+            async with aclosing(events(store, scope, predicate, positions, endless=True)) as coming:
+                return await anext(coming)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        raise TimeoutError(f"no event matched {predicate!r} within {timeout:g} s") from None
 
 
 class Subscription:

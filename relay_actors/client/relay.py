@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable
-from contextlib import aclosing
 from copy import copy
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
@@ -388,7 +387,8 @@ class Relay:
         self, predicate: Any = "*", after: str | Event | datetime | None = None, *, follow: bool = True
     ) -> AsyncGenerator[Any]:
         """The matching events from now on, or after a cursor, a time or `"oldest"`. Without `follow`, up to now."""
-        return feed.events(self._store, as_predicate(predicate), feed.starting_point(self._store, after), follow)
+        store, selected = self._store, as_predicate(predicate)
+        return feed.events(store, self._scope, selected, feed.starting_point(store, after), follow)
 
     @overload
     async def once(
@@ -400,14 +400,8 @@ class Relay:
     ) -> Event: ...
     async def once(self, predicate: Any, timeout: Duration | None = None, after: str | Event | None = None) -> Any:
         """The first matching event. Raises `TimeoutError`."""
-        patience = optional_seconds(timeout, "timeout")
-        try:
-            async with asyncio.timeout(patience) as limit, aclosing(self.events(predicate, after)) as events:
-                return await anext(events)
-        except TimeoutError:
-            if not limit.expired():
-                raise
-            raise TimeoutError(f"no event matched {predicate!r} within {patience:g} s") from None
+        store, selected, patience = self._store, as_predicate(predicate), optional_seconds(timeout, "timeout")
+        return await feed.first(store, self._scope, selected, feed.starting_point(store, after), patience)
 
     @overload
     async def add_listener(self, predicate: Predicate[E], handler: Callable[[E], object]) -> Subscription: ...

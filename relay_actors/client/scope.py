@@ -1,7 +1,7 @@
 """On whose behalf a `Relay` acts."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from msgspec import Struct, field
 
@@ -18,6 +18,14 @@ class Scope(Struct):
     lend: Lender | None = None
     occasion: str | None = None
     _counts: dict[str, int] = field(default_factory=dict)
+
+    @contextmanager
+    def waiting_on(self, *queues: str) -> Iterator[None]:
+        with ExitStack() as loans:
+            if self.lend:
+                for queue in queues:
+                    loans.enter_context(self.lend(queue))
+            yield
 
     def derived_key(self, target: str) -> str | None:
         """A key that is the same when this occasion, such as a listener's event, comes again."""

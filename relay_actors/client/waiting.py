@@ -9,7 +9,7 @@ from ..store.store import FOREVER, Store, accepted
 from .scope import Scope
 
 # However short the timeout, the first read gets this long, so that a wait on what has happened always sees it.
-_FIRST_READ = 1.0
+FIRST_READ = 1.0
 
 
 class Wait(ABC):
@@ -38,7 +38,7 @@ class Wait(ABC):
         self._reading = True
         store.waiters.add(topic, self._hear)
         if timeout is not None:
-            self._timer = store.loop.call_later(timeout, self._time_is_up, _FIRST_READ - timeout)
+            self._timer = store.loop.call_later(timeout, self._time_is_up, FIRST_READ - timeout)
         try:
             if scope.lend is None:
                 return await self._answer

@@ -1,7 +1,7 @@
 """How much this process runs at once."""
 
 import asyncio
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,9 +12,9 @@ from ..store.clock import Clock
 class Slots:
     """`Worker(concurrency=)`, first come first served.
 
-    A handler that waits for a call or an agent lends its slot out. Otherwise a worker full of callers would wait for
-    ever on callees, or on what those call in turn. A queue that has handlers waiting may not borrow, or it would empty
-    its whole backlog into this process, unless it is waited on itself.
+    A handler that waits for a call, an agent or an event lends its slot out. Otherwise a worker full of callers would
+    wait for ever on callees, or on what those call in turn. A queue that has handlers waiting may not borrow, or it
+    would empty its whole backlog into this process, unless it is waited on itself, directly or through agents.
     """
 
     def __init__(self, count: int, clock: Clock) -> None:
@@ -22,12 +22,27 @@ class Slots:
         self._lent = 0
         self._lending: Counter[str] = Counter()
         self._awaited: Counter[str] = Counter()
+        self._callers: defaultdict[str, set[str]] = defaultdict(set)
         self._waiting: deque[tuple[str, asyncio.Future[None]]] = deque()
 
     def room(self, queue: str) -> int:
-        if self._lent > 0 and (self._awaited[queue] or not self._lending[queue]):
+        if self._lent > 0 and (not self._lending[queue] or self._is_awaited(queue)):
             return self._free + self._lent
         return self._free
+
+    def note_caller(self, caller: str, queue: str) -> None:
+        """An agent of the queue `caller` gives work to `queue`. It is kept by kind, as a parked agent leaves memory."""
+        if caller not in self._callers[queue]:
+            self._callers[queue].add(caller)
+            self.offer()
+
+    def _is_awaited(self, queue: str) -> bool:
+        reached = [queue]
+        for each in reached:
+            if self._awaited[each]:
+                return True
+            reached += [caller for caller in self._callers.get(each, ()) if caller not in reached]
+        return False
 
     async def wait_for_room(self, queue: str) -> None:
         """Returns with room for at least one, which the caller takes or passes on with `offer`."""

@@ -135,3 +135,12 @@ async def test_once_says_what_it_waited_for(relay):
     predicate = PING.completed().called_by(name="sdk").where(fn=lambda event: True)
     with pytest.raises(TimeoutError, match=r"no event matched Action\('ping'\)\.completed\(\).* within 0.01 s"):
         await relay.once(predicate, timeout=0.01)
+
+
+async def test_once_finds_what_has_happened_however_short_its_timeout(relay):
+    before = await relay.cursor()
+    call = await relay.invoke(PING, 1)
+
+    assert (await relay.once(PING.invoked(), timeout=0, after=before)).invocation_id == call.id
+    with pytest.raises(TimeoutError, match="within 0 s"):
+        await relay.once(PING.completed(), timeout=0, after=before)

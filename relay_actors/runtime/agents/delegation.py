@@ -21,9 +21,14 @@ from .ports import RecordedAgent, RecordedCall, issue_effect, recorded_read, run
 def _call_operation(journal: Journal, kind: str, role: Role, command: Invoke, input: Any, key: str | None) -> Operation:
     operation = journal.operation(kind, command.action, _arguments(input, command.actor, key), role)
     operation.wait = Wait("call", command.action)
+    _note_callee(journal, queue_of(command))
     if key is None:
         command.call = keys.derived_id(journal.generation, operation.key, near=command.actor)
     return operation
+
+
+def _note_callee(journal: Journal, queue: str) -> None:
+    journal.tenure.site.slots.note_caller(keys.ready(journal.tenure.kind), queue)
 
 
 def _arguments(input: Any, *rest: object) -> list[Any]:
@@ -92,6 +97,7 @@ async def spawn(
     command.parent, command.parent_lineage = tenure.name, journal.lineage
     command.reply_to, command.ending_to = journal.address(operation), journal.address(ending)
     operation.wait = Wait("agent", command.agent)
+    _note_callee(journal, keys.ready(command.kind))
     accepted = issue_effect(journal, operation, command, None if detach else f"{command.agent}\t{command.generation}")
     if not operation.step:
         journal.issue(ending)
