@@ -10,7 +10,7 @@ from ..store.store import FOREVER
 from .lease import owned
 from .site import Site
 
-# The longest that acknowledgements are held, and so the most work that a crash repeats beside the event in hand.
+# The most handlers' time that goes unacknowledged, and so the most that a crash repeats beside the event in hand.
 _GATHERING = 0.005
 
 
@@ -21,18 +21,15 @@ class Acks:
         self._site, self._group = site, group
         self._unsent: dict[Shard, AckEvents] = {}
         self._sent: list[asyncio.Future[Reply]] = []
-        self._held_since = 0.0
+        self._sent_at = 0.0
 
     def add(self, shard: Shard, position: str, failure: Outcome | None) -> None:
-        now = self._site.store.loop.time()
-        if not self._unsent:
-            self._held_since = now
         if shard not in self._unsent:
             self._unsent[shard] = AckEvents(group=self._group, worker=self._site.worker)
         self._unsent[shard].positions.append(position)
         if failure:
             self._unsent[shard].failures[position] = failure
-        if now - self._held_since > _GATHERING:
+        if self._site.store.loop.time() - self._sent_at > _GATHERING:
             self.send()
 
     def send_if_it_waits(self, handler: asyncio.Task[None]) -> None:
@@ -40,7 +37,7 @@ class Acks:
         self._site.store.loop.call_soon(lambda: None if handler.done() else self.send())
 
     def send(self) -> None:
-        unsent, self._unsent = self._unsent, {}
+        unsent, self._unsent, self._sent_at = self._unsent, {}, self._site.store.loop.time()
         self._sent += [shard.submit(acks, FOREVER) for shard, acks in unsent.items() if not shard.closed]
 
     async def flush(self) -> None:

@@ -2,9 +2,10 @@
 
 import asyncio
 import threading
+import time
 from collections import Counter
 
-from relay_actors import Action, App, Caller, Worker
+from relay_actors import Action, App, Caller, Relay, Worker
 from tests.behaviour.support import Hold, Saved, Score, echo, fail_in_a_task_group, history, save, take
 from tests.support.effects import until
 
@@ -241,3 +242,22 @@ async def test_catch_up_waits_for_every_event_so_far_whichever_worker_has_it(app
     await catching_up
 
     assert (len(hold.attempts), len(await relay.dead_letters())) == (12, 12)
+
+
+async def test_a_slow_handler_that_never_awaits_has_each_event_acknowledged_as_it_goes(app, server, namespace):
+    slow, pending = Action("slow"), asyncio.Queue()
+
+    @app.listener(slow.invoked(), group="slow")
+    async def block(ctx, event):
+        time.sleep(0.05)  # noqa: ASYNC251
+        pending.put_nowait(redis.xpending(feed, "slow")["pending"])
+
+    async def pending_during_two_events():
+        await asyncio.gather(relay.invoke(slow), relay.invoke(slow))
+        return await take(pending, 2)
+
+    with server.client() as redis:
+        async with Relay(server.url, namespace=namespace) as relay, Worker(app, relay):
+            (feed,) = redis.keys(f"{namespace}:*:feed")
+            # An acknowledgement waits for a round trip that is under way, as one of the worker's upkeep may be.
+            assert [2, 1] in [await pending_during_two_events() for _ in range(5)]
