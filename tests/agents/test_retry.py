@@ -200,3 +200,20 @@ async def test_a_spawn_that_retries_starts_afresh_if_the_input_was_corrected(app
     ]
     with pytest.raises(Conflict):
         await outcome(4)
+
+
+async def test_a_child_that_a_client_spawns_again_keeps_its_parent(app, relay, serve):
+    @app.agent("child")
+    async def child(ctx):
+        raise KeyError("lead")
+
+    @app.agent("parent")
+    async def parent(ctx):
+        await (await ctx.spawn(child, name="child")).wait_for_exit()
+
+    await serve()
+    await (await relay.spawn(parent, name="parent")).wait_for_exit(30)
+    again = await relay.spawn(child, name="child", if_exists="retry")
+
+    assert again.created
+    assert {event.parent async for event in again.events()} == {"parent"}
