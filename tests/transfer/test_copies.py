@@ -1,11 +1,13 @@
 import asyncio
+import inspect
 import re
 
 import pytest
 
 from relay_actors import Agent, App, Relay, Worker
 from relay_actors.store import keys
-from relay_actors.store.transfer import import_namespace, placement
+from relay_actors.store.commands.limits import Permits, Starts
+from relay_actors.store.transfer import BadFile, import_namespace, placement
 from tests.compatibility.scenario import carry_on, leave_unfinished
 from tests.compatibility.support import SETTINGS, feed_of, until
 from tests.support.cluster import Cluster
@@ -19,13 +21,14 @@ async def unfinished(server, namespace, shards):
 
 
 @pytest.mark.parametrize(("old", "new"), [(4, 1), (4, 6)])
-async def test_everything_goes_on_in_another_number_of_shards(server, namespace, old, new):
+async def test_everything_goes_on_in_another_number_of_shards(server, namespace, old, new, caplog):
     events = await unfinished(server, namespace, old)
     async with Relay(server.url, namespace=await copy(server, namespace, new), shards=new, settings=SETTINGS) as relay:
         assert {(each.id, each.type, each.at) for each in await feed_of(relay)} == {
             (each.id, each.type, each.at) for each in events
         }
         await carry_on(relay)
+    assert "does not know" not in caplog.text
 
 
 async def test_the_commands_move_a_namespace_from_one_server_to_a_cluster_and_back(server, namespace, tmp_path):
@@ -143,12 +146,14 @@ async def test_a_namespace_that_was_only_opened_takes_an_import_in_the_shards_th
         await relay.send("#lobby", "hello")
     async with Relay(server.url, namespace=f"{namespace}-opened", shards=2):
         pass
+    with pytest.raises(BadFile, match="cut off"):
+        await import_namespace(server.url, f"{namespace}-opened", (await exported(server.url, namespace))[:-1])
     assert (await import_namespace(server.url, f"{namespace}-opened", await exported(server.url, namespace)))[1] == 2
 
 
 def test_every_key_has_a_rule_for_another_number_of_shards():
-    with open(keys.__file__) as source:
-        families = {*re.findall(r'"(\w+):" \+', source.read()), *keys.SHARD_KEYS, keys.CONFIRMED}
+    prefixes = re.findall(r'"([a-z_]+):', inspect.getsource(keys))
+    families = {*prefixes, *keys.SHARD_KEYS, keys.CONFIRMED, Permits.script, Starts.script}
     tables = ("BY_SUBJECT", "UNADDRESSED", "EVERYWHERE", "QUEUES", "LEFT_BEHIND", "BY_ITEM")
     ruled = {family for table in tables for family in getattr(placement, table)}
     assert families - ruled == {"namespace", "feed", "listeners", "dead", "listener"}

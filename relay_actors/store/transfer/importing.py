@@ -39,7 +39,7 @@ async def import_namespace(
             keys_read = await _fill(targets, header, pieces)
         except BaseException:
             with suppress(Unavailable):
-                await _empty(targets)
+                await _empty(targets, was_opened=bool(opened_with))
             raise
         await first.ask("HDEL", mark, "importing")
     return keys_read, count
@@ -73,10 +73,11 @@ async def _fill(targets: list[Wire], header: Header, pieces: Iterator[Piece]) ->
     return count
 
 
-async def _empty(targets: list[Wire]) -> None:
-    """The mark goes last, in case this too is cut short."""
+async def _empty(targets: list[Wire], was_opened: bool) -> None:
+    """The mark goes last, in case this too is cut short. A namespace that was there before keeps its shards."""
     for wire in targets:
         await wire.close()  # Replies may be unread on the old connection.
         async for names in wire.names():
             await wire.ask_all([("UNLINK", wire.prefix + name) for name in names if name != "namespace"])
-    await targets[0].ask("UNLINK", targets[0].prefix + "namespace")
+    mark = targets[0].prefix + "namespace"
+    await targets[0].ask(*(("HDEL", mark, "importing") if was_opened else ("UNLINK", mark)))

@@ -12,6 +12,7 @@ BY_SUBJECT: dict[str, Callable[[str], int]] = {
     **dict.fromkeys(("agent", "log", "inbox", "waits", "children", "past", "snapshot"), route_of_name),
     **dict.fromkeys(("channel", "members", "starts"), route_of_name),
     **dict.fromkeys(("call", "answered"), route_of_id),
+    "left": lambda subject: route_of_name(subject.rpartition("\t")[0]),
 }
 """`FAMILY:SUBJECT` moves whole, with its stream ids, to the shard of its subject."""
 
@@ -23,7 +24,8 @@ EVERYWHERE = frozenset({"catalog", "withdrawn", "kinds"})
 QUEUES = frozenset({"mailbox", "ready"})
 
 LEFT_BEHIND = frozenset(
-    {"workers", "hosts", "idle", "trials", "permits", "courier", "confirmed", "outbox", "delivered", "backlog", "tally"}
+    {"workers", "hosts", "idle", "trials", "permits", "line", "courier", "confirmed"}
+    | {"outbox", "delivered", "backlog", "tally"}
 )
 """At rest these say nothing that lasts: no worker runs and every outbox is empty. The queues give the backlog."""
 
