@@ -1,7 +1,6 @@
 """The app that `scaling` and `durable` measure, and its worker: `python -m benchmarks.subjects URL JSON`."""
 
 import asyncio
-import gc
 import json
 import sys
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 import uvloop
 
 from relay_actors import App, Relay, Settings, Worker
+from relay_actors.cli.collector import calm_the_collector
 
 app = App()
 
@@ -87,8 +87,7 @@ async def serve(url, actions=0, listeners=0, events=0, settings=None, **options)
     for number in range(listeners):
         add_listener(f"listener-{number}", events)
     async with Relay(url, settings=Settings(**settings or {})) as relay, Worker(app, relay, **options):
-        gc.freeze()  # As `relay-actors worker` does.
-        gc.set_threshold(50_000)
+        calm_the_collector()
         print("ready", flush=True)
         await asyncio.Event().wait()
 

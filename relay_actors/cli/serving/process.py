@@ -1,6 +1,5 @@
 """One worker, in this process, until it is asked to stop."""
 
-import gc
 import logging
 import traceback
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from contextlib import AsyncExitStack
 
 from relay_actors import App, Relay, RelayError, Worker
 
+from ..collector import calm_the_collector
 from ..exits import Failure
 from .monitoring import monitor_process
 from .plan import Plan
@@ -31,18 +31,10 @@ async def serve(app: App, relay: Relay, plan: Plan, on_ready: Callable[[Worker, 
         except Exception as error:
             message = f"{plan.app} could not start: {type(error).__name__}: {error}"
             raise Failure(message, traceback=traceback.format_exc()) from error
-        _calm_the_collector()
+        calm_the_collector()
         stop = stop_on_signals(plan.time_to_stop)
         log.info("Worker %s is running %s on %r", worker.id, plan.app, relay)
         on_ready(worker, port)
         await stop.wait()
         log.info("Draining, for at most %g s", plan.drain)
     log.info("Stopped")
-
-
-def _calm_the_collector() -> None:
-    """By default it walks every imported module, and all the work in flight, many times a second on a busy worker."""
-    gc.freeze()
-    young, *older = gc.get_threshold()
-    if young:  # Zero means that the app has turned it off.
-        gc.set_threshold(max(young, 50_000), *older)
