@@ -6,10 +6,9 @@ import click
 import msgspec
 
 from relay_actors import Question
+from relay_actors.protocols.answers import is_yes_or_no, takes_text
 from relay_actors.protocols.json_lines.inputs import BadInput, Input, Verb
 from relay_actors.protocols.json_lines.lines import Line
-from relay_actors.protocols.json_lines.outputs import is_yes_or_no
-from relay_actors.protocols.json_lines.session import takes_text
 
 from .terminal import printable
 

@@ -8,7 +8,10 @@ from .outcomes import Caller
 
 
 class ActionInfo(Struct, frozen=True, kw_only=True):
-    """`input` and `output` are JSON Schemas. `callers` and `kinds` are its `available_to`; None means anyone."""
+    """`input` and `output` are JSON Schemas. `callers` and `kinds` are its `available_to`; None means anyone.
+
+    `actor` is the kind of stateful actor that it belongs to, if it does. A call then needs a key.
+    """
 
     name: str
     description: str
@@ -16,6 +19,7 @@ class ActionInfo(Struct, frozen=True, kw_only=True):
     output: Any
     callers: tuple[str, ...] | None = None
     kinds: tuple[str, ...] | None = None
+    actor: str | None = None
 
     def available_to(self, caller: Caller) -> bool:
         """Whether the action's `available_to` admits that caller. Its policy may still refuse."""

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, Unpack, overload
 
 from relay_actors import Agent, AgentContext, AgentOptions, App, Message
+from relay_actors.protocols.chatting import is_an_agents_reply
 
 from .access import HAS_MCP, needs_mcp
 from .memory import Outcome
@@ -96,8 +97,8 @@ class _Conversation:
         ctx = self.runner.ctx
         while True:
             message: Message[Any] = await ctx.receive()
-            if message.sender.type == "agent" and message.thread and ctx.name not in message.mentions:
-                continue  # Another agent's reply. Two chats that answered those would go on for ever.
+            if is_an_agents_reply(message, ctx.name):
+                continue
             outcome = await self.turn(message.data)
             await ctx.reply(message, outcome.answer)
 

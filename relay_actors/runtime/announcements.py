@@ -46,11 +46,12 @@ async def announce(site: Site, definition: Definition, patience: float | None) -
         owned(reply)
 
 
-def _describe(definition: Definition) -> object:
+def _describe(definition: Definition, actor: str | None = None) -> object:
     if isinstance(definition, ListenerDefinition):
         return {"predicate": repr(definition.predicate)}
     if isinstance(definition, Actor):
-        return {"actor": definition.kind, "actions": [_describe(each) for each in definition._actions.values()]}
+        actions = [_describe(each, definition.kind) for each in definition._actions.values()]
+        return {"actor": definition.kind, "actions": actions}
     description, input = definition.description, _json_schema(definition.input)
     if isinstance(definition, AgentDefinition):
         result = _json_schema(definition.result)
@@ -63,6 +64,7 @@ def _describe(definition: Definition) -> object:
         output=_json_schema(definition.output),
         callers=tuple(sorted(audience.names)) if audience else None,
         kinds=tuple(sorted(audience.kinds)) if audience else None,
+        actor=actor,
     )
 
 

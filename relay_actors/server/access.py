@@ -30,6 +30,8 @@ Authenticate = Callable[[Request], Awaitable[Access | None] | Access | None]
 
 class Doorkeeper:
     def __init__(self, tokens: Tokens, authenticate: Authenticate | None) -> None:
+        if not isinstance(tokens, Mapping) or not all(isinstance(who, Access | str) for who in tokens.values()):
+            raise TypeError("tokens must be one token, or a mapping from each token to a name or an Access")
         if not all(isinstance(token, str) and _TOKEN.fullmatch(token) for token in tokens):
             raise ValueError("a token must be one or more ASCII letters, digits or signs, with no spaces")
         self._tokens = {_digest(token): Access(who) if isinstance(who, str) else who for token, who in tokens.items()}

@@ -4,24 +4,22 @@ import secrets
 import sys
 from collections.abc import Collection, Mapping
 from importlib.metadata import version
-from pathlib import Path
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
-from starlette.staticfiles import StaticFiles
 
 from relay_actors import Relay
 from relay_actors.protocols.ag_ui.behaviors import ToolBehavior, checked_behaviors
 
 from . import errors
 from .access import DEFAULT_CALLER, Authenticate, Doorkeeper, Tokens
+from .fallback import Fallback
 from .gateway import Gateway
 from .openapi import describe
-from .perimeter import LOOPBACK, Perimeter
+from .perimeter import LOOPBACK, Perimeter, checked_hosts, checked_origins
 from .responses import Json
 from .routes import ROUTERS
 
-_CONSOLE = Path(__file__).parent / "console"
 _ENVELOPE_BYTES = 64 * 1024
 
 
@@ -41,14 +39,13 @@ def create_app(
 
     With neither `tokens` nor `authenticate`, it makes a token and prints it. docs/gateway.md describes the options.
     """
-    if isinstance(allowed_hosts, str) or isinstance(allowed_origins, str):
-        raise TypeError("allowed_hosts and allowed_origins must be lists, such as ['example.com']")
-    if bad := [origin for origin in allowed_origins if origin.count("/") != 2 or "://" not in origin or "*" in origin]:
-        raise ValueError(f"an origin is a scheme and a host, such as https://example.com:8443, got {bad[0]!r}")
+    hosts, origins = checked_hosts(allowed_hosts), checked_origins(allowed_origins)
     if not heartbeat > 0:
         raise ValueError(f"heartbeat must be more than zero seconds, got {heartbeat!r}")
     if max_body_bytes is None:
         max_body_bytes = relay.settings.max_payload_bytes + _ENVELOPE_BYTES
+    if not max_body_bytes > 0:
+        raise ValueError(f"max_body_bytes must be more than zero, got {max_body_bytes!r}")
     if tokens is None and authenticate is None:
         tokens = secrets.token_urlsafe(24)
         print(f"The gateway's token is {tokens}", file=sys.stderr, flush=True)
@@ -69,16 +66,15 @@ def create_app(
     app.state.gateway = Gateway(relay, doorkeeper, checked_behaviors(tool_behaviors or {}), heartbeat)
     for router in ROUTERS:
         app.include_router(router)
-    if console and _CONSOLE.is_dir():
-        app.mount("/", StaticFiles(directory=_CONSOLE, html=True))
-    if allowed_origins:
+    app.router.default = Fallback(console)
+    if origins:
         app.add_middleware(
             CORSMiddleware,
-            allow_origins=list(allowed_origins),
+            allow_origins=origins,
             allow_methods=["*"],
             allow_headers=["*"],
             allow_credentials=True,
         )
-    app.add_middleware(Perimeter, allowed_hosts, allowed_origins, max_body_bytes)
+    app.add_middleware(Perimeter, hosts, origins, max_body_bytes)
     describe(app)
     return app

@@ -1,5 +1,6 @@
 """What is checked before any route: the Host, the Origin and the size of the body."""
 
+import re
 from collections.abc import Collection
 from urllib.parse import unquote
 
@@ -10,6 +11,8 @@ from .errors import Refusal, refused
 
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
+_HOST = re.compile(r"\*|[^\s/:*]+|\[[^\s/*]+\]")
+_ORIGIN = re.compile(r"[^\s/:*]+://[^\s/*]+")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; "
@@ -21,12 +24,30 @@ _HEADERS = {
 }
 
 
+def checked_hosts(hosts: Collection[str]) -> list[str]:
+    return _checked(hosts, _HOST, "allowed_hosts", "a host is * or a name with no scheme or port, such as example.com")
+
+
+def checked_origins(origins: Collection[str]) -> list[str]:
+    form = "an origin is a scheme and a host, such as https://example.com:8443"
+    return _checked(origins, _ORIGIN, "allowed_origins", form)
+
+
+def _checked(given: Collection[str], pattern: re.Pattern[str], option: str, form: str) -> list[str]:
+    """In lower case, as browsers send them. One of another form would match no request, and nobody would be told."""
+    if isinstance(given, str):
+        raise TypeError(f"{option} must be a list, such as [{given!r}]")
+    if bad := [each for each in given if not pattern.fullmatch(each)]:
+        raise ValueError(f"{form}, got {bad[0]!r}")
+    return [each.lower() for each in given]
+
+
 class Perimeter:
     """The Host check stops DNS rebinding, and the Origin check stops other sites' pages, even with cookies."""
 
     def __init__(self, app: ASGIApp, hosts: Collection[str], origins: Collection[str], max_body_bytes: int) -> None:
         self._app, self._origins, self._max_body_bytes = app, origins, max_body_bytes
-        self._hosts = {host.lower() for host in hosts}
+        self._hosts = set(hosts)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         match scope["type"]:

@@ -14,6 +14,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from relay_actors import RelayError
+from relay_actors.protocols.racing import until_first_ends
 
 from .errors import Problem, problem_of
 from .gateway import gateway_of
@@ -63,16 +64,8 @@ class EventStream(Response):
                 await asyncio.sleep(heartbeat)
 
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-        tasks = [asyncio.create_task(work) for work in (beat(), self._pump(write), disconnection(receive))]
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
         with suppress(OSError):  # How some servers say that the reader has gone.
-            for task in done:
-                task.result()
+            await until_first_ends(beat(), self._pump(write), disconnection(receive))
             await send({"type": "http.response.body", "body": b""})
 
     async def _pump(self, write: Callable[[bytes], Awaitable[None]]) -> None:

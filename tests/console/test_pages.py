@@ -150,3 +150,17 @@ async def test_on_a_phone_a_read_only_token_sees_all_and_can_press_nothing(app, 
         await expect(changing.and_(page.locator(":disabled"))).to_have_count(buttons)
         await expect(changing).to_have_count(buttons)
         assert await page.get_by_role("main").evaluate("main => main.scrollWidth") <= 360, place
+
+
+async def test_stateful_actors_are_found_by_their_kind(app, console, page, relay, serve):
+    look = app.actor("shelf", state=dict).action("look")(lambda ctx: None)
+
+    @app.agent("order")
+    async def order(ctx: AgentContext) -> None:
+        await ctx.call(look.key("top"))
+
+    await serve()
+    await (await relay.spawn(order, None)).wait_for_exit()
+    await console.open("agents")
+    await page.get_by_label("Kind").select_option("shelf")
+    await expect(page.get_by_role("table").get_by_role("link")).to_have_text(["shelf/top"])

@@ -35,6 +35,14 @@ async def test_a_plain_conversation_calls_actions_by_handle_and_from_the_catalog
         Conversation(Script(), tools=[save])
 
 
+async def test_an_actors_action_from_the_catalog_is_refused_as_a_tool_until_it_has_a_key(app, relay, serve):
+    whose = app.actor("notebook", state=dict).action("whose")(lambda ctx: ctx.key)
+    await serve()
+    with pytest.raises(TypeError, match="belongs to a stateful actor"):
+        action_tool((await relay.catalog()).actors["notebook"]["notebook.whose"], relay)
+    assert (await use([action_tool(whose.key("ada"), relay)], "notebook_whose", {}))[0].value == "ada"
+
+
 async def test_aborting_a_plain_conversation_cancels_its_action(app, relay, serve):
     began = asyncio.Event()
 

@@ -69,3 +69,9 @@ async def digger(ctx, depth: int):
 cli_agent(
     app, "shout", Command([sys.executable, "-I", "-S", "-c", "print(input().upper())"]), chat=True, input=str | None
 )
+
+
+@app.agent("picker")
+async def picker(ctx):
+    sizes = {"oneOf": [{"const": "s", "title": "Small"}, {"const": "l", "title": "Large"}]}
+    return await ctx.ask("Which size?", type=sizes)

@@ -222,7 +222,7 @@ async def test_ctrl_c_leaves_the_agent_and_attach_takes_up_its_question(serve, b
 
 
 @pytest.mark.parametrize("verb", ["run", "attach"])
-async def test_a_name_that_is_unknown_is_an_error_line_and_exit_code_2(backend, verb):
+async def test_a_name_that_is_unknown_is_an_error_line_and_exit_code_2(backend, relay, verb):
     async with command(backend, verb, "nobody", "--json") as run:
         assert "'nobody'" in (await run.until("system.error"))["content"]
         assert await run.end() == 2
@@ -260,3 +260,11 @@ def test_the_published_schemas_are_valid_and_current():
     for validator in (INPUT, OUTPUT):
         validator.check_schema(validator.schema)
     subprocess.run([sys.executable, ROOT / "scripts/json-lines-schemas", "--check"], check=True)
+
+
+async def test_text_answers_a_question_whose_choices_have_titles(serve, backend):
+    await serve()
+    async with command(backend, "run", "picker", "--json-io") as run:
+        await run.until("user.message", type="ask")
+        run.write(versioned("user_input", content="l"))
+        assert await run.end() == 0

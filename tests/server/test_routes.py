@@ -97,6 +97,40 @@ async def test_an_actors_action_takes_a_key(app, serve, http):
     assert error_of(await http.post("/api/actions/counter.add", json={"input": "x", "key": "a"}))[0] == 422
     assert error_of(await http.post("/api/actions/counter.sub", json={"key": "a"})) == (404, "action_not_found")
     assert error_of(await http.post("/api/actions/plain.add", json={"key": "a"})) == (404, "action_not_found")
+    assert "send its `key`" in (await http.post("/api/actions/counter.add", json={"input": 1})).text
+    listed = (await get(http, "actions"))["items"]
+    assert [(each["name"], each["actor"]) for each in listed] == [("plain.add", None), ("counter.add", "counter")]
+
+
+@pytest.mark.parametrize("console", [True, False])
+async def test_a_wrong_path_is_told_from_a_wrong_method(gateway, console):
+    http = await gateway(console=console)
+    assert error_of(await http.post("/api/agent", json={})) == (404, "not_found")
+    wrong_method = await http.get("/api/agents/a/release")
+    assert (error_of(wrong_method), wrong_method.headers["allow"]) == ((405, "method_not_allowed"), "POST")
+    assert (await http.get("/main.js")).status_code == (200 if console else 404)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "says"),
+    [
+        ({"allowed_hosts": ["example.com:8443"]}, ValueError, "no scheme or port"),
+        ({"allowed_hosts": ["https://example.com"]}, ValueError, "no scheme or port"),
+        ({"allowed_hosts": ["*.example.com"]}, ValueError, "no scheme or port"),
+        ({"tokens": ["secret"]}, TypeError, "a mapping"),
+        ({"tokens": {"secret": True}}, TypeError, "a mapping"),
+        ({"max_body_bytes": 0}, ValueError, "max_body_bytes"),
+    ],
+)
+async def test_an_option_that_could_never_work_is_refused_at_once(gateway, options, error, says):
+    with pytest.raises(error, match=says):
+        await gateway(**options)
+
+
+async def test_an_allowed_origin_may_be_given_with_capitals(gateway):
+    http = await gateway(allowed_origins=["http://App.localhost"])
+    response = await http.get("/api/session", headers={"Origin": "http://app.localhost"})
+    assert response.headers["access-control-allow-origin"] == "http://app.localhost"
 
 
 async def test_an_agent_is_spawned_asks_and_gives_its_result(served, http):

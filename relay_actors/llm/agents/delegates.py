@@ -48,6 +48,8 @@ def action_tool(
 ) -> Tool | Delegate:
     """A tool that calls the action through `relay`, or without one, as the agent whose conversation it is in."""
     if isinstance(action, ActionInfo):
+        if action.actor:  # As a plain action, its calls would queue for ever.
+            raise TypeError(f"{action.name} belongs to a stateful actor: give action_tool its ActorAction's .key(...)")
         options.setdefault("description", action.description)
         action = Action(action.name, input=action.input, output=action.output)
     if not isinstance(action, Action):

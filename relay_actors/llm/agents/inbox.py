@@ -2,10 +2,11 @@
 
 from typing import Any, NoReturn
 
-from relay_actors import AgentContext, InvalidPayload, Message, Schema
+from relay_actors import AgentContext, InvalidPayload, Schema
 from relay_actors.llm.agents.answers import Answerer
 from relay_actors.llm.conversation import Conversation
 from relay_actors.llm.errors import ModelError, TurnEnded
+from relay_actors.protocols.chatting import is_an_agents_reply
 
 # A replay costs more with each turn, and starting over writes the whole history to the log.
 _MESSAGES_A_RUN = 16
@@ -14,7 +15,7 @@ _MESSAGES_A_RUN = 16
 async def serve_inbox(ctx: AgentContext, chat: Conversation, answerer: Answerer) -> NoReturn:
     for _ in range(_MESSAGES_A_RUN):
         message = await ctx.receive()
-        if _is_an_agents_reply(message, ctx.name):
+        if is_an_agents_reply(message, ctx.name):
             continue
         before = chat.history
         try:
@@ -28,8 +29,3 @@ async def serve_inbox(ctx: AgentContext, chat: Conversation, answerer: Answerer)
         else:
             await ctx.reply(message, Schema.of(Any).decode(answerer.result.encode(answer)))
     await ctx.continue_as_new(list(chat.history))
-
-
-def _is_an_agents_reply(message: Message[Any], name: str) -> bool:
-    """Two chats that answered these would go on for ever."""
-    return message.sender.type == "agent" and message.thread is not None and name not in message.mentions

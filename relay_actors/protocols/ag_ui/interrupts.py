@@ -11,6 +11,7 @@ from ag_ui import core
 
 from relay_actors import AgentEvent, Conflict, InvalidInput, NotFound, Question, Relay
 
+from ..answers import is_yes_or_no
 from ..narration.beats import Asked
 from ..narration.reading import latest_id
 from ..narration.turns import Turn
@@ -65,7 +66,7 @@ async def answer(relay: Relay, entries: Sequence[core.ResumeEntry]) -> bool:
     for entry in entries:
         if (question := questions.get(InterruptId.parse(entry.interrupt_id).question)) is None:
             continue
-        if entry.status == "cancelled" and not _is_yes_or_no(question):
+        if entry.status == "cancelled" and not is_yes_or_no(question.schema):
             goes_on = False
             continue
         with suppress(Conflict, NotFound):  # Someone else was first, and the run will show what came of that.
@@ -77,19 +78,15 @@ def _value(entry: core.ResumeEntry, question: Question) -> Any:
     match entry.status, entry.payload:
         case "cancelled", _:
             return False
-        case _, {"approved": bool(approved)} if _is_yes_or_no(question):
+        case _, {"approved": bool(approved)} if is_yes_or_no(question.schema):
             return approved
     return entry.payload
-
-
-def _is_yes_or_no(question: Question) -> bool:
-    return isinstance(question.schema, dict) and question.schema.get("type") == "boolean"
 
 
 def _interrupt(id: InterruptId, question: Question, asked: Asked) -> core.Interrupt:
     return core.Interrupt(
         id=str(id),
-        reason="tool_call" if asked.call else "confirmation" if _is_yes_or_no(question) else "input_required",
+        reason="tool_call" if asked.call else "confirmation" if is_yes_or_no(question.schema) else "input_required",
         message=question.question,
         tool_call_id=asked.call,
         response_schema=question.schema if isinstance(question.schema, dict) else None,

@@ -23,6 +23,7 @@ from relay_actors import (
     QuestionAsked,
 )
 
+from ..answers import is_yes_or_no
 from .lines import EventName, Line, line
 
 _EMITTED: dict[str, EventName] = {
@@ -142,10 +143,6 @@ class Translator:
             case OperationEvent() | AgentIdle() | MessageEvent():
                 return None
         return _line(event, "unknown", None, msgspec.json.decode(event.to_json()))
-
-
-def is_yes_or_no(schema: Any) -> bool:
-    return isinstance(schema, dict) and schema.get("type") == "boolean"
 
 
 def _emitted(event: Emitted, speaker: _Speaker) -> Iterator[Line]:

@@ -1,15 +1,17 @@
 """One sitting with an agent: its log goes out as lines, and inputs are acted on as they come."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from relay_actors import AgentHandle, Idle, InvalidPayload, Question, Relay, RelayError, Schema, Unavailable
 
+from ..answers import is_yes_or_no, takes_text
+from ..chatting import needs_a_message
+from ..racing import until_first_ends
 from .follower import Follower
 from .inputs import BadInput, Input
 from .lines import Write, own_line
-from .outputs import is_yes_or_no
 
 Read = Callable[[bytes, Question | None], Input]
 """Makes an input of a line, given the oldest open question. Raises `BadInput`."""
@@ -33,7 +35,7 @@ class Session:
         if inputs is None:
             await self._log.follow()
         else:
-            await _first(self._follow_through_retries(), self._obey(inputs, read))
+            await until_first_ends(self._follow_through_retries(), self._obey(inputs, read))
         if self._log.cause is None:
             self._write(own_line("system.info", f"{agent.name} goes on, and waits for a message", agent=agent.name))
         return self._log.cause
@@ -65,8 +67,7 @@ class Session:
     async def _until_it_needs_a_message(self) -> None:
         """Or until it has exited. A question does not end the wait, since it can be answered from elsewhere."""
         while isinstance(await self._agent.wait_for_idle(), Idle):
-            waits = {wait.type for wait in (await self._agent.status()).waiting_on}
-            if "message" in waits and waits <= {"message", "timer"}:
+            if needs_a_message((await self._agent.status()).waiting_on):
                 return
             await asyncio.sleep(_LOOK_AGAIN)
 
@@ -106,17 +107,6 @@ class Session:
         self._decided.set()
 
 
-def takes_text(schema: Any) -> bool:
-    if not isinstance(schema, dict) or not schema:
-        return True
-    kinds = schema.get("type", [])
-    return (
-        "string" in kinds
-        or any(isinstance(value, str) for value in schema.get("enum", ()))
-        or any(map(takes_text, schema.get("anyOf", ())))
-    )
-
-
 def _pick(input: Input, questions: list[Question], fits: Callable[[Any], bool], what: str) -> Question:
     for question in questions:
         if input.question in (None, question.id) and fits(question.schema):
@@ -130,16 +120,3 @@ def _json_in(content: str) -> Any:
         return _JSON.decode(content)
     except InvalidPayload as error:
         raise BadInput(f"the answer must be JSON: {error}") from None
-
-
-async def _first(*work: Awaitable[None]) -> None:
-    """Until one of them ends. Its error is raised as it is, not in a group."""
-    tasks = [asyncio.ensure_future(each) for each in work]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
-    for task in done:
-        task.result()

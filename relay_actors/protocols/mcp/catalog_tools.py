@@ -16,29 +16,44 @@ from relay_actors import (
     Schema,
 )
 
+from ..actions import invoke_by_name
 from .schemas import arguments, embedding, is_object
 from .tools import Tool
 
-Actor = Relay | AgentContext[Any]
+Sender = Relay | AgentContext[Any]
 Find = Callable[[str], Awaitable[AgentHandle[Any]]]
 
 AGENT = {"type": "string", "description": "The agent's name"}
+KEY = {"type": "string", "minLength": 1}
 # Under the minute after which many clients give up on a call.
 _DEFAULT_WAIT = 45
 WAIT = {"type": "number", "minimum": 0, "maximum": 3600}
 
 
-def action_tool(actor: Actor, action: ActionInfo) -> Tool:
+def action_tool(sender: Sender, action: ActionInfo) -> Tool:
     async def call(input: Any) -> Any:
-        return await actor.call(action.name, input)
+        return await sender.call(action.name, input)
 
-    return _taking(action.input, action.name, action.description or f"Call the action {action.name}.", call)
+    return _taking(action.input, action.name, _about(action), call)
 
 
-def spawn_tool(actor: Actor, agent: AgentInfo) -> Tool:
+def actor_tool(relay: Relay, action: ActionInfo) -> Tool:
+    """The input always goes under "input", since it may have a member called "key"."""
+
+    async def call(key: str, input: Any = None) -> Any:
+        return await (await invoke_by_name(relay, action.name, input, key)).result()
+
+    required = ("key",) if _takes_null(action.input) else ("key", "input")
+    outer = arguments(*required, key=KEY | {"description": f"Which {action.actor}"})
+    return Tool(
+        action.name, _about(action), embedding(outer, "input", action.input), call, embedding(outer, "input", True)
+    )
+
+
+def spawn_tool(sender: Sender, agent: AgentInfo) -> Tool:
     # The model does not choose the name: `available_to` grants by name.
     async def spawn(input: Any) -> Any:
-        return {"agent": (await actor.spawn(agent.kind, input)).name}
+        return {"agent": (await sender.spawn(agent.kind, input)).name}
 
     about = f"Start an agent of the kind {agent.kind}, and get its name for wait_for_result. {agent.description}"
     return _taking(agent.input, f"spawn_{agent.kind}", about.strip(), spawn)
@@ -76,6 +91,10 @@ def handle_tools(find: Find) -> list[Tool]:
             release_agent,
         ),
     ]
+
+
+def _about(action: ActionInfo) -> str:
+    return action.description or f"Call the action {action.name}."
 
 
 def _taking(schema: Any, name: str, description: str, run: Callable[[Any], Awaitable[Any]]) -> Tool:

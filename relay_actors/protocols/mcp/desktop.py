@@ -5,9 +5,10 @@ from typing import Any
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from relay_actors import Caller, Relay
+from relay_actors import ActionInfo, Caller, Relay
 
-from .catalog_tools import AGENT, action_tool, handle_tools, spawn_tool
+from ..actions import actions_for, invoke_by_name
+from .catalog_tools import AGENT, KEY, action_tool, actor_tool, handle_tools, spawn_tool
 from .schemas import arguments
 from .tools import Tool, server_of
 
@@ -16,17 +17,10 @@ def desktop_server(relay: Relay) -> Server[Any]:
     me = Caller(relay.name)
 
     async def list_actions() -> Any:
-        catalog = await relay.catalog()
-        return {
-            "actions": [
-                {"name": each.name, "description": each.description, "input": each.input, "output": each.output}
-                for each in catalog.actions.values()
-                if each.available_to(me)
-            ]
-        }
+        return {"actions": list(map(_listed, actions_for(me, await relay.catalog())))}
 
-    async def call_action(name: str, input: Any = None) -> Any:
-        return await relay.call(name, input)
+    async def call_action(name: str, input: Any = None, key: str | None = None) -> Any:
+        return await (await invoke_by_name(relay, name, input, key)).result()
 
     async def agent_status(agent: str) -> Any:
         status = await (await relay.attach(agent)).status()
@@ -41,7 +35,12 @@ def desktop_server(relay: Relay) -> Server[Any]:
         Tool(
             "call_action",
             "Call an action by name, and get its output. For those that have no tool of their own yet.",
-            arguments("name", name={"type": "string"}, input={"description": "As the action's input schema says"}),
+            arguments(
+                "name",
+                name={"type": "string"},
+                input={"description": "As the action's input schema says"},
+                key=KEY | {"description": "Which stateful actor, for an action with needs_key"},
+            ),
             call_action,
         ),
         *handle_tools(relay.attach),
@@ -59,10 +58,15 @@ def desktop_server(relay: Relay) -> Server[Any]:
         return [
             *fixed,
             *(spawn_tool(relay, agent) for agent in catalog.agents.values()),
-            *(action_tool(relay, action) for action in catalog.actions.values() if action.available_to(me)),
+            *((actor_tool if each.actor else action_tool)(relay, each) for each in actions_for(me, catalog)),
         ]
 
     return server_of(tools, f"The actions and agents of the relay-actors namespace {relay.namespace!r}.")
+
+
+def _listed(action: ActionInfo) -> dict[str, Any]:
+    schemas = {"input": action.input, "output": action.output}
+    return {"name": action.name, "description": action.description, **schemas, "needs_key": action.actor is not None}
 
 
 async def serve_stdio(relay: Relay) -> None:

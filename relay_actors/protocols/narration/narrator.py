@@ -18,6 +18,7 @@ from relay_actors import (
     QuestionAsked,
 )
 
+from ..chatting import needs_a_message
 from .beats import (
     OPENING,
     Asked,
@@ -85,7 +86,7 @@ class Narrator:
                 yield self._adopt(event)
             return
         voice = agent.voice
-        agent.resting = isinstance(event, AgentIdle) and _waits_for_a_message(event)
+        agent.resting = isinstance(event, AgentIdle) and needs_a_message(event.waiting_on)
         match event:
             case Emitted():
                 yield from voice.hear(event)
@@ -160,11 +161,6 @@ class Narrator:
         assert child.start is not None
         yield from child.voice.end_all(f"{child.name} exited")
         yield SubagentEnded(child.start.owner, child.start.id, child.start.description, child.result, error)
-
-
-def _waits_for_a_message(idle: AgentIdle) -> bool:
-    waits = {wait.type for wait in idle.waiting_on}
-    return "message" in waits and waits <= {"message", "timer"}
 
 
 def _failure(exit: AgentExitedEvent) -> str | None:

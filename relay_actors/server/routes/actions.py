@@ -6,7 +6,8 @@ from msgspec import UNSET, Struct
 from pydantic import Field
 from starlette.requests import Request
 
-from relay_actors import Action, ActionInfo, ActionNotFound, ActorAction, Caller, Invocation, Page, Relay, RelayError
+from relay_actors import ActionInfo, Caller, Invocation, Page, RelayError
+from relay_actors.protocols.actions import actions_for, invoke_by_name
 
 from ..errors import failed
 from ..presence import while_connected
@@ -39,19 +40,16 @@ _GIVES_CALL = gives(Call, (202, "The call goes on"))
 
 @router.get("/actions", responses=gives(Page[ActionInfo]))
 async def list_actions(relay: AsCaller) -> Json:
-    """The actions that are available to the caller."""
-    actions = (await relay.catalog()).actions.values()
-    return Json(Page(tuple(each for each in actions if each.available_to(Caller(relay.name))), None))
+    """The actions that are available to the caller. One that has an `actor` is called with a `key`."""
+    return Json(Page(tuple(actions_for(Caller(relay.name), await relay.catalog())), None))
 
 
 @router.post("/actions/{name}", responses=_GIVES_CALL)
 async def call_action(relay: AsCaller, request: Request, name: Name, body: CallRequest) -> Json:
     """Call an action, and wait a while for its output."""
-    options: dict[str, Any] = {"idempotency_key": body.idempotency_key, "delay": body.delay}
-    if body.key is None:
-        invocation = await relay.invoke(name, body.input, **options)
-    else:
-        invocation = await relay.invoke(await _on_actor(relay, name, body.key), body.input, **options)
+    invocation = await invoke_by_name(
+        relay, name, body.input, body.key, idempotency_key=body.idempotency_key, delay=body.delay
+    )
     return await _outcome(request, invocation, body.timeout)
 
 
@@ -65,14 +63,6 @@ async def get_invocation(relay: AsCaller, request: Request, id: Name, timeout: P
 async def cancel_invocation(relay: AsCaller, id: Name) -> Json:
     """End a call as `cancelled`. False if it had ended otherwise."""
     return Json(Cancelled(await relay.invocation(id).cancel()))
-
-
-async def _on_actor(relay: Relay, name: str, key: str) -> Action[Any, Any]:
-    """A call by handle would queue for ever under a mistyped kind, so this looks it up first."""
-    for actor, actions in (await relay.catalog()).actors.items():
-        if name in actions:
-            return ActorAction(actor, name.removeprefix(f"{actor}.")).key(key)
-    raise ActionNotFound(f"no worker has announced a stateful actor with the action {name!r}")
 
 
 async def _outcome(request: Request, invocation: Invocation[Any], timeout: float) -> Json:

@@ -79,9 +79,9 @@ export function agentsPage({ query }, signal) {
   const view = live(load, render, signal, 3000);
   const kinds = select("kind", "Kind", "All kinds", filters.kind ? [filters.kind] : []);
   get("catalog", {}, signal).then(
-    ({ agents }) =>
+    ({ agents, actors }) =>
       kinds.append(
-        ...Object.keys(agents)
+        ...Object.keys({ ...agents, ...actors })
           .filter((kind) => kind !== filters.kind)
           .sort()
           .map(option("kind")),

@@ -1,0 +1,17 @@
+"""What the agents that chat, and those who watch them, agree on."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from relay_actors import Message, Wait
+
+
+def is_an_agents_reply(message: Message[Any], to: str) -> bool:
+    """Two chats that answered these would go on for ever."""
+    return message.sender.type == "agent" and message.thread is not None and to not in message.mentions
+
+
+def needs_a_message(waiting_on: Iterable[Wait]) -> bool:
+    """Whether the agent has nothing in hand. A timer beside the wait is only its timeout."""
+    waits = {wait.type for wait in waiting_on}
+    return "message" in waits and waits <= {"message", "timer"}
