@@ -1,6 +1,7 @@
 """`Relay`: a connection to one namespace."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable
 from copy import copy
 from datetime import datetime
@@ -55,6 +56,7 @@ E = TypeVar("E", bound=Event)
 class Relay:
     """An async context manager. `name` is the caller's name in what it sends; `shards` applies to a new namespace.
 
+    `url` and `namespace` default to `RELAY_URL` and `RELAY_NAMESPACE`, as for the commands.
     With `create=False`, a namespace or an embedded server that does not exist yet is `NotFound`, and is not made.
     """
 
@@ -62,12 +64,14 @@ class Relay:
         self,
         url: str | None = None,
         *,
-        namespace: str = "relay",
+        namespace: str | None = None,
         name: str = "sdk",
         shards: int | None = None,
         settings: Settings | None = None,
         create: bool = True,
     ) -> None:
+        if namespace is None:
+            namespace = os.environ.get("RELAY_NAMESPACE") or "relay"
         check_namespace(namespace, shards)
         self.namespace = namespace
         self.settings = settings or Settings.from_env()

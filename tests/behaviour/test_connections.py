@@ -57,6 +57,14 @@ async def test_no_url_means_the_environments(monkeypatch, server, namespace):
         assert client.keys(f"{namespace}:*")
 
 
+@pytest.mark.parametrize(
+    ("variable", "given", "used"), [("shop", None, "shop"), ("shop", "mail", "mail"), ("", None, "relay")]
+)
+def test_no_namespace_means_the_environments(monkeypatch, variable, given, used):
+    monkeypatch.setenv("RELAY_NAMESPACE", variable)
+    assert Relay("memory://", namespace=given).namespace == used
+
+
 def test_no_url_at_all_means_an_embedded_server_and_one_warning(monkeypatch, caplog):
     monkeypatch.delenv("RELAY_URL", raising=False)
     assert "embedded://.relay" in repr(Relay())
