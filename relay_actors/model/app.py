@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from functools import partial
+from inspect import isfunction
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Unpack, overload
 
 from .actor import Actor
@@ -76,6 +77,7 @@ class App:
     def action(self, name: str, *, output: "TypeForm[Out]", **options: Unpack[ActionOptions]) -> ActionGiving[Out]: ...
     def action(self, name: str, *, output: Any = None, **options: Unpack[ActionOptions]) -> Any:
         """Define an action from a function of `(ctx)` or `(ctx, input)`. docs/actions.md lists the options."""
+        _refuse_bare("action", name)
         check_name(name, "an action's name")
         return partial(self.register_action, name, output=output, **options)
 
@@ -114,6 +116,7 @@ class App:
     ) -> AgentGiving[Out]: ...
     def agent(self, kind: str, *, input: Any = None, result: Any = None, **options: Unpack[AgentOptions]) -> Any:
         """Define a kind of agent from an async function of `(ctx)` or `(ctx, input)`. See docs/agents.md."""
+        _refuse_bare("agent", kind)
         check_name(kind, "an agent's kind")
         check_options("an agent", options, {"input", "result", *AgentOptions.__optional_keys__})
 
@@ -246,3 +249,8 @@ def _key(definition: Definition) -> tuple[str, str]:
     if isinstance(definition, ListenerDefinition):
         return "listener", definition.group
     return "agent or actor", definition.kind
+
+
+def _refuse_bare(decorator: str, name: object) -> None:
+    if isfunction(name):
+        raise TypeError(f'@app.{decorator} needs a name, as in @app.{decorator}("{name.__name__}")')

@@ -51,9 +51,10 @@ def test_an_unusable_name_is_refused(app, name):
             define(name)
 
 
-def test_a_decorator_without_a_name_is_refused(app):
-    with pytest.raises(TypeError, match="an action's name must be a string"):
-        app.action(echo)
+@pytest.mark.parametrize("decorator", ["action", "agent"])
+def test_a_decorator_without_a_name_is_shown_how_to_give_one(app, decorator):
+    with pytest.raises(TypeError, match=rf'as in @app.{decorator}\("echo"\)'):
+        getattr(app, decorator)(echo)
 
 
 @pytest.mark.parametrize(

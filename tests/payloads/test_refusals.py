@@ -1,6 +1,8 @@
 """What is refused, and in which words."""
 
+import asyncio
 import math
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -224,3 +226,9 @@ def test_limits(spec):
     for extra in (nest(128), nest(5000), cycle):
         with pytest.raises(LimitExceeded, match="more than 128 levels"):
             encode({"extra": extra})
+
+
+@pytest.mark.parametrize("spec", [int, Any, list[int]])
+def test_a_coroutine_is_taken_for_a_missing_await(spec):
+    with closing(asyncio.sleep(0)) as forgotten, pytest.raises(InvalidPayload, match="is an `await` missing"):
+        Schema.of(spec).encode(forgotten)

@@ -4,7 +4,7 @@ Dumping, loading and comparing all run in native code, and prove the promise for
 walks the value only when they disagree: to accept a dict that stands for a model, or to name what would be lost.
 """
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Awaitable, Iterator, Mapping, Set
 from itertools import chain
 from typing import Any
 
@@ -80,6 +80,8 @@ def write_by_class(value: Any, path: Path) -> bytes:
             if isinstance(value, scalar):  # such as NumPy's float64
                 return render(scalar(value))
         reason = str(error) if fields_of(value) is not None else f"got {type(value).__name__}"
+        if isinstance(value, Awaitable):
+            reason += " (is an `await` missing?)"
         raise refusal(path, f"must be JSON or a payload type: {reason}") from None
     try:
         data = _round_trip(codec, value, Comparison(untyped=codec.has_any, to_json=to_json))
