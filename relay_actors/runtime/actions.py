@@ -22,7 +22,7 @@ from ..store.commands.calls import Report
 from ..store.store import FOREVER
 from . import handlers
 from .contexts import ActionContext
-from .lease import owned
+from .lease import LeaseLost, owned
 from .site import Job, Site
 from .watching import Watch
 
@@ -41,8 +41,7 @@ async def run_call(site: Site, definition: ActionDefinition, deps: Any, job: Job
             job.interrupt()
 
     if site.was_cancelled(report.call):
-        job.interrupted = True
-        raise asyncio.CancelledError
+        raise LeaseLost  # The call has ended, so its entry is no longer this worker's.
     if "call" in call and "input" in call:
         ctx: ActionContext[Any] = ActionContext(site, definition.name, call, deps, progress)
         site.calls[ctx.id] = job
@@ -63,7 +62,7 @@ async def run_call(site: Site, definition: ActionDefinition, deps: Any, job: Job
             return
         except asyncio.CancelledError:
             # The handler may have left something behind that cancels its task. Its outcome stands.
-            if job.interrupted or job.shard.closed:
+            if job.interrupted:
                 raise
 
 

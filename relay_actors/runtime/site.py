@@ -47,11 +47,16 @@ class Job(Struct):
     acquit: Callable[[], None] | None = None
     task: asyncio.Task[None] | None = None
     begun: bool = False
-    interrupted: bool = False
+    _interrupted: bool = False
+
+    @property
+    def interrupted(self) -> bool:
+        """Also by a loop that is shutting down, whose cancellation is no failure of the work."""
+        return self._interrupted or self.shard.closed
 
     def interrupt(self) -> None:
         """A task that was cancelled before it began would not clean up, so that one looks at the flag."""
-        self.interrupted = True
+        self._interrupted = True
         if self.task and self.begun:
             self.task.cancel()
 

@@ -192,7 +192,9 @@ class Source:
 
     def _cut_short(self, job: Job, error: BaseException) -> None:
         """Harmless if the entry has moved on. A fault that is not the engine's doing is a crash, so it cannot loop."""
-        crashed = not (job.interrupted or self._shard.closed or isinstance(error, LeaseLost | Unavailable))
+        if self._shard.closed:
+            return  # Whoever reaps this worker puts it back.
+        crashed = not (job.interrupted or isinstance(error, LeaseLost | Unavailable))
         if crashed:
             log.error("The worker %s failed while running %s", self._site.worker, self._label, exc_info=error)
         subject = job.fields.get("call") or job.fields.get("agent", "")

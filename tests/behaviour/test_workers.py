@@ -286,3 +286,35 @@ async def test_a_worker_leaves_nothing_of_its_own_in_redis(app, server, namespac
                 groups = [group["name"] for group in client.xinfo_groups(key)]
                 assert name not in str([client.xinfo_consumers(key, group) for group in groups]), key
             assert key.rpartition(":")[2] not in ("workers", "hosts", "idle", "courier")
+
+
+def test_a_loop_that_shuts_down_under_a_worker_fails_none_of_its_work(app, server, namespace, caplog):
+    running, tasks = [], []
+
+    async def hang(*_):
+        running.append(None)
+        await asyncio.Event().wait()
+
+    action = app.register_action("hang", hang)
+    app.listener(action.invoked(), group="hang")(hang)
+
+    @app.agent("hang")
+    async def agent(ctx):
+        await ctx.step("hang", hang)
+
+    async def work():
+        async with Relay(server.url, namespace=namespace) as relay, Worker(app, relay):
+            await asyncio.gather(relay.invoke(action), relay.spawn(agent), asyncio.Event().wait())
+
+    async def leave_it_running():
+        tasks.append(asyncio.create_task(work()))
+        await until(lambda: len(running) == 3)
+
+    async def event_types():
+        async with Relay(server.url, namespace=namespace) as relay:
+            return {event.type async for event in relay.events("*", "oldest", follow=False)}
+
+    asyncio.run(leave_it_running())
+
+    assert asyncio.run(event_types()) == {"action.invoked", "agent.spawned", "agent.ready"}
+    assert "failed" not in caplog.text

@@ -47,7 +47,11 @@ class _Performance(Struct):
     work: Callable[[handlers.Owner], Awaitable[Outcome]]
     context: contextvars.Context
     task: asyncio.Task[None] | None = None
-    interrupted: bool = False
+    _interrupted: bool = False
+
+    @property
+    def interrupted(self) -> bool:
+        return self._interrupted or self.journal.tenure.job.interrupted
 
     def begin(self) -> None:
         operation, tenure = self.operation, self.journal.tenure
@@ -56,7 +60,7 @@ class _Performance(Struct):
         operation.undo = self._interrupt
 
     def _interrupt(self) -> None:
-        self.interrupted = True
+        self._interrupted = True
         if self.task:
             self.task.cancel()
             self.task = None
