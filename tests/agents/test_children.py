@@ -259,3 +259,24 @@ async def test_passing_the_budget_inside_a_step_stops_the_step(app, relay, serve
     assert (await (await relay.spawn(talker, budget=Budget(tokens=3))).wait_for_exit()).cause == "budget"
     await ended.wait()
     assert len(spent) == 3
+
+
+async def test_names_that_json_must_escape_come_back_as_they_were(app, relay, serve):
+    odd = 'a/b\\c "d" \\u0041 %s é\u2028😀 {null}'
+
+    @app.agent(f"child {odd}")
+    async def child(ctx) -> str:
+        return f"{ctx.parent}\t{(await ctx.receive()).data}"
+
+    @app.agent("parent")
+    async def parent(ctx) -> str:
+        return await (await ctx.spawn(child, name=f"of {odd}")).result()
+
+    await serve()
+    agent = await relay.spawn(parent, name=odd)
+    await relay.once(child.idle(), 30, after="oldest")
+    status = await (await relay.attach(f"of {odd}")).status()
+    result, _ = await asyncio.gather(agent.result(30), relay.send(f"of {odd}", "\n\0"))
+
+    assert (status.kind, status.parent) == (f"child {odd}", odd)
+    assert result == f"{odd}\t\n\0"

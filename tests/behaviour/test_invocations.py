@@ -7,8 +7,9 @@ from datetime import timedelta
 
 import pytest
 
-from relay_actors import Action, ActionFailed, Conflict, NotFound
+from relay_actors import Action, ActionFailed, Conflict, NotFound, Relay, Worker
 from tests.behaviour.support import Hold, Saved, Score, echo, history, phases, save
+from tests.support.effects import until
 
 
 async def test_retries_keep_the_id_back_off_and_show_one_outcome(app, relay, serve):
@@ -248,3 +249,25 @@ async def test_after_its_retention_a_call_is_not_found_and_its_key_is_free(app, 
     with pytest.raises(NotFound):
         await invocation.result()
     assert (await relay.invoke(brief, 2, idempotency_key="key")).created
+
+
+async def test_calls_that_end_together_take_only_their_own_entries_from_the_mailbox(app, server, namespace):
+    """Entries go in one trim, which must spare an older call that runs and later ones that are unread."""
+    gates, began = [asyncio.Event() for _ in range(3)], []
+
+    @app.action("gated")
+    async def gated(ctx, gate: int):
+        began.append(ctx.id)
+        await gates[gate].wait()
+
+    async with Relay(server.url, namespace=namespace) as relay:
+        order = [0] * 10 + [1] + [0] * 10 + [1] + [0] * 10 + [2] * 50
+        calls = list(zip(order, await asyncio.gather(*(relay.invoke(gated, gate) for gate in order)), strict=True))
+        async with Worker(app, relay, concurrency=32, drain=0):
+            await until(lambda: len(began) == 32)
+            for opened, gate in enumerate(gates):
+                gate.set()
+                await asyncio.gather(*(call.result(30) for waits_at, call in calls if waits_at == opened))
+                with server.client() as redis:
+                    left = [fields["call"] for _, fields in redis.xrange(*redis.keys(f"{namespace}:*:mailbox:gated"))]
+                assert left == [call.id for waits_at, call in calls if waits_at > opened]
