@@ -8,7 +8,7 @@ from typing import Literal, Protocol, Self
 import msgspec
 from msgspec import Struct, field
 
-Ending = Literal["completed", "failed", "denied", "blocked", "suspended", "interrupted"]
+Ending = Literal["completed", "failed", "denied", "deferred", "blocked", "suspended", "interrupted"]
 
 
 class Work(Struct, kw_only=True):

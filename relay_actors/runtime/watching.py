@@ -42,6 +42,9 @@ class Watch:
     def ended(self, fields: Mapping[str, str], ending: Ending | None = None) -> None:
         """`fields` are an outcome's, or those of an agent's exit, which needs its `ending` told."""
         work = self._work
+        if "again_after" in fields:  # `TryAgain` is stored as an error, but nothing went wrong.
+            work.outcome = "deferred"
+            return
         work.code, work.error = fields.get("code"), fields.get("error")
         work.error_type, work.traceback = fields.get("error_type"), fields.get("traceback")
         work.outcome = ending or ("denied" if work.code == "action_denied" else "failed" if work.code else "completed")

@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import StatusCode
 
-from relay_actors import ActionFailed, ActorContext
+from relay_actors import ActionFailed, ActorContext, TryAgain
 from relay_actors.integrations.otel import Tracing
 
 
@@ -145,6 +145,20 @@ async def test_every_attempt_and_a_redrive_are_error_spans_of_the_one_call(app, 
     assert {span.parent.span_id for span in attempts} == {call.context.span_id}
     assert (attempts[0].status.status_code, attempts[0].attributes["error.type"]) == (StatusCode.ERROR, "OSError")
     assert "in flaky" in attempts[0].events[0].attributes["exception.stacktrace"]
+
+
+async def test_an_attempt_that_asks_to_try_again_is_deferred_and_no_error(app, relay, serve, spans):
+    @app.action("poll")
+    async def poll(ctx) -> None:
+        if ctx.attempt == 1:
+            raise TryAgain
+
+    await serve()
+    await relay.call(poll)
+
+    first, second = spans.named("action poll")
+    assert [span.attributes["relay.outcome"] for span in (first, second)] == ["deferred", "completed"]
+    assert (first.status.status_code, first.events) == (StatusCode.UNSET, ())
 
 
 async def test_a_trace_follows_an_actors_turn_and_the_listeners_of_what_it_started(app, relay, serve, spans):
