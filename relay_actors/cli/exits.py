@@ -13,6 +13,7 @@ import click
 
 from relay_actors import RelayError, Unavailable
 
+from .advice import for_a_shell
 from .terminal import printable
 
 log = logging.getLogger("relay_actors")
@@ -38,7 +39,7 @@ class Failure(click.ClickException):
     @classmethod
     def of(cls, error: RelayError | ValueError) -> Self:
         log.debug("The command failed", exc_info=error)
-        return cls(str(error), UNAVAILABLE if isinstance(error, Unavailable) else CANNOT_RUN)
+        return cls(for_a_shell(str(error)), UNAVAILABLE if isinstance(error, Unavailable) else CANNOT_RUN)
 
     def show(self, file: IO[Any] | None = None) -> None:
         click.echo(printable(self.traceback, multiline=True), file, nl=False, err=True)

@@ -47,6 +47,8 @@ _SECTIONS = {
         "release": ("operating.release", "End agents"),
         "retry": ("operating.retry", "Start failed agents again, keeping their successful steps"),
         "resume": ("operating.resume", "Let agents go on after a replay mismatch"),
+        "cancel": ("operating.cancel", "End calls"),
+        "remove-listener": ("operating.remove_listener", "Retire a durable listener whose code is gone"),
         "dead": ("operating.dead", "List, send again or delete work that was given up"),
     },
     "Check a deploy": {

@@ -1,6 +1,7 @@
 """`relay-actors map`"""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, aclosing
@@ -16,13 +17,16 @@ from relay_actors import Agent, Relay
 from .apps import load_app
 from .batch.outcomes import Batch
 from .batch.report import Report, reserved_stdout
-from .batch.stalls import explain_stalls
+from .diagnosis.agents import explain
+from .diagnosis.stalls import watch_for_stalls
 from .exits import WORK_FAILED, Failure
 from .loop import run
 from .options import connection_options, refuse_memory
 from .rows import Row, read_rows
 from .serving import Fleet, Plan
 from .terminal import printable
+
+log = logging.getLogger("relay_actors")
 
 T = TypeVar("T")
 
@@ -86,7 +90,7 @@ async def _map(
 ) -> Report:
     async with relay, AsyncExitStack() as running:
         if isinstance(agent, str):
-            info = _pick(agent, (await relay.catalog()).agents, f"workers on {relay!r} have announced")
+            info = _pick(agent, (await relay.catalog()).agents, "workers have announced")
             agent = Agent(info.kind, input=info.input)
         rows = read(agent.input.json_schema)
         # A file that cannot be read fails at its first row, before any worker has started.
@@ -96,7 +100,8 @@ async def _map(
         if batch.name_is_new:
             click.echo(printable(f"To resume this batch, pass --name {batch.name}"), err=True)
         with Report(file, results) as report:
-            running.callback(asyncio.create_task(explain_stalls(relay, lambda: batch.agent_of(report.rows + 1))).cancel)
+            watching = watch_for_stalls(lambda: explain(relay, batch.agent_of(report.rows + 1)), log.warning)
+            running.callback(asyncio.create_task(watching).cancel)
             async with aclosing(batch.run(relay, agent, rows)) as outcomes:
                 async for outcome in outcomes:
                     report.add(outcome)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from relay_actors import AgentHandle, Relay, Worker
+from relay_actors import AgentHandle, Conflict, Relay, Worker
 
 from .apps import load_app
 from .arguments import read_payload
@@ -46,6 +46,10 @@ def command(
             if kind not in kinds:
                 known = ", ".join(kinds) or "none. Start a worker, or pass --app MODULE:APP"
                 raise Failure(f"there is no kind of agent {kind!r}. Workers have announced: {known}.")
-            yield relay, await relay.spawn(kind, read_payload(input, kinds[kind].input), name=name)
+            try:
+                agent = await relay.spawn(kind, read_payload(input, kinds[kind].input), name=name)
+            except Conflict as error:  # Its advice is an option that this command lacks.
+                raise Conflict(str(error).replace('name or if_exists="replace"', "--name")) from None
+            yield relay, agent
 
     sit(opening, json_out, json_io)

@@ -1,72 +1,51 @@
 """`relay-actors save-log`"""
 
-from collections.abc import AsyncIterator
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
 
 import click
 
-from relay_actors import NotFound, Relay
+from relay_actors import Relay
 from relay_actors.testing import save_log
 
+from .display.output import Output
 from .exits import Failure
-from .loop import run
-from .options import connection_options, refuse_memory
-from .terminal import printable
+from .operating.each import Done, for_each
+from .operating.frame import operator_command
+from .operating.listing import every
 
 _LONGEST_STEM = 200
 
 
-@click.command("save-log")
+@operator_command("save-log", "save-log lead-17", "save-log --kind scorer --to logs")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--kind", "kinds", metavar="KIND", multiple=True, help="Also every living agent of this kind.")
 @click.option("--to", "folder", type=click.Path(file_okay=False, path_type=Path), default=".", help="The folder.")
-@connection_options
-def command(names: tuple[str, ...], kinds: tuple[str, ...], folder: Path, url: str | None, namespace: str) -> None:
+async def command(relay: Relay, out: Output, names: tuple[str, ...], kinds: tuple[str, ...], folder: Path) -> int:
     """Save agents' logs as NAME.jsonl, for `relay-actors replay`, and print the paths.
 
     It only reads, and the agents go on. The files hold their payloads.
     """
     if not names and not kinds:
-        raise click.UsageError("give an agent's NAME, or --kind")
-    refuse_memory(url)
+        raise click.UsageError("give an agent's NAME, or --kind.")
+    chosen = list(names)
+    for kind in kinds:
+        # By kind alone, since an agent that changed its state between two listings by state could be in neither.
+        living = [status.name async for status in every(relay.agents, kind=kind) if status.state != "exited"]
+        if not living:
+            out.remark(f"No agent of the kind {kind!r} is alive.")
+        chosen += living
 
-    async def save(relay: Relay, name: str) -> None:
+    async def save(name: str) -> Done:
         path = folder / _file_name(name)
         try:
             await save_log(relay, name, path)
         except OSError as error:
             raise Failure(f"cannot write {path}: {error.strerror}") from None
-        click.echo(printable(str(path)))
+        return {"path": str(path)}, str(path)
 
-    async def save_all() -> None:
-        async with Relay(url, namespace=namespace, create=False) as relay:
-            for name in names:
-                await save(relay, name)
-            for kind in kinds:
-                found = False
-                async for name in _living(relay, kind):
-                    with suppress(NotFound):  # It ended and expired after it was listed.
-                        await save(relay, name)
-                        found = True
-                if not found:
-                    click.echo(f"No agent of the kind {kind!r} is alive.", err=True)
-
-    run(save_all())
-
-
-async def _living(relay: Relay, kind: str) -> AsyncIterator[str]:
-    """By kind alone, since an agent that changed its state between two listings by state could be in neither."""
-    after = None
-    while True:
-        page = await relay.agents(kind=kind, after=after)
-        for agent in page:
-            if agent.state != "exited":
-                yield agent.name
-        if (after := page.next) is None:
-            return
+    return await for_each(out, "agent", dict.fromkeys(chosen), save)
 
 
 def _file_name(name: str) -> str:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from relay_actors import Agent
 from tests.support.effects import until
 
 APP = ("--app", "tests.cli.app:app")
@@ -132,7 +133,11 @@ async def test_an_unreadable_file_starts_no_worker(run, effects, tmp_path):
     assert not effects.of("opened")
 
 
-async def test_a_batch_that_no_worker_serves_says_so(start, run, table):
-    await run("map", "double", table("1,"), *APP)
+async def test_a_batch_names_the_descendant_that_no_worker_serves(start, app, serve, table):
+    @app.agent("foreman")
+    async def foreman(ctx, row: dict[str, str]) -> None:
+        await (await ctx.spawn(Agent("ghost"), name="casper")).result()
 
-    await start("map", "double", table("1,")).logged("Is a worker up?")
+    await serve()
+
+    await start("map", "foreman", table("1,")).logged("casper cannot run: no live worker hosts 'ghost'")

@@ -17,21 +17,21 @@ def check_work(overview: Overview, max_lag: float) -> Iterator[Finding]:
     yield _timers(overview, max_lag)
     if blocked := overview.agents["blocked"]:
         summary = f"{count(blocked, 'agent')} blocked on a replay mismatch"
-        yield Finding("agents", "fail", summary, "List them, and ask `why`:", command_line("ps", "--state", "blocked"))
+        yield Finding("agents", "fail", summary, "List them, and ask `why`:", command_line("ps --state blocked"))
     else:
         yield Finding("agents", "ok", "none blocked")
     if overview.dead_letters:
         summary = f"{overview.dead_letters:,} given up"
-        yield Finding("dead letters", "warn", summary, "Mend the cause, then redrive them:", command_line("dead"))
+        yield Finding("dead_letters", "warn", summary, "Mend the cause, then redrive them:", command_line("dead"))
     else:
-        yield Finding("dead letters", "ok", "none")
+        yield Finding("dead_letters", "ok", "none")
 
 
 def _workers(overview: Overview) -> Finding:
     alive = sum(worker.alive for worker in overview.workers)
     if not alive:
         advice = "Nothing runs and no timer fires. Start one:"
-        return Finding("workers", "fail", "none is alive", advice, command_line("worker", "MODULE:APP"))
+        return Finding("workers", "fail", "none is alive", advice, command_line("worker MODULE:APP"))
     if lost := [worker.id for worker in overview.workers if not worker.alive]:
         advice = "The others take over the work. Its log, or the kernel's, says why it stopped."
         return Finding("workers", "warn", f"{alive} alive; the lease ran out for {', '.join(lost)}", advice)
@@ -55,9 +55,10 @@ def _listeners(overview: Overview, max_lag: float) -> Iterator[Finding]:
     for listener in overview.listeners:
         group, behind = listener.group, f"is {span(listener.lag)} behind"
         if not listener.workers and listener.lag:
-            advice = f"It holds the feed in memory. Start its worker, or retire it: relay.remove_listener({group!r})."
+            summary = f"{group!r} {behind} and has no live worker"
+            advice = "It holds the feed in memory. Start its worker or, only if its code is gone for good, remove it:"
             level: Level = "fail" if listener.lag > max_lag else "warn"
-            yield Finding("listeners", level, f"{group!r} {behind} and has no live worker", advice, subject=group)
+            yield Finding("listeners", level, summary, advice, command_line("remove-listener", group), group)
         elif listener.lag > max_lag:
             advice = "Its handler is slow, hangs, or is retrying an event: see the workers' logs."
             yield Finding("listeners", "warn", f"{group!r} {behind}", advice, subject=group)

@@ -27,6 +27,7 @@ from relay_actors import (
     Usage,
 )
 
+from ..advice import for_a_shell
 from .lines import Line, Tone, block, line, padded, paint
 from .statuses import waits
 from .wording import BRIEF, clock, cut, payload, spent
@@ -35,10 +36,12 @@ _TYPE_WIDTH = len("operation.completed")
 
 
 def event_lines(event: Event, *, full: bool, subject_width: int | None) -> list[Line]:
-    """With no `subject_width`, whose event it is goes unsaid. `full` cuts nothing short, and adds a traceback."""
+    """With no `subject_width`, whose event it is goes unsaid. `full` cuts nothing, and adds ids and tracebacks."""
     subject = "" if subject_width is None else line(padded(paint(subject_of(event), "strong"), subject_width), "  ")
     kind = padded(paint(event.type, _tone(event)), _TYPE_WIDTH)
     text = line(paint(clock(event.at), "faint"), "  ", kind, "  ", subject, _detail(event, None if full else BRIEF))
+    if full and isinstance(event, ActionEvent):
+        text = line(text, paint(f" [{event.invocation_id}]", "faint"))
     traceback = getattr(event, "traceback", None) if full else None
     return [Line(text.rstrip()), *(block(traceback, 4, "faint") if traceback else ())]
 
@@ -87,7 +90,7 @@ def _detail(event: Event, most: int | None) -> str:
         case AgentResult():
             return payload(event.data, most) + ("" if event.final else " (not final)")
         case AgentBlocked():
-            return cut(event.error, longer)
+            return cut(for_a_shell(event.error), longer)
         case AgentExitedEvent():
             return cut(fault(event.cause, fault(event.error_type, event.error)), longer)
         case OperationEvent():

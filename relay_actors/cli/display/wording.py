@@ -82,10 +82,12 @@ def alternatives(name: str, known: Iterable[str]) -> str:
     return f"Workers have announced: {', '.join(names[:_LISTED])}{', ...' * (len(names) > _LISTED)}."
 
 
-def command_line(*words: str) -> str:
+def command_line(command: str, *arguments: str) -> str:
     """A command to paste. It reaches the same namespace as this one, but never shows a URL's password."""
     ctx, options = click.get_current_context(), []
     for name in ("url", "namespace"):
         if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             options += [f"--{name}", "URL" if {"@", "?"} & set(ctx.params[name]) else ctx.params[name]]
-    return shlex.join(["relay-actors", *words, *options])
+    if any(argument.startswith("-") for argument in arguments):
+        return shlex.join(["relay-actors", *command.split(), *options, "--", *arguments])
+    return shlex.join(["relay-actors", *command.split(), *arguments, *options])

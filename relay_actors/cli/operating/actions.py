@@ -43,7 +43,7 @@ def _offers(catalog: Catalog, overview: Overview) -> Iterator[Offer]:
         yield {"type": "action", **asdict(action), **load("action", name)}
     for actor, actions in sorted(catalog.actors.items()):
         for _, action in sorted(actions.items()):
-            yield {"type": "actor", **asdict(action), "actor": actor, **load("agent", actor)}
+            yield {"type": "actor", **asdict(action), **load("agent", actor)}
     for kind, agent in sorted(catalog.agents.items()):
         schemas = {"input": agent.input, "result": agent.result}
         yield {"type": "agent", "name": kind, "description": agent.description, **schemas, **load("agent", kind)}

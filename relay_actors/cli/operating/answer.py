@@ -38,7 +38,7 @@ async def command(relay: Relay, out: Output, id: str, value: str, by: str | None
 async def _find(relay: Relay, id: str) -> Question:
     found = [each for each in await relay.questions() if each.id == id] or await relay.questions(agent=id)
     if len(found) > 1:
-        raise Failure(f"{id} has {len(found)} questions open. Give an id: {command_line('questions', '--agent', id)}")
+        raise Failure(f"{id} has {len(found)} questions open. Give an id, from: {command_line('questions')}")
     if not found:
         raise Failure(f"no open question has the id or the agent {id!r}. It may have been answered, or have expired.")
     return found[0]

@@ -1,11 +1,14 @@
 """`relay-actors call`"""
 
+from typing import Any
+
 import click
 
-from relay_actors import ActionInfo, ActorAction, Catalog, Relay
+from relay_actors import Action, ActionInfo, ActorAction, Catalog, Relay
 
 from ..arguments import duration, or_stdin, read_argument
-from ..diagnosis.reasons import Reason, explain_call
+from ..diagnosis.calls import explain_call
+from ..diagnosis.reason import Reason
 from ..display.output import Output
 from ..display.wording import alternatives
 from ..exits import Failure
@@ -42,12 +45,11 @@ async def command(
     if no_wait and timeout is not None:
         raise click.UsageError("--timeout limits a wait, so it cannot go with --no-wait.")
     actor, info = _find(await relay.catalog(), action, key)
-    value = read_argument(input, info.input)
+    # By a bare name, bad input would be accepted here and fail later, perhaps out of sight.
+    checked: Action[Any, Any] = Action(action, input=info.input)
     if actor is not None and key is not None:
-        keyed: ActorAction[object, object] = ActorAction(actor, action.removeprefix(f"{actor}.")).key(key)
-        call = await relay.invoke(keyed, value, idempotency_key=idempotency_key, delay=delay)
-    else:
-        call = await relay.invoke(action, value, idempotency_key=idempotency_key, delay=delay)
+        checked = ActorAction(actor, action.removeprefix(f"{actor}."), input=info.input).key(key)
+    call = await relay.invoke(checked, read_argument(input, info.input), idempotency_key=idempotency_key, delay=delay)
     if no_wait:
         out.show({"invocation_id": call.id, "created": call.created}, call.id)
         return 0

@@ -1,8 +1,8 @@
-"""Doing one thing to several agents or dead letters."""
+"""Doing one thing to several agents, calls, listeners or dead letters."""
 
 from collections.abc import Awaitable, Callable, Iterable
 
-from relay_actors import RelayError, Unavailable
+from relay_actors import InvalidInput, RelayError, Unavailable
 
 from ..display.output import Output
 from ..exits import CANNOT_RUN
@@ -19,8 +19,9 @@ async def for_each(out: Output, field: str, names: Iterable[str], act: Callable[
             details, text = await act(name)
         except Unavailable:
             raise
-        except RelayError as error:
-            out.show({field: name, "ok": False, "code": error.code, "error": str(error)})
+        except (RelayError, ValueError) as error:
+            code = error.code if isinstance(error, RelayError) else InvalidInput.code
+            out.show({field: name, "ok": False, "code": code, "error": str(error)})
             out.remark("Error: ", error)
             exit_code = CANNOT_RUN
         else:

@@ -1,8 +1,8 @@
-"""Waiting for a call or an agent, and reporting how it ended."""
+"""Waiting for a call, an agent or a reply, and reporting how it ended."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -12,6 +12,7 @@ from relay_actors import (
     ActionDenied,
     ActionFailed,
     ActionNotFound,
+    AgentExited,
     AgentHandle,
     Exited,
     Idle,
@@ -19,13 +20,13 @@ from relay_actors import (
     Invocation,
     Ready,
     Relay,
-    RelayError,
     Result,
     TimedOut,
 )
 
 from ..arguments import duration
-from ..diagnosis.reasons import Reason, explain
+from ..diagnosis.agents import explain
+from ..diagnosis.stalls import Stall, watch_for_stalls
 from ..display.events import fault
 from ..display.lines import block, paint
 from ..display.output import Output
@@ -35,22 +36,15 @@ from ..exits import TIMED_OUT, WORK_FAILED
 
 timeout_option = click.option("--timeout", type=duration, help="Give up waiting, with exit code 4. The work goes on.")
 
-_PATIENCE = 2.0
 
-
-async def await_call(
-    out: Output,
-    call: Invocation[Any],
-    timeout: float | None,
-    stall: Callable[[], Awaitable[list[Reason]]] | None = None,
-) -> int:
-    goes_on = f"The call goes on: {command_line('wait', '--call', call.id)}"
+async def await_call(out: Output, call: Invocation[Any], timeout: float | None, stall: Stall) -> int:
+    goes_on = f"The call goes on: {command_line('wait --call', call.id)}"
     record = {"invocation_id": call.id}
     try:
         with _waiting(out, goes_on, stall):
             output = await call.result(timeout)
     except TimeoutError:
-        out.show(record | {"ok": False, "code": "timed_out"})
+        out.show(record | {"ok": False, "reason": "timeout"})
         out.remark(f"No outcome after {span(timeout or 0)}. {goes_on}")
         return TIMED_OUT
     except (ActionFailed, ActionDenied, ActionNotFound, InvalidPayload) as error:
@@ -89,6 +83,22 @@ async def await_agent(relay: Relay, out: Output, agent: AgentHandle[Any], what: 
     return 0
 
 
+async def await_reply(relay: Relay, out: Output, to: str, data: object, timeout: float | None) -> int:
+    agent, goes_on = await relay.attach(to), f"{to} goes on: {command_line('why', to)}"
+    try:
+        with _waiting(out, goes_on, lambda: explain(relay, to)):
+            reply = await agent.request(data, timeout)
+    except TimeoutError:
+        out.show({"to": to, "ok": False, "reason": "timeout"})
+        out.remark(f"The message was sent, but there is no reply after {span(timeout or 0)}. {goes_on}")
+        return TIMED_OUT
+    except AgentExited as error:
+        out.show({"to": to, "ok": False, "code": error.code, "error": str(error)})
+        return _failed(out, str(error), None)
+    out.show({"to": to, "ok": True, "reply": reply}, payload(reply, None))
+    return 0
+
+
 def _failed(out: Output, message: str, traceback: str | None) -> int:
     if not out.json:
         for each in block(own_frames(traceback or ""), 2, "faint"):
@@ -98,22 +108,9 @@ def _failed(out: Output, message: str, traceback: str | None) -> int:
 
 
 @contextmanager
-def _waiting(out: Output, goes_on: str, stall: Callable[[], Awaitable[list[Reason]]] | None) -> Iterator[None]:
+def _waiting(out: Output, goes_on: str, stall: Stall) -> Iterator[None]:
     """Says why a wait is long, where only a person can end it, and that Ctrl-C ends only the wait."""
-
-    async def watch() -> None:
-        said, pause = set[tuple[str | None, str, str]](), _PATIENCE
-        while stall:
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, 30)
-            with suppress(RelayError):
-                for reason in await stall():
-                    if reason.stuck and (key := (reason.agent, reason.type, reason.subject)) not in said:
-                        said.add(key)
-                        words = (reason.agent, reason.summary, reason.advice, reason.command)
-                        out.remark(paint(" ".join(filter(None, words)), "warn"))
-
-    watching = asyncio.create_task(watch())
+    watching = asyncio.create_task(watch_for_stalls(stall, lambda text: out.remark(paint(text, "warn"))))
     try:
         yield
     except asyncio.CancelledError:

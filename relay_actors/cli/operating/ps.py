@@ -1,5 +1,7 @@
 """`relay-actors ps`"""
 
+import re
+import shlex
 from collections.abc import AsyncIterator
 from fnmatch import fnmatchcase
 
@@ -16,6 +18,8 @@ from .listing import every, first
 
 # Those that may need a person come first, so that a limit hides them last.
 _LIVING = ("blocked", "queued", "running", "parked")
+# Agents move while they are listed. One that wakes after `running` was read is no longer among the parked.
+_READ_IN_TURN = (*_LIVING, "queued", "running", "exited")
 _CAUSES = ("completed", "failed", "released", "deadline", "budget", "crashed")
 
 
@@ -33,7 +37,7 @@ _CAUSES = ("completed", "failed", "released", "deadline", "budget", "crashed")
 )
 @click.option("-a", "--all", "exited_too", is_flag=True, help="Include those that have exited.")
 @click.option("-n", "--limit", type=click.IntRange(0), metavar="N", help="At most N, or 0 for all.  [default: 100]")
-@click.option("-q", "--quiet", is_flag=True, help="Only names, and with no limit unless one is given.")
+@click.option("-q", "--quiet", is_flag=True, help="Only names, for xargs, and with no limit unless one is given.")
 async def command(
     relay: Relay,
     out: Output,
@@ -49,10 +53,13 @@ async def command(
     wanted = set(states or _LIVING) | ({"exited"} if exited_too else set())
 
     async def matching() -> AsyncIterator[Status]:
-        for each in (*_LIVING, "exited"):
+        seen: set[str] = set()
+        for each in _READ_IN_TURN:
             if each in wanted or (each == "exited" and wanted.intersection(_CAUSES)):
                 async for status in every(relay.agents, kind=kind, parent=parent, status=each):
-                    if wanted & {status.state, status.cause} and fnmatchcase(status.name, pattern):
+                    fits = wanted & {status.state, status.cause} and fnmatchcase(status.name, pattern)
+                    if fits and status.name not in seen:
+                        seen.add(status.name)
                         yield status
 
     found, more = await first((0 if quiet else 100) if limit is None else limit, matching())
@@ -60,9 +67,14 @@ async def command(
     if not found:
         out.remark("No agents match." if states or exited_too else "No living agents match. --all adds the exited.")
         return
-    out.show_all(found, [status.name for status in found] if quiet else _table(found))
+    out.show_all(found, [_for_xargs(status.name) for status in found] if quiet else _table(found))
     if more:
         out.remark(f"There are more than these {len(found)}. Narrow it down, or pass --limit 0.")
+
+
+def _for_xargs(name: str) -> str:
+    """Unquoted, `a b` would reach the next command as the names of two other agents."""
+    return shlex.quote(name) if re.search(r"""[\s'"\\]""", name) else name
 
 
 def _table(found: list[Status]) -> list[Line]:

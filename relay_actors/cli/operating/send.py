@@ -2,14 +2,12 @@
 
 import click
 
-from relay_actors import AgentExited, Relay
+from relay_actors import Relay
 
 from ..arguments import or_stdin, read_argument
 from ..display.output import Output
-from ..display.wording import payload, span
-from ..exits import TIMED_OUT, WORK_FAILED, Failure
 from .frame import operator_command
-from .outcomes import timeout_option
+from .outcomes import await_reply, timeout_option
 
 
 @operator_command("send", "send lead-17 'Call them first'", """send '#sales' '{"hot": true}'""", "send pal hi --reply")
@@ -21,21 +19,15 @@ from .outcomes import timeout_option
 @click.option("--as", "caller", default="cli", metavar="NAME", help="The sender's name.  [default: cli]")
 async def command(
     relay: Relay, out: Output, to: str, data: str, idempotency_key: str | None, reply: bool, timeout: float | None
-) -> None:
+) -> int:
     """Send a message to an agent or a #channel, and print its id. DATA is JSON, text, or - for stdin."""
     if timeout is not None and not reply:
         raise click.UsageError("--timeout needs --reply.")
     if reply and (to.startswith("#") or idempotency_key is not None):
         raise click.UsageError("--reply works with one agent, and without --idempotency-key.")
     value = read_argument(data)
-    if not reply:
-        id = await relay.send(to, value, idempotency_key=idempotency_key)
-        out.show({"to": to, "message_id": id}, id)
-        return
-    try:
-        answer = await (await relay.attach(to)).request(value, timeout)
-    except TimeoutError:
-        raise Failure(f"the message was sent, but {to} did not reply in {span(timeout or 0)}.", TIMED_OUT) from None
-    except AgentExited as error:
-        raise Failure(str(error), WORK_FAILED) from error
-    out.show({"to": to, "reply": answer}, payload(answer, None))
+    if reply:
+        return await await_reply(relay, out, to, value, timeout)
+    id = await relay.send(to, value, idempotency_key=idempotency_key)
+    out.show({"to": to, "message_id": id}, id)
+    return 0

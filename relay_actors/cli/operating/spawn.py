@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import click
 
-from relay_actors import Agent, Conflict, Relay
+from relay_actors import Agent, Relay
 
 from ..arguments import or_stdin, read_argument
 from ..display.output import Output
@@ -51,10 +51,7 @@ async def command(
     value, budget = read_argument(input, kinds[kind].input), budget_of(max_tokens, max_usd)
     # By a bare name, bad input would be accepted here and fail later, out of sight.
     checked: Agent[Any, Any] = Agent(kind, input=kinds[kind].input)
-    try:
-        agent = await relay.spawn(checked, value, name=name, if_exists=if_exists, deadline=deadline, budget=budget)
-    except Conflict as error:
-        raise Failure(str(error).replace('if_exists="replace"', "--if-exists replace")) from error
+    agent = await relay.spawn(checked, value, name=name, if_exists=if_exists, deadline=deadline, budget=budget)
     if not agent.created:
         out.remark(f"{agent.name} exists already with this input, so nothing was started.")
     if wait:

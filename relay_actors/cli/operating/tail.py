@@ -28,7 +28,7 @@ _CENTURY = 100 * 365 * 86400
 @click.option("--after", metavar="CURSOR", help="Begin after an event's cursor, from --json, or at `oldest`.")
 @click.option("--follow/--no-follow", default=True, help="Wait for new events, or end at the present.")
 @click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="End after N events.")
-@click.option("--full", is_flag=True, help="Whole payloads, and tracebacks.")
+@click.option("--full", is_flag=True, help="Whole payloads, calls' ids, and tracebacks.")
 async def command(
     relay: Relay,
     out: Output,

@@ -4,6 +4,8 @@ import click
 
 from relay_actors import Relay
 
+from ..diagnosis.calls import explain_any_call
+from ..diagnosis.reason import Reason
 from ..display.output import Output
 from .frame import operator_command
 from .outcomes import await_agent, await_call, timeout_option
@@ -25,4 +27,8 @@ async def command(relay: Relay, out: Output, name: str, what: str | None, is_cal
         return await await_agent(relay, out, await relay.attach(name), what or "result", timeout)
     if what:
         raise click.UsageError("--for is for agents, so it cannot go with --call.")
-    return await await_call(out, relay.invocation(name), timeout)
+
+    async def stall() -> list[Reason]:
+        return explain_any_call(await relay.overview())
+
+    return await await_call(out, relay.invocation(name), timeout, stall)

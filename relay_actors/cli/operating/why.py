@@ -6,7 +6,8 @@ import click
 
 from relay_actors import Relay
 
-from ..diagnosis.reasons import Reason, explain
+from ..diagnosis.agents import explain
+from ..diagnosis.reason import Reason
 from ..display.lines import Line, block, line, paint
 from ..display.output import Output
 from .frame import operator_command

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import shlex
 import time
 from typing import NamedTuple
 
@@ -17,6 +18,11 @@ class Printed(NamedTuple):
     @property
     def rows(self):
         return [json.loads(line) for line in self.stdout.split("\n")[:-1]]
+
+
+def suggested(row, **blanks):
+    """The arguments of the command that a reason or a finding suggests."""
+    return [blanks.get(word, word) for word in shlex.split(row["command"])[1:]]
 
 
 @pytest.fixture

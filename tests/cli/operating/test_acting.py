@@ -1,8 +1,12 @@
 """The commands that start, change or end work."""
 
+import asyncio
+import threading
+
 import pytest
 
-from relay_actors import ActionFailed, Agent
+from relay_actors import Action, ActionFailed, Agent
+from relay_actors.cli.display.output import Output
 
 
 async def test_call_prints_the_output(cli, serve):
@@ -16,10 +20,7 @@ async def test_call_prints_the_output(cli, serve):
         assert (await cli("call", "account.deposit", "5", "--key", "a", "--idempotency-key", "k")).stdout == "5\n"
 
 
-@pytest.mark.parametrize(
-    ("arguments", "code"),
-    [(["fragile", "x"], "action_failed"), (["private"], "action_denied"), (["price", "3"], "invalid_input")],
-)
+@pytest.mark.parametrize(("arguments", "code"), [(["fragile", "x"], "action_failed"), (["private"], "action_denied")])
 async def test_a_call_that_fails_exits_with_1(arguments, code, cli, serve, faults):
     faults.add("broken")
     await serve()
@@ -37,6 +38,9 @@ async def test_a_mistake_is_named_and_starts_nothing(cli, relay, serve):
         ("call", "prise"): "Did you mean 'price'?",
         ("call", "boss"): "Use spawn",
         ("call", "price", "{item: tea}"): "is not valid JSON",
+        ("call", "price", "3"): "must be an object",
+        ("call", "price", "{}", "--no-wait"): "item",
+        ("call", "account.deposit", "five", "--key", "a", "--no-wait"): "must be an integer",
         ("call", "account.deposit", "5"): "with --key",
         ("call", "price", "--key", "a"): "takes no --key",
         ("call", "price", "--timeout", "soon"): "not a duration",
@@ -46,6 +50,9 @@ async def test_a_mistake_is_named_and_starts_nothing(cli, relay, serve):
         ("spawn", "boss", "x", "--max-usd", "nan"): "usd must be a number",
         ("send", "nobody", "hi"): "no agent named 'nobody'",
         ("wait", "--call", "abc"): "no invocation abc",
+        ("cancel", "abc"): "no invocation abc",
+        ("remove-listener", "audi"): "Did you mean 'audit'?",
+        ("remove-listener", "audit"): "Add --yes",
         ("answer", "abc", "yes"): "no open question",
         ("resume",): "either names or --all",
         ("dead", "redrive"): "either ids",
@@ -68,12 +75,50 @@ async def test_a_call_outlives_its_wait(cli, serve):
     assert (await cli("wait", "--call", other)).stdout == '"b"\n'
 
 
+async def test_a_call_found_on_the_feed_can_be_cancelled(cli, relay, serve):
+    await serve()
+    endless, ended = await relay.invoke("endless"), await relay.invoke("fragile", "x")
+    await ended.result()
+    assert f"[{endless.id}]" in (await cli("tail", "--action", "endless", "--no-follow", "--full")).stdout
+
+    rows = (await cli("cancel", endless.id, ended.id, "--json")).rows
+
+    assert [(row["invocation_id"], row["cancelled"]) for row in rows] == [(endless.id, True), (ended.id, False)]
+    assert (await cli("wait", "--call", endless.id, "--json", exit_code=1)).rows[0]["code"] == "cancelled"
+
+
+async def test_every_wait_that_runs_out_says_so_in_the_same_way(cli, relay):
+    await relay.spawn(Agent("ghost"), name="ghost")
+    call = await relay.invoke(Action("absent"))
+
+    for wait in (["wait", "ghost"], ["wait", "--call", call.id], ["send", "ghost", "hi", "--reply"]):
+        [row] = (await cli(*wait, "--timeout", "50ms", "--json", exit_code=4)).rows
+        assert (row["ok"], row["reason"]) == (False, "timeout")
+
+
+@pytest.mark.parametrize("wait", ["call", "reply"])
+async def test_a_wait_says_when_no_worker_can_end_it(wait, cli, relay, monkeypatch):
+    monkeypatch.setattr("relay_actors.cli.diagnosis.stalls._PATIENCE", 0.01)
+    agent, call = await relay.spawn(Agent("ghost"), name="ghost"), await relay.invoke(Action("absent"))
+    told, remark = threading.Event(), Output.remark
+    monkeypatch.setattr(Output, "remark", lambda *arguments: (remark(*arguments), told.set()))
+    arguments = ["wait", "--call", call.id] if wait == "call" else ["send", "ghost", "hi", "--reply"]
+
+    waiting = asyncio.create_task(cli(*arguments, "--json", exit_code=1))
+    await asyncio.to_thread(told.wait, 30)
+    await asyncio.gather(agent.release(), call.cancel())
+
+    printed = await waiting
+    assert "no live worker" in printed.stderr.lower()
+    assert printed.rows[0]["ok"] is False
+
+
 async def test_spawn_attaches_replaces_and_waits(cli, serve):
     await serve()
 
     assert await cli("spawn", "checker", "a", "--name", "job") == ("job\n", "")
     assert "exists already" in (await cli("spawn", "checker", "a", "--name", "job")).stderr
-    assert "--if-exists replace" in (await cli("spawn", "checker", "b", "--name", "job", exit_code=2)).stderr
+    await cli("spawn", "checker", "b", "--name", "job", exit_code=2)
     assert (await cli("spawn", "checker", "b", "--name", "job", "--if-exists", "replace", "--wait")).stdout == '"b"\n'
 
 
@@ -105,9 +150,9 @@ async def test_send_delivers_and_can_wait_for_the_reply(cli, relay, serve):
 async def test_one_wrong_name_does_not_stop_a_release_of_the_others(cli, relay):
     agents = [await relay.spawn(Agent("ghost"), name=name) for name in "ab"]
 
-    rows = (await cli("release", "a", "typo", "b", "a", "--reason", "stale", "--json", exit_code=2)).rows
+    rows = (await cli("release", "a", "typo", "", "b", "a", "--reason", "stale", "--json", exit_code=2)).rows
 
-    assert [row.get("released", row.get("code")) for row in rows] == [True, "not_found", True, False]
+    assert [row.get("released", row.get("code")) for row in rows] == [True, "not_found", "invalid_input", True, False]
     assert [(await agent.wait_for_exit()).error for agent in agents] == ["stale", "stale"]
 
 

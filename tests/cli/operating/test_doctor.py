@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from relay_actors import Action, Relay, Worker
+from tests.cli.operating.conftest import suggested
 from tests.support.servers import RedisServer
 
 SOUND = ["--appendonly", "yes", "--maxmemory", "200mb"]
@@ -59,13 +60,13 @@ async def test_growing_memory_says_when_it_will_be_full(examine, tmp_path):
             server.ask("RPUSH", "ballast", "x" * 100_000)
             await asyncio.sleep(0.04)
 
-    with RedisServer(tmp_path, "--maxmemory", "200mb") as server:
+    with RedisServer(tmp_path, *SOUND) as server:
         growing = asyncio.create_task(grow())
         rows = (await examine(server.url, "--sample", "2", "--strict", exit_code=1)).rows
         growing.cancel()
 
     [trend] = [row for row in rows if row["check"] == "trend"]
-    assert trend["level"] == "warn"
+    assert [row["check"] for row in rows if row["level"] != "ok"] == ["trend"]
     assert "full in" in trend["summary"]
 
 
@@ -93,3 +94,28 @@ async def test_work_that_nobody_serves_is_named(cli, relay, serve, eventually):
 
     failed = {(row["check"], row["subject"]) for row in rows if row["level"] == "fail"}
     assert failed == {("workers", None), ("queues", "misspelt"), ("listeners", "audit"), ("timers", None)}
+
+
+async def test_the_command_for_a_stalled_listener_clears_the_finding(cli, relay, serve, eventually):
+    await (await serve()).__aexit__()
+    await relay.invoke("price", {"item": "tea"})
+
+    async def listeners():
+        rows = (await cli("doctor", "--json", "--sample", "0", exit_code=1)).rows
+        return next(row for row in rows if row["check"] == "listeners")
+
+    async def stalled():
+        return (finding := await listeners())["level"] != "ok" and finding
+
+    assert (await cli(*suggested(await eventually(stalled)))).stdout == "Removed audit.\n"
+    assert (await listeners())["level"] == "ok"
+
+
+async def test_a_listener_that_a_worker_runs_is_removed_only_on_confirmation(cli, relay, serve):
+    await serve()
+
+    [refused] = (await cli("remove-listener", "audit", "--json", exit_code=2)).rows
+    assert (refused["code"], len((await relay.overview()).listeners)) == ("conflict", 1)
+
+    assert (await cli("remove-listener", "audit", "--yes", "--json")).rows == [{"group": "audit", "ok": True}]
+    assert (await relay.overview()).listeners == ()

@@ -1,8 +1,11 @@
 """`ps`, `show`, `tail`, `actions` and `top`."""
 
 import asyncio
+import subprocess
 
-from relay_actors import Action, Agent
+import pytest
+
+from relay_actors import Action, Agent, Relay
 
 
 def column(printed, index=0):
@@ -25,14 +28,47 @@ async def test_ps_lists_the_living_and_filters(cli, relay, serve, waiting, fault
 
 
 async def test_ps_says_when_it_leaves_some_out_and_can_list_all(cli, relay):
-    for number in range(260):
-        await relay.spawn(Agent("ghost"), name=f"g{number}")
+    await asyncio.gather(*(relay.spawn(Agent("ghost"), name=f"g{number}") for number in range(260)))
 
     limited = await cli("ps", "--json")
 
     assert len(limited.rows) == 100
     assert "--limit 0" in limited.stderr
     assert len(set(column(await cli("ps", "--quiet")))) == 260
+
+
+@pytest.mark.parametrize(("moment", "move"), [("queued", "release"), ("running", "send")])
+async def test_ps_lists_once_an_agent_that_moves_as_it_reads(moment, move, cli, relay, serve, waiting, monkeypatch):
+    worker = await serve()
+    await relay.spawn("parrot", name="polly")
+    await waiting("polly", "message")
+    await worker.__aexit__()
+    if moment == "queued":
+        await relay.send("polly", "wake up")
+    listing, moves = Relay.agents, [move]
+
+    async def agents(self, **filters):
+        page = await listing(self, **filters)
+        if filters["status"] == moment and moves:
+            await getattr(await self.attach("polly"), moves.pop())("now")
+        return page
+
+    monkeypatch.setattr(Relay, "agents", agents)
+
+    assert (await cli("ps", "--quiet", "--all")).stdout == "polly\n"
+    assert not moves
+
+
+async def test_xargs_reads_each_name_from_ps_as_one(cli, relay):
+    names = ["a b", "it's", "back\\slash", "plain/é"]
+    for name in names:
+        await relay.spawn(Agent("ghost"), name=name)
+    listed = (await cli("ps", "--quiet")).stdout.encode()
+
+    read = await asyncio.to_thread(subprocess.check_output, ["xargs", "printf", r"%s\n"], input=listed)
+
+    assert sorted(read.decode().splitlines()) == sorted(names)
+    assert "plain/é" in listed.decode().splitlines()
 
 
 async def test_show_has_the_tree_the_usage_and_the_timeline(cli, relay, serve, waiting, faults):
@@ -99,6 +135,15 @@ async def test_tail_helps_with_a_selector_that_matches_nothing(cli, relay):
 
     assert "--agent casper" in (await cli("tail", "casper", "--no-follow")).stderr
     assert "Did you mean 'action.failed'?" in (await cli("tail", "action.fail", exit_code=2)).stderr
+
+
+async def test_save_log_saves_each_agent_once_and_goes_on_past_a_wrong_name(cli, relay, tmp_path):
+    await relay.spawn(Agent("ghost"), name="a/b")
+
+    rows = (await cli("save-log", "typo", "a/b", "--kind", "ghost", "--to", str(tmp_path), "--json", exit_code=2)).rows
+
+    assert [row.get("path", row.get("code")) for row in rows] == ["not_found", str(tmp_path / "a%2Fb.jsonl")]
+    assert [file.name for file in tmp_path.iterdir()] == ["a%2Fb.jsonl"]
 
 
 async def test_actions_lists_what_was_announced_and_whether_it_is_served(cli, serve):

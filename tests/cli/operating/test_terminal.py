@@ -70,6 +70,22 @@ async def test_a_mistyped_place_is_an_error_and_is_not_made(command, cli, server
     assert list(tmp_path.iterdir()) == []
 
 
+async def test_an_error_gives_advice_for_a_shell_and_not_for_python(cli, relay, serve):
+    await serve()
+    await relay.spawn("checker", "a", name="job")
+    advice = {
+        ("tail", "step.failed"): "read it with `relay-actors show NAME`",
+        ("tail", "--after", "yesterday"): "--after must be oldest, or",
+        ("spawn", "checker", "b", "--name", "job"): "use another name or --if-exists replace",
+        ("run", "checker", "b", "--name", "job"): "use another --name",
+    }
+
+    for arguments, words in advice.items():
+        stderr = (await cli(*arguments, exit_code=2)).stderr
+        assert words in stderr
+        assert not re.search(r"\w\(\)|\w=", stderr)
+
+
 @pytest.mark.parametrize("command", [["ps"], ["tail"], ["attach", "ghost", "--json"]])
 async def test_a_closed_pipe_ends_it_quietly_even_with_no_news(command, start, relay):
     await relay.spawn(Agent("ghost"), name="ghost")

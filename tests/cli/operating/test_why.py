@@ -1,15 +1,11 @@
 """`why`: each way of waiting, and that the command it suggests works."""
 
-import shlex
 from datetime import datetime
 
 import pytest
 
-from relay_actors import Action, Agent
-
-
-def suggested(reason, **blanks):
-    return [blanks.get(word, word) for word in shlex.split(reason["command"])[1:]]
+from relay_actors import Action, Agent, Budget
+from tests.cli.operating.conftest import suggested
 
 
 async def test_it_follows_children_down_to_the_person_who_is_awaited(cli, relay, serve, waiting):
@@ -111,6 +107,7 @@ async def test_a_mismatch_shows_both_sides_and_resumes(all_at_once, cli, relay, 
     [reason] = (await cli("why", "drift", "--json")).rows
     assert '["old"]' in reason["detail"]
     assert '["new"]' in reason["detail"]
+    assert "relay.resume" not in reason["detail"] + (await cli("show", "drift", "--full")).stdout
     assert "1 agent blocked" in (await cli("doctor", "--sample", "0", exit_code=1)).stdout
 
     faults.clear()
@@ -130,6 +127,36 @@ async def test_a_failure_suggests_a_retry_in_the_same_namespace(cli, relay, serv
     faults.clear()
     await cli(*suggested(reason))
     assert (await cli("wait", "job")).stdout == '"tea"\n'
+
+
+@pytest.mark.parametrize(
+    ("cap", "flag"),
+    [
+        ({"budget": Budget(tokens=9)}, "--max-tokens"),
+        ({"budget": Budget(usd=0.001)}, "--max-usd"),
+        ({"deadline": 0.001}, "--deadline"),
+    ],
+)
+async def test_the_retry_that_is_suggested_raises_the_cap_that_ended_the_agent(cap, flag, cli, relay, serve):
+    agent = await relay.spawn(Agent("checker"), "tea", name="job", **cap)
+    if "deadline" in cap:
+        await agent.wait_for_exit()
+    await serve()
+    await agent.wait_for_exit()
+
+    [reason] = (await cli("why", "job", "--json")).rows
+    await cli(*suggested(reason, N="9000", USD="1", DURATION="1h"))
+
+    assert flag in reason["command"]
+    assert (await cli("wait", "job")).stdout == '"tea"\n'
+
+
+async def test_a_suggestion_works_for_a_name_that_looks_like_an_option(cli, relay, namespace):
+    await (await relay.spawn(Agent("ghost"), name="-x")).release()
+
+    [reason] = (await cli("why", "--json", "--namespace", namespace, "--", "-x")).rows
+
+    assert (await cli(*suggested(reason))).stdout == "Started -x again.\n"
 
 
 async def test_a_suggestion_never_repeats_a_password(cli, relay, server):

@@ -4,7 +4,6 @@ from collections import Counter
 from datetime import datetime, timedelta
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from relay_actors import (
@@ -23,63 +22,23 @@ from relay_actors import (
 from ..display.events import fault
 from ..display.questions import wanted
 from ..display.wording import command_line, count, span, stamp
+from .calls import explain_call
+from .reason import Reason
 
 _MOST_AGENTS = 25
 _LONGEST_TIMER = 1e10  # seconds; asyncio.sleep may be given infinity
-_START_A_WORKER = ("worker", "MODULE:APP")
 _AFTER_AN_EXIT = {
     "failed": "`show` has the traceback. Mend the cause, then retry it. Its successful steps are kept.",
     "released": "To have it go on from its last successful step, retry it.",
-    "deadline": "Retry it, with a longer --deadline.",
-    "budget": "Retry it, with a larger --max-tokens or --max-usd.",
+    "deadline": "Retry it, with a longer deadline.",
+    "budget": "Retry it, with a larger budget.",
     "crashed": "It kept killing its workers: look in their logs for a segfault or a lack of memory. Then retry it.",
 }
-
-
-class Reason(Struct, frozen=True, kw_only=True):
-    """`summary` goes after the agent's name. `stuck` means that only a person can move it on.
-
-    `depth` counts the agents between this one and the one that was asked about.
-    """
-
-    agent: str | None = None
-    depth: int = 0
-    type: str
-    subject: str
-    summary: str
-    detail: str | None = None
-    until: datetime | None = None
-    stuck: bool = False
-    advice: str | None = None
-    command: str | None = None
 
 
 async def explain(relay: Relay, name: str) -> list[Reason]:
     """Each reason is followed by the deeper ones behind it."""
     return await _Inquiry(relay, await relay.overview(), await relay.catalog()).about(await relay.attach(name), ())
-
-
-def explain_call(overview: Overview, action: str, actor: str | None) -> Reason:
-    """The queue's side of a call, with a summary that stands alone."""
-    family, name = ("action", action) if actor is None else ("agent", actor)
-    queue = next((each for each in overview.queues if (each.type, each.name) == (family, name)), None)
-    if not queue or not queue.workers:
-        return Reason(
-            type="no_worker",
-            subject=action,
-            summary=f"No live worker serves {action!r}.",
-            stuck=True,
-            advice="Start one whose app has it:",
-            command=command_line(*_START_A_WORKER),
-        )
-    summary = f"It has {count(queue.workers, 'worker')}, {queue.running:,} running and {queue.waiting:,} waiting"
-    if queue.waiting:
-        advice = "If that is too slow, add workers, or raise the action's concurrency= or rate=."
-        return Reason(type="call", subject=action, summary=f"{summary}, for up to {span(queue.lag)}.", advice=advice)
-    if queue.running:
-        return Reason(type="call", subject=action, summary=f"{summary}.")
-    advice = "So the call is delayed, or is pausing before a retry. The workers' logs say why an attempt failed."
-    return Reason(type="call", subject=action, summary=f"{summary}.", advice=advice)
 
 
 class _Inquiry:
@@ -118,7 +77,7 @@ class _Inquiry:
             summary=f"exited {ago} ago: {exited.cause}.",
             detail=fault(exited.error_type, exited.error) or None,
             advice=_AFTER_AN_EXIT.get(exited.cause),
-            command=command_line("retry", agent.name),
+            command=command_line(f"retry {_higher_cap(exited)}", agent.name),
         )
 
     async def _mismatch(self, agent: AgentHandle[Any]) -> Reason:
@@ -143,7 +102,7 @@ class _Inquiry:
             summary=f"cannot {'run' if status.state == 'queued' else 'go on'}: no live worker hosts {status.kind!r}.",
             stuck=True,
             advice="Start one whose app has that kind:",
-            command=command_line(*_START_A_WORKER),
+            command=command_line("worker MODULE:APP"),
         )
 
     def _lost_worker(self, status: Status) -> Reason | None:
@@ -257,6 +216,13 @@ class _Inquiry:
         left = (until - self._overview.at).total_seconds()
         when = f"in {span(left)}" if left >= 0 else f"{span(-left)} ago. Timers fire only while some worker runs"
         return replace(reason, summary=f"{summary}, due by {stamp(until)}, {when}.", until=until)
+
+
+def _higher_cap(exited: Exited) -> str:
+    """A retry keeps the old caps unless it is given others."""
+    if exited.cause == "budget":
+        return "--max-usd USD" if "$" in (exited.error or "") else "--max-tokens N"
+    return "--deadline DURATION" if exited.cause == "deadline" else ""
 
 
 def _says(seconds: str, subject: str) -> bool:
