@@ -73,9 +73,9 @@ from .model.outcomes import (
     TimedOut,
     Wait,
 )
-from .model.overview import Overview
+from .model.overview import ListenerInfo, MinuteTally, Overview, QueueInfo, WorkerInfo
 from .model.payloads import Schema
-from .model.predicates import Predicate, messages
+from .model.predicates import MessagePredicate, Predicate, messages
 from .model.servers import ServerInfo
 from .model.settings import Settings
 from .model.usage import Budget, Usage
@@ -143,10 +143,13 @@ __all__ = [
     "Limit",
     "LimitExceeded",
     "ListenerContext",
+    "ListenerInfo",
     "Mapped",
     "Message",
     "MessageCreated",
     "MessageEvent",
+    "MessagePredicate",
+    "MinuteTally",
     "NotFound",
     "OperationEvent",
     "Overview",
@@ -155,6 +158,7 @@ __all__ = [
     "Question",
     "QuestionAnswered",
     "QuestionAsked",
+    "QueueInfo",
     "Ready",
     "Relay",
     "RelayError",
@@ -172,6 +176,7 @@ __all__ = [
     "Wait",
     "Work",
     "Worker",
+    "WorkerInfo",
     "current_work",
     "messages",
     "step_id",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, get_args
 
 from ..model.entries import order_of, time_of
 from ..model.outcomes import State
-from ..model.overview import ListenerLoad, Minute, Overview, QueueLoad, WorkerLoad
+from ..model.overview import ListenerInfo, MinuteTally, Overview, QueueInfo, WorkerInfo
 from ..store.commands.base import pairs
 from ..store.commands.overview import ReadQueue, ReadShard
 from ..store.store import Store
@@ -48,7 +48,7 @@ async def read_overview(store: Store) -> Overview:
     )
 
 
-def _workers(shard: _Shard) -> tuple[WorkerLoad, ...]:
+def _workers(shard: _Shard) -> tuple[WorkerInfo, ...]:
     hosts = pairs(shard.hosts)
 
     def served(worker: str, family: str) -> tuple[str, ...]:
@@ -56,7 +56,7 @@ def _workers(shard: _Shard) -> tuple[WorkerLoad, ...]:
         return tuple(sorted(name for each, _, name in queues if each == family))
 
     return tuple(
-        WorkerLoad(
+        WorkerInfo(
             id=worker,
             alive=float(ends) > shard.now,
             actions=served(worker, "mailbox"),
@@ -67,11 +67,11 @@ def _workers(shard: _Shard) -> tuple[WorkerLoad, ...]:
     )
 
 
-async def _queue(store: Store, queue: str, workers: tuple[WorkerLoad, ...]) -> QueueLoad:
+async def _queue(store: Store, queue: str, workers: tuple[WorkerInfo, ...]) -> QueueInfo:
     replies = await store.everywhere(ReadQueue(queue=queue))
     family, _, name = queue.partition(":")
     running = sum(reply[2] for reply in replies)
-    return QueueLoad(
+    return QueueInfo(
         type="action" if family == "mailbox" else "agent",
         name=name,
         waiting=max(0, sum(reply[1] for reply in replies) - running),
@@ -82,13 +82,13 @@ async def _queue(store: Store, queue: str, workers: tuple[WorkerLoad, ...]) -> Q
     )
 
 
-def _listeners(shards: list[_Shard], workers: tuple[WorkerLoad, ...]) -> tuple[ListenerLoad, ...]:
+def _listeners(shards: list[_Shard], workers: tuple[WorkerInfo, ...]) -> tuple[ListenerInfo, ...]:
     parts: dict[str, list[tuple[int, int, int]]] = {}
     for shard in shards:
         for group, seen, in_hand, oldest in shard.listeners:
             parts.setdefault(group, []).append((shard.now - order_of(oldest)[0] if oldest else 0, in_hand, int(seen)))
     return tuple(
-        ListenerLoad(
+        ListenerInfo(
             group=group,
             lag=max(0, *(lag for lag, _, _ in each)) / 1000,
             in_hand=sum(in_hand for _, in_hand, _ in each),
@@ -99,15 +99,15 @@ def _listeners(shards: list[_Shard], workers: tuple[WorkerLoad, ...]) -> tuple[L
     )
 
 
-def _minutes(shards: list[_Shard]) -> tuple[Minute, ...]:
+def _minutes(shards: list[_Shard]) -> tuple[MinuteTally, ...]:
     counts: dict[int, Counter[str]] = {}
     for shard in shards:
         for field, count in pairs(shard.tally).items():
             minute, what = field.split()
-            if what in Minute.__struct_fields__:
+            if what in MinuteTally.__struct_fields__:
                 counts.setdefault(int(minute), Counter())[what] += int(count)
     present = shards[0].now // _MINUTE_MS
     return tuple(
-        Minute(at=time_of(str(minute * _MINUTE_MS)), **counts.get(minute, Counter()))
+        MinuteTally(at=time_of(str(minute * _MINUTE_MS)), **counts.get(minute, Counter()))
         for minute in range(present - 59, present + 1)
     )

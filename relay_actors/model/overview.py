@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 
-class WorkerLoad(Struct, frozen=True, kw_only=True):
+class WorkerInfo(Struct, frozen=True, kw_only=True):
     """A worker that is not `alive` has let its lease run out, and its work is about to be taken over."""
 
     id: str
@@ -16,7 +16,7 @@ class WorkerLoad(Struct, frozen=True, kw_only=True):
     listeners: tuple[str, ...]
 
 
-class QueueLoad(Struct, frozen=True, kw_only=True):
+class QueueInfo(Struct, frozen=True, kw_only=True):
     """An action's calls or a kind's agents: those `waiting` for a worker, and those that one has `running`.
 
     Of those waiting, `throttled` are new agents held back by a rate. `lag` is how many seconds the oldest of the others
@@ -32,7 +32,7 @@ class QueueLoad(Struct, frozen=True, kw_only=True):
     workers: int
 
 
-class ListenerLoad(Struct, frozen=True, kw_only=True):
+class ListenerInfo(Struct, frozen=True, kw_only=True):
     """`lag` is the age in seconds of the oldest event that it has not handled, or 0."""
 
     group: str
@@ -42,7 +42,7 @@ class ListenerLoad(Struct, frozen=True, kw_only=True):
     workers: int
 
 
-class Minute(Struct, frozen=True, kw_only=True):
+class MinuteTally(Struct, frozen=True, kw_only=True):
     """What ended in the minute that began `at`. An agent that was released has neither completed nor failed."""
 
     at: datetime
@@ -59,11 +59,11 @@ class Overview(Struct, frozen=True, kw_only=True):
     """
 
     at: datetime
-    workers: tuple[WorkerLoad, ...]
-    queues: tuple[QueueLoad, ...]
-    listeners: tuple[ListenerLoad, ...]
+    workers: tuple[WorkerInfo, ...]
+    queues: tuple[QueueInfo, ...]
+    listeners: tuple[ListenerInfo, ...]
     agents: dict[str, int]
     dead_letters: int
     questions: int
     delivery_lag: float
-    minutes: tuple[Minute, ...]
+    minutes: tuple[MinuteTally, ...]

@@ -156,9 +156,10 @@ class Predicate(Generic[E_co]):
 
 
 class MessagePredicate(Predicate[E_co]):
-    """A predicate over `message.created`."""
+    """A predicate over `message.created`, as `messages()` gives it."""
 
     def in_channel(self, channel: str) -> Self:
+        """Only those sent to that `#channel`."""
         name = channel_name(channel)
         return self._narrow(lambda event, _: event.channel == name, f".in_channel({name!r})")
 
@@ -167,6 +168,7 @@ class MessagePredicate(Predicate[E_co]):
         return self._by("sender", sender, "sent_by")
 
     def sent_to(self, agent: "str | Named") -> Self:
+        """Only those sent straight to the agent with that name."""
         name = name_of(agent)
         return self._narrow(lambda event, _: event.to == name, f".sent_to({name!r})")
 

@@ -24,6 +24,13 @@ def test_the_code_keeps_every_promise_of_the_snapshot_and_makes_no_other(api):
     assert snapshot.additions(promised, api) == [], "to promise these for good, run scripts/api-snapshot"
 
 
+def test_a_type_that_reaches_users_is_exported(api):
+    """The snapshot lists any other under its bare name."""
+    bare = {name for name in api if name.isidentifier() and name[0].isupper()}
+
+    assert bare == {"Named", "Program", "Steps"}  # a protocol, a base class, and what `ctx.options` chains through
+
+
 def test_the_example_apps_import_only_public_names(api):
     imported = {
         f"{node.module}.{each.name}"

@@ -8,7 +8,7 @@ import griffe
 # Users are given these and never make one, so their constructors are free to change.
 NOT_MADE_BY_USERS = frozenset(
     """
-    ActionContext ActorContext AgentContext ListenerContext Actor ActorAction Predicate Schema
+    ActionContext ActorContext AgentContext ListenerContext Actor ActorAction Predicate MessagePredicate Schema
     AgentHandle Channel Invocation Subscription
     BlockingAgentHandle BlockingChannel BlockingInvocation BlockingSubscription
     TextPart ToolPart Turn
