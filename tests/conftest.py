@@ -1,6 +1,7 @@
 """Fixtures for tests of the engine. One that takes `relay` runs on a real Redis with 1 and 4 shards, and in memory."""
 
 import os
+import signal
 import uuid
 from contextlib import AsyncExitStack
 
@@ -11,6 +12,12 @@ from tests.support.cluster import Cluster
 from tests.support.servers import RedisServer
 
 BACKENDS = ["cluster"] if os.environ.get("RELAY_TEST_CLUSTER") else ["one-shard", "four-shards", "memory"]
+
+
+def pytest_configure():
+    # A script's `pytest &` ignores SIGINT, and so would every process that a test starts in order to interrupt it.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """A mistake gets one line that says what to do, and an exit code."""
 
 import logging
+import os
 import re
 import sys
 
@@ -11,10 +12,22 @@ from relay_actors.cli.group import group
 from relay_actors.cli.terminal import printable
 from tests.support.servers import free_port
 
+CREW = """
+from relay_actors import App
+
+app = App()
+
+for kind in ("double", "echo"):
+    @app.agent(kind)
+    async def agent(ctx) -> None: ...
+"""
+
 
 @pytest.fixture
 def invoke(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        monkeypatch.delenv(name)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(logging.root, "handlers", [])
     monkeypatch.setattr(logging.root, "level", logging.root.level)
@@ -31,6 +44,8 @@ def invoke(tmp_path, monkeypatch):
         (["cli_fine:number"], "cli_fine:number is of the type int, not an App."),
         (["crew/main.py"], "write crew.main:app"),
         (["cli_broken:app"], "importing cli_broken failed: ModuleNotFoundError"),
+        (["cli_fine:crew", "--otel"], "Set OTEL_EXPORTER_OTLP_ENDPOINT"),
+        (["cli_fine:crew", "--monitor", ":9464"], "is not [HOST:]PORT"),
         (["cli_fine:crew", "--url", "memory://"], "no other process can reach memory://"),
         (["cli_fine:crew", "--url", "rediz://:hunter2@cache"], "expected a whole redis://"),
     ],
@@ -52,7 +67,7 @@ def test_an_option_that_would_do_nothing_is_refused(invoke, options):
 
 
 def test_help_lists_every_command_and_each_has_its_own(invoke):
-    listed = re.findall(r"^  ([a-z]+)  +[A-Z]", invoke("--help").output, re.MULTILINE)
+    listed = re.findall(r"^  ([a-z][a-z-]*)  +[A-Z]", invoke("--help").output, re.MULTILINE)
 
     assert set(listed) >= {"attach", "doctor", "export", "import", "map", "mcp", "run", "why", "worker"}
     assert all(f" {name} [OPTIONS]" in invoke(name, "--help").output for name in listed)
@@ -65,26 +80,29 @@ def test_a_mistyped_command_gets_the_nearest(invoke):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (
-            ["--app", "tests.cli.app:app"],
-            "no agent kind 'dubble'. The kinds that tests.cli.app:app defines: double, echo.",
-        ),
-        ([], "Start a worker, or pass --app"),
+        (["--app", "cli_crew"], "no agent kind 'dubble'. The kinds that cli_crew defines: double, echo."),
+        ([], "The kinds that workers have announced: none. Start a worker, or pass --app"),
     ],
 )
-async def test_a_batch_that_cannot_run_says_why(run, arguments, message):
-    batch = await run("map", "dubble", "jobs.csv", *arguments, exit_code=2)
+def test_a_batch_that_cannot_run_says_why(invoke, arguments, message, server, namespace, tmp_path):
+    (tmp_path / "cli_crew.py").write_text(CREW)
 
-    assert message in batch.stderr.splitlines()[-1]
+    result = invoke("map", "dubble", "jobs.csv", *arguments, "--url", server.url, "--namespace", namespace)
+
+    assert result.exit_code == 2
+    assert message in result.stderr.splitlines()[-1]
 
 
-async def test_a_redis_that_is_away_has_its_own_exit_code(run):
+@pytest.mark.parametrize("command", [["map", "double", "jobs.csv"], ["doctor"]])
+def test_a_redis_that_is_away_has_its_own_exit_code(invoke, command, monkeypatch):
+    monkeypatch.setenv("RELAY_CONNECT_TIMEOUT", "0.1")
     url = f"redis://127.0.0.1:{free_port()}"
 
-    batch = await run("map", "double", "jobs.csv", "--url", url, exit_code=3)
+    result = invoke(*command, "--url", url)
 
-    assert url in batch.stderr.splitlines()[-1]
-    assert "Traceback" not in batch.stderr
+    assert result.exit_code == 3
+    assert url in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
 
 
 def test_control_characters_are_shown_as_escapes():

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from tests.monitoring.support import becomes, fetch, scrape
+from tests.monitoring.support import becomes, fetch, scrape, scrape_namespace
 from tests.support.effects import until
 
 APP = "tests.monitoring.app:app"
@@ -101,7 +101,7 @@ async def test_one_port_reports_on_every_process_of_a_worker(start, relay, effec
     calls = [await relay.invoke("hold") for _ in range(3)]
     holders = await effects.wait_for("holding", 2)
 
-    metrics = await scrape(port)
+    metrics = await scrape_namespace(port)
     assert [metrics.value("relay_work_running", name="hold", process=place) for place in "01"] == [1, 1]
     assert metrics.value("relay_queue_waiting", name="hold") == 1
     assert len({family.name for family in metrics.families}) == len(metrics.families)
@@ -133,9 +133,7 @@ async def test_health_needs_no_extra_and_the_rest_says_which_it_needs(start, run
     assert "relay-actors[otel]" in (await run("worker", APP, "--otel", env=env, exit_code=2)).stderr
 
 
-async def test_options_that_cannot_work_are_refused_at_the_start(run):
-    assert "Set OTEL_EXPORTER_OTLP_ENDPOINT" in (await run("worker", APP, "--otel", exit_code=2)).stderr
-    assert "is not [HOST:]PORT" in (await run("worker", APP, "--monitor", ":9464", exit_code=2)).stderr
+async def test_a_port_that_is_taken_is_refused_at_the_start(run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         refused = await run("worker", APP, "--monitor", taken.getsockname()[1], exit_code=2)
     assert "Try another --monitor" in refused.stderr

@@ -44,3 +44,11 @@ async def scrape(port, path="/metrics"):
     status, text = await fetch(port, path)
     assert status == 200, text
     return Scrape(text)
+
+
+async def scrape_namespace(port):
+    """On a loaded machine Redis can be too slow for one scrape, which then leaves the namespace's gauges out."""
+    async with asyncio.timeout(60):
+        while True:
+            if (metrics := await scrape(port)).value("relay_namespace_up"):
+                return metrics

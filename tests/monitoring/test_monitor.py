@@ -5,13 +5,15 @@ import pytest
 
 from relay_actors import ActionFailed, Relay, Worker
 from relay_actors.integrations.monitoring import Monitor
-from tests.monitoring.support import becomes, fetch, scrape
+from tests.conftest import BACKENDS
+from tests.monitoring.support import becomes, fetch, scrape, scrape_namespace
 from tests.support.servers import RedisServer
 
 
 @pytest.fixture
-async def relay(server, namespace):
-    async with Relay(server.url, namespace=namespace, shards=4) as relay:
+async def relay(request, namespace):
+    redis = request.getfixturevalue("cluster" if "cluster" in BACKENDS else "server")
+    async with Relay(redis.url, namespace=namespace, shards=4) as relay:
         yield relay
 
 
@@ -23,10 +25,10 @@ async def test_metrics_show_the_backlog_and_then_the_work_that_cleared_it(app, r
     async with Monitor(relay, port=0) as monitor:
         calls = [await relay.invoke(invert, number) for number in range(3)]
         await asyncio.sleep(0.01)
-        before = await scrape(monitor.port)
+        before = await scrape_namespace(monitor.port)
         await serve()
         outcomes = await asyncio.gather(*(call.result() for call in calls), return_exceptions=True)
-        after = await scrape(monitor.port)
+        after = await scrape_namespace(monitor.port)
         assert not (await scrape(monitor.port, "/metrics/process")).select("relay_queue_waiting")
 
     queue = {"relay_namespace": relay.namespace, "type": "action", "name": "invert"}
@@ -52,7 +54,7 @@ async def test_a_listener_that_is_held_up_shows_lag(app, relay, serve):
         await relay.invoke(relay.action("anything"))
         await began.wait()
         await asyncio.sleep(0.01)
-        metrics = await scrape(monitor.port)
+        metrics = await scrape_namespace(monitor.port)
     assert metrics.value("relay_listener_lag_seconds", group="slow") > 0
     assert metrics.value("relay_work_running", type="listener", name="slow") == 1
 
@@ -70,9 +72,7 @@ async def test_names_made_from_data_make_a_bounded_number_of_series(app, relay, 
         await (await relay.spawn(crawler)).wait_for_exit()
         await asyncio.gather(*(relay.invoke(relay.action(f"typo-{number}")) for number in range(510)))
         await relay.invoke(relay.action("typo-509"))
-        async with asyncio.timeout(60):
-            while not (metrics := await scrape(monitor.port)).value("relay_namespace_up"):
-                pass
+        metrics = await scrape_namespace(monitor.port)
     assert len(metrics.select("relay_work_total", type="step")) == 201
     assert metrics.value("relay_work_total", type="step", name="(other)") == 30
     assert len(metrics.select("relay_queue_waiting")) == 500
@@ -114,11 +114,12 @@ async def test_without_redis_a_worker_is_live_and_unready_and_reports_no_backlog
             await becomes(monitor.port, "/readyz", 200)
 
 
-async def test_a_blocked_loop_is_not_live(relay):
+async def test_a_blocked_loop_is_not_live(relay, monkeypatch):
+    monkeypatch.setattr("relay_actors.integrations.monitoring.monitor.PATIENCE", 0.2)
     answers = []
     async with Monitor(relay, port=0) as monitor:
         prober = threading.Thread(target=lambda: answers.append(asyncio.run(fetch(monitor.port, "/livez"))))
         prober.start()
         prober.join()
-        assert answers == [(503, "the event loop has not turned for 3 s\n")]
+        assert answers == [(503, "the event loop has not turned for 0.2 s\n")]
         await becomes(monitor.port, "/livez", 200)

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
-import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from click.testing import CliRunner
 
 from relay_actors import App, InvalidInput, NotFound, Relay, Worker
+from relay_actors.cli.group import group
 from relay_actors.llm import llm_agent
 from relay_actors.testing import ScriptedModel, Testbed, replay_log, save_log, tool_call
 
@@ -218,14 +220,17 @@ async def test_a_damaged_file_is_refused_and_never_called_safe(saved, tmp_path):
             await replay_log(app, tmp_path / "log")
 
 
-def test_the_commands_save_a_kind_and_judge_a_deploy(saved, server, tmp_path, pytestconfig):
+def test_the_commands_save_a_kind_and_judge_a_deploy(saved, server, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    caplog.set_level("WARNING", "relay_actors")  # So that it is put back after `replay` has changed it.
+
     def run(*arguments):
-        command = [sys.executable, "-m", "relay_actors", *map(str, arguments)]
-        return subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True, timeout=100)
+        with ThreadPoolExecutor() as thread:
+            return thread.submit(CliRunner().invoke, group, list(map(str, arguments)), catch_exceptions=False).result()
 
     saving = run("save-log", "--kind", "order", "--to", tmp_path, "--url", server.url, "--namespace", "replays")
     assert saving.stdout == f"{tmp_path}/order%2F17.jsonl\n", saving.stderr
 
-    assert run("replay", "tests.testing.test_replays:app", tmp_path).returncode == 0
+    assert run("replay", "tests.testing.test_replays:app", tmp_path).exit_code == 0
     refused = run("replay", "tests.testing.test_replays:changed", tmp_path, "--json")
-    assert (refused.returncode, json.loads(refused.stdout)["verdict"]) == (1, "blocks")
+    assert (refused.exit_code, json.loads(refused.stdout)["verdict"]) == (1, "blocks")
