@@ -49,7 +49,10 @@ async def answer(store: Store, id: str, value: object, by: str) -> None:
     admit_name(store.settings, by, "by")
     _, texts = await store.run(ReadQuestions(question=admit_name(store.settings, id, "a question's id")))
     if not texts:
-        raise NotFound(f"there is no open question {id!r}; it may have expired or been withdrawn")
+        raise NotFound(
+            f"no open question has the id {id!r}; it may have expired or been withdrawn. "
+            "`relay.questions(agent=...)` lists an agent's"
+        )
     question = _question(texts[0])
     subject = f"the answer to {question.question!r}"
     as_json = JSON.decode(write_payload(store.settings, JSON, value, subject))

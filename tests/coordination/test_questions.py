@@ -112,8 +112,8 @@ async def test_an_exit_withdraws_its_questions(asker, relay, serve):
     (question,) = await relay.questions(agent=agent)
     await agent.release()
     assert [each.agent for each in await relay.questions()] == [other.name]
-    for id in (question.id, "no-such-id"):
-        with pytest.raises(NotFound):
+    for id in (question.id, "no-such-id", other.name):
+        with pytest.raises(NotFound, match=r"has the id .* `relay.questions"):
             await relay.answer(id, True)
 
 
