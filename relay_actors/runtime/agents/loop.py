@@ -89,6 +89,7 @@ class AgentLoop(_Base):  # type: ignore[misc]
                         pass  # Its task has it too, and the agent fails with it.
                     except Exception:
                         log.exception("A callback in an agent failed")
+                del callback  # On Python 3.12 a cancelled branch's error keeps this frame, which must not keep it.
                 if self._unordered:
                     self._ready.extend(start for _, start in sorted(self._unordered, key=lambda each: each[0]))
                     self._unordered.clear()
