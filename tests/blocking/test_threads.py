@@ -39,6 +39,14 @@ def test_threads_that_start_together_share_one_connection_and_get_their_own_answ
     relay.close()
 
 
+def test_it_finds_its_namespace_where_the_commands_do(url, namespace, worker, monkeypatch):
+    monkeypatch.setenv("RELAY_NAMESPACE", namespace)
+
+    with BlockingRelay(url) as relay:
+        assert relay.namespace == namespace
+        assert relay.call(double, 2) == Total(4)
+
+
 async def test_it_works_where_a_loop_is_running(relay):
     assert relay.call(double, 2) == Total(4)
 

@@ -40,14 +40,14 @@ class BlockingRelay:
         self,
         url: str | None = None,
         *,
-        namespace: str = "relay",
+        namespace: str | None = None,
         name: str = "sdk",
         shards: int | None = None,
         settings: Settings | None = None,
         create: bool = True,
     ) -> None:
         self._template = Relay(url, namespace=namespace, name=name, shards=shards, settings=settings, create=create)
-        self.namespace, self.settings = namespace, self._template.settings
+        self.namespace, self.settings = self._template.namespace, self._template.settings
         self._bridge = Bridge(Connections(self._template), lambda relay: relay)
         self._borrowed = False
 

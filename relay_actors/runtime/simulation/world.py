@@ -57,7 +57,7 @@ class World:
         # A task of its own, since a lifespan may have to be left by the task that entered it.
         async def host() -> None:
             async with (
-                Relay(wire.label, settings=self.relay.settings) as relay,
+                Relay(wire.label, namespace=self.relay.namespace, settings=self.relay.settings) as relay,
                 Worker(app, relay, lease=_LEASE, drain=0, **options) as self._worker,
             ):
                 ready.set_result(None)
