@@ -92,6 +92,7 @@ def _letter(id: str, fields: Fields) -> DeadLetter:
         name=fields.get("name", ""),
         code=fields.get("code", ""),
         error=fields.get("error", ""),
+        error_type=fields.get("error_type"),
         traceback=fields.get("traceback"),
         payload=work if kind == "event" or text is None else raw_json(text),
         at=time_of(id.partition(".")[2]),

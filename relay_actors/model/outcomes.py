@@ -128,13 +128,17 @@ class Question:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DeadLetter:
-    """Work that was given up. `type` is `call`, `agent`, `event` or `message`; `name` is whose work it was."""
+    """Work that was given up. `type` is `call`, `agent`, `event` or `message`; `name` is whose work it was.
+
+    One of the type `gap` tells of events that a listener missed, and can only be discarded.
+    """
 
     id: str
     type: str
     name: str
     code: str
     error: str
+    error_type: str | None
     traceback: str | None = field(repr=False)
     payload: Any
     at: datetime

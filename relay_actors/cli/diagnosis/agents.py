@@ -89,7 +89,8 @@ class _Inquiry:
             # Its last sentence is advice for Python.
             detail=errors[-1].partition(" Change the code to fit the log")[0] if errors else None,
             stuck=True,
-            advice="Roll the deploy back, or change the code to fit the log. Then:",
+            advice="Roll the deploy back, or change the code to fit the log. "
+            "If nothing was deployed, move randomness, time and I/O into steps. Then:",
             command=command_line("resume", agent.name),
         )
 

@@ -6,6 +6,7 @@ import click
 
 from relay_actors import DeadLetter, NotFound, Relay
 
+from ..display.events import fault
 from ..display.lines import block, paint, table
 from ..display.output import Output
 from ..display.wording import age, cut, pretty, stamp
@@ -35,7 +36,10 @@ async def _list(relay: Relay, out: Output, name: str | None, limit: int) -> None
         out.remark("No dead letters.")
         return
     letters.sort(key=lambda letter: letter.at)
-    rows = [(each.id, age(each.at), each.type, each.name, each.code, cut(each.error)) for each in letters]
+    rows = [
+        (each.id, age(each.at), each.type, each.name, each.code, cut(fault(each.error_type, each.error)))
+        for each in letters
+    ]
     out.show_all(letters, table(["ID", "AGE", "TYPE", "NAME", "CODE", "ERROR"], rows, numbers=["AGE"]))
     if more:
         out.remark(f"There are more than these {limit}. Pass --name, or --limit 0.")
@@ -49,7 +53,7 @@ async def _show(relay: Relay, out: Output, id: str) -> None:
         raise NotFound(f"there is no dead letter {id!r}")
     lines = [f"{letter.type} {letter.name}, given up at {stamp(letter.at)}: {letter.code}"]
     for title, text in {
-        "Error": letter.error,
+        "Error": fault(letter.error_type, letter.error),
         "Payload": pretty(letter.payload),
         "Traceback": letter.traceback,
     }.items():

@@ -45,8 +45,10 @@ async def command(
     """Start an agent, and print its name. INPUT is JSON, text, or - for stdin."""
     if timeout is not None and not wait:
         raise click.UsageError("--timeout needs --wait. To end the agent after a time, use --deadline.")
-    kinds = (await relay.catalog()).agents
-    if kind not in kinds:
+    catalog = await relay.catalog()
+    if kind not in (kinds := catalog.agents):
+        if any(kind in actions for actions in (catalog.actions, *catalog.actors.values())):
+            raise Failure(f"{kind} is an action, not a kind of agent. Use call.")
         raise Failure(f"there is no kind of agent {kind!r}. {alternatives(kind, kinds)}")
     value, budget = read_argument(input, kinds[kind].input), budget_of(max_tokens, max_usd)
     # By a bare name, bad input would be accepted here and fail later, out of sight.

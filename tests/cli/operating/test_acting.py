@@ -44,6 +44,7 @@ async def test_a_mistake_is_named_and_starts_nothing(cli, relay, serve):
         ("call", "account.deposit", "5"): "with --key",
         ("call", "price", "--key", "a"): "takes no --key",
         ("call", "price", "--timeout", "soon"): "not a duration",
+        ("spawn", "price"): "Use call",
         ("spawn", "bos"): "Did you mean 'boss'?",
         ("spawn", "boss", "--timeout", "1"): "--timeout needs --wait",
         ("spawn", "boss"): "must be a string",
@@ -182,7 +183,8 @@ async def test_dead_letters_are_listed_sent_again_and_discarded(cli, relay, serv
     a, b, _ = [row["id"] for row in (await cli("dead", "--json")).rows]
     faults.clear()
 
-    assert "ValueError: cannot handle a" in (await cli("dead", "show", a)).stdout
+    assert "ValueError: cannot handle a" in (await cli("dead")).stdout
+    assert "in check" in (await cli("dead", "show", a)).stdout
     [sent] = (await cli("dead", "redrive", a, "--json")).rows
     assert await relay.invocation(sent["invocation_id"]).result() == "a"
     assert "would delete 2" in (await cli("dead", "discard", "--all", exit_code=2)).stderr
