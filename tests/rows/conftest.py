@@ -1,6 +1,6 @@
-import pydantic
 import pytest
 
+from relay_actors import Schema
 from relay_actors.cli.rows import read_rows
 
 
@@ -11,7 +11,7 @@ def rows(tmp_path):
     def rows(content, kind=True, name="data.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        schema = kind if isinstance(kind, dict | bool) else pydantic.TypeAdapter(kind).json_schema()
+        schema = kind if isinstance(kind, dict | bool) else Schema.of(kind).json_schema
         return list(read_rows(path, schema, **options))
 
     return rows

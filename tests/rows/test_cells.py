@@ -151,3 +151,16 @@ def test_a_tagged_union_of_structs(values):
 
     found = values("type;amount;count\ncard;1,50;\ngift;;2\n", msgspec.json.schema(Card | Gift))
     assert msgspec.convert(found, list[Card | Gift]) == [Card(Decimal("1.50")), Gift(2)]
+
+
+def test_a_field_that_takes_numbers_or_text_keeps_each_as_it_was_written(values):
+    cells = values("size\n1.5\n12\n1.10\n007\nlarge\n", dict[str, float | str])
+    assert [row["size"] for row in cells] == [1.5, 12, "1.10", "007", "large"]
+    assert values('[1.5, "1.5", "1,500"]', float | str, "data.json") == [1.5, "1.5", "1,500"]
+
+
+def test_a_structs_times_are_read_as_people_write_them(values):
+    class Visit(msgspec.Struct):
+        at: datetime
+
+    assert values("at\n31 Jan 2024 2:30 PM\n", Visit) == [{"at": "2024-01-31T14:30:00"}]

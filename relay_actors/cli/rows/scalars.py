@@ -18,6 +18,7 @@ _BOOLEANS = {
 }
 _NOTHING = {"null", "none", "n/a", "na", "\\n"}
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,299}")
+_PLAIN_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
 _DATES = {"date", "date-time"}
 
 
@@ -34,7 +35,7 @@ class Scalars:
         if _is_numeric(shape) and _PLAIN_INTEGER.fullmatch(text) and not shape.decimal:
             return int(text)
         if shape.text:
-            return text
+            return float(text) if _is_numeric(shape) and "number" in shape.kinds and _is_exact_float(text) else text
         if shape.nullable and text.casefold() in _NOTHING:
             return None
         if "boolean" in shape.kinds and text.casefold() in _BOOLEANS:
@@ -45,8 +46,6 @@ class Scalars:
             return self._date(text, shape, column)
         if "time" in shape.formats and (clock := read_time(text)):
             return clock.isoformat()
-        if shape.decimal and "number" in shape.kinds:
-            return text  # the type may be `float | str`, which has the same schema as Decimal
         raise Unreadable(f"{quote(text)} is not {_expected(shape)}.")
 
     def _number(self, text: str, readings: dict[str, Decimal], shape: Shape, column: str) -> int | float | str:
@@ -117,6 +116,11 @@ def is_value(word: str, shape: Shape) -> bool:
 
 def _is_numeric(shape: Shape) -> bool:
     return not shape.untyped and (shape.decimal or "integer" in shape.kinds or "number" in shape.kinds)
+
+
+def _is_exact_float(text: str) -> bool:
+    """Whether a float would be written as `text` again: 1.10 may be a version, and must keep its zero."""
+    return _PLAIN_FRACTION.fullmatch(text) is not None and repr(float(text)) == text
 
 
 def _choice(text: str, shape: Shape) -> str | None:

@@ -30,8 +30,7 @@ class Shape:
         self.choices = [value for option in self._options for value in _choices(option) if isinstance(value, str)]
         formats = {o.get("format") for o in self._options if "string" in _kinds(o) and not _choices(o)}
         self.formats = formats & {"date", "date-time", "time", "decimal"}
-        # pydantic describes a Decimal as a number or a string.
-        self.decimal = "decimal" in formats or ("number" in kinds and bool(formats - self.formats))
+        self.decimal = "decimal" in formats
         self.text = self.untyped or (bool(formats - self.formats) and not self.decimal)
         self._objects = [option for option in self._options if "object" in _kinds(option)]
 
