@@ -128,7 +128,7 @@ class Conversation:
     def _start(self, settings: Settings, content: Content | None, output: Any, validators: Sequence[Validator]) -> Turn:
         if validators and output is None:
             raise ValueError("validators need an output; those for a tool go to function_tool()")
-        answer = None
+        message, answer = None if content is None else user(content), None
         if output is not None:
             answer = Tool(
                 _OUTPUT_TOOL, _unchanged, input=output, description=settings.prompts.output, validators=validators
@@ -140,7 +140,7 @@ class Conversation:
         self._turns += 1
         self._turn = Turn(
             f"t{self._turns}",
-            None if content is None else user(content),
+            message,
             settings=settings,
             history=self._history,
             offers=self._offers,

@@ -97,13 +97,21 @@ class Message(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def user(content: Content) -> Message:
-    parts = [content] if isinstance(content, str | Text | Image | File | Audio) else content
+    parts = content if isinstance(content, Sequence) and not isinstance(content, str | bytes) else [content]
+    for part in parts:
+        if not isinstance(part, str | Text | Image | File | Audio):
+            raise TypeError(
+                f"content must be a string, a Text, an Image, a File, an Audio or a list of them, got "
+                f"{type(part).__name__}. Write data as text first, such as JSON."
+            )
     return Message("user", tuple(Text(part) if isinstance(part, str) else part for part in parts))
 
 
 def paired(messages: Iterable[Message], missing: str) -> Iterator[Message]:
     """The same history with exactly one result after each call. A call that had none fails with `missing`."""
     history = list(messages)
+    if wrong := [message for message in history if not isinstance(message, Message)]:
+        raise TypeError(f"history must hold Messages, or be the JSON that dump() gives, got {wrong[0]!r:.80}")
     results: dict[str, ToolResult] = {}
     mended: list[Message] = []
     for message in reversed(history):

@@ -46,5 +46,9 @@ class Settings:
                 raise ValueError(f"{name} must be one of {get_args(choices)}, got {value!r}")
         floors = {"retries": 0, "patience": 0, "max_continuations": 0, "max_steps": 1, "max_tools": 1, "compact_at": 1}
         for name, floor in floors.items():
-            if (value := getattr(self, name)) is not None and value < floor:
+            if (value := getattr(self, name)) is None and name in ("patience", "max_tools", "compact_at"):
+                continue
+            if not isinstance(value, int):
+                raise ValueError(f"{name} must be a whole number, got {value!r}")
+            if value < floor:
                 raise ValueError(f"{name} must be at least {floor}, got {value}")

@@ -71,6 +71,8 @@ async def _objections(validator: Validator, arguments: Any) -> list[Issue]:
         found = validator(arguments)
         if inspect.isawaitable(found):
             found = await found
+        if isinstance(found, bool):  # False could mean "not valid" as well as "no objection".
+            raise TypeError(f"a validator must return its objections, such as a message, or None; got {found}")
         objections = [found] if isinstance(found, str | Issue) else list(found or ())
     except ValueError as error:
         objections = [str(error)]
