@@ -17,7 +17,7 @@ from ..model.names import channel_name
 from ..model.outcomes import Caller, DeadLetter, Mapped, Message, Page, Question, State, Status
 from ..model.overview import Overview
 from ..model.payloads import JsonSchema, Schema
-from ..model.predicates import Named, Predicate, as_predicate, name_of
+from ..model.predicates import Named, Predicate, as_predicate, name_of, name_of_one
 from ..model.servers import ServerInfo
 from ..model.settings import JSON, Settings, admit_name
 from ..model.signatures import accepts
@@ -273,7 +273,8 @@ class Relay:
         after: str | None = None,
     ) -> Page[Status]:
         """A page of the agents that pass every filter given."""
-        kind_name, parent_name = (None if each is None else name_of(each) for each in (kind, parent))
+        kind_name = None if kind is None else name_of(kind)
+        parent_name = None if parent is None else name_of_one(parent, "parent=")
         return await list_agents(self._store, kind_name, status, parent_name, limit, after)
 
     @overload
@@ -355,7 +356,7 @@ class Relay:
 
     async def questions(self, *, agent: str | Named | None = None) -> list[Question]:
         """The open questions, oldest first."""
-        return await questions.open_questions(self._store, None if agent is None else name_of(agent))
+        return await questions.open_questions(self._store, None if agent is None else name_of_one(agent, "agent="))
 
     async def answer(self, question: str | Question, value: object, *, by: str | None = None) -> None:
         """Answer a question, by its id. A value that does not fit is `InvalidInput`; a second answer a `Conflict`."""

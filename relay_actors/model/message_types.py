@@ -19,10 +19,15 @@ def _is_record(cls: object) -> bool:
     )
 
 
+def _name(cls: type) -> str:
+    """Spaces part the names in a tag, and pydantic calls a generic class `Pair[int, str]`."""
+    return cls.__name__.replace(" ", "")
+
+
 def type_tag(data: object) -> str | None:
     """The names of the class of `data` and of its bases, if it is a model, a Struct or a dataclass."""
     names = [
-        cls.__name__ for cls in type(data).__mro__ if _is_record(cls) and cls.__name__ not in ("BaseModel", "Struct")
+        _name(cls) for cls in type(data).__mro__ if _is_record(cls) and cls.__name__ not in ("BaseModel", "Struct")
     ]
     return " ".join(names) or None
 
@@ -30,10 +35,18 @@ def type_tag(data: object) -> str | None:
 def admits(wanted: Any) -> Callable[[Mapping[str, str]], bool]:
     """A test of a stored message's tag. Its data has still to be validated."""
     members = _members(wanted)
-    names = {cls.__name__ for cls in members if _is_record(cls)}
-    if len(names) < len(members):
+    if not all(map(_is_record, members)):
         return lambda fields: True
-    return lambda fields: "data_type" not in fields or not names.isdisjoint(fields["data_type"].split(" "))
+    names = set(map(_name, members))
+    generics = {name.partition("[")[0] for name in names}
+
+    def test(fields: Mapping[str, str]) -> bool:
+        if (tag := fields.get("data_type")) is None:
+            return True
+        # A `Pair(...)` made without type arguments may be any `Pair[...]`.
+        return not (names if "[" in tag else generics).isdisjoint(tag.split(" "))
+
+    return test
 
 
 def _members(wanted: Any) -> list[Any]:
@@ -42,6 +55,9 @@ def _members(wanted: Any) -> list[Any]:
         return _members(get_args(wanted)[0])
     if origin in (Union, UnionType):
         return [member for part in get_args(wanted) if part is not type(None) for member in _members(part)]
+    for attribute in ("__supertype__", "__value__"):  # a NewType; a type alias
+        if hasattr(wanted, attribute):
+            return _members(getattr(wanted, attribute))
     return [origin or wanted]
 
 

@@ -169,12 +169,12 @@ class MessagePredicate(Predicate[E_co]):
 
     def sent_to(self, agent: "str | Named") -> Self:
         """Only those sent straight to the agent with that name."""
-        name = name_of(agent)
+        name = name_of_one(agent, "sent_to")
         return self._narrow(lambda event, _: event.to == name, f".sent_to({name!r})")
 
     def mentions(self, agent: "str | Named") -> Self:
         """Only messages that mention the whole name: `@engineer` is no mention of `eng`."""
-        name = name_of(agent).removeprefix("@")
+        name = name_of_one(agent, "mentions").removeprefix("@")
         return self._narrow(lambda event, _: name in event.mentions, f".mentions({name!r})")
 
 
@@ -185,6 +185,13 @@ class Named(Protocol):
 
 def name_of(who: str | Named) -> str:
     return check_name(who if isinstance(who, str) else getattr(who, "name", who), "a name")  # type: ignore[arg-type]
+
+
+def name_of_one(who: str | Named, what: str) -> str:
+    """A kind has a `name` too, which would quietly match none of its agents."""
+    if hasattr(who, "_every_of_kind"):
+        raise TypeError(f"{what} takes one agent, by its name or its handle, and {who!r} is a whole kind")
+    return name_of(who)
 
 
 @overload
