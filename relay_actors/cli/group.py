@@ -61,6 +61,8 @@ _SECTIONS = {
     },
 }
 _MODULES = {name: module for commands in _SECTIONS.values() for name, (module, _) in commands.items()}
+# What other tools call them.
+_ELSEWHERE = {"logs": "show", "log": "show", "status": "show", "ls": "ps", "list": "ps", "kill": "release"}
 
 _EPILOG = """\b
 Something is wrong? Begin with `doctor`, then `ps` and `why NAME`.
@@ -76,8 +78,8 @@ class _Commands(click.Group):
         if cmd_name in _MODULES:
             command: click.Command = import_module(f".{_MODULES[cmd_name]}", __package__).command
             return command
-        if not ctx.resilient_parsing and (close := get_close_matches(cmd_name, _MODULES, 1)):
-            ctx.fail(f"No such command {cmd_name!r}. Did you mean {close[0]!r}?")
+        if not ctx.resilient_parsing and (close := get_close_matches(cmd_name, _MODULES | _ELSEWHERE, 1)):
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {_ELSEWHERE.get(close[0], close[0])!r}?")
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

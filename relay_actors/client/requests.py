@@ -15,7 +15,7 @@ from ..model.names import channel_name, check_name
 from ..model.options import check_options
 from ..model.outcomes import Caller, Message
 from ..model.payloads import Schema, canonical
-from ..model.predicates import Named, name_of
+from ..model.predicates import Named, name_of, name_of_one
 from ..model.settings import JSON, Settings, admit_name, write_payload
 from ..model.usage import Budget
 from ..store import keys
@@ -209,7 +209,9 @@ def send_command(
     tag = type_tag(data)
     # An instance is written by its own type, so that a receiver of that type reads it back equal.
     text = write_payload(settings, Schema.of(type(data)) if tag else JSON, data, f"the message to {target}")
-    mentioned = dict.fromkeys([*mentions_in(data), *(name_of(who).removeprefix("@") for who in mentions)])
+    mentioned = dict.fromkeys(
+        [*mentions_in(data), *(name_of_one(who, "mentions=").removeprefix("@") for who in mentions)]
+    )
     sender, sender_type, sender_kind = scope.stored()
     key = _key(settings, scope, idempotency_key, f"send {target}")
     resend = 2 * milliseconds(settings.unavailable_after, "unavailable_after") + _RESEND_MARGIN_MS

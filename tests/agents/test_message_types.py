@@ -54,8 +54,10 @@ def test_a_kind_is_refused_where_only_one_agents_name_could_match(method):
         getattr(messages(), method)(Agent("scorer"))
 
 
-async def test_a_kind_is_refused_where_a_listing_wants_one_agent(relay):
+async def test_a_kind_is_refused_where_an_argument_wants_one_agent(relay):
     with pytest.raises(TypeError, match="agent= takes one agent"):
         await relay.questions(agent=Agent("scorer"))
     with pytest.raises(TypeError, match="parent= takes one agent"):
         await relay.agents(parent=Agent("scorer"))
+    with pytest.raises(TypeError, match="mentions= takes one agent"):
+        await relay.send("#crew", "look", mentions=[Agent("scorer")])

@@ -141,8 +141,10 @@ async def test_misuse_is_refused_with_what_to_do(app, relay, serve):
 
         with pytest.raises(InvalidInput, match="through a closure or a bound method"):
             await ctx.step("pool", len, threading.Lock())
-        with pytest.raises(TypeError, match="needs a function and its arguments"):
+        with pytest.raises(TypeError, match="needs a name, a function and its arguments"):
             await ctx.step("value", 5)
+        with pytest.raises(TypeError, match="needs a name, a function and its arguments"):
+            await ctx.step(len, str)
         with pytest.raises(StepFailed, match="call the function itself"):
             await ctx.step("outer", nested)
         with pytest.raises(StepFailed, match="InvalidOutput"):

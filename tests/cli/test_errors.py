@@ -75,6 +75,7 @@ def test_help_lists_every_command_and_each_has_its_own(invoke):
 
 def test_a_mistyped_command_gets_the_nearest(invoke):
     assert "Did you mean 'doctor'?" in invoke("docter").output
+    assert "Did you mean 'show'?" in invoke("logs").output
 
 
 @pytest.mark.parametrize(

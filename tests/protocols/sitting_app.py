@@ -1,6 +1,7 @@
 """Agents for `run` and `attach` to talk to."""
 
 import sys
+from enum import Enum
 
 from pydantic import BaseModel
 
@@ -75,3 +76,13 @@ cli_agent(
 async def picker(ctx):
     sizes = {"oneOf": [{"const": "s", "title": "Small"}, {"const": "l", "title": "Large"}]}
     return await ctx.ask("Which size?", type=sizes)
+
+
+class Size(Enum):
+    SMALL = "s"
+    LARGE = "l"
+
+
+@app.agent("optional-picker")
+async def optional_picker(ctx):
+    return (await ctx.ask("Which size, if any?", type=Size | None)).value

@@ -262,9 +262,10 @@ def test_the_published_schemas_are_valid_and_current():
     subprocess.run([sys.executable, ROOT / "scripts/json-lines-schemas", "--check"], check=True)
 
 
-async def test_text_answers_a_question_whose_choices_have_titles(serve, backend):
+@pytest.mark.parametrize("kind", ["picker", "optional-picker"])
+async def test_text_answers_a_question_whose_choices_have_titles_or_a_definition(serve, backend, kind):
     await serve()
-    async with command(backend, "run", "picker", "--json-io") as run:
+    async with command(backend, "run", kind, "--json-io") as run:
         await run.until("user.message", type="ask")
         run.write(versioned("user_input", content="l"))
         assert await run.end() == 0

@@ -98,11 +98,11 @@ async def run_step(
     kwargs: dict[str, Any],
 ) -> Any:
     site = journal.tenure.site
-    admit_name(site.settings, name, "a step's name")
-    if not callable(fn):
+    if callable(name) or not callable(fn):
         raise TypeError(
-            f"the step {name!r} needs a function and its arguments, as in ctx.step(name, fn, arg), got {fn!r}"
+            f"a step needs a name, a function and its arguments, as in ctx.step(name, fn, arg), got {name!r} and {fn!r}"
         )
+    admit_name(site.settings, name, "a step's name")
     if outer := journal.current_step():
         raise RuntimeError(f"the step {name!r} is inside the step {outer.name!r}; call the function itself there")
     style, schema = _shape_of(fn)
