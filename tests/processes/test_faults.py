@@ -106,15 +106,14 @@ async def test_a_process_is_killed_and_its_run_ends_if_its_guard_is_killed(start
 
 async def test_a_process_gets_sigterm_and_time_to_clean_up(start, tmp_path):
     source = f"""
-import signal, sys, time
-def clean_up(*_):
-    time.sleep(0.2)
-    print("cleaning up", flush=True)
-    open({str(tmp_path / "clean")!r}, "w")
-    sys.exit()
-signal.signal(signal.SIGTERM, clean_up)
+import signal, time
+# Not a handler: that could interrupt the first print, and its own would then be refused.
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
 print("ready", flush=True)
-time.sleep(120)
+signal.sigwait([signal.SIGTERM])
+time.sleep(0.2)
+print("cleaning up", flush=True)
+open({str(tmp_path / "clean")!r}, "w")
 """
     agent = await start(Command(python(source), grace=30))
     await first(agent, "text.delta")
