@@ -72,6 +72,11 @@ setup_arq() {
   fi
 }
 
+setup_test_packages() {
+  setup_python tests --editable '.[openai,anthropic,mcp,otel,prometheus,server]' --group dev
+  setup_arq
+}
+
 # Prints the version line of a server on PATH that is new enough.
 server_version() {
   local program

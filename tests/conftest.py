@@ -1,5 +1,6 @@
 """Fixtures for tests of the engine. One that takes `relay` runs on a real Redis with 1 and 4 shards, and in memory."""
 
+import gc
 import os
 import signal
 import uuid
@@ -18,6 +19,12 @@ def pytest_configure():
     # A script's `pytest &` ignores SIGINT, and so would every process that a test starts in order to interrupt it.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    # Or every full collection would walk all the tests and every library that they import.
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
