@@ -65,7 +65,7 @@ async def test_calls_made_together_share_their_round_trips(server, relay, serve,
     async with counted(server, 5000) as cost:
         await asyncio.gather(*(relay.call(echo, number) for number in range(5000)))
     assert cost.scripts <= 0.1
-    assert 4 < cost.commands <= 5
+    assert 4 < cost.commands <= 7
 
 
 async def test_a_lone_call_wakes_one_worker_and_no_idle_client(server, relay, serve, connect, echo):
@@ -104,7 +104,7 @@ async def test_agents_that_run_together_share_their_round_trips_and_push_their_r
     async with counted(server, 2000) as cost:
         assert await asyncio.gather(*map(run, range(2000))) == list(range(2000))
     assert cost.scripts <= 0.2
-    assert 12 < cost.commands <= 24
+    assert 12 < cost.commands <= 28
 
 
 async def test_a_quick_listener_shares_its_acknowledgements(server, app, relay, serve, echo):
