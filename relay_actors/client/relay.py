@@ -167,8 +167,9 @@ class Relay:
             stamp(command)
         if self._announcing:
             await asyncio.wait(self._announcing)
-        patience = optional_seconds(timeout, "timeout")
-        outcome = await CallWait(store).outcome(command, patience, self._scope, queue_of(command))
+        patience = None if timeout is None else seconds(timeout, "timeout")
+        queue = queue_of(command) if self._scope.lend else ""
+        outcome = await CallWait(store).outcome(command, patience, self._scope, queue)
         return output_of(outcome, JSON if command.bare else action.output)
 
     @overload

@@ -15,11 +15,12 @@ FIRST_READ = 1.0
 class Wait(ABC):
     """It takes replies and hints by callback, so the waiting task wakes once, with the answer."""
 
-    __slots__ = ("_answer", "_heard", "_overdue", "_reading", "_registered", "_store", "_timer")
+    __slots__ = ("_answer", "_heard", "_overdue", "_reading", "_registered", "_store", "_timer", "done")
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._answer: asyncio.Future[str | None] = store.loop.create_future()
+        self.done = self._answer.done
         self._reading = self._registered = self._overdue = False
         self._heard: str | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -51,9 +52,6 @@ class Wait(ABC):
                 self._timer = None
 
     # As the `Receiver` of its commands
-
-    def done(self) -> bool:
-        return self._answer.done()
 
     def set_result(self, reply: Reply) -> None:
         self._reading, self._registered = False, True

@@ -232,3 +232,21 @@ def test_limits(spec):
 def test_a_coroutine_is_taken_for_a_missing_await(spec):
     with closing(asyncio.sleep(0)) as forgotten, pytest.raises(InvalidPayload, match="is an `await` missing"):
         Schema.of(spec).encode(forgotten)
+
+
+@pytest.mark.parametrize("number", ["NaN", "Infinity", "1e999"])
+@pytest.mark.parametrize(
+    ("field", "extra", "text"),
+    [
+        (int, "ignore", '{"value": %s}'),
+        (int | float, "ignore", '{"value": %s}'),
+        (list, "ignore", '{"value": [%s]}'),
+        (list[float | None], "ignore", '{"value": [%s]}'),
+        (dict, "ignore", '{"value": {"a": %s}}'),
+        (int, "allow", '{"value": 1, "other": %s}'),
+    ],
+)
+def test_no_place_in_a_model_takes_a_number_that_json_lacks(field, extra, text, number):
+    model = pydantic.create_model("Holder", __config__={"extra": extra}, value=field)
+    with pytest.raises(InvalidPayload, match="not valid JSON"):
+        Schema.of(model).decode(text % number)

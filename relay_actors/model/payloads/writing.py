@@ -25,7 +25,8 @@ def write(codec: Codec, value: Any, max_bytes: int, max_depth: int) -> bytes:
     except Exception:  # the careful way finds out where and why
         data = None
     if data is not None:
-        check_limits(data, max_bytes, max_depth)
+        if len(data) > max_depth or len(data) > max_bytes:
+            check_limits(data, max_bytes, max_depth)
         try:
             read = codec.load(data)
             if read == value:

@@ -10,7 +10,7 @@ return each(function(call)
   -- XACK checks no owner, so a worker back from a pause could otherwise end its successor's call.
   if not holds_lease(call.worker) then return LOST end
   local record = load_call(call.call)
-  if not call.progress then dequeue("mailbox:" .. call.action, call.entry) end
+  if not call.progress then dequeue(mailbox_of(call.action), call.entry) end
   if not record and call.dead then bury_call(call, {}, call.outcome) end
   if not record or record.entry ~= call.entry then return LOST end
 

@@ -17,6 +17,11 @@ from .local_rules import local_rules
 from .typed_dicts import with_backported_typed_dicts
 
 _NOT_JSON = {"is-instance", "is-subclass", "callable", "generator"}
+# A type made of these alone has no place for a float.
+_WITHOUT_FLOATS = {
+    *("bool", "int", "str", "none", "nullable", "default", "list", "union", "tagged-union"),
+    *("model", "model-fields", "model-field", "dataclass", "dataclass-args", "dataclass-field"),
+}
 
 
 class PydanticCodec(Codec):
@@ -31,16 +36,18 @@ class PydanticCodec(Codec):
         # Once a validator has seen the input it is Python data, where strict mode refuses a string for a datetime.
         self._strict = None if any(map(converts_input, nodes(self._declared))) else True
         self._hide_input = any(map(hides_input, nodes(self._declared)))
+        self._may_hold_floats = any(map(_may_hold_floats, nodes(self._declared)))
 
     def dump(self, value: Any) -> bytes:
         return self._serialize(value, by_alias=True, round_trip=True, warnings=False)
 
     def load(self, data: bytes | str) -> Any:
-        document = parse(data)  # pydantic's own parser lets NaN and 1e999 through
+        if self._may_hold_floats:
+            parse(data)  # pydantic's own parser lets NaN and 1e999 through
         try:
             return self._validate(data, strict=self._strict, by_alias=True)
         except ValidationError as error:
-            raise invalid(issues_of(error, document, self._hide_input)) from None
+            raise invalid(issues_of(error, parse(data), self._hide_input)) from None
         except Exception as error:  # pydantic wraps only a validator's ValueError and AssertionError
             raise refusal((), f"is invalid: {error!r}") from error
 
@@ -49,6 +56,16 @@ class PydanticCodec(Codec):
 
     def local_rules(self) -> Iterator[str]:
         return local_rules(self._declared)
+
+
+def _may_hold_floats(node: Node) -> bool:
+    """Also in the items of a bare `list`, in extra fields, or in the input that an `__init__` of its own is given."""
+    return (
+        node["type"] not in _WITHOUT_FLOATS
+        or (node["type"] == "list" and "items_schema" not in node)
+        or "allow" in (node.get("extra_behavior"), node.get("config", {}).get("extra_fields_behavior"))
+        or bool(node.get("custom_init"))
+    )
 
 
 def _core_schema(spec: Any) -> Node:

@@ -14,17 +14,27 @@ local QUEUED_FIELDS = {"caller", "caller_type", "caller_kind", "chain", "attempt
 local QUEUED_DETAILS = {"caller_type", "caller_kind", "chain", "attempt", "crashes", "headers"}
 local FAILURE_FIELDS = {"code", "error", "error_type", "traceback", "issues"}
 
--- By key: the text of each record that this batch has read or written, or false where there is none.
+-- By its key's place in KEYS: the text of each record that this batch has read or written, or false if there is none.
 local known = {}
 
 -- For a batch of many calls. MGET passes over the keys that are no strings.
-local function preload_calls()
-  for i, text in ipairs(redis.call("MGET", unpack(KEYS))) do known[KEYS[i]] = text end
+local function preload_calls() known = redis.call("MGET", unpack(KEYS)) end
+
+local last_id, last_key
+local function call_key(id)
+  if id ~= last_id then last_id, last_key = id, key("call:", id) end
+  return last_key
+end
+
+local mailboxes = {}
+local function mailbox_of(action)
+  mailboxes[action] = mailboxes[action] or "mailbox:" .. action
+  return mailboxes[action]
 end
 
 local function load_call(id)
-  local stored = key("call:", id)
-  local text = known[stored]
+  local stored = call_key(id)
+  local text = known[declared[stored]]
   if text == nil then text = redis.call("GET", stored) end
   return text and cjson.decode(text), text
 end
@@ -32,9 +42,9 @@ end
 local function is_open(record) return record and not record.value and not record.code end
 
 local function save_call(id, record)
-  local stored = key("call:", id)
-  known[stored] = cjson.encode(record)
-  write_later(stored, known[stored])
+  local stored, text = call_key(id), cjson.encode(record)
+  known[declared[stored]] = text
+  write_later(stored, text)
 end
 
 local function with_details(call, names, ...)
@@ -76,10 +86,10 @@ local function conclude(call, record, outcome, retention)
   end
   tally(outcome.value and "calls_completed" or "calls_failed")
 
-  local stored, text = key("call:", call.call), cjson.encode(kept)
+  local stored, text = call_key(call.call), cjson.encode(kept)
   retention = retention or context.call_retention
   expiries[retention] = expiries[retention] or whole(now() + math.max(retention, 1))
-  known[stored] = text
+  known[declared[stored]] = text
   cancel_write(stored)
   redis.call("SET", stored, text, "PXAT", expiries[retention])
   finished[#finished + 1] = expiries[retention] .. " " .. call.call
@@ -120,7 +130,7 @@ local function queue_call(call, record, delay)
     return conclude(call, record, unregistered(call.action))
   else
     record.entry = enqueue(
-      "mailbox:" .. call.action,
+      mailbox_of(call.action),
       with_details(call, QUEUED_DETAILS, "call", call.call, "caller", call.caller, "input", call.input)
     )
   end

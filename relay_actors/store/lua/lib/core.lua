@@ -13,7 +13,7 @@ local context = cjson.decode(ARGV[1])
 local NONE = {}
 
 local declared = {}
-for i = 1, #KEYS do declared[KEYS[i]] = true end
+for i = 1, #KEYS do declared[KEYS[i]] = i end
 
 -- An undeclared key works on one server and fails on a Cluster in mid-migration; this makes it fail everywhere.
 local prefix = context.prefix

@@ -25,8 +25,8 @@ end
 local grown, taken = {}, {}
 
 local function enqueue(queue, ...)
-  grown[queue] = true
-  return redis.call("XADD", key(queue), "*", ...)
+  grown[queue] = grown[queue] or key(queue)
+  return redis.call("XADD", grown[queue], "*", ...)
 end
 
 local function dequeue(queue, entry)

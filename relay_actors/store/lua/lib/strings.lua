@@ -1,18 +1,22 @@
--- String keys that a batch writes go in one command, at its end.
+-- String keys that a batch writes go in one command, at its end. Of two writes to a key, the later counts.
 
 local written = {}
 
-local function write_later(full_key, text) written[full_key] = text end
+local function write_later(full_key, text)
+  local length = #written
+  written[length + 1] = full_key
+  written[length + 2] = text
+end
 
 local function cancel_write(full_key)
-  if written[full_key] then written[full_key] = nil end
+  for i = #written - 1, 1, -2 do
+    if written[i] == full_key then
+      table.remove(written, i)
+      table.remove(written, i)
+    end
+  end
 end
 
 finally(function()
-  local flat = {}
-  for full_key, text in pairs(written) do
-    flat[#flat + 1] = full_key
-    flat[#flat + 1] = text
-  end
-  if #flat > 0 then redis.call("MSET", unpack(flat)) end
+  if #written > 0 then redis.call("MSET", unpack(written)) end
 end)
