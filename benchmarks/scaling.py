@@ -8,6 +8,7 @@ import time
 from statistics import median
 
 from relay_actors import Action
+from relay_actors.store.signals import RECHECK
 
 from .machinery import ROOT
 from .report import Finding
@@ -115,7 +116,7 @@ async def crowd(server, rounds):
 async def idle(server, rounds):
     seconds = 20
     async with rig(server, actions=20) as made:
-        await asyncio.sleep(1)
+        await asyncio.sleep(RECHECK + 1)  # A new worker may look at every queue once more, at its first recheck.
         commands, cpu = made.redis.info("stats")["total_commands_processed"], cpu_of(made.workers[0].pid)
         await asyncio.sleep(seconds)
         commands = made.redis.info("stats")["total_commands_processed"] - commands
