@@ -57,7 +57,9 @@ async def test_lag_is_what_waits_and_pending_is_what_runs_and_where(relay, serve
 
     held.gates[1].set()  # Out of order, which leaves a gap in the stream.
     await held.begins(2)
-    assert held.lag_and_pending() == (3, 2)
+    gives_no_lag_past_a_gap = not redis.info("server")["redis_version"].startswith("7.0.")
+    assert held.lag_and_pending() in ((3, 2), (None, 2) if gives_no_lag_past_a_gap else (3, 2))
+    assert redis.xlen(held.key) == 3 + 2
 
     await worker.__aexit__()
     assert held.lag_and_pending() == (5, 0)
