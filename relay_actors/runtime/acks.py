@@ -44,6 +44,8 @@ class Acks:
         """Raises `LeaseLost`."""
         self.send()
         sent, self._sent = self._sent, []
-        # Shielded: an acknowledgement that was cancelled before it is sent would have its event handled again.
-        for reply in await asyncio.shield(asyncio.gather(*sent)):
-            owned(reply)
+        if sent:
+            # `wait` cancels nothing: an acknowledgement that was dropped unsent would have its event handled again.
+            await asyncio.wait(sent)
+        for reply in sent:
+            owned(reply.result())

@@ -15,6 +15,7 @@ from relay_actors import Relay, Settings, Worker
 def die_with_the_test():
     while os.read(0, 1):
         pass
+    print("worker process: its test has gone", flush=True)
     os._exit(1)
 
 
