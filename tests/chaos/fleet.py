@@ -93,7 +93,8 @@ class Post:
 
     def note_if_dead(self):
         if not self.worker.alive:
-            self.troubles.append(f"the worker {self.worker.pid} died by itself, with code {self.worker.process.returncode}")
+            code = self.worker.process.returncode
+            self.troubles.append(f"the worker {self.worker.pid} died by itself, with code {code}")
 
     def _takeovers(self):
         pattern = re.compile(rf"-{self.worker.pid}-\w+ stopped renewing its lease")
