@@ -88,7 +88,7 @@ class Store:
         if not create and not self.endpoint.exists:
             raise NotFound(f"there is no server at {self.endpoint.label}. Check the URL and the current folder.")
         self.add_shards(1)
-        patience = seconds(self.settings.connect_timeout, "connect_timeout")
+        patience = seconds(self.settings.connect_timeout, "connect_timeout") + self.endpoint.start_up
         # Only a connection tells whether this is a Cluster, and so how many shards a new namespace should have.
         accepted(await self.shards[0].submit(ReadRange(stream="dead", start="-", stop="-", count=1), patience))
         return await self._check_namespace(wanted, wanted or self.endpoint.default_shards, patience, create)

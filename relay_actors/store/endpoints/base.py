@@ -20,6 +20,11 @@ class Endpoint:
         self._options = options
 
     @property
+    def start_up(self) -> float:
+        """Seconds that a first connection may take beyond `connect_timeout`."""
+        return 0
+
+    @property
     def default_shards(self) -> int:
         return 1
 
