@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import uvloop
 
 from relay_actors import App, Relay, Settings, Worker
-from relay_actors.cli.collector import calm_the_collector
+from relay_actors.cli.workers.process import calm_the_collector
 
 app = App()
 

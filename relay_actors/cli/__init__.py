@@ -1,5 +1,5 @@
 """The `relay-actors` command."""
 
-from .group import main
+from .main import main
 
 __all__ = ["main"]

@@ -8,8 +8,8 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from relay_actors.cli.group import group
-from relay_actors.cli.terminal import printable
+from relay_actors.cli.display.terminal import printable
+from relay_actors.cli.main import group
 from tests.support.servers import free_port
 
 CREW = """

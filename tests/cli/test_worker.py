@@ -91,7 +91,7 @@ async def test_children_drain_when_their_parent_is_killed_and_never_see_its_pass
 
         await gone([each.pid for each in effects.of("opened")])
     assert len(effects.of("closed")) == 2
-    assert "relay_actors.cli.serving" in str(effects.values("opened"))
+    assert "relay_actors.cli.workers" in str(effects.values("opened"))
     assert "hunter2" not in str(effects.values("opened")) + worker.stderr
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from relay_actors import Schema
-from relay_actors.cli.rows import read_rows
+from relay_actors.cli.batch.rows import read_rows
 
 
 @pytest.fixture

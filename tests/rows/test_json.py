@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from relay_actors.cli.rows import json_records
+from relay_actors.cli.batch.rows import json_records
 
 
 @dataclass

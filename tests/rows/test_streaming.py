@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from relay_actors.cli.rows import read_rows
+from relay_actors.cli.batch.rows import read_rows
 
 SCHEMA = {"properties": {"text": {"type": "string"}, "price": {"type": "number"}}}
 TEXT = "x" * 10_000

@@ -6,7 +6,7 @@ import msgspec
 import pydantic
 import pytest
 
-from relay_actors.cli.rows import FileError, read_rows
+from relay_actors.cli.batch.rows import FileError, read_rows
 
 
 @dataclass

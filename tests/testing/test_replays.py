@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from relay_actors import App, InvalidInput, NotFound, Relay, Worker
-from relay_actors.cli.group import group
+from relay_actors.cli.main import group
 from relay_actors.llm import llm_agent
 from relay_actors.testing import ScriptedModel, Testbed, replay_log, save_log, tool_call
 

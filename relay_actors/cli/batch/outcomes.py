@@ -7,7 +7,7 @@ from typing import Any
 
 from relay_actors import Agent, Exited, InvalidPayload, LimitExceeded, Mapped, Relay, Result, Schema
 
-from ..rows import Row
+from .rows import Row
 
 _JSON: Schema[Any] = Schema.of(Any)
 

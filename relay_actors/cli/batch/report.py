@@ -13,7 +13,7 @@ import msgspec
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from ..terminal import printable, printable_json
+from ..display.terminal import printable, printable_json
 from .outcomes import Outcome
 
 _ERRORS_SHOWN = 10

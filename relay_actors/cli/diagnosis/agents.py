@@ -20,10 +20,10 @@ from relay_actors import (
 )
 
 from ..display.events import fault
-from ..display.questions import wanted
+from ..display.statuses import wanted
 from ..display.wording import command_line, count, span, stamp
 from .calls import explain_call
-from .reason import Reason
+from .results import Reason
 
 _MOST_AGENTS = 25
 _LONGEST_TIMER = 1e10  # seconds; asyncio.sleep may be given infinity

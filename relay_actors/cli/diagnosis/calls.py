@@ -3,7 +3,7 @@
 from relay_actors import Overview
 
 from ..display.wording import command_line, count, span
-from .reason import Reason
+from .results import Reason
 
 
 def explain_call(overview: Overview, action: str, actor: str | None) -> Reason:

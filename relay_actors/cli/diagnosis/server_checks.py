@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from relay_actors import ServerInfo
 
 from ..display.wording import count, size, span
-from .finding import Finding
+from .results import Finding
 
 _OLDEST_MAJOR = 7
 _NEARLY_FULL = 0.8

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from relay_actors import RelayError
 
-from .reason import Reason
+from .results import Reason
 
 Stall = Callable[[], Awaitable[list[Reason]]]
 """Finds out why a wait goes on."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from relay_actors import Overview
 
 from ..display.wording import command_line, count, span
-from .finding import Finding, Level
+from .results import Finding, Level
 
 
 def check_work(overview: Overview, max_lag: float) -> Iterator[Finding]:

@@ -1,5 +1,7 @@
 """An event as a line."""
 
+import re
+
 from relay_actors import (
     ActionCompleted,
     ActionDeniedEvent,
@@ -27,7 +29,7 @@ from relay_actors import (
     Usage,
 )
 
-from ..advice import for_a_shell
+from ..common.advice import for_a_shell
 from .lines import Line, Tone, block, line, padded, paint
 from .statuses import waits
 from .wording import BRIEF, clock, cut, payload, spent
@@ -128,3 +130,16 @@ def _gist(operation: str, value: object) -> str | None:
         case (("wait" | "outcome"), {"type": "agent.exited", "cause": cause} | {"exit": {"cause": cause}}):
             return f"exited: {cause}"
     return None
+
+
+# A frame of this library or of the machinery under it, with the indented lines that follow it.
+_NOT_THEIRS = re.compile(
+    r'^  File "[^"\n]*/(?:relay_actors/(?:runtime|client|model|store)|asyncio|concurrent/futures)/.*\n(?:    .*\n)*',
+    re.MULTILINE,
+)
+
+
+def own_frames(traceback: str) -> str:
+    """Empty if there are none, as when the library itself refused something."""
+    kept = _NOT_THEIRS.sub("", traceback)
+    return kept if '  File "' in kept else ""

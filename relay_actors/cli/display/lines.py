@@ -6,7 +6,7 @@ from typing import Literal
 import click
 from rich.cells import cell_len
 
-from ..terminal import printable
+from .terminal import printable
 
 Tone = Literal["plain", "strong", "faint", "good", "warn", "bad", "command"]
 

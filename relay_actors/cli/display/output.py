@@ -12,8 +12,8 @@ from typing import Any
 import click
 import msgspec
 
-from ..terminal import printable_json
 from .lines import line
+from .terminal import printable_json
 
 _LOOK_FOR_READER = 0.25
 

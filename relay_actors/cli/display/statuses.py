@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from relay_actors import Status, Wait
+from relay_actors import Question, Status, Wait
 
 from .lines import Line, Tone, paint
-from .wording import cut
+from .wording import cut, payload
 
 _TONES: dict[str, Tone] = {
     "running": "good",
@@ -26,3 +26,14 @@ def state(status: Status) -> Line:
 def waits(waiting_on: Sequence[Wait]) -> str:
     words = [f"{wait.type}: {cut(wait.subject, 50)}" for wait in waiting_on[:_SHOWN]]
     return ", ".join(words) + (", ..." if len(waiting_on) > _SHOWN else "")
+
+
+def wanted(question: Question) -> str:
+    match question.schema:
+        case {"enum": choices}:
+            return " or ".join(each if isinstance(each, str) else payload(each) for each in choices)
+        case {"type": "boolean"}:
+            return "yes or no"
+        case {"type": "string", **rest} if all(str(key).startswith("x-") for key in rest):
+            return "text"
+    return f"JSON that fits {payload(question.schema, None)}"

@@ -6,8 +6,8 @@ import re
 import click
 
 from relay_actors import Relay
-from relay_actors.cli import exits
-from relay_actors.cli.group import group
+from relay_actors.cli.common import exits
+from relay_actors.cli.main import group
 from relay_actors.model.failures import _ACTION_FAILURES
 from relay_actors.server import create_app
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 from click.testing import CliRunner
 
-from relay_actors.cli.group import group
+from relay_actors.cli.main import group
 from tests.cli.operating.predicaments import build
 
 

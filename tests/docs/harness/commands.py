@@ -9,7 +9,7 @@ import tomllib
 import click
 import yaml
 
-from relay_actors.cli.group import group
+from relay_actors.cli.main import group
 
 from .blocks import ROOT
 

@@ -1,0 +1,1 @@
+"""Talking to an agent on the standard streams, for `run` and `attach`."""

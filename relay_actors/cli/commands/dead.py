@@ -1,0 +1,119 @@
+"""`relay-actors dead`"""
+
+from collections.abc import AsyncIterator
+
+import click
+
+from relay_actors import DeadLetter, NotFound, Relay
+
+from ..common.operator import Done, for_each, operator_command
+from ..common.options import F
+from ..common.paging import every, first
+from ..display.events import fault
+from ..display.lines import block, paint, table
+from ..display.output import Output
+from ..display.wording import age, cut, pretty, stamp
+
+_name_option = click.option("--name", metavar="NAME", help="Only those of this action, agent or listener.")
+
+
+def _choice_options(function: F) -> F:
+    ids = click.argument("ids", nargs=-1, metavar="[ID]...")
+    everything = click.option("--all", "everything", is_flag=True, help="Every dead letter, or every one of --name.")
+    return ids(everything(_name_option(function)))
+
+
+@operator_command("list", "dead", "dead list --name scoring.submit --json")
+@_name_option
+@click.option(
+    "-n", "--limit", type=click.IntRange(0), default=100, show_default=True, metavar="N", help="Or 0 for all."
+)
+async def _list(relay: Relay, out: Output, name: str | None, limit: int) -> None:
+    """List them. This is what `dead` alone does."""
+    letters, more = await first(limit, _letters(relay, name))
+    if not letters:
+        out.remark("No dead letters.")
+        return
+    letters.sort(key=lambda letter: letter.at)
+    rows = [
+        (each.id, age(each.at), each.type, each.name, each.code, cut(fault(each.error_type, each.error)))
+        for each in letters
+    ]
+    out.show_all(letters, table(["ID", "AGE", "TYPE", "NAME", "CODE", "ERROR"], rows, numbers=["AGE"]))
+    if more:
+        out.remark(f"There are more than these {limit}. Pass --name, or --limit 0.")
+
+
+@operator_command("show", "dead show ID")
+@click.argument("id")
+async def _show(relay: Relay, out: Output, id: str) -> None:
+    """Show one, with its payload and traceback."""
+    if not (letter := await anext((each async for each in _letters(relay, None) if each.id == id), None)):
+        raise NotFound(f"there is no dead letter {id!r}")
+    lines = [f"{letter.type} {letter.name}, given up at {stamp(letter.at)}: {letter.code}"]
+    for title, text in {
+        "Error": fault(letter.error_type, letter.error),
+        "Payload": pretty(letter.payload),
+        "Traceback": letter.traceback,
+    }.items():
+        lines += [paint(title, "strong"), *block(text, 2)] if text else []
+    out.show(letter, *lines)
+
+
+@operator_command("redrive", "dead redrive ID", "dead redrive --all --name scoring.submit")
+@_choice_options
+async def _redrive(relay: Relay, out: Output, ids: tuple[str, ...], everything: bool, name: str | None) -> int:
+    """Send their work again, and delete them."""
+
+    async def redrive(id: str) -> Done:
+        call = await relay.redrive(id)
+        return {"invocation_id": call and call.id}, f"Sent {id} again{f', as the call {call.id}' if call else ''}."
+
+    return await for_each(out, "id", await _chosen(relay, out, ids, everything, name), redrive)
+
+
+@operator_command("discard", "dead discard ID", "dead discard --all --name scoring.submit --yes")
+@_choice_options
+@click.option("--yes", is_flag=True, help="Confirm --all.")
+async def _discard(
+    relay: Relay, out: Output, ids: tuple[str, ...], everything: bool, name: str | None, yes: bool
+) -> int:
+    """Delete them for good."""
+    chosen = await _chosen(relay, out, ids, everything, name)
+    if everything and chosen and not yes:
+        raise click.UsageError(f"this would delete {len(chosen):,} for good. Add --yes if you mean it.")
+
+    async def discard(id: str) -> Done:
+        if not await relay.discard(id):
+            raise NotFound(f"there is no dead letter {id!r}")
+        return {}, f"Discarded {id}."
+
+    return await for_each(out, "id", chosen, discard)
+
+
+def _letters(relay: Relay, name: str | None) -> AsyncIterator[DeadLetter]:
+    return (letter async for letter in every(relay.dead_letters) if name in (None, letter.name))
+
+
+async def _chosen(relay: Relay, out: Output, ids: tuple[str, ...], everything: bool, name: str | None) -> list[str]:
+    """All are listed before any is sent, so work that dies again is not sent again."""
+    if bool(ids) == everything or (ids and name is not None):
+        raise click.UsageError("give either ids, or --all with or without --name.")
+    if not (chosen := list(ids) or [letter.id async for letter in _letters(relay, name)]):
+        out.remark("No dead letters.")
+    return chosen
+
+
+class _ListsByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
+            args = ["list", *args]
+        return super().parse_args(ctx, args)
+
+
+command = _ListsByDefault(
+    "dead",
+    commands=[_list, _show, _redrive, _discard],
+    help="List, send again or delete dead letters: work that was given up.",
+    epilog="\b\nExamples:\n  relay-actors dead\n  relay-actors dead redrive --all --name scoring.submit",
+)

@@ -1,0 +1,59 @@
+"""`relay-actors doctor`"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+import click
+
+from relay_actors import Relay
+
+from ..common.arguments import duration
+from ..common.exits import WORK_FAILED
+from ..common.operator import operator_command
+from ..diagnosis.results import Finding
+from ..diagnosis.server_checks import check_server
+from ..diagnosis.work_checks import check_work
+from ..display.lines import Line, Tone, block, line, padded, paint
+from ..display.output import Output
+from ..display.wording import count
+
+_TONES: dict[str, Tone] = {"ok": "good", "unknown": "faint", "warn": "warn", "fail": "bad"}
+_LEVEL_WIDTH, _CHECK_WIDTH = 9, 14
+
+
+@operator_command("doctor", "doctor", "doctor --sample 1m --strict --json")
+@click.option("--sample", type=duration, default="2s", show_default=True, help="How long to watch memory. 0 skips it.")
+@click.option("--max-lag", type=duration, default="60s", show_default=True, help="How long work may wait.")
+@click.option("--strict", is_flag=True, help="Exit with 1 on a warning too.")
+async def command(relay: Relay, out: Output, sample: float, max_lag: float, strict: bool) -> int:
+    """Check Redis and the work in it, and say what to mend. Exits with 1 if a check fails.
+
+    Of Redis: version, persistence, eviction, memory and its trend. Of the work: workers, queues that nobody serves,
+    stalled listeners, late timers, blocked agents and dead letters.
+    """
+    earlier = {server.address: server for server in await relay.servers()} if sample else {}
+    began = time.monotonic()
+    await asyncio.sleep(sample)
+    servers, seconds = await relay.servers(), time.monotonic() - began
+    sections = {
+        f"Redis at {server.address}": list(check_server(server, earlier.get(server.address), seconds))
+        for server in servers
+    }
+    sections[f"Namespace {relay.namespace}"] = list(check_work(await relay.overview(), max_lag))
+    for title, findings in sections.items():
+        out.show_all(findings, [paint(title, "strong"), *(each for one in findings for each in _lines(one)), ""])
+    levels = Counter(finding.level for findings in sections.values() for finding in findings)
+    unknown = f", {levels['unknown']} unknown" if levels["unknown"] else ""
+    out.show_all([], [f"{count(levels['fail'], 'failure')}, {count(levels['warn'], 'warning')}{unknown}."])
+    return WORK_FAILED if levels["fail"] or (strict and levels["warn"]) else 0
+
+
+def _lines(finding: Finding) -> Iterator[Line]:
+    level = padded(paint(finding.level, _TONES[finding.level]), _LEVEL_WIDTH)
+    yield line("  ", level, padded(finding.check, _CHECK_WIDTH), finding.summary)
+    if finding.advice:
+        yield from block(finding.advice, 2 + _LEVEL_WIDTH + _CHECK_WIDTH)
+    if finding.command:
+        yield from block(finding.command, 4 + _LEVEL_WIDTH + _CHECK_WIDTH, "command")

@@ -1,0 +1,55 @@
+"""`relay-actors export`"""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import click
+
+from relay_actors.store.transfer import export_namespace
+
+from ..common.exits import Failure
+from ..common.loop import run
+from ..common.options import connection_options, refuse_memory
+
+
+@click.command("export")
+@click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True, readable=False))
+@connection_options
+def command(file: str, url: str | None, namespace: str) -> None:
+    """Write a namespace to FILE, or to stdout, as JSON Lines.
+
+    Stop its workers and clients first. The namespace itself is left as it is.
+    """
+    refuse_memory(url)
+    try:
+        with _output(file) as output:
+            count = run(export_namespace(url, namespace, output))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise Failure(f"cannot write {'the export' if file == '-' else file}: {error.strerror}") from None
+    click.echo(f"Exported {count:,} keys of the namespace {namespace!r}.", err=True)
+
+
+@contextmanager
+def _output(name: str) -> Iterator[IO[bytes]]:
+    """A failed export leaves an earlier file of that name as it was."""
+    path = Path(name)
+    if name == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif path.exists() and not path.is_file():
+        with path.open("wb") as pipe:
+            yield pipe
+    else:
+        path = path.resolve()
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as directory:
+            draft = Path(directory, path.name)
+            draft.touch(0o600)  # It holds every payload.
+            with draft.open("wb") as output:
+                yield output
+            draft.replace(path)

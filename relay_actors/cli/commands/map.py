@@ -1,0 +1,117 @@
+"""`relay-actors map`"""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, aclosing
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import click
+
+from relay_actors import Agent, Relay
+
+from ..batch.outcomes import Batch
+from ..batch.report import Report, reserved_stdout
+from ..batch.rows import Row, read_rows
+from ..common.apps import load_app
+from ..common.exits import WORK_FAILED, Failure
+from ..common.loop import run
+from ..common.options import connection_options, refuse_memory
+from ..diagnosis.agents import explain
+from ..diagnosis.stalls import watch_for_stalls
+from ..display.terminal import printable
+from ..workers import Fleet, Plan
+
+log = logging.getLogger("relay_actors")
+
+T = TypeVar("T")
+
+
+@click.command("map")
+@click.argument("kind")
+@click.argument("file", type=click.Path(path_type=Path, allow_dash=True))
+@click.option("--app", metavar="MODULE:APP", help="Start workers of this app. Without it, use running ones.")
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="How many processes --app starts.  [default: 1]")
+@click.option("--name", metavar="BATCH", help="The same name again resumes, and repeats no finished row.")
+@click.option(
+    "--concurrency", type=click.IntRange(1), default=64, show_default=True, metavar="N", help="Rows in flight at once."
+)
+@click.option("--retry-failed", is_flag=True, help="With --name: run the failed rows again, keeping their good steps.")
+@click.option("--encoding", metavar="CODEC", help="The file's encoding, such as cp1250.")
+@click.option("--delimiter", metavar="CHARACTER", help="What parts a table's cells: one character, or `tab`.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the file does not settle it.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Likewise, how to read 01/02/2024.")
+@connection_options
+def command(
+    kind: str,
+    file: Path,
+    app: str | None,
+    workers: int | None,
+    name: str | None,
+    concurrency: int,
+    retry_failed: bool,
+    url: str | None,
+    namespace: str,
+    **reading: Any,
+) -> None:
+    """Run one agent for each row of a CSV, JSON Lines or JSON array file.
+
+    Prints one JSON line for each row, in the file's order, and exits with 1 if a row failed. FILE may be - for stdin.
+    """
+    refuse_memory(url)
+    if workers and not app:
+        raise click.UsageError("--workers needs --app, to know what they are to run.")
+    if retry_failed and not name:
+        raise click.UsageError("--retry-failed needs the --name of the earlier run.")
+    file = Path("/dev/stdin") if str(file) == "-" else file
+    batch = Batch(f"{kind}-{secrets.token_hex(4)}" if name is None else name, name is None, concurrency, retry_failed)
+    fleet = Fleet(Plan(app=app, url=url, namespace=namespace), workers or 1) if app else None
+    with reserved_stdout() as results:
+        agent = _pick(kind, load_app(app).agents, f"{app} defines") if app else kind
+        read = partial(read_rows, file, **reading)
+        report = run(_map(Relay(url, namespace=namespace), fleet, agent, batch, read, file, results))
+    report.summarize()
+    if report.failed:
+        click.get_current_context().exit(WORK_FAILED)
+
+
+async def _map(
+    relay: Relay,
+    fleet: Fleet | None,
+    agent: Agent[Any, Any] | str,
+    batch: Batch,
+    read: Callable[[Any], Iterator[Row]],
+    file: Path,
+    results: BinaryIO,
+) -> Report:
+    async with relay, AsyncExitStack() as running:
+        if isinstance(agent, str):
+            info = _pick(agent, (await relay.catalog()).agents, "workers have announced")
+            agent = Agent(info.kind, input=info.input)
+        rows = read(agent.input.json_schema)
+        # A file that cannot be read fails at its first row, before any worker has started.
+        rows = chain(list(islice(rows, 1)), rows)
+        if fleet:
+            await running.enter_async_context(fleet)
+        if batch.name_is_new:
+            click.echo(printable(f"To resume this batch, pass --name {batch.name}"), err=True)
+        with Report(file, results) as report:
+            watching = watch_for_stalls(lambda: explain(relay, batch.agent_of(report.rows + 1)), log.warning)
+            running.callback(asyncio.create_task(watching).cancel)
+            async with aclosing(batch.run(relay, agent, rows)) as outcomes:
+                async for outcome in outcomes:
+                    report.add(outcome)
+        if fleet:
+            await fleet.catch_up()
+    return report
+
+
+def _pick(kind: str, known: Mapping[str, T], source: str) -> T:
+    if kind not in known:
+        listed = ", ".join(sorted(known)) or "none. Start a worker, or pass --app MODULE:APP"
+        raise Failure(f"there is no agent kind {kind!r}. The kinds that {source}: {listed}.")
+    return known[kind]

@@ -1,0 +1,29 @@
+"""`relay-actors mcp`"""
+
+import click
+
+from relay_actors import Relay
+
+from ..common.exits import Failure
+from ..common.loop import run
+from ..common.options import connection_options, refuse_memory
+
+
+@click.command("mcp")
+@click.option(
+    "--name", default="mcp", show_default=True, metavar="NAME", help="The caller's name, as `available_to` sees it."
+)
+@connection_options
+def command(name: str, url: str | None, namespace: str) -> None:
+    """Serve the actions and agents to an MCP client, on stdin and stdout."""
+    refuse_memory(url)
+    try:
+        from relay_actors.protocols.mcp.desktop import serve_stdio
+    except ImportError as error:
+        raise Failure(str(error)) from error
+
+    async def serve() -> None:
+        async with Relay(url, namespace=namespace, name=name) as relay:
+            await serve_stdio(relay)
+
+    run(serve())

@@ -1,0 +1,29 @@
+"""`relay-actors resume`"""
+
+import click
+
+from relay_actors import Relay
+
+from ..common.operator import Done, for_each, operator_command
+from ..common.paging import every
+from ..display.output import Output
+
+
+@operator_command("resume", "resume lead-17", "resume --all")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--all", "everyone", is_flag=True, help="Every blocked agent.")
+async def command(relay: Relay, out: Output, names: tuple[str, ...], everyone: bool) -> int:
+    """Let agents that are blocked on a replay mismatch try again, once code that fits their logs is deployed.
+
+    It is safe at any time: an agent whose log still does not fit blocks again, and runs nothing.
+    """
+    if bool(names) == everyone:
+        raise click.UsageError("give either names or --all.")
+    if everyone and not (names := tuple([status.name async for status in every(relay.agents, status="blocked")])):
+        out.remark("No agent is blocked.")
+
+    async def resume(name: str) -> Done:
+        resumed = await relay.resume(name)
+        return {"resumed": resumed}, f"Resumed {name}." if resumed else f"{name} is not blocked."
+
+    return await for_each(out, "agent", names, resume)

@@ -1,0 +1,62 @@
+"""`relay-actors spawn`"""
+
+from typing import Any, Literal
+
+import click
+
+from relay_actors import Agent, Relay
+
+from ..common.arguments import or_stdin, read_argument
+from ..common.exits import Failure
+from ..common.operator import operator_command
+from ..common.options import budget_of, cap_options
+from ..common.waiting import await_agent, timeout_option
+from ..display.output import Output
+from ..display.wording import alternatives
+
+
+@operator_command("spawn", """spawn scorer '{"company": "Acme"}' --name lead-17""", "spawn scorer - --wait < lead.json")
+@click.argument("kind")
+@click.argument("input", required=False, callback=or_stdin)
+@click.option("--name", metavar="NAME", help="The agent's name. Without it, one is made.")
+@click.option(
+    "--if-exists",
+    type=click.Choice(["attach", "replace", "retry"]),
+    default="attach",
+    show_default=True,
+    help="What to do if that name is taken.",
+)
+@cap_options
+@click.option("--wait", is_flag=True, help="Wait, and print the final result in place of the name.")
+@timeout_option
+async def command(
+    relay: Relay,
+    out: Output,
+    kind: str,
+    input: str | None,
+    name: str | None,
+    if_exists: Literal["attach", "replace", "retry"],
+    deadline: float | None,
+    max_tokens: int | None,
+    max_usd: float | None,
+    wait: bool,
+    timeout: float | None,
+) -> int:
+    """Start an agent, and print its name. INPUT is JSON, text, or - for stdin."""
+    if timeout is not None and not wait:
+        raise click.UsageError("--timeout needs --wait. To end the agent after a time, use --deadline.")
+    catalog = await relay.catalog()
+    if kind not in (kinds := catalog.agents):
+        if any(kind in actions for actions in (catalog.actions, *catalog.actors.values())):
+            raise Failure(f"{kind} is an action, not a kind of agent. Use call.")
+        raise Failure(f"there is no kind of agent {kind!r}. {alternatives(kind, kinds)}")
+    value, budget = read_argument(input, kinds[kind].input), budget_of(max_tokens, max_usd)
+    # By a bare name, bad input would be accepted here and fail later, out of sight.
+    checked: Agent[Any, Any] = Agent(kind, input=kinds[kind].input)
+    agent = await relay.spawn(checked, value, name=name, if_exists=if_exists, deadline=deadline, budget=budget)
+    if not agent.created:
+        out.remark(f"{agent.name} exists already with this input, so nothing was started.")
+    if wait:
+        return await await_agent(relay, out, agent, "result", timeout)
+    out.show({"agent": agent.name, "kind": kind, "generation": agent.generation, "created": agent.created}, agent.name)
+    return 0

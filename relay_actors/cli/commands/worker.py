@@ -1,0 +1,129 @@
+"""`relay-actors worker`"""
+
+import asyncio
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from relay_actors import App, Relay
+
+from ..common.apps import load_app
+from ..common.loop import run
+from ..common.options import connection_options, refuse_memory
+from ..display.terminal import show_logs
+from ..workers import (
+    Address,
+    Fleet,
+    Plan,
+    announce_monitor,
+    export_traces,
+    monitor_fleet,
+    monitoring_options,
+    serve,
+    stop_on_signals,
+)
+
+_DEFAULT = Plan(app="", url=None, namespace="")
+_TIME_TO_KILL = 5.0  # for the children that have not stopped in theirs
+_DRAIN_TO_RELOAD = 1.0
+
+
+@click.command("worker", context_settings={"show_default": True})
+@click.argument("app", metavar="MODULE:APP")
+@click.option(
+    "--processes",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Run N child processes, and replace any that dies. Without it, work in this process.",
+)
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1),
+    default=_DEFAULT.concurrency,
+    metavar="N",
+    help="Calls and agents that each process runs at once.",
+)
+@click.option(
+    "--lease",
+    type=click.FloatRange(0.1),
+    default=_DEFAULT.lease,
+    metavar="SECONDS",
+    help="How long after a process dies its work is taken over.",
+)
+@click.option(
+    "--drain",
+    type=click.FloatRange(0),
+    default=_DEFAULT.drain,
+    metavar="SECONDS",
+    help="How long running work may go on after SIGTERM or Ctrl-C.",
+)
+@click.option(
+    "--reload",
+    is_flag=True,
+    help="For development: start again when a Python file under this folder changes. --drain is then 1 by default.",
+)
+@monitoring_options
+@connection_options
+def command(
+    app: str,
+    processes: int | None,
+    concurrency: int,
+    lease: float,
+    drain: float,
+    reload: bool,
+    monitor: Address | None,
+    otel: bool,
+    url: str | None,
+    namespace: str,
+) -> None:
+    """Run an app's actions, agents and listeners until SIGTERM or Ctrl-C."""
+    refuse_memory(url)
+    show_logs(timestamps=True)
+    ctx = click.get_current_context()
+    if ctx.meta.get("log_level") is None:
+        logging.getLogger().setLevel(logging.INFO)
+    if reload and ctx.get_parameter_source("drain") is ParameterSource.DEFAULT:
+        drain = _DRAIN_TO_RELOAD
+    plan = Plan(
+        app=app,
+        url=url,
+        namespace=namespace,
+        concurrency=concurrency,
+        lease=lease,
+        drain=drain,
+        monitor=monitor,
+        otel=otel,
+    )
+    run(_supervise(plan, processes or 1, reload) if processes or reload else _work(load_app(app), plan))
+
+
+async def _work(app: App, plan: Plan) -> None:
+    if plan.otel:
+        export_traces("relay-actors-worker")
+    async with Relay(plan.url, namespace=plan.namespace, name="worker") as relay:
+        await serve(app, relay, plan, lambda _, port: announce_monitor(plan.monitor, port))
+
+
+async def _supervise(plan: Plan, processes: int, reload: bool) -> None:
+    async def keep_fleet() -> None:
+        # This connection finds a bad URL once and not N times, and keeps an embedded server up between children.
+        async with (
+            Relay(plan.url, namespace=plan.namespace, name="supervisor") as relay,
+            monitor_fleet(plan.monitor, relay, processes) as ports,
+        ):
+            if reload:
+                from ..workers.reloading import reload_on_change
+
+                await reload_on_change(plan, processes, Path.cwd(), ports)
+            else:
+                async with Fleet(plan, processes, ports):
+                    await asyncio.Future()
+
+    stop = asyncio.create_task(stop_on_signals(plan.time_to_stop + _TIME_TO_KILL).wait())
+    fleet = asyncio.create_task(keep_fleet())
+    stop.add_done_callback(lambda _: fleet.cancel())
+    with suppress(asyncio.CancelledError):
+        await fleet

@@ -1,0 +1,1 @@
+"""What several commands share: options, arguments, the event loop, waiting, and how a command ends."""

@@ -1,0 +1,61 @@
+"""What every operator's command has: a connection that creates nothing, `--json`, and examples in its help."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import Any
+
+import click
+
+from relay_actors import InvalidInput, Relay, RelayError, Unavailable
+
+from ..display.output import Output
+from .exits import CANNOT_RUN
+from .loop import run
+from .options import connection_options, refuse_memory
+
+Body = Callable[..., Coroutine[Any, Any, int | None]]
+
+
+def operator_command(name: str, *examples: str) -> Callable[[Body], click.Command]:
+    """Makes a command of `async def body(relay, out, **options)`, which may return an exit code.
+
+    An option called `caller` is the connection's name, and is not passed on.
+    """
+
+    def decorate(body: Body) -> click.Command:
+        @click.option("--json", is_flag=True, help="Write one JSON object a line.")
+        @connection_options
+        def callback(json: bool, url: str | None, namespace: str, caller: str = "cli", **options: Any) -> None:
+            async def main() -> int | None:
+                async with Relay(url, namespace=namespace, name=caller, create=False) as relay:
+                    return await body(relay, Output(json), **options)
+
+            refuse_memory(url)
+            click.get_current_context().exit(run(main()) or 0)
+
+        own = click.command(name)(body)
+        epilog = "\b\nExamples:\n" + "\n".join(f"  relay-actors {example}" for example in examples)
+        return click.command(name, params=own.params, help=own.help, epilog=epilog)(callback)
+
+    return decorate
+
+
+Done = tuple[dict[str, object], str]
+"""What to add to the record, and what to tell a person."""
+
+
+async def for_each(out: Output, field: str, names: Iterable[str], act: Callable[[str], Awaitable[Done]]) -> int:
+    """Gives the exit code. One that is refused does not stop the others."""
+    exit_code = 0
+    for name in names:
+        try:
+            details, text = await act(name)
+        except Unavailable:
+            raise
+        except (RelayError, ValueError) as error:
+            code = error.code if isinstance(error, RelayError) else InvalidInput.code
+            out.show({field: name, "ok": False, "code": code, "error": str(error)})
+            out.remark("Error: ", error)
+            exit_code = CANNOT_RUN
+        else:
+            out.show({field: name, "ok": True} | details, text)
+    return exit_code

@@ -1,0 +1,68 @@
+"""The options that every command takes."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from relay_actors import Budget
+
+from .arguments import duration
+from .exits import Failure
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _set_log_level(ctx: click.Context, parameter: click.Parameter, level: str | None) -> None:
+    if level:
+        ctx.meta["log_level"] = level
+        logging.getLogger().setLevel(level.upper())
+
+
+def connection_options(function: F) -> F:
+    """Adds `--url` and `--namespace`, passed as `url` and `namespace`, and `--log-level`, which takes effect itself."""
+    url = click.option(
+        "--url",
+        envvar="RELAY_URL",
+        show_envvar=True,
+        metavar="URL",
+        help="The Redis to use. Without it, a private server in ./.relay.",
+    )
+    namespace = click.option(
+        "--namespace",
+        envvar="RELAY_NAMESPACE",
+        show_envvar=True,
+        default="relay",
+        show_default=True,
+        metavar="NAME",
+        help="Keeps apart the apps that share a Redis.",
+    )
+    log_level = click.option(
+        "--log-level",
+        envvar="RELAY_LOG_LEVEL",
+        show_envvar=True,
+        type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+        callback=_set_log_level,
+        expose_value=False,
+        help="The least that is logged to stderr.",
+    )
+    return url(namespace(log_level(function)))
+
+
+def refuse_memory(url: str | None) -> None:
+    """For commands whose work involves another process."""
+    if url and url.startswith("memory://"):
+        raise Failure("no other process can reach memory://. For a private server, use --url embedded://DIR.")
+
+
+def cap_options(function: F) -> F:
+    """Adds the options passed as `deadline`, `max_tokens` and `max_usd`."""
+    deadline = click.option("--deadline", type=duration, help="End the agent after this long.")
+    tokens = click.option("--max-tokens", type=click.IntRange(0), metavar="N", help="Its budget in tokens.")
+    usd = click.option("--max-usd", type=click.FloatRange(0), metavar="USD", help="Its budget in dollars.")
+    return deadline(tokens(usd(function)))
+
+
+def budget_of(tokens: int | None, usd: float | None) -> Budget | None:
+    return None if tokens is None and usd is None else Budget(tokens=tokens, usd=usd)

@@ -1,0 +1,48 @@
+"""One worker, in this process, until it is asked to stop."""
+
+import gc
+import logging
+import traceback
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+
+from relay_actors import App, Relay, RelayError, Worker
+
+from ..common.exits import Failure
+from .config import Plan
+from .monitoring import monitor_process
+from .signals import stop_on_signals
+
+log = logging.getLogger("relay_actors")
+
+
+async def serve(app: App, relay: Relay, plan: Plan, on_ready: Callable[[Worker, int | None], None]) -> None:
+    """Until the worker is ready a signal ends the process as it would any other, since there is nothing to drain.
+
+    `on_ready` also gets the monitor's port.
+    """
+    worker = Worker(app, relay, concurrency=plan.concurrency, lease=plan.lease, drain=plan.drain)
+    async with AsyncExitStack() as running:
+        port = await running.enter_async_context(monitor_process(plan.monitor, relay, worker))
+        try:
+            await running.enter_async_context(worker)
+        except RelayError:
+            raise
+        except Exception as error:
+            message = f"{plan.app} could not start: {type(error).__name__}: {error}"
+            raise Failure(message, traceback=traceback.format_exc()) from error
+        calm_the_collector()
+        stop = stop_on_signals(plan.time_to_stop)
+        log.info("Worker %s is running %s on %r", worker.id, plan.app, relay)
+        on_ready(worker, port)
+        await stop.wait()
+        log.info("Draining, for at most %g s", plan.drain)
+    log.info("Stopped")
+
+
+def calm_the_collector() -> None:
+    """By default it walks every imported module, and all the work in flight, many times a second on a busy worker."""
+    gc.freeze()
+    young, *older = gc.get_threshold()
+    if young:  # Zero means that the app has turned it off.
+        gc.set_threshold(max(young, 50_000), *older)
