@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import uvloop
 
 from relay_actors import App, Relay, Settings, Worker
-from relay_actors.cli.workers.process import calm_the_collector
+from relay_actors.cli.workers.process import tune_garbage_collector
 
 app = App()
 
@@ -87,7 +87,7 @@ async def serve(url, actions=0, listeners=0, events=0, settings=None, **options)
     for number in range(listeners):
         add_listener(f"listener-{number}", events)
     async with Relay(url, settings=Settings(**settings or {})) as relay, Worker(app, relay, **options):
-        calm_the_collector()
+        tune_garbage_collector()
         print("ready", flush=True)
         await asyncio.Event().wait()
 

@@ -13,7 +13,7 @@ import click
 
 from relay_actors import RelayError
 
-from .common.exits import INTERRUPTED, PIPE_CLOSED, WORK_FAILED, Failure, abandon_stuck_threads
+from .common.exits import INTERRUPTED, PIPE_CLOSED, WORK_FAILED, CommandError, abandon_stuck_threads
 from .display.terminal import printable, show_logs
 
 # Each module has a `command`. It is imported only when asked for, so that neither `--help` nor a worker loads the rest.
@@ -62,7 +62,7 @@ _SECTIONS = {
 }
 _MODULES = {name: module for commands in _SECTIONS.values() for name, (module, _) in commands.items()}
 # What other tools call them.
-_ELSEWHERE = {"logs": "show", "log": "show", "status": "show", "ls": "ps", "list": "ps", "kill": "release"}
+_SYNONYMS = {"logs": "show", "log": "show", "status": "show", "ls": "ps", "list": "ps", "kill": "release"}
 
 _EPILOG = """\b
 Something is wrong? Begin with `doctor`, then `ps` and `why NAME`.
@@ -78,8 +78,8 @@ class _Commands(click.Group):
         if cmd_name in _MODULES:
             command: click.Command = import_module(f".commands.{_MODULES[cmd_name]}", __package__).command
             return command
-        if not ctx.resilient_parsing and (close := get_close_matches(cmd_name, _MODULES | _ELSEWHERE, 1)):
-            ctx.fail(f"No such command {cmd_name!r}. Did you mean {_ELSEWHERE.get(close[0], close[0])!r}?")
+        if not ctx.resilient_parsing and (close := get_close_matches(cmd_name, _MODULES | _SYNONYMS, 1)):
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {_SYNONYMS.get(close[0], close[0])!r}?")
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -89,16 +89,16 @@ class _Commands(click.Group):
                 formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with _ending_well(ctx):
+        with _exit_codes(ctx):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _ending_well(ctx):
+        with _exit_codes(ctx):
             return super().invoke(ctx)
 
 
 @contextmanager
-def _ending_well(ctx: click.Context) -> Iterator[None]:
+def _exit_codes(ctx: click.Context) -> Iterator[None]:
     try:
         yield
     except click.ClickException as error:
@@ -106,7 +106,7 @@ def _ending_well(ctx: click.Context) -> Iterator[None]:
         error.message = printable(error.message, multiline=True)  # type: ignore[misc, unused-ignore]
         raise
     except (RelayError, ValueError) as error:
-        raise Failure.of(error) from error
+        raise CommandError.of(error) from error
     except KeyboardInterrupt:
         ctx.exit(INTERRUPTED)
     except BrokenPipeError:

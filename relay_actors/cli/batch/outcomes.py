@@ -17,7 +17,7 @@ _GAP = object()
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class RowOutcome:
     """`result` is JSON. A failure has a `cause`: `invalid`, `changed`, or that of the agent's exit."""
 
     row: Row
@@ -38,7 +38,7 @@ class Batch:
     def agent_of(self, row: int) -> str:
         return f"{self.name}-{row}"
 
-    async def run(self, relay: Relay, agent: Agent[Any, Any], rows: Iterable[Row]) -> AsyncGenerator[Outcome]:
+    async def run(self, relay: Relay, agent: Agent[Any, Any], rows: Iterable[Row]) -> AsyncGenerator[RowOutcome]:
         """One outcome for each row, in order."""
         in_flight: dict[int, Row] = {}
 
@@ -68,10 +68,10 @@ def _typed(row: Row, input: Schema[Any]) -> Row:
         return replace(row, value=None, error=f"{_place(row)}: {error}")
 
 
-def _outcome(row: Row, mapped: Mapped[Any], result: Schema[Any]) -> Outcome:
+def _outcome(row: Row, mapped: Mapped[Any], result: Schema[Any]) -> RowOutcome:
     if row.error:
-        return Outcome(row, cause="invalid", error=row.error)
-    done = Outcome(row, mapped.name, resumed=not mapped.created)
+        return RowOutcome(row, cause="invalid", error=row.error)
+    done = RowOutcome(row, mapped.name, resumed=not mapped.created)
     match mapped.outcome:
         case Result(data=data):
             return replace(done, result=result.encode(data))
@@ -80,9 +80,9 @@ def _outcome(row: Row, mapped: Mapped[Any], result: Schema[Any]) -> Outcome:
         # Without a traceback these are refusals of the spawn, and not errors of the agent's code.
         case Exited(error_type="Conflict", traceback=None) if not mapped.created:
             error = f"it is not the row that the agent {mapped.name} was started on. Use another --name."
-            return Outcome(row, cause="changed", error=f"{_place(row)}: {error}")
+            return RowOutcome(row, cause="changed", error=f"{_place(row)}: {error}")
         case Exited(error_type="InvalidInput" | "LimitExceeded", traceback=None) as refusal if not mapped.created:
-            return Outcome(row, cause="invalid", error=f"{_place(row)}: {refusal.error}")
+            return RowOutcome(row, cause="invalid", error=f"{_place(row)}: {refusal.error}")
         case exited:
             why = ": ".join(filter(None, (_place(row), exited.error_type, exited.error or exited.cause)))
             return replace(done, cause=exited.cause, error=why)

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from ..display.terminal import printable, printable_json
-from .outcomes import Outcome
+from .outcomes import RowOutcome
 
 _ERRORS_SHOWN = 10
 
@@ -32,7 +32,7 @@ def reserved_stdout() -> Iterator[BinaryIO]:
             results.close()
 
 
-def _line_of(outcome: Outcome) -> str:
+def _line_of(outcome: RowOutcome) -> str:
     fields: dict[str, object] = {"row": outcome.row.number, "agent": outcome.agent, "ok": outcome.cause is None}
     if outcome.cause is None:
         fields["result"] = msgspec.Raw(outcome.result)
@@ -50,7 +50,7 @@ def _lines_in(file: Path) -> int | None:
     return lines if lines > 1 else None
 
 
-class Report:
+class BatchReport:
     """A context manager, which shows the bar while stderr is a terminal."""
 
     def __init__(self, file: Path, results: BinaryIO) -> None:
@@ -79,7 +79,7 @@ class Report:
         if not self._bar.disable:
             self._bar.stop()
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: RowOutcome) -> None:
         if self._under_bar:
             self._bar.console.out(_line_of(outcome), highlight=False)
         else:

@@ -20,9 +20,9 @@ from ..common.exits import WORK_FAILED
 from ..common.loop import run
 from ..common.options import F
 from ..display.terminal import printable_json
-from .view import Chat
+from .view import ChatView
 
-Opening = Callable[[], AbstractAsyncContextManager[tuple[Relay, AgentHandle[Any]]]]
+OpenAgent = Callable[[], AbstractAsyncContextManager[tuple[Relay, AgentHandle[Any]]]]
 
 
 def format_options(function: F) -> F:
@@ -32,14 +32,14 @@ def format_options(function: F) -> F:
     return json_out(json_io(function))
 
 
-def sit(opening: Opening, json_out: bool, json_io: bool) -> None:
+def run_session(open_agent: OpenAgent, json_out: bool, json_io: bool) -> None:
     as_json = json_out or json_io
     with _reserved_stdout() as stdout:
-        chat = Chat(stdout, echoed=os.isatty(0) and stdout.isatty())
+        chat = ChatView(stdout, echoed=os.isatty(0) and stdout.isatty())
         write: Write = (lambda line: _write_json(stdout, line)) if as_json else chat.show
         read: Read = (lambda text, _: parse(text)) if as_json else chat.read
         try:
-            cause = run(_sit(opening, write, read, reading=json_io or not json_out))
+            cause = run(_converse(open_agent, write, read, reading=json_io or not json_out))
         except (RelayError, ValueError, click.ClickException) as error:
             if as_json:
                 write(own_line("system.error", str(error), code=getattr(error, "code", "cannot_run")))
@@ -48,8 +48,8 @@ def sit(opening: Opening, json_out: bool, json_io: bool) -> None:
         click.get_current_context().exit(WORK_FAILED)
 
 
-async def _sit(opening: Opening, write: Write, read: Read, reading: bool) -> str | None:
-    async with opening() as (relay, agent):
+async def _converse(open_agent: OpenAgent, write: Write, read: Read, reading: bool) -> str | None:
+    async with open_agent() as (relay, agent):
         return await Session(relay, agent, write).run(_stdin_lines() if reading else None, read)
 
 

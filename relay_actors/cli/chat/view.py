@@ -17,7 +17,7 @@ _DECISIONS: dict[str, Verb] = {"y": "approve", "yes": "approve", "n": "reject", 
 _BRIEF = 160
 
 
-class Chat:
+class ChatView:
     """With `echoed`, what is typed is on the screen already, and is not shown again."""
 
     def __init__(self, out: IO[str], echoed: bool) -> None:

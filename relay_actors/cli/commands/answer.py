@@ -9,7 +9,7 @@ import click
 from relay_actors import Question, Relay
 
 from ..common.arguments import or_stdin, read_argument
-from ..common.exits import Failure
+from ..common.exits import CommandError
 from ..common.operator import operator_command
 from ..display.output import Output
 from ..display.wording import command_line, cut, payload
@@ -38,9 +38,9 @@ async def command(relay: Relay, out: Output, id: str, value: str, by: str | None
 async def _find(relay: Relay, id: str) -> Question:
     found = [each for each in await relay.questions() if each.id == id] or await relay.questions(agent=id)
     if len(found) > 1:
-        raise Failure(f"{id} has {len(found)} questions open. Give an id, from: {command_line('questions')}")
+        raise CommandError(f"{id} has {len(found)} questions open. Give an id, from: {command_line('questions')}")
     if not found:
-        raise Failure(f"no open question has the id or the agent {id!r}. It may have been answered, or have expired.")
+        raise CommandError(f"no open question has the id or the agent {id!r}. It may be answered, or have expired.")
     return found[0]
 
 
@@ -48,7 +48,7 @@ def _read(text: str, question: Question) -> Any:
     value = read_argument(text, question.schema)
     if isinstance(value, str) and isinstance(question.schema, dict) and question.schema.get("type") == "boolean":
         if value.lower() not in _DECISIONS:
-            raise Failure(f"answer yes or no, not {value!r}: {cut(question.question)}")
+            raise CommandError(f"answer yes or no, not {value!r}: {cut(question.question)}")
         return _DECISIONS[value.lower()]
     return value
 

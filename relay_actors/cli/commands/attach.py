@@ -8,7 +8,7 @@ import click
 
 from relay_actors import AgentHandle, Relay
 
-from ..chat.session import format_options, sit
+from ..chat.session import format_options, run_session
 from ..common.options import connection_options, refuse_memory
 
 
@@ -20,9 +20,9 @@ def command(name: str, json_out: bool, json_io: bool, url: str | None, namespace
     """Show what an agent has done so far, then follow it and talk to it."""
 
     @asynccontextmanager
-    async def opening() -> AsyncIterator[tuple[Relay, AgentHandle[Any]]]:
+    async def open_agent() -> AsyncIterator[tuple[Relay, AgentHandle[Any]]]:
         refuse_memory(url)
         async with Relay(url, namespace=namespace, name="cli", create=False) as relay:
             yield relay, await relay.attach(name)
 
-    sit(opening, json_out, json_io)
+    run_session(open_agent, json_out, json_io)

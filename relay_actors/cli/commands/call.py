@@ -7,7 +7,7 @@ import click
 from relay_actors import Action, ActionInfo, ActorAction, Catalog, Relay
 
 from ..common.arguments import duration, or_stdin, read_argument
-from ..common.exits import Failure
+from ..common.exits import CommandError
 from ..common.operator import operator_command
 from ..common.waiting import await_call, timeout_option
 from ..diagnosis.calls import explain_call
@@ -54,10 +54,10 @@ async def command(
         out.show({"invocation_id": call.id, "created": call.created}, call.id)
         return 0
 
-    async def stall() -> list[Reason]:
+    async def diagnose() -> list[Reason]:
         return [explain_call(await relay.overview(), action, actor)]
 
-    return await await_call(out, call, timeout, stall)
+    return await await_call(out, call, timeout, diagnose)
 
 
 def _find(catalog: Catalog, name: str, key: str | None) -> tuple[str | None, ActionInfo]:
@@ -65,12 +65,12 @@ def _find(catalog: Catalog, name: str, key: str | None) -> tuple[str | None, Act
     actors = {action: (actor, info) for actor, actions in catalog.actors.items() for action, info in actions.items()}
     if name in actors:
         if key is None:
-            raise Failure(f"{name} belongs to a stateful actor. Say which one, with --key.")
+            raise CommandError(f"{name} belongs to a stateful actor. Say which one, with --key.")
         return actors[name]
     if name in catalog.actions:
         if key is not None:
-            raise Failure(f"{name} belongs to no stateful actor, so it takes no --key. Did you mean --idempotency-key?")
+            raise CommandError(f"{name} is no stateful actor's, so it takes no --key. Did you mean --idempotency-key?")
         return None, catalog.actions[name]
     if name in catalog.agents:
-        raise Failure(f"{name} is a kind of agent, not an action. Use spawn.")
-    raise Failure(f"there is no action {name!r}. {alternatives(name, [*catalog.actions, *actors])}")
+        raise CommandError(f"{name} is a kind of agent, not an action. Use spawn.")
+    raise CommandError(f"there is no action {name!r}. {alternatives(name, [*catalog.actions, *actors])}")

@@ -15,7 +15,7 @@ from ..common.operator import operator_command
 from ..diagnosis.results import Finding
 from ..diagnosis.server_checks import check_server
 from ..diagnosis.work_checks import check_work
-from ..display.lines import Line, Tone, block, line, padded, paint
+from ..display.lines import SafeLine, Tone, block, line, padded, paint
 from ..display.output import Output
 from ..display.wording import count
 
@@ -50,7 +50,7 @@ async def command(relay: Relay, out: Output, sample: float, max_lag: float, stri
     return WORK_FAILED if levels["fail"] or (strict and levels["warn"]) else 0
 
 
-def _lines(finding: Finding) -> Iterator[Line]:
+def _lines(finding: Finding) -> Iterator[SafeLine]:
     level = padded(paint(finding.level, _TONES[finding.level]), _LEVEL_WIDTH)
     yield line("  ", level, padded(finding.check, _CHECK_WIDTH), finding.summary)
     if finding.advice:

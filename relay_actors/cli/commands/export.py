@@ -11,7 +11,7 @@ import click
 
 from relay_actors.store.transfer import export_namespace
 
-from ..common.exits import Failure
+from ..common.exits import CommandError
 from ..common.loop import run
 from ..common.options import connection_options, refuse_memory
 
@@ -31,7 +31,7 @@ def command(file: str, url: str | None, namespace: str) -> None:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise Failure(f"cannot write {'the export' if file == '-' else file}: {error.strerror}") from None
+        raise CommandError(f"cannot write {'the export' if file == '-' else file}: {error.strerror}") from None
     click.echo(f"Exported {count:,} keys of the namespace {namespace!r}.", err=True)
 
 

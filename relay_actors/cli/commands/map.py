@@ -15,16 +15,16 @@ import click
 from relay_actors import Agent, Relay
 
 from ..batch.outcomes import Batch
-from ..batch.report import Report, reserved_stdout
+from ..batch.report import BatchReport, reserved_stdout
 from ..batch.rows import Row, read_rows
 from ..common.apps import load_app
-from ..common.exits import WORK_FAILED, Failure
+from ..common.exits import WORK_FAILED, CommandError
 from ..common.loop import run
 from ..common.options import connection_options, refuse_memory
 from ..diagnosis.agents import explain
 from ..diagnosis.stalls import watch_for_stalls
 from ..display.terminal import printable
-from ..workers import Fleet, Plan
+from ..workers import Supervisor, WorkerConfig
 
 log = logging.getLogger("relay_actors")
 
@@ -69,11 +69,11 @@ def command(
         raise click.UsageError("--retry-failed needs the --name of the earlier run.")
     file = Path("/dev/stdin") if str(file) == "-" else file
     batch = Batch(f"{kind}-{secrets.token_hex(4)}" if name is None else name, name is None, concurrency, retry_failed)
-    fleet = Fleet(Plan(app=app, url=url, namespace=namespace), workers or 1) if app else None
+    supervisor = Supervisor(WorkerConfig(app=app, url=url, namespace=namespace), workers or 1) if app else None
     with reserved_stdout() as results:
         agent = _pick(kind, load_app(app).agents, f"{app} defines") if app else kind
         read = partial(read_rows, file, **reading)
-        report = run(_map(Relay(url, namespace=namespace), fleet, agent, batch, read, file, results))
+        report = run(_map(Relay(url, namespace=namespace), supervisor, agent, batch, read, file, results))
     report.summarize()
     if report.failed:
         click.get_current_context().exit(WORK_FAILED)
@@ -81,13 +81,13 @@ def command(
 
 async def _map(
     relay: Relay,
-    fleet: Fleet | None,
+    supervisor: Supervisor | None,
     agent: Agent[Any, Any] | str,
     batch: Batch,
     read: Callable[[Any], Iterator[Row]],
     file: Path,
     results: BinaryIO,
-) -> Report:
+) -> BatchReport:
     async with relay, AsyncExitStack() as running:
         if isinstance(agent, str):
             info = _pick(agent, (await relay.catalog()).agents, "workers have announced")
@@ -95,23 +95,23 @@ async def _map(
         rows = read(agent.input.json_schema)
         # A file that cannot be read fails at its first row, before any worker has started.
         rows = chain(list(islice(rows, 1)), rows)
-        if fleet:
-            await running.enter_async_context(fleet)
+        if supervisor:
+            await running.enter_async_context(supervisor)
         if batch.name_is_new:
             click.echo(printable(f"To resume this batch, pass --name {batch.name}"), err=True)
-        with Report(file, results) as report:
+        with BatchReport(file, results) as report:
             watching = watch_for_stalls(lambda: explain(relay, batch.agent_of(report.rows + 1)), log.warning)
             running.callback(asyncio.create_task(watching).cancel)
             async with aclosing(batch.run(relay, agent, rows)) as outcomes:
                 async for outcome in outcomes:
                     report.add(outcome)
-        if fleet:
-            await fleet.catch_up()
+        if supervisor:
+            await supervisor.catch_up()
     return report
 
 
 def _pick(kind: str, known: Mapping[str, T], source: str) -> T:
     if kind not in known:
         listed = ", ".join(sorted(known)) or "none. Start a worker, or pass --app MODULE:APP"
-        raise Failure(f"there is no agent kind {kind!r}. The kinds that {source}: {listed}.")
+        raise CommandError(f"there is no agent kind {kind!r}. The kinds that {source}: {listed}.")
     return known[kind]

@@ -4,7 +4,7 @@ import click
 
 from relay_actors import Relay
 
-from ..common.exits import Failure
+from ..common.exits import CommandError
 from ..common.loop import run
 from ..common.options import connection_options, refuse_memory
 
@@ -20,7 +20,7 @@ def command(name: str, url: str | None, namespace: str) -> None:
     try:
         from relay_actors.protocols.mcp.desktop import serve_stdio
     except ImportError as error:
-        raise Failure(str(error)) from error
+        raise CommandError(str(error)) from error
 
     async def serve() -> None:
         async with Relay(url, namespace=namespace, name=name) as relay:

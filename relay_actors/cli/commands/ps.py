@@ -11,7 +11,7 @@ from relay_actors import Relay, Status
 
 from ..common.operator import operator_command
 from ..common.paging import every, first
-from ..display.lines import Line, table
+from ..display.lines import SafeLine, table
 from ..display.output import Output
 from ..display.statuses import state, waits
 from ..display.wording import age, spent
@@ -77,7 +77,7 @@ def _for_xargs(name: str) -> str:
     return shlex.quote(name) if re.search(r"""[\s'"\\]""", name) else name
 
 
-def _table(found: list[Status]) -> list[Line]:
+def _table(found: list[Status]) -> list[SafeLine]:
     header = ["NAME", "KIND", "STATE", "AGE", "QUIET", "SPENT", "WAITING ON"]
     rows = [
         [

@@ -8,7 +8,7 @@ import click
 from relay_actors import Question, Relay
 
 from ..common.operator import operator_command
-from ..display.lines import Line, block, line, paint
+from ..display.lines import SafeLine, block, line, paint
 from ..display.output import Output
 from ..display.statuses import wanted
 from ..display.wording import age, command_line, payload, span
@@ -26,7 +26,7 @@ async def command(relay: Relay, out: Output, agent: str | None) -> None:
         out.remark("To answer one: ", paint(command_line("answer", "ID", "VALUE"), "command"))
 
 
-def _lines(question: Question) -> Iterator[Line]:
+def _lines(question: Question) -> Iterator[SafeLine]:
     when = f"asked {age(question.asked_at)} ago"
     if question.expires_at:
         when += f", expires in {span((question.expires_at - datetime.now(UTC)).total_seconds())}"

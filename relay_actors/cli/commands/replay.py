@@ -9,7 +9,7 @@ import msgspec
 from relay_actors.testing import replay_log
 
 from ..common.apps import load_app
-from ..common.exits import WORK_FAILED, Failure
+from ..common.exits import WORK_FAILED, CommandError
 from ..common.loop import run
 from ..display.terminal import printable, printable_json
 
@@ -26,7 +26,7 @@ def command(reference: str, paths: tuple[Path, ...], lifespan: bool, as_json: bo
     """
     files = [file for path in paths for file in (sorted(path.glob("*.jsonl")) if path.is_dir() else [path])]
     if not files:
-        raise Failure(f"there is no *.jsonl in {', '.join(map(str, paths))}. Save some with `relay-actors save-log`.")
+        raise CommandError(f"no *.jsonl is in {', '.join(map(str, paths))}. Run `relay-actors save-log`.")
     app = load_app(reference)
     logging.getLogger("relay_actors").setLevel(logging.ERROR)  # The report has the failures that it would warn of.
 
@@ -36,7 +36,7 @@ def command(reference: str, paths: tuple[Path, ...], lifespan: bool, as_json: bo
             try:
                 report = await replay_log(app, file, lifespan=lifespan)
             except OSError as error:
-                raise Failure(str(error)) from None
+                raise CommandError(str(error)) from None
             click.echo(printable_json(msgspec.json.encode(report).decode()) if as_json else printable(str(report)))
             safe &= bool(report)
         return safe

@@ -8,10 +8,10 @@ import click
 
 from relay_actors import AgentHandle, Conflict, Relay, Worker
 
-from ..chat.session import format_options, sit
+from ..chat.session import format_options, run_session
 from ..common.apps import load_app
 from ..common.arguments import read_payload
-from ..common.exits import Failure
+from ..common.exits import CommandError
 from ..common.options import connection_options, refuse_memory
 
 
@@ -35,7 +35,7 @@ def command(
     """Spawn an agent and talk to it. INPUT is JSON, or text."""
 
     @asynccontextmanager
-    async def opening() -> AsyncIterator[tuple[Relay, AgentHandle[Any]]]:
+    async def open_agent() -> AsyncIterator[tuple[Relay, AgentHandle[Any]]]:
         if app is None:
             refuse_memory(url)
         async with AsyncExitStack() as opened:
@@ -45,11 +45,11 @@ def command(
             kinds = (await relay.catalog()).agents
             if kind not in kinds:
                 known = ", ".join(kinds) or "none. Start a worker, or pass --app MODULE:APP"
-                raise Failure(f"there is no kind of agent {kind!r}. Workers have announced: {known}.")
+                raise CommandError(f"there is no kind of agent {kind!r}. Workers have announced: {known}.")
             try:
                 agent = await relay.spawn(kind, read_payload(input, kinds[kind].input), name=name)
             except Conflict as error:  # Its advice is an option that this command lacks.
                 raise Conflict(str(error).replace('name or if_exists="replace"', "--name")) from None
             yield relay, agent
 
-    sit(opening, json_out, json_io)
+    run_session(open_agent, json_out, json_io)

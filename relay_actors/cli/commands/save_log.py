@@ -9,7 +9,7 @@ import click
 from relay_actors import Relay
 from relay_actors.testing import save_log
 
-from ..common.exits import Failure
+from ..common.exits import CommandError
 from ..common.operator import Done, for_each, operator_command
 from ..common.paging import every
 from ..display.output import Output
@@ -41,7 +41,7 @@ async def command(relay: Relay, out: Output, names: tuple[str, ...], kinds: tupl
         try:
             await save_log(relay, name, path)
         except OSError as error:
-            raise Failure(f"cannot write {path}: {error.strerror}") from None
+            raise CommandError(f"cannot write {path}: {error.strerror}") from None
         return {"path": str(path)}, str(path)
 
     return await for_each(out, "agent", dict.fromkeys(chosen), save)

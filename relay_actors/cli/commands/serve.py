@@ -15,13 +15,13 @@ import click
 from relay_actors import App, Relay
 
 from ..common.apps import import_here, load_app
-from ..common.exits import Failure
+from ..common.exits import CommandError
 from ..common.loop import run
 from ..common.options import connection_options, refuse_memory
 from ..display.terminal import show_logs
 from ..workers import (
     Address,
-    Plan,
+    WorkerConfig,
     announce_monitor,
     export_traces,
     monitor_process,
@@ -79,7 +79,7 @@ def command(
 ) -> None:
     """Serve the HTTP API, AG-UI and the console. With MODULE:APP, also run that app's worker in this process."""
     if not all(map(find_spec, _EXTRA)):
-        raise Failure("serve needs the server extra: pip install 'relay-actors[server]'")
+        raise CommandError("serve needs the server extra: pip install 'relay-actors[server]'")
     from relay_actors.server import create_app
     from relay_actors.server.hosting import listen
     from relay_actors.server.perimeter import LOOPBACK
@@ -103,36 +103,41 @@ def command(
             tool_behaviors=_load(tool_behaviors) if tool_behaviors else None,
         )
     except TypeError as error:
-        raise Failure(str(error)) from error
+        raise CommandError(str(error)) from error
     try:
         listener = listen(host, port)
     except OSError as error:
-        raise Failure(f"cannot listen on {shown_host}:{port}: {_reason(error)}. Try another --port.") from error
+        raise CommandError(f"cannot listen on {shown_host}:{port}: {_reason(error)}. Try another --port.") from error
     _allow_many_connections()
-    plan = Plan(app=reference or "", url=url, namespace=namespace, monitor=monitor)
+    config = WorkerConfig(app=reference or "", url=url, namespace=namespace, monitor=monitor)
     with listener:
         announce = partial(_announce, f"http://{shown_host}:{listener.getsockname()[1]}", made)
-        run(_serve(gateway, listener, relay, app, plan, announce))
+        run(_serve(gateway, listener, relay, app, config, announce))
 
 
 async def _serve(
-    gateway: Any, listener: socket.socket, relay: Relay, app: App | None, plan: Plan, announce: Callable[[], None]
+    gateway: Any,
+    listener: socket.socket,
+    relay: Relay,
+    app: App | None,
+    config: WorkerConfig,
+    announce: Callable[[], None],
 ) -> None:
     from relay_actors.server.hosting import hosting
 
     def on_ready(_worker: object, port: int | None) -> None:
-        announce_monitor(plan.monitor, port)
+        announce_monitor(config.monitor, port)
         announce()
 
-    if plan.monitor and find_spec("prometheus_client"):
+    if config.monitor and find_spec("prometheus_client"):
         from relay_actors.server.metering import Metered
 
         gateway = Metered(gateway)
     async with relay, hosting(gateway, listener):
         if app:
-            await serve(app, relay, plan, on_ready)
+            await serve(app, relay, config, on_ready)
         else:
-            async with monitor_process(plan.monitor, relay, None) as port:
+            async with monitor_process(config.monitor, relay, None) as port:
                 stop = stop_on_signals(_TIME_TO_STOP)
                 on_ready(None, port)
                 await stop.wait()
@@ -159,9 +164,9 @@ def _accesses(given: tuple[str, ...], read_only: bool) -> dict[str, Any]:
 def _load(reference: str) -> Any:
     module, _, name = reference.partition(":")
     if not all(module.split(".")) or not name:
-        raise Failure(f"{reference!r} is not MODULE:NAME. For `behaviors` in crew/ui.py, write crew.ui:behaviors.")
+        raise CommandError(f"{reference!r} is not MODULE:NAME. For `behaviors` in crew/ui.py, write crew.ui:behaviors.")
     if (found := getattr(import_here(module), name, None)) is None:
-        raise Failure(f"{module} has no {name!r}.")
+        raise CommandError(f"{module} has no {name!r}.")
     return found
 
 

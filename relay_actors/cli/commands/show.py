@@ -12,7 +12,7 @@ from relay_actors import AgentExitedEvent, Event, Relay, Status, Usage
 from ..common.operator import operator_command
 from ..common.paging import every, first
 from ..display.events import event_lines, own_frames, subject_of
-from ..display.lines import Line, block, paint, table
+from ..display.lines import SafeLine, block, paint, table
 from ..display.output import Output
 from ..display.statuses import state, waits
 from ..display.wording import age, count, spent, stamp
@@ -39,7 +39,7 @@ class _Node:
 async def command(relay: Relay, out: Output, name: str, last: int, children: bool, full: bool) -> None:
     """Show an agent: its state and usage, the tree of its descendants, and its timeline."""
     agent = await relay.attach(name)
-    root = await _grow(relay, await agent.status())
+    root = await _read_tree(relay, await agent.status())
     events, total = deque[Event](maxlen=last or None), 0
     async for event in agent.events(follow=False, children=children):
         if full or not event.type.endswith(".delta"):
@@ -53,7 +53,7 @@ async def command(relay: Relay, out: Output, name: str, last: int, children: boo
     out.show(record, *_facts(root.status), *tree, "", *_timeline(name, list(events), total, children, full))
 
 
-async def _grow(relay: Relay, status: Status) -> _Node:
+async def _read_tree(relay: Relay, status: Status) -> _Node:
     """Level by level, so that what does not fit is the furthest from the root."""
     root = _Node(status)
     unread, seen = deque([root]), {status.name}
@@ -70,7 +70,7 @@ async def _grow(relay: Relay, status: Status) -> _Node:
     return root
 
 
-def _facts(status: Status) -> list[Line]:
+def _facts(status: Status) -> list[SafeLine]:
     facts = {
         "Agent": paint(status.name, "strong"),
         "Kind": status.kind,
@@ -103,7 +103,7 @@ def _branches(node: _Node, stem: str, under: str) -> Iterator[tuple[str, ...]]:
         yield under + "└─ ...", "", "", "", f"for the rest: ps --all --parent {status.name}"
 
 
-def _timeline(name: str, events: list[Event], total: int, named: bool, full: bool) -> Iterator[Line]:
+def _timeline(name: str, events: list[Event], total: int, named: bool, full: bool) -> Iterator[SafeLine]:
     partial = f": the last {len(events)} of {count(total, 'event')}; --last 0 shows all" if total > len(events) else ""
     yield paint("Timeline" + partial, "strong")
     width = max((len(subject_of(event)) for event in events), default=0) if named else None

@@ -7,7 +7,7 @@ import click
 from relay_actors import Agent, Relay
 
 from ..common.arguments import or_stdin, read_argument
-from ..common.exits import Failure
+from ..common.exits import CommandError
 from ..common.operator import operator_command
 from ..common.options import budget_of, cap_options
 from ..common.waiting import await_agent, timeout_option
@@ -48,8 +48,8 @@ async def command(
     catalog = await relay.catalog()
     if kind not in (kinds := catalog.agents):
         if any(kind in actions for actions in (catalog.actions, *catalog.actors.values())):
-            raise Failure(f"{kind} is an action, not a kind of agent. Use call.")
-        raise Failure(f"there is no kind of agent {kind!r}. {alternatives(kind, kinds)}")
+            raise CommandError(f"{kind} is an action, not a kind of agent. Use call.")
+        raise CommandError(f"there is no kind of agent {kind!r}. {alternatives(kind, kinds)}")
     value, budget = read_argument(input, kinds[kind].input), budget_of(max_tokens, max_usd)
     # By a bare name, bad input would be accepted here and fail later, out of sight.
     checked: Agent[Any, Any] = Agent(kind, input=kinds[kind].input)

@@ -28,7 +28,7 @@ async def command(relay: Relay, out: Output, name: str, what: str | None, is_cal
     if what:
         raise click.UsageError("--for is for agents, so it cannot go with --call.")
 
-    async def stall() -> list[Reason]:
+    async def diagnose() -> list[Reason]:
         return explain_any_call(await relay.overview())
 
-    return await await_call(out, relay.invocation(name), timeout, stall)
+    return await await_call(out, relay.invocation(name), timeout, diagnose)

@@ -9,7 +9,7 @@ from relay_actors import Relay
 from ..common.operator import operator_command
 from ..diagnosis.agents import explain
 from ..diagnosis.results import Reason
-from ..display.lines import Line, block, line, paint
+from ..display.lines import SafeLine, block, line, paint
 from ..display.output import Output
 
 
@@ -25,7 +25,7 @@ async def command(relay: Relay, out: Output, name: str) -> None:
     out.show_all(reasons, (each for reason in reasons for each in _lines(reason)))
 
 
-def _lines(reason: Reason) -> Iterator[Line]:
+def _lines(reason: Reason) -> Iterator[SafeLine]:
     indent = 2 * reason.depth
     summary = paint(reason.summary, "warn" if reason.stuck else "plain")
     yield line(" " * indent, paint(reason.agent, "strong"), " ", summary)

@@ -16,17 +16,17 @@ from ..common.options import connection_options, refuse_memory
 from ..display.terminal import show_logs
 from ..workers import (
     Address,
-    Fleet,
-    Plan,
+    Supervisor,
+    WorkerConfig,
     announce_monitor,
     export_traces,
-    monitor_fleet,
+    monitor_children,
     monitoring_options,
     serve,
     stop_on_signals,
 )
 
-_DEFAULT = Plan(app="", url=None, namespace="")
+_DEFAULT = WorkerConfig(app="", url=None, namespace="")
 _TIME_TO_KILL = 5.0  # for the children that have not stopped in theirs
 _DRAIN_TO_RELOAD = 1.0
 
@@ -87,7 +87,7 @@ def command(
         logging.getLogger().setLevel(logging.INFO)
     if reload and ctx.get_parameter_source("drain") is ParameterSource.DEFAULT:
         drain = _DRAIN_TO_RELOAD
-    plan = Plan(
+    config = WorkerConfig(
         app=app,
         url=url,
         namespace=namespace,
@@ -97,33 +97,33 @@ def command(
         monitor=monitor,
         otel=otel,
     )
-    run(_supervise(plan, processes or 1, reload) if processes or reload else _work(load_app(app), plan))
+    run(_supervise(config, processes or 1, reload) if processes or reload else _work(load_app(app), config))
 
 
-async def _work(app: App, plan: Plan) -> None:
-    if plan.otel:
+async def _work(app: App, config: WorkerConfig) -> None:
+    if config.otel:
         export_traces("relay-actors-worker")
-    async with Relay(plan.url, namespace=plan.namespace, name="worker") as relay:
-        await serve(app, relay, plan, lambda _, port: announce_monitor(plan.monitor, port))
+    async with Relay(config.url, namespace=config.namespace, name="worker") as relay:
+        await serve(app, relay, config, lambda _, port: announce_monitor(config.monitor, port))
 
 
-async def _supervise(plan: Plan, processes: int, reload: bool) -> None:
-    async def keep_fleet() -> None:
+async def _supervise(config: WorkerConfig, processes: int, reload: bool) -> None:
+    async def supervise() -> None:
         # This connection finds a bad URL once and not N times, and keeps an embedded server up between children.
         async with (
-            Relay(plan.url, namespace=plan.namespace, name="supervisor") as relay,
-            monitor_fleet(plan.monitor, relay, processes) as ports,
+            Relay(config.url, namespace=config.namespace, name="supervisor") as relay,
+            monitor_children(config.monitor, relay, processes) as ports,
         ):
             if reload:
                 from ..workers.reloading import reload_on_change
 
-                await reload_on_change(plan, processes, Path.cwd(), ports)
+                await reload_on_change(config, processes, Path.cwd(), ports)
             else:
-                async with Fleet(plan, processes, ports):
+                async with Supervisor(config, processes, ports):
                     await asyncio.Future()
 
-    stop = asyncio.create_task(stop_on_signals(plan.time_to_stop + _TIME_TO_KILL).wait())
-    fleet = asyncio.create_task(keep_fleet())
-    stop.add_done_callback(lambda _: fleet.cancel())
+    stop = asyncio.create_task(stop_on_signals(config.time_to_stop + _TIME_TO_KILL).wait())
+    supervisor = asyncio.create_task(supervise())
+    stop.add_done_callback(lambda _: supervisor.cancel())
     with suppress(asyncio.CancelledError):
-        await fleet
+        await supervisor

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from relay_actors import App
 
-from .exits import Failure
+from .exits import CommandError
 
 
 def load_app(reference: str) -> App:
@@ -16,7 +16,7 @@ def load_app(reference: str) -> App:
     module_name, _, attribute = reference.partition(":")
     attribute = attribute or "app"
     if module_name.endswith(".py") or not all(module_name.split(".")) or "/" in module_name:
-        raise Failure(f"{reference!r} is not MODULE:APP. For `app` in the file crew/main.py, write crew.main:app.")
+        raise CommandError(f"{reference!r} is not MODULE:APP. For `app` in the file crew/main.py, write crew.main:app.")
     module = import_here(module_name)
     app = getattr(module, attribute, None)
     if isinstance(app, App):
@@ -25,7 +25,7 @@ def load_app(reference: str) -> App:
     if app is None:
         fault = f"{module_name} has no {attribute!r}"
     others = [f"{module_name}:{name}" for name, value in vars(module).items() if isinstance(value, App)]
-    raise Failure(f"{fault}. " + (f"Try {' or '.join(others)}." if others else "Define one: `app = App()`."))
+    raise CommandError(f"{fault}. " + (f"Try {' or '.join(others)}." if others else "Define one: `app = App()`."))
 
 
 def import_here(name: str) -> ModuleType:
@@ -35,9 +35,9 @@ def import_here(name: str) -> ModuleType:
         return import_module(name)
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
-            raise Failure(f"there is no module {name} in {os.getcwd()} or among the installed packages.") from error
+            raise CommandError(f"there is no module {name} in {os.getcwd()} or among installed packages.") from error
         message = f"importing {name} failed: {type(error).__name__}: {error}"
-        raise Failure(message, traceback=_own_traceback(error)) from error
+        raise CommandError(message, traceback=_own_traceback(error)) from error
 
 
 def _own_traceback(error: Exception) -> str:

@@ -8,7 +8,7 @@ import click
 
 from relay_actors import InvalidPayload, Schema
 
-from .exits import Failure
+from .exits import CommandError
 
 _UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -42,7 +42,9 @@ def read_argument(text: str | None, schema: Any = None) -> Any:
         try:
             return Schema.of(Any).decode(text)
         except InvalidPayload as error:
-            raise Failure(f"""{error}. Quote JSON as in '{{"n": 1}}', and such text as in '"[draft] hi"'.""") from error
+            raise CommandError(
+                f"""{error}. Quote JSON as in '{{"n": 1}}', and such text as in '"[draft] hi"'."""
+            ) from error
     return read_payload(text, schema)
 
 

@@ -28,7 +28,7 @@ PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 _THREAD_GRACE = 1.0
 
 
-class Failure(click.ClickException):
+class CommandError(click.ClickException):
     """Ends the command with one line on stderr, after the `traceback` of the user's own code if that is at fault."""
 
     def __init__(self, message: str, exit_code: int = CANNOT_RUN, traceback: str = "") -> None:

@@ -9,7 +9,7 @@ import click
 from relay_actors import Budget
 
 from .arguments import duration
-from .exits import Failure
+from .exits import CommandError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -53,7 +53,7 @@ def connection_options(function: F) -> F:
 def refuse_memory(url: str | None) -> None:
     """For commands whose work involves another process."""
     if url and url.startswith("memory://"):
-        raise Failure("no other process can reach memory://. For a private server, use --url embedded://DIR.")
+        raise CommandError("no other process can reach memory://. For a private server, use --url embedded://DIR.")
 
 
 def cap_options(function: F) -> F:

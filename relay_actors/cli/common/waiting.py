@@ -25,7 +25,7 @@ from relay_actors import (
 )
 
 from ..diagnosis.agents import explain
-from ..diagnosis.stalls import Stall, watch_for_stalls
+from ..diagnosis.stalls import Diagnose, watch_for_stalls
 from ..display.events import fault, own_frames
 from ..display.lines import block, paint
 from ..display.output import Output
@@ -36,11 +36,11 @@ from .exits import TIMED_OUT, WORK_FAILED
 timeout_option = click.option("--timeout", type=duration, help="Give up waiting, with exit code 4. The work goes on.")
 
 
-async def await_call(out: Output, call: Invocation[Any], timeout: float | None, stall: Stall) -> int:
+async def await_call(out: Output, call: Invocation[Any], timeout: float | None, diagnose: Diagnose) -> int:
     goes_on = f"The call goes on: {command_line('wait --call', call.id)}"
     record = {"invocation_id": call.id}
     try:
-        with _waiting(out, goes_on, stall):
+        with _waiting(out, goes_on, diagnose):
             output = await call.result(timeout)
     except TimeoutError:
         out.show(record | {"ok": False, "reason": "timeout"})
@@ -107,9 +107,9 @@ def _failed(out: Output, message: str, traceback: str | None) -> int:
 
 
 @contextmanager
-def _waiting(out: Output, goes_on: str, stall: Stall) -> Iterator[None]:
+def _waiting(out: Output, goes_on: str, diagnose: Diagnose) -> Iterator[None]:
     """Says why a wait is long, where only a person can end it, and that Ctrl-C ends only the wait."""
-    watching = asyncio.create_task(watch_for_stalls(stall, lambda text: out.remark(paint(text, "warn"))))
+    watching = asyncio.create_task(watch_for_stalls(diagnose, lambda text: out.remark(paint(text, "warn"))))
     try:
         yield
     except asyncio.CancelledError:

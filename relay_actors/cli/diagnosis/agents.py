@@ -38,10 +38,10 @@ _AFTER_AN_EXIT = {
 
 async def explain(relay: Relay, name: str) -> list[Reason]:
     """Each reason is followed by the deeper ones behind it."""
-    return await _Inquiry(relay, await relay.overview(), await relay.catalog()).about(await relay.attach(name), ())
+    return await _Explainer(relay, await relay.overview(), await relay.catalog()).about(await relay.attach(name), ())
 
 
-class _Inquiry:
+class _Explainer:
     def __init__(self, relay: Relay, overview: Overview, catalog: Catalog) -> None:
         self._relay, self._overview, self._catalog = relay, overview, catalog
         self._followed = 0

@@ -30,14 +30,14 @@ from relay_actors import (
 )
 
 from ..common.advice import for_a_shell
-from .lines import Line, Tone, block, line, padded, paint
+from .lines import SafeLine, Tone, block, line, padded, paint
 from .statuses import waits
 from .wording import BRIEF, clock, cut, payload, spent
 
 _TYPE_WIDTH = len("operation.completed")
 
 
-def event_lines(event: Event, *, full: bool, subject_width: int | None) -> list[Line]:
+def event_lines(event: Event, *, full: bool, subject_width: int | None) -> list[SafeLine]:
     """With no `subject_width`, whose event it is goes unsaid. `full` cuts nothing, and adds ids and tracebacks."""
     subject = "" if subject_width is None else line(padded(paint(subject_of(event), "strong"), subject_width), "  ")
     kind = padded(paint(event.type, _tone(event)), _TYPE_WIDTH)
@@ -45,7 +45,7 @@ def event_lines(event: Event, *, full: bool, subject_width: int | None) -> list[
     if full and isinstance(event, ActionEvent):
         text = line(text, paint(f" [{event.invocation_id}]", "faint"))
     traceback = getattr(event, "traceback", None) if full else None
-    return [Line(text.rstrip()), *(block(traceback, 4, "faint") if traceback else ())]
+    return [SafeLine(text.rstrip()), *(block(traceback, 4, "faint") if traceback else ())]
 
 
 def subject_of(event: Event) -> str:

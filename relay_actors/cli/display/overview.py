@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from relay_actors import Overview
 
-from .lines import Line, Tone, line, paint, table
+from .lines import SafeLine, Tone, line, paint, table
 from .wording import count, cut, span, stamp
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -12,7 +12,7 @@ _MINUTES_DRAWN = 30
 _LATE = 5.0
 
 
-def overview_lines(namespace: str, overview: Overview, height: int | None = None) -> list[Line]:
+def overview_lines(namespace: str, overview: Overview, height: int | None = None) -> list[SafeLine]:
     """With a `height`, the longest tables lose rows until it fits. In each, what is worst comes first."""
     head = [line(paint(namespace, "strong"), "  ", stamp(overview.at)), *_totals(overview), line(), *_ended(overview)]
     tables = [each for each in (_queues(overview), _listeners(overview), _workers(overview)) if len(each) > 1]
@@ -25,11 +25,11 @@ def overview_lines(namespace: str, overview: Overview, height: int | None = None
     return head
 
 
-def _flag(text: object, tone: Tone, raised: object) -> Line:
+def _flag(text: object, tone: Tone, raised: object) -> SafeLine:
     return paint(text, tone if raised else "plain")
 
 
-def _totals(overview: Overview) -> list[Line]:
+def _totals(overview: Overview) -> list[SafeLine]:
     alive, agents = sum(worker.alive for worker in overview.workers), overview.agents
     late = paint(f", timers {span(overview.delivery_lag)} late", "bad") if overview.delivery_lag > _LATE else ""
     return [
@@ -46,7 +46,7 @@ def _totals(overview: Overview) -> list[Line]:
     ]
 
 
-def _ended(overview: Overview) -> list[Line]:
+def _ended(overview: Overview) -> list[SafeLine]:
     rows = []
     for what in ("calls_completed", "calls_failed", "agents_completed", "agents_failed"):
         counts = [getattr(minute, what) for minute in overview.minutes]
@@ -62,7 +62,7 @@ def _chart(counts: Sequence[int]) -> str:
     return "".join(_BARS[(each * len(_BARS) - 1) // most] if each else "·" for each in counts)
 
 
-def _queues(overview: Overview) -> list[Line]:
+def _queues(overview: Overview) -> list[SafeLine]:
     queues = sorted(overview.queues, key=lambda each: (-each.lag, -each.waiting, -each.running, each.name))
     rows = [
         [
@@ -77,7 +77,7 @@ def _queues(overview: Overview) -> list[Line]:
     return table(header, rows, numbers=header[2:6])
 
 
-def _listeners(overview: Overview) -> list[Line]:
+def _listeners(overview: Overview) -> list[SafeLine]:
     rows = [
         [
             *(each.group, _flag(each.workers, "bad", not each.workers), each.in_hand),
@@ -89,7 +89,7 @@ def _listeners(overview: Overview) -> list[Line]:
     return table(header, rows, numbers=header[1:])
 
 
-def _workers(overview: Overview) -> list[Line]:
+def _workers(overview: Overview) -> list[SafeLine]:
     rows = [
         [
             each.id,

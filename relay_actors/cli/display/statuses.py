@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from relay_actors import Question, Status, Wait
 
-from .lines import Line, Tone, paint
+from .lines import SafeLine, Tone, paint
 from .wording import cut, payload
 
 _TONES: dict[str, Tone] = {
@@ -17,7 +17,7 @@ _TONES: dict[str, Tone] = {
 _SHOWN = 2
 
 
-def state(status: Status) -> Line:
+def state(status: Status) -> SafeLine:
     """For an agent that has exited, the cause."""
     word = status.cause or status.state
     return paint(word, _TONES.get(word, "bad"))

@@ -10,14 +10,14 @@ from typing import Self
 
 import msgspec
 
-from ..common.exits import Failure
-from .config import Plan
-from .control import CannotStart, CatchUp, Ready, Start, line_of
+from ..common.exits import CommandError
+from .config import WorkerConfig
+from .control import CatchUp, Start, Started, StartFailed, line_of
 
 _LONGEST_LINE = 1 << 24
 
 
-class Child:
+class WorkerProcess:
     def __init__(
         self, process: asyncio.subprocess.Process, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
@@ -26,10 +26,10 @@ class Child:
         self.monitor: int | None = None
 
     @classmethod
-    async def launch(cls, plan: Plan) -> Self:
+    async def launch(cls, config: WorkerConfig) -> Self:
         ours, theirs = socket.socketpair()
         reader, writer = await asyncio.open_connection(sock=ours, limit=_LONGEST_LINE)
-        writer.write(line_of(Start(plan, logging.getLogger().level)))
+        writer.write(line_of(Start(config, logging.getLogger().level)))
         with theirs:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-u", "-P", "-m", __package__, str(theirs.fileno())),
@@ -40,14 +40,14 @@ class Child:
         return cls(process, reader, writer)
 
     async def started(self) -> bool:
-        """Whether it became ready before it ended. Raises the `Failure` that it gave for not starting."""
+        """Whether it became ready before it ended. Raises the `CommandError` that it gave for not starting."""
         try:
             line = await self._reader.readuntil()
         except (asyncio.IncompleteReadError, ConnectionError):
             return False
-        message: Ready | CannotStart = msgspec.json.decode(line, type=Ready | CannotStart)
-        if isinstance(message, CannotStart):
-            raise Failure(message.message, message.exit_code, message.traceback)
+        message: Started | StartFailed = msgspec.json.decode(line, type=Started | StartFailed)
+        if isinstance(message, StartFailed):
+            raise CommandError(message.message, message.exit_code, message.traceback)
         self.monitor = message.monitor
         return True
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 # After its drain a worker cancels what is left, gives it back and closes its lifespan.
-_WIND_UP = 15.0
+_SHUTDOWN_GRACE = 15.0
 
 LOOPBACK = "127.0.0.1"
 
@@ -18,7 +18,7 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class WorkerConfig(Struct, frozen=True, kw_only=True):
     """`app` is `MODULE:APP`. Up to `drain`, the rest are arguments of `Relay` and `Worker`, with their defaults."""
 
     app: str
@@ -33,4 +33,4 @@ class Plan(Struct, frozen=True, kw_only=True):
     @property
     def time_to_stop(self) -> float:
         """A process that has not ended this long after it was asked to is stuck."""
-        return self.drain + _WIND_UP
+        return self.drain + _SHUTDOWN_GRACE

@@ -1,4 +1,4 @@
-"""What a fleet and its child say to each other, as JSON lines on a socket pair.
+"""What a supervisor and its child say to each other, as JSON lines on a socket pair.
 
 The socket keeps the URL's password out of the child's arguments and environment. The kernel closes it however the
 parent dies, which is how the child knows to stop.
@@ -7,24 +7,24 @@ parent dies, which is how the child knows to stop.
 import msgspec
 from msgspec import Struct
 
-from .config import Plan
+from .config import WorkerConfig
 
 
 class Start(Struct, tag=True):
     """To the child, first."""
 
-    plan: Plan
+    config: WorkerConfig
     log_level: int
 
 
-class Ready(Struct, tag=True):
+class Started(Struct, tag=True):
     """From the child: its worker is taking work. `monitor` is the port of its own monitor, if it has one."""
 
     monitor: int | None
 
 
-class CannotStart(Struct, tag=True):
-    """From the child: the arguments of the `Failure` that stopped it."""
+class StartFailed(Struct, tag=True):
+    """From the child: the arguments of the `CommandError` that stopped it."""
 
     message: str
     exit_code: int

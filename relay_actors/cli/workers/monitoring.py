@@ -1,4 +1,4 @@
-"""`--monitor`: the health and the metrics of this process, or of a fleet's processes together."""
+"""`--monitor`: the health and the metrics of this process, or of a supervisor's processes together."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,7 @@ from relay_actors import Relay, Worker
 from relay_actors.integrations.monitoring import Monitor
 from relay_actors.integrations.monitoring.endpoint import PATIENCE, serving
 
-from ..common.exits import Failure
+from ..common.exits import CommandError
 from .config import LOOPBACK, Address
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ async def monitor_process(address: Address | None, relay: Relay, worker: Worker 
 
 
 @asynccontextmanager
-async def monitor_fleet(address: Address | None, relay: Relay, size: int) -> AsyncIterator[dict[int, int]]:
-    """Gives the dict in which the fleet is to keep the ports of its children's own monitors, by their place."""
+async def monitor_children(address: Address | None, relay: Relay, size: int) -> AsyncIterator[dict[int, int]]:
+    """Gives the dict in which the supervisor is to keep the ports of its children's own monitors, by their slot."""
     ports: dict[int, int] = {}
     async with AsyncExitStack() as running:
         if address:
@@ -54,7 +54,7 @@ def _explained(address: Address) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Failure(f"cannot listen on {address}: {error.strerror or error}. Try another --monitor.") from error
+        raise CommandError(f"cannot listen on {address}: {error.strerror or error}. Try another --monitor.") from error
 
 
 class _Children:
@@ -62,7 +62,7 @@ class _Children:
         self._size, self._ports = size, ports
 
     def why_not_live(self) -> str | None:
-        """The fleet replaces a child that has died, but not one that is stuck."""
+        """The supervisor replaces a child that has died, but not one that is stuck."""
         return _problems(self._ask("/livez"))
 
     def why_not_ready(self) -> str | None:
@@ -74,19 +74,19 @@ class _Children:
     def metrics(self) -> Iterable["Metric"]:
         from relay_actors.integrations.monitoring.exposition import merged
 
-        # By place and not by pid, so that a replacement goes on with the same series.
+        # By slot and not by pid, so that a replacement goes on with the same series.
         answers = self._ask("/metrics/process")
-        return merged({str(place): text for place, (ok, text) in answers.items() if ok}, "process")
+        return merged({str(slot): text for slot, (ok, text) in answers.items() if ok}, "process")
 
     def _ask(self, path: str) -> dict[int, tuple[bool, str]]:
         ports = self._ports.copy()
         with ThreadPoolExecutor(self._size) as threads:
             answers = threads.map(lambda port: _get(port, path), ports.values())
-        return {place: answer for place, answer in zip(ports, answers, strict=True) if answer}
+        return {slot: answer for slot, answer in zip(ports, answers, strict=True) if answer}
 
 
 def _problems(answers: dict[int, tuple[bool, str]]) -> str | None:
-    return "; ".join(f"process {place}: {text.strip()}" for place, (ok, text) in answers.items() if not ok) or None
+    return "; ".join(f"process {slot}: {text.strip()}" for slot, (ok, text) in answers.items() if not ok) or None
 
 
 def _get(port: int, path: str) -> tuple[bool, str] | None:

@@ -1,4 +1,4 @@
-"""A fleet, as its child process sees it."""
+"""A supervisor, as its child process sees it."""
 
 import asyncio
 import os
@@ -12,29 +12,29 @@ import msgspec
 
 from relay_actors import Worker
 
-from ..common.exits import Failure
-from .control import CannotStart, CatchUp, Ready, Start, line_of
+from ..common.exits import CommandError
+from .control import CatchUp, Start, Started, StartFailed, line_of
 
 
-class Parent:
+class SupervisorLink:
     def __init__(self, descriptor: int) -> None:
-        self._lifeline = socket.socket(fileno=descriptor)
-        self._lifeline.set_inheritable(False)
-        self._lines = self._lifeline.makefile("rb")
+        self._control = socket.socket(fileno=descriptor)
+        self._control.set_inheritable(False)
+        self._lines = self._control.makefile("rb")
 
     def listen(self) -> Start:
-        """From now on this process gets SIGTERM when the lifeline closes, even while it is importing the app."""
+        """From now on this process gets SIGTERM when the control socket closes, even while it is importing the app."""
         if not (line := self._lines.readline()):
             sys.exit()
-        threading.Thread(target=self._follow, name="lifeline", daemon=True).start()
+        threading.Thread(target=self._follow, name="control", daemon=True).start()
         return msgspec.json.decode(line, type=Start)
 
     def tell_ready(self, worker: Worker, monitor: int | None) -> None:
         self._worker, self._loop = worker, asyncio.get_running_loop()
-        self._tell(Ready(monitor))
+        self._tell(Started(monitor))
 
-    def tell_failure(self, failure: Failure) -> None:
-        self._tell(CannotStart(failure.message, failure.exit_code, failure.traceback))
+    def tell_failure(self, failure: CommandError) -> None:
+        self._tell(StartFailed(failure.message, failure.exit_code, failure.traceback))
 
     def _follow(self) -> None:
         try:
@@ -45,6 +45,6 @@ class Parent:
         finally:
             os.kill(os.getpid(), signal.SIGTERM)
 
-    def _tell(self, message: Ready | CannotStart | CatchUp) -> None:
+    def _tell(self, message: Started | StartFailed | CatchUp) -> None:
         with suppress(OSError):  # the parent has gone
-            self._lifeline.sendall(line_of(message))
+            self._control.sendall(line_of(message))

@@ -8,39 +8,39 @@ from contextlib import AsyncExitStack
 
 from relay_actors import App, Relay, RelayError, Worker
 
-from ..common.exits import Failure
-from .config import Plan
+from ..common.exits import CommandError
+from .config import WorkerConfig
 from .monitoring import monitor_process
 from .signals import stop_on_signals
 
 log = logging.getLogger("relay_actors")
 
 
-async def serve(app: App, relay: Relay, plan: Plan, on_ready: Callable[[Worker, int | None], None]) -> None:
+async def serve(app: App, relay: Relay, config: WorkerConfig, on_ready: Callable[[Worker, int | None], None]) -> None:
     """Until the worker is ready a signal ends the process as it would any other, since there is nothing to drain.
 
     `on_ready` also gets the monitor's port.
     """
-    worker = Worker(app, relay, concurrency=plan.concurrency, lease=plan.lease, drain=plan.drain)
+    worker = Worker(app, relay, concurrency=config.concurrency, lease=config.lease, drain=config.drain)
     async with AsyncExitStack() as running:
-        port = await running.enter_async_context(monitor_process(plan.monitor, relay, worker))
+        port = await running.enter_async_context(monitor_process(config.monitor, relay, worker))
         try:
             await running.enter_async_context(worker)
         except RelayError:
             raise
         except Exception as error:
-            message = f"{plan.app} could not start: {type(error).__name__}: {error}"
-            raise Failure(message, traceback=traceback.format_exc()) from error
-        calm_the_collector()
-        stop = stop_on_signals(plan.time_to_stop)
-        log.info("Worker %s is running %s on %r", worker.id, plan.app, relay)
+            message = f"{config.app} could not start: {type(error).__name__}: {error}"
+            raise CommandError(message, traceback=traceback.format_exc()) from error
+        tune_garbage_collector()
+        stop = stop_on_signals(config.time_to_stop)
+        log.info("Worker %s is running %s on %r", worker.id, config.app, relay)
         on_ready(worker, port)
         await stop.wait()
-        log.info("Draining, for at most %g s", plan.drain)
+        log.info("Draining, for at most %g s", config.drain)
     log.info("Stopped")
 
 
-def calm_the_collector() -> None:
+def tune_garbage_collector() -> None:
     """By default it walks every imported module, and all the work in flight, many times a second on a busy worker."""
     gc.freeze()
     young, *older = gc.get_threshold()

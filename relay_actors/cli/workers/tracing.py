@@ -2,7 +2,7 @@
 
 import os
 
-from ..common.exits import Failure
+from ..common.exits import CommandError
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
@@ -18,12 +18,12 @@ def export_traces(service: str) -> None:
 
         from relay_actors.integrations.otel import Tracing
     except ImportError as error:
-        raise Failure("--otel needs the otel extra: pip install 'relay-actors[otel]'") from error
+        raise CommandError("--otel needs the otel extra: pip install 'relay-actors[otel]'") from error
 
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         # The exporter would fall back on localhost:4318, a port that nobody gave it.
         if not any(map(os.environ.get, _ENDPOINTS)):
-            raise Failure(f"--otel has nowhere to send traces. Set {_ENDPOINTS[0]} to an OTLP/HTTP collector's URL.")
+            raise CommandError(f"--otel has nowhere to send traces. Set {_ENDPOINTS[0]} to an OTLP/HTTP collector.")
         resource = Resource.create()
         if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
             resource = resource.merge(Resource({SERVICE_NAME: service}))

@@ -99,7 +99,7 @@ async def test_every_wait_that_runs_out_says_so_in_the_same_way(cli, relay):
 
 @pytest.mark.parametrize("wait", ["call", "reply"])
 async def test_a_wait_says_when_no_worker_can_end_it(wait, cli, relay, monkeypatch):
-    monkeypatch.setattr("relay_actors.cli.diagnosis.stalls._PATIENCE", 0.01)
+    monkeypatch.setattr("relay_actors.cli.diagnosis.stalls._FIRST_PAUSE", 0.01)
     agent, call = await relay.spawn(Agent("ghost"), name="ghost"), await relay.invoke(Action("absent"))
     told, remark = threading.Event(), Output.remark
     monkeypatch.setattr(Output, "remark", lambda *arguments: (remark(*arguments), told.set()))

@@ -4,16 +4,16 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from .csv_lines import Line
+from .csv_lines import CsvRow
 from .row import FileError, quote
-from .shape import Shape, loose
+from .shape import InputShape, loose
 
 logger = logging.getLogger("relay_actors")
 
 FieldPath = tuple[str, ...]
 
 
-def field_path(column: str, shape: Shape) -> FieldPath | None:
+def field_path(column: str, shape: InputShape) -> FieldPath | None:
     """`address.city` and `Address City` both lead to the field `city` of the field `address`."""
     if name := shape.field_named(column):
         return (name,)
@@ -25,7 +25,7 @@ def field_path(column: str, shape: Shape) -> FieldPath | None:
     return None
 
 
-def map_columns(file: Path, header: Line, shape: Shape) -> dict[int, FieldPath]:
+def map_columns(file: Path, header: CsvRow, shape: InputShape) -> dict[int, FieldPath]:
     """Gives the field of each column that has one."""
     named = {index: column for index, column in enumerate(header.cells) if column}
     paths: dict[int, FieldPath] = {}
@@ -57,7 +57,7 @@ def map_columns(file: Path, header: Line, shape: Shape) -> dict[int, FieldPath]:
     return paths
 
 
-def _missing(shape: Shape, paths: list[FieldPath]) -> Iterator[str]:
+def _missing(shape: InputShape, paths: list[FieldPath]) -> Iterator[str]:
     for name, field in shape.fields.items():
         below = [path[1:] for path in paths if path[0] == name]
         if not below and name in shape.required:

@@ -12,7 +12,7 @@ NO_DELIMITER = "\x1f"  # for a file of one column, whose commas are part of its 
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class CsvRow:
     number: int
     cells: list[str]
     problem: str | None = None
@@ -22,7 +22,7 @@ class Line:
         return sum(map(bool, self.cells))
 
 
-def split_lines(text: Iterable[str], delimiter: str, *, quoted: bool = True) -> Iterator[Line]:
+def split_lines(text: Iterable[str], delimiter: str, *, quoted: bool = True) -> Iterator[CsvRow]:
     """Cells come stripped, and rows with nothing in them are left out."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW // 4))  # the default, 128 KiB, is short for a document
     mark = '"' if quoted else None
@@ -39,7 +39,7 @@ def split_lines(text: Iterable[str], delimiter: str, *, quoted: bool = True) -> 
         try:
             for row in csv.reader(feed(), delimiter=delimiter, quotechar=mark, skipinitialspace=True, strict=True):
                 if any(cells := [cell.strip() for cell in row]):
-                    yield Line(taken[0][0], cells)
+                    yield CsvRow(taken[0][0], cells)
                 taken.clear()
             return
         except csv.Error:
@@ -51,4 +51,4 @@ def split_lines(text: Iterable[str], delimiter: str, *, quoted: bool = True) -> 
                 f"a quote in {quote(first.strip())} is not closed where its cell ends. "
                 f'Put quotes around the whole cell, and write each quote inside it as "".'
             )
-            yield Line(number, [], problem)
+            yield CsvRow(number, [], problem)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, TextIO
 
-from .row import FileError, Record, Unreadable, quote
-from .shape import Shape
-from .source import MAX_ROW, Source
+from .row import FileError, RawRow, Unreadable, quote
+from .shape import InputShape
+from .source import MAX_ROW, TextFile
 
 _UNFINISHED = (
     "the JSON breaks off here, and nothing after it was read. Look for a missing bracket or quote, or export the "
@@ -43,17 +43,17 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_unique)
 
 
-def json_records(source: Source, head: str, shape: Shape) -> Iterator[Record]:
+def json_records(source: TextFile, head: str, shape: InputShape) -> Iterator[RawRow]:
     """`head` is the start of the file's text, stripped."""
     if head.startswith(("//", "/*", "#")):
         raise FileError(f"{source.name} starts with a comment, which JSON does not allow. Delete it.")
     by_line = _is_json_lines(source, head, shape)
     with source.open() as stream:
         for line, text in _lines(stream) if by_line else _elements(stream, in_array=head.startswith("[")):
-            yield Record(line, problem=_UNFINISHED) if text is None else _record(source, line, text)
+            yield RawRow(line, problem=_UNFINISHED) if text is None else _record(source, line, text)
 
 
-def _is_json_lines(source: Source, head: str, shape: Shape) -> bool:
+def _is_json_lines(source: TextFile, head: str, shape: InputShape) -> bool:
     first, _, rest = head.partition("\n")
     if head.startswith("{"):
         indented = rest.lstrip().startswith(('"', "}")) or first.rstrip().endswith("[")
@@ -66,13 +66,13 @@ def _is_json_lines(source: Source, head: str, shape: Shape) -> bool:
     return source.suffix in (".jsonl", ".ndjson") or (_is_json(first) and bool(rest))
 
 
-def _record(source: Source, line: int, text: str) -> Record:
+def _record(source: TextFile, line: int, text: str) -> RawRow:
     if problem := source.encoding_problem(text):
-        return Record(line, problem=problem)
+        return RawRow(line, problem=problem)
     try:
-        return Record(line, parse_json(text))
+        return RawRow(line, parse_json(text))
     except Unreadable as error:
-        return Record(line, problem=str(error))
+        return RawRow(line, problem=str(error))
 
 
 def _is_json(text: str) -> bool:

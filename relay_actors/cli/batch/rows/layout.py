@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from .columns import FieldPath, field_path, map_columns
-from .csv_lines import NO_DELIMITER, Line, split_lines
+from .csv_lines import NO_DELIMITER, CsvRow, split_lines
 from .row import FileError, quote
 from .scalars import is_value
-from .shape import Shape
-from .source import Source
+from .shape import InputShape
+from .source import TextFile
 
 logger = logging.getLogger("relay_actors")
 
@@ -24,13 +24,13 @@ _NAME = re.compile(r"[^\W\d][\w ]{0,40}")
 @dataclass(frozen=True, slots=True)
 class Layout:
     delimiter: str
-    header: Line  # of a file that has none: line 0, with one column that has no name
+    header: CsvRow  # of a file that has none: line 0, with one column that has no name
     paths: dict[int, FieldPath]  # by column; the empty path stands for the whole input
     trailing_delimiter: bool = False  # after each row, though not after the header
     quoted: bool = True
 
 
-def find_layout(source: Source, shape: Shape, delimiter: str | None) -> Layout:
+def find_layout(source: TextFile, shape: InputShape, delimiter: str | None) -> Layout:
     with source.open() as stream:
         text = stream.readlines(1 << 18)
     if hint := _EXCEL_HINT.fullmatch(text[0]):
@@ -55,10 +55,10 @@ def find_layout(source: Source, shape: Shape, delimiter: str | None) -> Layout:
     return Layout(found, header, paths, trailing)
 
 
-def _by_names(samples: dict[str, list[Line]], shape: Shape) -> tuple[str, Line] | None:
+def _by_names(samples: dict[str, list[CsvRow]], shape: InputShape) -> tuple[str, CsvRow] | None:
     """The first row that names the most fields."""
 
-    def rank(candidate: tuple[str, Line]) -> tuple[int, int, int]:
+    def rank(candidate: tuple[str, CsvRow]) -> tuple[int, int, int]:
         _, line = candidate
         fields = {path for cell in line.cells if (path := field_path(cell, shape))}
         return len(fields), min(line.filled, 2), -line.number
@@ -67,7 +67,7 @@ def _by_names(samples: dict[str, list[Line]], shape: Shape) -> tuple[str, Line] 
     return best if rank(best)[0] else None
 
 
-def _by_widths(source: Source, samples: dict[str, list[Line]]) -> tuple[str, Line]:
+def _by_widths(source: TextFile, samples: dict[str, list[CsvRow]]) -> tuple[str, CsvRow]:
     """With no names to look for: the delimiter that gives the most rows one width, and the first row that fills it."""
 
     def rank(delimiter: str) -> tuple[bool, int, int]:
@@ -83,7 +83,7 @@ def _by_widths(source: Source, samples: dict[str, list[Line]]) -> tuple[str, Lin
         return delimiter, lines[0]
     used = max(index for line in lines for index, cell in enumerate(line.cells[:width]) if cell or index == 0)
 
-    def fills(line: Line) -> bool:
+    def fills(line: CsvRow) -> bool:
         is_short_note = len(line.cells) <= used and not _looks_like_names(line)
         return any(line.cells[used:]) or (2 * line.filled > used + 1 and not is_short_note)
 
@@ -93,15 +93,15 @@ def _by_widths(source: Source, samples: dict[str, list[Line]]) -> tuple[str, Lin
     return delimiter, header
 
 
-def _usual_width(lines: list[Line]) -> tuple[int, int]:
+def _usual_width(lines: list[CsvRow]) -> tuple[int, int]:
     return max(Counter(len(line.cells) for line in lines).items(), key=lambda pair: (pair[1], pair[0]))
 
 
-def _looks_like_names(line: Line) -> bool:
+def _looks_like_names(line: CsvRow) -> bool:
     return all(_NAME.fullmatch(cell) for cell in line.cells if cell)
 
 
-def _single_values(source: Source, shape: Shape, text: list[str], samples: dict[str, list[Line]]) -> Layout:
+def _single_values(source: TextFile, shape: InputShape, text: list[str], samples: dict[str, list[CsvRow]]) -> Layout:
     """The input is not an object, so the file is one column, perhaps under a header."""
     is_table = source.suffix in (".csv", ".tsv")
     for lines in samples.values():
@@ -112,9 +112,9 @@ def _single_values(source: Source, shape: Shape, text: list[str], samples: dict[
                 f"{source.name} has {columns.filled} columns ({', '.join(columns.cells)}), and the input is a single "
                 f"value. Keep one column, or name the file .txt to send each line whole."
             )
-    first = next(split_lines(text, NO_DELIMITER, quoted=is_table), Line(0, []))
+    first = next(split_lines(text, NO_DELIMITER, quoted=is_table), CsvRow(0, []))
     name = "".join(first.cells)
     if _NAME.fullmatch(name) and (is_table if shape.text or "array" in shape.kinds else not is_value(name, shape)):
         logger.warning("%s: taking %s on line %d as the header.", source.name, quote(name), first.number)
         return Layout(NO_DELIMITER, first, {0: ()}, quoted=is_table)
-    return Layout(NO_DELIMITER, Line(0, [""]), {0: ()}, quoted=is_table)
+    return Layout(NO_DELIMITER, CsvRow(0, [""]), {0: ()}, quoted=is_table)

@@ -10,14 +10,14 @@ from .csv_lines import NO_DELIMITER
 from .dates import DATE_ORDERS
 from .json_records import json_records
 from .layout import find_layout
-from .row import FileError, Record, Row
-from .scalars import Scalars, clues
-from .shape import Schema, Shape
-from .source import Source, open_source
+from .row import FileError, RawRow, Row
+from .scalars import ScalarReader, clues
+from .shape import InputShape, Schema
+from .source import TextFile, open_source
 from .table import table_records
-from .values import Converter
+from .values import RowConverter
 
-Records = Callable[[], Iterator[Record]]  # each call reads the file from its start
+Records = Callable[[], Iterator[RawRow]]  # each call reads the file from its start
 
 
 def read_rows(
@@ -35,14 +35,14 @@ def read_rows(
     """
     delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
     _check_options(delimiter, decimal, date_order)
-    shape = Shape(schema)
+    shape = InputShape(schema)
     try:
         with open_source(path, encoding) as source:
             records, points = _open_format(source, shape, delimiter)
             conventions = Conventions({"decimal": decimal, "date-order": date_order}, lambda: _survey(records, shape))
-            scalars = Scalars(conventions, points=points)
+            scalars = ScalarReader(conventions, points=points)
             for number, record in enumerate(records(), start=1):
-                yield _row(number, record, shape, Converter(scalars.read))
+                yield _row(number, record, shape, RowConverter(scalars.read))
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror or error}.") from error
     except UnicodeError as error:  # a codec's complaint about the whole stream, such as a missing byte-order mark
@@ -58,7 +58,7 @@ def _check_options(delimiter: str | None, decimal: str | None, date_order: str |
         raise FileError(f"--date-order takes {', '.join(DATE_ORDERS)}; got {date_order!r}.")
 
 
-def _open_format(source: Source, shape: Shape, delimiter: str | None) -> tuple[Records, bool]:
+def _open_format(source: TextFile, shape: InputShape, delimiter: str | None) -> tuple[Records, bool]:
     """Also tells whether the format's home is the decimal point."""
     with source.open() as stream:
         head = stream.read(1 << 20).strip()
@@ -70,13 +70,13 @@ def _open_format(source: Source, shape: Shape, delimiter: str | None) -> tuple[R
     return functools.partial(table_records, source, layout), layout.delimiter in (",", NO_DELIMITER)
 
 
-def _is_json(suffix: str, head: str, shape: Shape) -> bool:
+def _is_json(suffix: str, head: str, shape: InputShape) -> bool:
     if suffix in (".csv", ".tsv") or (suffix == ".txt" and shape.kinds == {"string"}):
         return False
     return suffix in (".json", ".jsonl", ".ndjson") or head.startswith(("{", "["))
 
 
-def _row(number: int, record: Record, shape: Shape, converter: Converter) -> Row:
+def _row(number: int, record: RawRow, shape: InputShape, converter: RowConverter) -> Row:
     try:
         value = None if record.problem else converter.convert(record.value, shape)
         problem = record.problem or " Also, ".join(converter.problems[:5])
@@ -87,9 +87,11 @@ def _row(number: int, record: Record, shape: Shape, converter: Converter) -> Row
     return Row(number, record.line, value)
 
 
-def _survey(records: Records, shape: Shape) -> set[Clue]:
+def _survey(records: Records, shape: InputShape) -> set[Clue]:
     found: set[Clue] = set()
+    surveyor = RowConverter(lambda text, field, column: found.update(clues(text, field, column)))
     for record in records():
         with suppress(RecursionError):
-            Converter(lambda text, field, column: found.update(clues(text, field, column))).convert(record.value, shape)
+            surveyor.convert(record.value, shape)
+        surveyor.problems.clear()
     return found

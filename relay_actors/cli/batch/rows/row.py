@@ -28,7 +28,7 @@ class Unreadable(ValueError):
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class RawRow:
     """A row as its format gives it, before its values are converted."""
 
     line: int

@@ -10,7 +10,7 @@ from .conventions import Clue, Conventions
 from .dates import date_readings, read_time
 from .numbers import number_readings
 from .row import Unreadable, quote
-from .shape import Shape
+from .shape import InputShape
 
 _BOOLEANS = {
     **dict.fromkeys(["true", "t", "yes", "y", "on", "1", "wahr", "vrai", "verdadero", "ja", "oui", "sí"], True),
@@ -22,14 +22,14 @@ _PLAIN_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
 _DATES = {"date", "date-time"}
 
 
-class Scalars:
+class ScalarReader:
     """`points` says that the format's home is the decimal point: JSON, or a table split by commas."""
 
     def __init__(self, conventions: Conventions, *, points: bool) -> None:
         self._conventions = conventions
         self._points = points
 
-    def read(self, text: str, shape: Shape, column: str) -> object:
+    def read(self, text: str, shape: InputShape, column: str) -> object:
         if choice := _choice(text, shape):
             return choice
         if _is_numeric(shape) and _PLAIN_INTEGER.fullmatch(text) and not shape.decimal:
@@ -48,7 +48,7 @@ class Scalars:
             return clock.isoformat()
         raise Unreadable(f"{quote(text)} is not {_expected(shape)}.")
 
-    def _number(self, text: str, readings: dict[str, Decimal], shape: Shape, column: str) -> int | float | str:
+    def _number(self, text: str, readings: dict[str, Decimal], shape: InputShape, column: str) -> int | float | str:
         whole = not shape.decimal and "number" not in shape.kinds
         # Nothing in the file may say what its marks mean. Then 1.250 is plain, and so is 1,250 of something counted.
         usual = "." if self._points and ("," not in text or whole) else None
@@ -74,7 +74,7 @@ class Scalars:
             raise Unreadable(f"{quote(text)} has more than 1,000 digits. Type the field as text.")
         return int(number)
 
-    def _date(self, text: str, shape: Shape, column: str) -> str:
+    def _date(self, text: str, shape: InputShape, column: str) -> str:
         given = self._conventions.given["date-order"]
         readings = date_readings(text, short_years=bool(given))
         if not readings:
@@ -94,7 +94,7 @@ class Scalars:
         return moment.isoformat()
 
 
-def clues(text: str, shape: Shape, column: str) -> Iterator[Clue]:
+def clues(text: str, shape: InputShape, column: str) -> Iterator[Clue]:
     """What a value that can be read only one way shows of its file's habits."""
     if shape.text:
         return
@@ -104,7 +104,7 @@ def clues(text: str, shape: Shape, column: str) -> Iterator[Clue]:
         yield "date-order", column, next(iter(orders))
 
 
-def is_value(word: str, shape: Shape) -> bool:
+def is_value(word: str, shape: InputShape) -> bool:
     """Whether a word is a value of this shape, rather than the name of a column of them."""
     return (
         _choice(word, shape) is not None
@@ -114,7 +114,7 @@ def is_value(word: str, shape: Shape) -> bool:
     )
 
 
-def _is_numeric(shape: Shape) -> bool:
+def _is_numeric(shape: InputShape) -> bool:
     return not shape.untyped and (shape.decimal or "integer" in shape.kinds or "number" in shape.kinds)
 
 
@@ -123,7 +123,7 @@ def _is_exact_float(text: str) -> bool:
     return _PLAIN_FRACTION.fullmatch(text) is not None and repr(float(text)) == text
 
 
-def _choice(text: str, shape: Shape) -> str | None:
+def _choice(text: str, shape: InputShape) -> str | None:
     if text in shape.choices:
         return text
     # Only case and spacing are forgiven: C, C# and C++ are different choices.
@@ -143,7 +143,7 @@ def _why_no_date(text: str) -> str:
     return "is not a date. Write it like 2024-01-31 or 2024-01-31 14:30."
 
 
-def _expected(shape: Shape) -> str:
+def _expected(shape: InputShape) -> str:
     if shape.choices:
         return f"one of {', '.join(map(quote, shape.choices[:20]))}. Use one of those"
     if _is_numeric(shape):

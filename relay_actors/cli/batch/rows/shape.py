@@ -17,7 +17,7 @@ def loose(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name
 
 
-class Shape:
+class InputShape:
     """The alternatives of a schema, taken together. Children are made on demand, since schemas may be recursive."""
 
     def __init__(self, root: Schema, schemas: Iterable[Schema] | None = None) -> None:
@@ -35,25 +35,25 @@ class Shape:
         self._objects = [option for option in self._options if "object" in _kinds(option)]
 
     @functools.cached_property
-    def fields(self) -> dict[str, "Shape"]:
+    def fields(self) -> dict[str, "InputShape"]:
         schemas: dict[str, list[Schema]] = {}
         for option in self._objects:
             for name, schema in option.get("properties", {}).items():
                 schemas.setdefault(name, []).append(schema)
-        return {name: Shape(self._root, options) for name, options in schemas.items()}
+        return {name: InputShape(self._root, options) for name, options in schemas.items()}
 
     @functools.cached_property
     def required(self) -> list[str]:
         return [name for name in self.fields if all(name in o.get("required", ()) for o in self._objects)]
 
     @functools.cached_property
-    def extras(self) -> "Shape | None":
+    def extras(self) -> "InputShape | None":
         """The shape of keys that are not fields, where the type keeps them."""
         schemas = [o.get("additionalProperties", "properties" not in o) for o in self._objects]
         if self.untyped:
             schemas.append(True)
         kept = [schema for schema in schemas if schema is not False]
-        return Shape(self._root, kept) if kept else None
+        return InputShape(self._root, kept) if kept else None
 
     @property
     def forbids_extras(self) -> bool:
@@ -62,7 +62,7 @@ class Shape:
     def field_named(self, name: str) -> str | None:
         return name if name in self.fields else self._loose_names.get(loose(name))
 
-    def item(self, index: int) -> "Shape":
+    def item(self, index: int) -> "InputShape":
         return self._items[min(index, len(self._items) - 1)]
 
     @functools.cached_property
@@ -71,12 +71,14 @@ class Shape:
         return {key: name for key, name in zip(keys, self.fields, strict=True) if keys.count(key) == 1}
 
     @functools.cached_property
-    def _items(self) -> list["Shape"]:
+    def _items(self) -> list["InputShape"]:
         """The shapes of a tuple's positions, then that of all later items."""
         arrays = [(o.get("prefixItems", []), o.get("items", True)) for o in self._options if "array" in _kinds(o)]
         longest = max((len(prefix) for prefix, _ in arrays), default=0)
         return [
-            Shape(self._root, [prefix[index] if index < len(prefix) else rest for prefix, rest in arrays] or [True])
+            InputShape(
+                self._root, [prefix[index] if index < len(prefix) else rest for prefix, rest in arrays] or [True]
+            )
             for index in range(longest + 1)
         ]
 

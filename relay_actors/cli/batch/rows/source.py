@@ -37,7 +37,7 @@ codecs.register_error("relay_actors.mark", lambda error: ("\udcff", getattr(erro
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class TextFile:
     name: Path  # as the user gave it
     file: Path
     encoding: str
@@ -59,7 +59,7 @@ class Source:
 
 
 @contextmanager
-def open_source(path: Path, encoding: str | None) -> Iterator[Source]:
+def open_source(path: Path, encoding: str | None) -> Iterator[TextFile]:
     with ExitStack() as stack:
         file = path
         # On macOS, every open of /dev/stdin shares one position, even when it is a file.
@@ -79,9 +79,9 @@ def open_source(path: Path, encoding: str | None) -> Iterator[Source]:
         if not encoding and _is_binary(head, unicode):
             raise FileError(f"{path} is not a text file. {_EXPORT}")
         if encoding:
-            yield Source(path, file, _named_encoding(encoding))
+            yield TextFile(path, file, _named_encoding(encoding))
         else:
-            yield Source(path, file, _unmarked_encoding(path, file) if unicode == "utf-8" else unicode)
+            yield TextFile(path, file, _unmarked_encoding(path, file) if unicode == "utf-8" else unicode)
 
 
 def _is_binary(head: bytes, unicode: str) -> bool:

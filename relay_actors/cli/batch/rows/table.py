@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any
 
-from .csv_lines import Line, split_lines
+from .csv_lines import CsvRow, split_lines
 from .layout import Layout
 from .numbers import number_readings
-from .row import Record, quote
-from .source import Source
+from .row import RawRow, quote
+from .source import TextFile
 
-_END = Line(0, [])
+_END = CsvRow(0, [])
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|summe|gesamt):?", re.IGNORECASE)
 
 
@@ -29,7 +29,7 @@ class Columns(dict[str, Any]):
     """An object whose fields are spread over columns."""
 
 
-def table_records(source: Source, layout: Layout) -> Iterator[Record]:
+def table_records(source: TextFile, layout: Layout) -> Iterator[RawRow]:
     header = layout.header
     with source.open() as stream:
         lines = (
@@ -45,10 +45,10 @@ def table_records(source: Source, layout: Layout) -> Iterator[Record]:
                 or _width_problem(line, layout)
                 or (_totals_problem(line) if following is _END else None)
             )
-            yield Record(line.number, problem=problem) if problem else Record(line.number, _value(line, layout))
+            yield RawRow(line.number, problem=problem) if problem else RawRow(line.number, _value(line, layout))
 
 
-def _width_problem(line: Line, layout: Layout) -> str | None:
+def _width_problem(line: CsvRow, layout: Layout) -> str | None:
     """A row of another width has probably shifted, and its values would land in the wrong fields."""
     names = layout.header.cells
     named = max((index + 1 for index, name in enumerate(names) if name), default=1)
@@ -65,14 +65,14 @@ def _width_problem(line: Line, layout: Layout) -> str | None:
     return None
 
 
-def _totals_problem(line: Line) -> str | None:
+def _totals_problem(line: CsvRow) -> str | None:
     label, *others = filter(None, line.cells)
     if _TOTAL.fullmatch(label) and others and all(map(number_readings, others)):
         return f"{quote(label)} looks like a row of totals. Delete it or, if it is data, move it up from the last row."
     return None
 
 
-def _value(line: Line, layout: Layout) -> Cell | Columns:
+def _value(line: CsvRow, layout: Layout) -> Cell | Columns:
     row = Columns()
     for index, path in layout.paths.items():
         # macOS stores an accent apart from its letter, and the two forms would not compare equal.

@@ -8,18 +8,18 @@ from typing import Any
 from .json_records import parse_json
 from .numbers import number_readings
 from .row import Unreadable, quote
-from .shape import Shape
+from .shape import InputShape
 from .table import Cell, Columns
 
 
-class Converter:
+class RowConverter:
     """Converts one row. It goes on past a bad value, so that `problems` has them all."""
 
-    def __init__(self, read: Callable[[str, Shape, str], object]) -> None:
+    def __init__(self, read: Callable[[str, InputShape, str], object]) -> None:
         self._read = read
         self.problems: list[str] = []
 
-    def convert(self, value: Any, shape: Shape, place: str = "") -> Any:
+    def convert(self, value: Any, shape: InputShape, place: str = "") -> Any:
         try:
             return self._convert(value, shape, value.column if isinstance(value, Cell) else place)
         except Unreadable as problem:
@@ -27,7 +27,7 @@ class Converter:
             self.problems.append(f"{where}: {problem}" if place or getattr(value, "column", "") else str(problem))
             return None
 
-    def _convert(self, value: Any, shape: Shape, place: str) -> Any:
+    def _convert(self, value: Any, shape: InputShape, place: str) -> Any:
         match value:
             case Cell(text=""):
                 return _empty(shape)
@@ -46,7 +46,7 @@ class Converter:
             case _:
                 return value
 
-    def _cell(self, cell: Cell, shape: Shape) -> Any:
+    def _cell(self, cell: Cell, shape: InputShape) -> Any:
         if not shape.untyped:
             if {"[": "array", "{": "object"}.get(cell.text[0]) in shape.kinds:
                 return self._convert(parse_json(cell.text), shape, cell.column)
@@ -54,7 +54,7 @@ class Converter:
                 return self._convert(_split(cell, shape.item(0)), shape, cell.column)
         return self._read(cell.text, shape, cell.column)
 
-    def _object(self, value: dict[str, Any], shape: Shape, place: str) -> dict[str, Any]:
+    def _object(self, value: dict[str, Any], shape: InputShape, place: str) -> dict[str, Any]:
         result = {}
         for key, item in value.items():
             name = shape.field_named(key)
@@ -75,7 +75,7 @@ class Converter:
         return result
 
 
-_ANYTHING = Shape(True)
+_ANYTHING = InputShape(True)
 
 
 def _is_blank(value: object) -> bool:
@@ -84,7 +84,7 @@ def _is_blank(value: object) -> bool:
     return isinstance(value, Cell) and not value.text
 
 
-def _empty(shape: Shape) -> object:
+def _empty(shape: InputShape) -> object:
     if shape.nullable:
         return None
     if shape.text or "" in shape.choices:
@@ -94,14 +94,14 @@ def _empty(shape: Shape) -> object:
     raise Unreadable("it is empty, and the input needs a value. Fill it in, or give the field a default.")
 
 
-def _split(cell: Cell, item: Shape) -> list[Cell]:
+def _split(cell: Cell, item: InputShape) -> list[Cell]:
     separator = next((mark for mark in "\n;|" if mark in cell.text), ",")
     if separator in cell.text and not item.text and number_readings(cell.text):
         raise Unreadable(f"{quote(cell.text)} can be one number or several. Write a JSON array, or separate with ;.")
     return [Cell(text, cell.column) for part in cell.text.split(separator) if (text := part.strip())]
 
 
-def _json_number(number: Decimal, shape: Shape) -> int | float | str:
+def _json_number(number: Decimal, shape: InputShape) -> int | float | str:
     if not number.is_finite():
         raise Unreadable(f"{number} is not a number that JSON allows. Write a number or null.")
     if math.isinf(float(number)):
