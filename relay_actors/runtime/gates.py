@@ -28,7 +28,7 @@ class Grant(NamedTuple):
 class Gate(ABC):
     """One cap of a limit. Local takers queue here in order, so Redis hears from only the first."""
 
-    script: ClassVar[str]
+    prefix: ClassVar[str]
 
     def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
         self._store, self._worker, self._name, self._spawn = store, worker, name, spawn
@@ -91,7 +91,7 @@ class Gate(ABC):
 
 
 class ConcurrencyGate(Gate):
-    script = Permits.script
+    prefix = Permits.prefix
 
     def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
         super().__init__(store, worker, name, spawn)
@@ -128,7 +128,7 @@ class ConcurrencyGate(Gate):
 
 
 class RateGate(Gate):
-    script = Starts.script
+    prefix = Starts.prefix
 
     def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
         super().__init__(store, worker, name, spawn)
@@ -195,7 +195,7 @@ class Gates:
         self._limits.pop(name, None)
 
     def _gate(self, cls: type[G], name: str) -> G:
-        channel = f"{cls.script}:{name}"
+        channel = f"{cls.prefix}:{name}"
         gate = self._gates.get(channel)
         if not isinstance(gate, cls):
             gate = self._gates[channel] = cls(self._store, self._worker, name, self._spawn)

@@ -62,7 +62,7 @@ def value_of(outcome: Outcome) -> Any:
 
 async def run_effect(journal: Journal, effect: Effect, name: str, arguments: object) -> Reply:
     """Commit an effect, and wait for the reply that a client would have had."""
-    operation = journal.operation(type(effect).__name__.lower(), name, arguments, "receipt")
+    operation = journal.operation(effect.tag, name, arguments, "receipt")
     effect.reply_to = journal.address(operation)
     if isinstance(effect, Send) and effect.digest is None:
         mark = REQUEST_MARK if effect.message_id.endswith(REQUEST_MARK) else ""

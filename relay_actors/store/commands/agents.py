@@ -17,7 +17,7 @@ class Retry(OnAgent, kw_only=True):
     max_nano_usd: int | None = None
 
 
-class Spawn(Retry, kw_only=True):
+class Spawn(Retry, tag="spawn", kw_only=True):
     """`if_exists` may also be "retry". `ending_to` is the address at which a parent files how this child ended."""
 
     script = "spawn"
@@ -43,14 +43,14 @@ class Resume(OnAgent):
     script = "resume"
 
 
-class Release(OnAgent, kw_only=True):
+class Release(OnAgent, tag="release", kw_only=True):
     script = "release"
 
     generation: str
     reason: str | None = None
 
 
-class Watch(OnAgent, kw_only=True):
+class Watch(OnAgent, tag="watch", kw_only=True):
     """`what` is result, final, ready, idle, exit, `reply:MESSAGE`, or log: growth past `after`."""
 
     script = "watch"
@@ -66,7 +66,7 @@ class Watch(OnAgent, kw_only=True):
         return keys.agent(self.agent)
 
 
-class Unwatch(OnAgent, kw_only=True):
+class Unwatch(OnAgent, tag="unwatch", kw_only=True):
     what: str
     waiter: str
 

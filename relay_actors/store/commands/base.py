@@ -35,10 +35,17 @@ class Command(Struct, omit_defaults=True, kw_only=True):
         raise NotImplementedError(f"{type(self).__name__} goes to a shard that its sender chooses")
 
 
-class Effect(Command, tag_field="type", tag=str.lower, kw_only=True):
-    """A command that an agent can also commit to its outbox, with the address that is to get the reply."""
+class Effect(Command, tag_field="type", kw_only=True):
+    """A command that an agent can also commit to its outbox, with the address that is to get the reply.
+
+    Its `tag` is stored, in outboxes and in the keys by which a replay matches it, so it must outlast the class's name.
+    """
 
     reply_to: str | None = None
+
+    @property
+    def tag(self) -> str:
+        return str(self.__struct_config__.tag)
 
 
 class OnAgent(Effect, kw_only=True):

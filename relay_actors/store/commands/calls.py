@@ -26,7 +26,7 @@ class OnCall(Effect, kw_only=True):
         return keys.route_of_id(self.call)
 
 
-class Invoke(OnCall, kw_only=True):
+class Invoke(OnCall, tag="invoke", kw_only=True):
     """`waiter` is told the outcome. `chain` lists the actors whose turns wait on this call, one on each line."""
 
     input: str
@@ -49,7 +49,7 @@ class Invoke(OnCall, kw_only=True):
         return encode(replace(self, call="", input="")), (self.call, self.input)
 
 
-class Cancel(OnCall):
+class Cancel(OnCall, tag="cancel"):
     script = "cancel"
 
 

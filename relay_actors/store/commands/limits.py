@@ -1,6 +1,7 @@
 """Commands on fleet-wide limits, and on the agents that wait for a rate to let them start."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from .. import keys
 from .base import Command
@@ -10,6 +11,9 @@ from .workers import OnQueue
 class OnLimit(Command, kw_only=True):
     """A worker that is `in_line` keeps its turn if it gets nothing; one that is `leaving` gives its turn up."""
 
+    prefix: ClassVar[str]
+    """Of its keys, and of the channel that announces free capacity."""
+
     limit: str
     worker: str
     capacity: int
@@ -18,7 +22,7 @@ class OnLimit(Command, kw_only=True):
     leaving: bool = False
 
     def keys(self) -> Sequence[str]:
-        return keys.limit(self.script, self.limit)
+        return keys.limit(self.prefix, self.limit)
 
     def route(self) -> int:
         return keys.route_of_name(self.limit)
@@ -26,6 +30,7 @@ class OnLimit(Command, kw_only=True):
 
 class Permits(OnLimit, kw_only=True):
     script = "permits"
+    prefix = "permits"
 
     held: int
     freed: bool = False
@@ -35,6 +40,7 @@ class Starts(OnLimit, kw_only=True):
     """The starts granted are named `TAG:1`, `TAG:2` and so on. `unused` names earlier ones that were not made."""
 
     script = "starts"
+    prefix = "starts"
 
     window: int
     tag: str

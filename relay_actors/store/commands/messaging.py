@@ -6,7 +6,7 @@ from .. import keys
 from .base import Command, Effect, OnAgent
 
 
-class Send(Effect, kw_only=True):
+class Send(Effect, tag="send", kw_only=True):
     """`remember` is how long a second one with this id is known for what it is. An outbox needs none."""
 
     script = "send"
@@ -42,7 +42,7 @@ class OnChannel(Effect, kw_only=True):
         return keys.route_of_name(self.channel)
 
 
-class Join(OnChannel, kw_only=True):
+class Join(OnChannel, tag="join", kw_only=True):
     script = "membership"
 
     agent: str
@@ -53,7 +53,7 @@ class Join(OnChannel, kw_only=True):
         return keys.members(self.channel), keys.left(self.channel, self.generation)
 
 
-class Leave(Join):
+class Leave(Join, tag="leave"):
     pass
 
 
