@@ -8,7 +8,7 @@ import time
 from statistics import median
 
 from relay_actors import Action
-from relay_actors.store.signals import RECHECK
+from relay_actors.store.transport.signals import RECHECK
 
 from .machinery import ROOT
 from .report import Finding

@@ -1,17 +1,19 @@
 """An event-sourced actor framework on Redis Streams."""
 
-from .client.agent_handle import AgentHandle
 from .client.blocking.handles import BlockingAgentHandle, BlockingChannel, BlockingInvocation
 from .client.blocking.relay import BlockingRelay
 from .client.blocking.subscription import BlockingSubscription
-from .client.channel import Channel
 from .client.feed import Subscription
-from .client.invocation import Invocation
+from .client.handles.agent import AgentHandle
+from .client.handles.channel import Channel
+from .client.handles.invocation import Invocation
 from .client.relay import Relay
-from .model.actor import Actor
-from .model.app import App
-from .model.catalog import ActionInfo, AgentInfo, Catalog
-from .model.decorators import AgentOptions
+from .client.requests import SpawnOptions
+from .model.app.actor import Actor
+from .model.app.app import App
+from .model.app.decorators import ActionOptions, AgentOptions
+from .model.app.handles import Action, ActorAction, Agent
+from .model.durations import Duration
 from .model.errors import (
     ActionDenied,
     ActionFailed,
@@ -30,7 +32,7 @@ from .model.errors import (
     TryAgain,
     Unavailable,
 )
-from .model.events import (
+from .model.events.events import (
     ActionCompleted,
     ActionDeniedEvent,
     ActionEvent,
@@ -55,11 +57,24 @@ from .model.events import (
     QuestionAnswered,
     QuestionAsked,
 )
-from .model.handles import Action, ActorAction, Agent
+from .model.events.predicates import MessagePredicate, Named, Predicate, messages
+from .model.info import (
+    ActionInfo,
+    AgentInfo,
+    Catalog,
+    ListenerInfo,
+    MinuteTally,
+    Overview,
+    QueueInfo,
+    ServerInfo,
+    WorkerInfo,
+)
 from .model.instruments import Instrument, Work, current_work
 from .model.limits import Limit
-from .model.outcomes import (
+from .model.payloads import JsonSchema, Schema
+from .model.results import (
     Caller,
+    Cause,
     DeadLetter,
     Exited,
     Idle,
@@ -69,21 +84,18 @@ from .model.outcomes import (
     Question,
     Ready,
     Result,
+    State,
     Status,
     TimedOut,
     Wait,
 )
-from .model.overview import ListenerInfo, MinuteTally, Overview, QueueInfo, WorkerInfo
-from .model.payloads import Schema
-from .model.predicates import MessagePredicate, Predicate, messages
-from .model.servers import ServerInfo
 from .model.settings import Settings
 from .model.usage import Budget, Usage
 from .runtime.actors.context import ActorContext
-from .runtime.agents.context import AgentContext
-from .runtime.agents.operation import step_id
-from .runtime.contexts import ActionContext, ListenerContext
-from .runtime.worker import Worker
+from .runtime.agents.context import AgentContext, StepRunner
+from .runtime.agents.replay.operation import step_id
+from .runtime.execution.contexts import ActionContext, ListenerContext
+from .runtime.worker.worker import Worker
 
 __all__ = [
     "Action",
@@ -97,6 +109,7 @@ __all__ = [
     "ActionInfo",
     "ActionInvoked",
     "ActionNotFound",
+    "ActionOptions",
     "ActionProgress",
     "Actor",
     "ActorAction",
@@ -126,9 +139,11 @@ __all__ = [
     "Budget",
     "Caller",
     "Catalog",
+    "Cause",
     "Channel",
     "Conflict",
     "DeadLetter",
+    "Duration",
     "Emitted",
     "Event",
     "Exited",
@@ -140,6 +155,7 @@ __all__ = [
     "InvalidSchema",
     "Invocation",
     "Issue",
+    "JsonSchema",
     "Limit",
     "LimitExceeded",
     "ListenerContext",
@@ -150,6 +166,7 @@ __all__ = [
     "MessageEvent",
     "MessagePredicate",
     "MinuteTally",
+    "Named",
     "NotFound",
     "OperationEvent",
     "Overview",
@@ -166,8 +183,11 @@ __all__ = [
     "Schema",
     "ServerInfo",
     "Settings",
+    "SpawnOptions",
+    "State",
     "Status",
     "StepFailed",
+    "StepRunner",
     "Subscription",
     "TimedOut",
     "TryAgain",

@@ -9,10 +9,10 @@ from contextlib import aclosing
 from datetime import datetime
 from typing import Any, Self
 
-from ..model.entries import Entry, order_of
 from ..model.errors import InvalidPayload, RelayError
-from ..model.events import Event
-from ..model.predicates import Clause, Predicate
+from ..model.events.entries import Entry, order_of
+from ..model.events.events import Event
+from ..model.events.predicates import Clause, Predicate
 from ..store import keys
 from ..store.commands.base import pairs
 from ..store.commands.feed import ReadFeed

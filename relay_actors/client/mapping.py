@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaita
 from typing import Any
 
 from ..model.errors import Conflict, InvalidInput, InvalidOutput, LimitExceeded
-from ..model.outcomes import Exited, Mapped, Result
-from .agent_handle import AgentHandle
+from ..model.results import Exited, Mapped, Result
+from .handles.agent import AgentHandle
 
 Spawner = Callable[[Any, str], Awaitable[AgentHandle[Any]]]
 

@@ -7,43 +7,41 @@ from copy import copy
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
-from ..model.actor import Actor
-from ..model.catalog import Catalog
+from ..model.app.actor import Actor
+from ..model.app.handles import Action, Agent
+from ..model.app.signatures import accepts
 from ..model.durations import Duration, optional_milliseconds, optional_seconds, seconds
-from ..model.events import Emitted, Event
-from ..model.handles import Action, Agent
+from ..model.events.events import Emitted, Event
+from ..model.events.predicates import Named, Predicate, as_predicate, name_of, name_of_one
+from ..model.info import Catalog, Overview, ServerInfo
 from ..model.instruments import installed
 from ..model.names import channel_name
-from ..model.outcomes import Caller, DeadLetter, Mapped, Message, Page, Question, State, Status
-from ..model.overview import Overview
 from ..model.payloads import JsonSchema, Schema
-from ..model.predicates import Named, Predicate, as_predicate, name_of, name_of_one
-from ..model.servers import ServerInfo
+from ..model.results import Caller, DeadLetter, Mapped, Message, Page, Question, State, Status
 from ..model.settings import JSON, Settings, admit_name
-from ..model.signatures import accepts
 from ..model.usage import Budget
 from ..store import keys
 from ..store.commands.agents import Resume, Retry
 from ..store.commands.base import OK, Reply
 from ..store.commands.feed import RemoveListener
 from ..store.commands.messaging import Join
-from ..store.endpoints import endpoint_for
 from ..store.inspection import read_servers
+from ..store.logs import Identity, read_head
 from ..store.store import Store, check_namespace
-from . import actors, dead_letters, feed, questions, requests
-from .agent_handle import AgentHandle
-from .agent_port import DirectAgent
-from .catalog import read_catalog
-from .channel import Channel
+from ..store.transport.endpoints import endpoint_for
+from . import feed, requests
 from .feed import Subscription
-from .invocation import CallWait, DirectCall, Invocation, output_of, queue_of
-from .logs import Identity, read_head
+from .handles.agent import AgentHandle
+from .handles.channel import Channel
+from .handles.invocation import CallWait, DirectCall, Invocation, output_of, queue_of
+from .handles.ports import DirectAgent
 from .mapping import map_inputs
-from .overview import read_overview
-from .requests import Recipient, SpawnOptions, as_action, as_actor, as_agent, checked_kind, result_type
+from .queries import actors, dead_letters, questions
+from .queries.agents import list_agents
+from .queries.catalog import read_catalog
+from .queries.overview import read_overview
+from .requests import Recipient, SpawnOptions, as_action, as_actor, as_agent, checked_kind, result_type, stamp
 from .scope import Scope
-from .stamping import stamp
-from .status import list_agents
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm

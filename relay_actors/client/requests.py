@@ -1,25 +1,28 @@
 """From a user's arguments to a checked command. `Relay` sends these itself; contexts commit them to an outbox."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 from typing import Any, Literal, TypedDict, TypeVar
 
 import msgspec
 
-from ..model.actor import Actor
+from ..model.app.actor import Actor
+from ..model.app.handles import Action, ActorAction, Agent
+from ..model.app.options import check_options
 from ..model.durations import Duration, milliseconds
 from ..model.errors import Conflict, InvalidPayload
-from ..model.handles import Action, ActorAction, Agent
-from ..model.message_types import mentions_in, type_tag
+from ..model.events.message_types import mentions_in, type_tag
+from ..model.events.predicates import Named, name_of, name_of_one
+from ..model.instruments import Work, installed
 from ..model.names import channel_name, check_name
-from ..model.options import check_options
-from ..model.outcomes import Caller, Message
 from ..model.payloads import Schema, canonical
-from ..model.predicates import Named, name_of, name_of_one
+from ..model.results import Caller, Message
 from ..model.settings import JSON, Settings, admit_name, write_payload
 from ..model.usage import Budget
 from ..store import keys
 from ..store.commands.agents import Spawn
+from ..store.commands.base import Effect
 from ..store.commands.calls import Invoke
 from ..store.commands.messaging import Send
 from .scope import Scope
@@ -238,3 +241,36 @@ def thread_of(thread: str | Message[Any] | None) -> str | None:
 
 def _key(settings: Settings, scope: Scope, given: str | None, target: str) -> str | None:
     return scope.derived_key(target) if given is None else admit_name(settings, given, "an idempotency key")
+
+
+log = logging.getLogger("relay_actors")
+
+# Every public event of the work repeats them.
+_MOST_BYTES = 16_384
+
+
+def stamp(command: Effect) -> None:
+    """Headers are added last, so that they are part of no id and no digest."""
+    if isinstance(command, Invoke):
+        work = Work(type="action", name=command.action, id=command.call, agent=command.actor, kind=command.kind)
+        command.headers = headers_for(work)
+    elif isinstance(command, Spawn):
+        work = Work(type="agent", name=command.kind, id=command.generation, agent=command.agent, kind=command.kind)
+        command.headers = headers_for(work)
+
+
+def headers_for(work: Work) -> str | None:
+    """As they are stored. They are also left in `work`."""
+    stored = None
+    for instrument in tuple(installed):
+        try:
+            if given := instrument.sending(work):
+                headers = {**work.headers, **msgspec.convert(given, dict[str, str])}
+                if len(text := msgspec.json.encode(headers)) > _MOST_BYTES:
+                    raise ValueError(f"headers may take {_MOST_BYTES} bytes in all, got {len(text)}")
+                work.headers, stored = headers, text.decode()
+        except Exception:
+            log.exception(
+                "The instrument %r failed; the %s %r goes without its headers", instrument, work.type, work.name
+            )
+    return stored

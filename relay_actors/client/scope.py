@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from msgspec import Struct, field
 
-from ..model.outcomes import Caller
+from ..model.results import Caller
 
 Lender = Callable[[str], AbstractContextManager[object]]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from .durations import Duration, seconds
 
 if TYPE_CHECKING:
-    from .outcomes import Exited
+    from .results import Exited
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,21 +10,21 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..model.definitions import ActionDefinition
+from ..model.app.definitions import ActionDefinition
 from ..model.durations import backoff
-from ..model.entries import Fields
 from ..model.errors import ActionDenied, InvalidInput, InvalidOutput, LimitExceeded, TryAgain
+from ..model.events.entries import Fields
 from ..model.failures import Outcome, failure, refusal, storable, summary
 from ..model.instruments import doing, installed
 from ..model.settings import read_payload, write_payload
 from ..store.commands.base import OK
 from ..store.commands.calls import Report
 from ..store.store import FOREVER
-from . import handlers
-from .contexts import ActionContext
-from .lease import LeaseLost, owned
-from .site import Job, Site
-from .watching import Watch
+from .execution import handlers
+from .execution.contexts import ActionContext
+from .execution.instruments import Watch
+from .worker.lease import LeaseLost, owned
+from .worker.state import Job, Site
 
 log = logging.getLogger("relay_actors")
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from redis.exceptions import RedisError, ResponseError
 
 from ..model.errors import Unavailable
-from ..model.servers import ServerInfo
-from .endpoints import Endpoint, ask, hang_up
+from ..model.info import ServerInfo
+from .transport.endpoints import Endpoint, ask, hang_up
 
 log = logging.getLogger("relay_actors")
 

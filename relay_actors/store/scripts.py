@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from msgspec import Struct
 
-from .commands.streams import PAGE
+from .commands.reads import PAGE
 from .commands.workers import SUSPECT
 from .keys import SHARD_KEYS
 
@@ -22,7 +22,9 @@ _WORD = re.compile(r"\w+")
 _SETTING = re.compile(r"\bcontext\.(\w+)")
 
 # At `maxmemory` these are refused before their first write. All the others run, so that accepted work can finish.
-_NEW_WORK = frozenset({"invoke", "invoke_actor", "spawn", "retry", "send", "membership"})
+_NEW_WORK = frozenset(
+    {"calls/invoke", "calls/invoke_actor", "agents/spawn", "agents/retry", "agents/send", "agents/membership"}
+)
 
 
 class Script(Struct, frozen=True):

@@ -7,21 +7,21 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack
 
 from ..model.durations import seconds
-from ..model.entries import Fields
 from ..model.errors import Conflict, NotFound, Unavailable
+from ..model.events.entries import Fields
 from ..model.failures import error_from
 from ..model.settings import Settings
 from . import keys
 from .commands.base import Command, Reply, pairs
 from .commands.namespace import OpenNamespace
-from .commands.streams import PAGE, ReadRange
-from .endpoints import Endpoint
-from .health import Health
+from .commands.reads import PAGE, ReadRange
 from .inspection import warn_of_eviction
-from .naming import connection_name
-from .shard import Shard
-from .signals import Signals
-from .waiters import Waiters
+from .transport.endpoints import Endpoint
+from .transport.health import Health
+from .transport.naming import connection_name
+from .transport.shard import Shard
+from .transport.signals import Signals
+from .transport.waiters import Waiters
 
 FOREVER = math.inf
 """The patience of work that is already accepted: it outlasts any outage."""

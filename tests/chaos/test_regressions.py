@@ -3,7 +3,7 @@
 import asyncio
 
 from relay_actors import Relay, Worker
-from relay_actors.runtime.lease import Lease
+from relay_actors.runtime.worker.lease import Lease
 
 
 async def test_a_worker_stopped_just_as_it_loses_its_lease_still_ends_in_good_order(server, namespace, app):

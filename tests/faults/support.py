@@ -1,6 +1,7 @@
 """Small tools that the tests of faults share."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
@@ -20,7 +21,8 @@ def key_of(namespace, name):
 
 def calls_of(script):
     """What a proxy can tell a call of that script by."""
-    loaded = scripts.load(script, True)
+    (path,) = (each for each in Path(scripts.__file__).parent.rglob(f"{script}.lua") if each.parent.name != "lib")
+    loaded = scripts.load(f"{path.parent.name}/{script}", True)
     return loaded.sha.encode(), loaded.source
 
 

@@ -13,7 +13,7 @@ import pytest
 from jsonschema import Draft202012Validator, ValidationError, validators
 
 from relay_actors import ActionDenied, ActionFailed, App, InvalidInput, Relay, StepFailed, Worker, step_id
-from relay_actors.model.events import EVENT_TYPES
+from relay_actors.model.events.events import EVENT_TYPES
 
 ROOT = Path(__file__).parents[2]
 SCHEMAS = ROOT / "schemas"

@@ -153,7 +153,7 @@ async def test_a_namespace_that_was_only_opened_takes_an_import_in_the_shards_th
 
 def test_every_key_has_a_rule_for_another_number_of_shards():
     prefixes = re.findall(r'"([a-z_]+):', inspect.getsource(keys))
-    families = {*prefixes, *keys.SHARD_KEYS, keys.CONFIRMED, Permits.script, Starts.script}
+    families = {*prefixes, *keys.SHARD_KEYS, keys.CONFIRMED, Permits.prefix, Starts.prefix}
     tables = ("BY_SUBJECT", "UNADDRESSED", "EVERYWHERE", "QUEUES", "LEFT_BEHIND", "BY_ITEM")
     ruled = {family for table in tables for family in getattr(placement, table)}
     assert families - ruled == {"namespace", "feed", "listeners", "dead", "listener"}

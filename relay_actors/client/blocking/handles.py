@@ -5,13 +5,13 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
+from ...model.app.handles import AgentPredicates
 from ...model.durations import Duration
-from ...model.events import AgentEvent, Event
-from ...model.handles import AgentPredicates
-from ...model.outcomes import Exited, Result, TimedOut
-from ..agent_handle import AgentHandle
-from ..channel import Channel
-from ..invocation import Invocation
+from ...model.events.events import AgentEvent, Event
+from ...model.results import Exited, Result, TimedOut
+from ..handles.agent import AgentHandle
+from ..handles.channel import Channel
+from ..handles.invocation import Invocation
 from ..relay import Relay
 from .bridge import Bridge, blocking
 

@@ -6,15 +6,15 @@ from datetime import datetime
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
-from ...model.actor import Actor
+from ...model.app.actor import Actor
+from ...model.app.handles import Action, Agent
 from ...model.durations import Duration
 from ...model.errors import RelayError
-from ...model.events import Emitted, Event
-from ...model.handles import Action, Agent
+from ...model.events.events import Emitted, Event
+from ...model.events.predicates import Predicate
 from ...model.names import channel_name
-from ...model.outcomes import DeadLetter, Mapped
 from ...model.payloads import JsonSchema
-from ...model.predicates import Predicate
+from ...model.results import DeadLetter, Mapped
 from ...model.settings import Settings, admit_name
 from ...model.usage import Budget
 from ..relay import Relay

@@ -10,8 +10,8 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, Self
 
+from ...model.app.signatures import accepts
 from ...model.errors import Unavailable
-from ...model.signatures import accepts
 from ..feed import Subscription
 from ..relay import Relay
 from .bridge import Bridge

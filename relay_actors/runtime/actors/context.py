@@ -7,19 +7,18 @@ from typing import Any, Generic, Unpack
 from typing_extensions import TypeVar
 
 from ...client import requests
-from ...client.requests import Recipient, SpawnOptions
-from ...client.stamping import stamp
-from ...model.actor import Actor
+from ...client.requests import Recipient, SpawnOptions, stamp
+from ...model.app.actor import Actor
+from ...model.app.handles import Action, Agent
 from ...model.durations import Duration
-from ...model.entries import Fields
-from ...model.handles import Action, Agent
+from ...model.events.entries import Fields
+from ...model.events.predicates import Named
 from ...model.instruments import Work, installed
-from ...model.outcomes import Caller, Message
-from ...model.predicates import Named
+from ...model.results import Caller, Message
 from ...model.settings import write_payload
 from ...store.commands.base import Effect
-from ..contexts import ActionContext, Deps
-from ..site import Site
+from ..execution.contexts import ActionContext, Deps
+from ..worker.state import Site
 
 S = TypeVar("S", default=Any)
 In = TypeVar("In")

@@ -6,20 +6,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...client.actors import read_snapshot, rebuild
-from ...model.actor import Actor
-from ...model.definitions import ActionDefinition
-from ...model.entries import Fields
+from ...client.queries.actors import read_snapshot, rebuild
+from ...model.app.actor import Actor
+from ...model.app.definitions import ActionDefinition
 from ...model.errors import RelayError
+from ...model.events.entries import Fields
 from ...model.failures import Outcome, failure, storable
 from ...store.commands.calls import Report
 from ...store.commands.ownership import Commit
-from ...store.shard import BATCH_COMMANDS
 from ...store.store import FOREVER
+from ...store.transport.shard import BATCH_COMMANDS
 from ..actions import attempt_call, is_dead_letter, pause_before_retry, report_on
-from ..handlers import Apart
-from ..site import Job, Site
-from ..tenure import OverlappingTenure
+from ..execution.handlers import Apart
+from ..ownership import OverlappingTenure
+from ..worker.state import Job, Site
 from .context import ActorContext
 
 log = logging.getLogger("relay_actors")

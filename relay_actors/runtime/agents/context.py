@@ -9,30 +9,30 @@ from uuid import UUID, uuid4
 import msgspec
 from typing_extensions import TypeVar
 
-from ...client.agent_handle import AgentHandle
-from ...client.invocation import Invocation
+from ...client.handles.agent import AgentHandle
+from ...client.handles.invocation import Invocation
 from ...client.relay import Relay
 from ...client.requests import Recipient, SpawnOptions
 from ...client.scope import Scope
-from ...model.decorators import Returned
-from ...model.definitions import AgentDefinition, Retries
+from ...model.app.decorators import Returned
+from ...model.app.definitions import AgentDefinition, Retries
+from ...model.app.handles import Action, Agent
 from ...model.durations import Duration, milliseconds
-from ...model.entries import check_own_type
 from ...model.errors import InvalidOutput
+from ...model.events.entries import check_own_type
+from ...model.events.predicates import Named
 from ...model.failures import storable
-from ...model.handles import Action, Agent
 from ...model.limits import Limit, limits_of
 from ...model.names import channel_name, check_name
-from ...model.outcomes import Caller, Message, Wait
 from ...model.payloads import JsonSchema
-from ...model.predicates import Named
+from ...model.results import Caller, Message, Wait
 from ...model.settings import JSON, admit_name, write_payload
 from ...model.usage import Usage
 from ...store import keys
 from ...store.commands.messaging import Join, Leave
-from . import conversation, delegation
-from .journal import Journal, Verdict
-from .ports import run_effect
+from . import delegation, messaging
+from .recorded import run_effect
+from .replay.journal import Journal, Verdict
 from .results import ResultWriter
 from .steps import StepPolicy, run_step
 
@@ -47,7 +47,7 @@ P = ParamSpec("P")
 _PLAIN = StepPolicy(Retries())
 
 
-class Steps:
+class StepRunner:
     """Runs steps under one policy. `AgentContext.options` gives one; the context itself has the plain policy."""
 
     def __init__(self, journal: Journal, policy: Callable[[str], StepPolicy]) -> None:
@@ -67,7 +67,7 @@ class Steps:
         await self._journal.record(operation, {"type": event_type, "data": text}, public=public)
 
 
-class AgentContext(Steps, Generic[Deps]):
+class AgentContext(StepRunner, Generic[Deps]):
     """Every method is recorded, so that on a replay it gives what it gave before and does nothing twice."""
 
     def __init__(
@@ -111,11 +111,11 @@ class AgentContext(Steps, Generic[Deps]):
         rate: str | None = None,
         limit: Limit | Iterable[Limit] | None = None,
         id: str | None = None,
-    ) -> Steps:
+    ) -> StepRunner:
         """A policy for `.step(...)`. With `id`, a replay matches the step by that alone, whatever its arguments."""
         policy, shared = Retries.of(retries, backoff, timeout), limits_of("", None, None, limit)
         matched_by = None if id is None else check_name(id, "a step's id")
-        return Steps(
+        return StepRunner(
             self._journal,
             lambda name: StepPolicy(
                 policy, limits_of(f"step:{self.kind}:{name}", concurrency, rate, shared), matched_by
@@ -263,7 +263,7 @@ class AgentContext(Steps, Generic[Deps]):
         mentions: Iterable[str | Named] = (),
     ) -> str:
         """As `Relay.send`, with this agent as the sender."""
-        return await conversation.send(
+        return await messaging.send(
             self._journal, self._scope, to, data, idempotency_key=idempotency_key, thread=thread, mentions=mentions
         )
 
@@ -273,11 +273,11 @@ class AgentContext(Steps, Generic[Deps]):
     async def receive(self, type: "TypeForm[T]", *, timeout: Duration | None = None) -> Message[T]: ...
     async def receive(self, type: Any = None, *, timeout: Duration | None = None) -> Message[Any]:
         """The oldest message of that type. The others stay, in order. Raises `TimeoutError`."""
-        return await conversation.receive(self._journal, type, timeout)
+        return await messaging.receive(self._journal, type, timeout)
 
     async def reply(self, message: Message[Any], data: object) -> None:
         """Answer a `request`; or answer, in its thread, a message from a channel or from another agent."""
-        await conversation.reply(self._journal, self._scope, message, data)
+        await messaging.reply(self._journal, self._scope, message, data)
 
     async def join(self, channel: str) -> None:
         """Get the channel's messages from now on."""
@@ -301,7 +301,7 @@ class AgentContext(Steps, Generic[Deps]):
         self, question: str, *, type: Any = bool, details: object = None, timeout: Duration | None = None
     ) -> Any:
         """Ask a person, and give the first answer. Raises `TimeoutError` when the question expires."""
-        return await conversation.ask(self._journal, question, type, details, timeout)
+        return await messaging.ask(self._journal, question, type, details, timeout)
 
     # Time, chance and control
 
@@ -334,7 +334,7 @@ class AgentContext(Steps, Generic[Deps]):
         finally:
             for racer in own:
                 racer.cancel()
-        conversation.unreceive(self._journal, [racer for racer in own if racer is not racers[index]])
+        messaging.unreceive(self._journal, [racer for racer in own if racer is not racers[index]])
         await self._remember("first", str(index), arguments={"winner": index})
         return index, racers[index].result()
 

@@ -3,19 +3,19 @@
 from typing import Any
 
 from ...client import requests
-from ...client.agent_handle import AgentHandle
-from ...client.invocation import Invocation, output_of, queue_of
-from ...client.logs import Identity, read_head
+from ...client.handles.agent import AgentHandle
+from ...client.handles.invocation import Invocation, output_of, queue_of
 from ...client.scope import Scope
 from ...model.durations import Duration, optional_milliseconds
-from ...model.outcomes import Wait
+from ...model.results import Wait
 from ...model.settings import admit_name
 from ...store import keys
 from ...store.commands.calls import Invoke
 from ...store.commands.messaging import Join
-from .journal import Journal
-from .operation import TIMED_OUT, Operation, Role
-from .ports import RecordedAgent, RecordedCall, issue_effect, recorded_read, run_effect, value_of
+from ...store.logs import Identity, read_head
+from .recorded import RecordedAgent, RecordedCall, issue_effect, recorded_read, run_effect, value_of
+from .replay.journal import Journal
+from .replay.operation import TIMED_OUT, Operation, Role
 
 
 def _call_operation(journal: Journal, kind: str, role: Role, command: Invoke, input: Any, key: str | None) -> Operation:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...model.definitions import AgentDefinition
-from ...model.entries import Fields
+from ...model.app.definitions import AgentDefinition
 from ...model.errors import InvalidOutput
+from ...model.events.entries import Fields
 from ...model.payloads import JsonSchema, Schema
 from ...model.settings import JSON, Settings, read_payload, write_payload
 

@@ -5,24 +5,24 @@ import logging
 from contextlib import nullcontext
 from typing import Any
 
-from ...client.stamping import headers_for
-from ...model.definitions import AgentDefinition
-from ...model.entries import Fields
+from ...client.requests import headers_for
+from ...model.app.definitions import AgentDefinition
 from ...model.errors import InvalidInput, RelayError
+from ...model.events.entries import Fields
 from ...model.failures import failure, storable, summary
 from ...model.instruments import Ending, doing, installed
 from ...model.settings import read_payload
 from ...store import keys
 from ...store.commands.base import pairs
-from ...store.commands.streams import PAGE
+from ...store.commands.reads import PAGE
 from ...store.store import FOREVER, read_stream
-from ..site import Job, Site
-from ..tenure import Tenure
-from ..watching import Watch
+from ..execution.instruments import Watch
+from ..ownership import Tenure
+from ..worker.state import Job, Site
 from .context import AgentContext
-from .history import History
-from .inheritance import kept_by_retry
-from .journal import Journal
+from .replay.carry_over import kept_by_retry
+from .replay.history import History
+from .replay.journal import Journal
 from .results import ResultWriter
 
 log = logging.getLogger("relay_actors")

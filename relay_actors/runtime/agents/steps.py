@@ -10,23 +10,23 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from ...model.definitions import Retries
+from ...model.app.definitions import Retries
+from ...model.app.signatures import Style, function_behind, return_type, style_of
 from ...model.durations import backoff
-from ...model.entries import Fields
 from ...model.errors import InvalidOutput, InvalidPayload, LimitExceeded, StepFailed
+from ...model.events.entries import Fields
 from ...model.failures import Outcome, failure, summary
 from ...model.instruments import installed
 from ...model.limits import Limit
-from ...model.outcomes import Wait
 from ...model.payloads import Schema
+from ...model.results import Wait
 from ...model.settings import admit_name, write_payload
-from ...model.signatures import Style, function_behind, return_type, style_of
-from .. import handlers
-from ..gates import Gate, take_all
-from ..lease import LeaseLost
-from ..watching import Watch
-from .journal import Journal
-from .operation import Operation, Step, running_step
+from ..capacity.limits import Gate, take_all
+from ..execution import handlers
+from ..execution.instruments import Watch
+from ..worker.lease import LeaseLost
+from .replay.journal import Journal
+from .replay.operation import Operation, Step, running_step
 
 log = logging.getLogger("relay_actors")
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from ...store.clock import Clock
-from ..agents.operation import Step, running_step
+from ..agents.replay.operation import Step, running_step
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ...model.app import App, Definition, _key
-from ...model.definitions import ActionDefinition, AgentDefinition, Handler
-from ...model.handles import Action, Agent
+from ...model.app.app import App, Definition, _key
+from ...model.app.definitions import ActionDefinition, AgentDefinition, Handler
+from ...model.app.handles import Action, Agent
 
 
 class Substitute(NamedTuple):

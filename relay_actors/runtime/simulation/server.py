@@ -12,11 +12,11 @@ from typing import Any
 from fakeredis import FakeRedis, FakeServer
 from fakeredis.aioredis import AsyncFakeSocket, FakeAsyncRedisConnection, FakeReader, FakeWriter
 
-from ...model.entries import Fields
+from ...model.events.entries import Fields
 from ...store import keys
 from ...store.commands.base import pairs
-from ...store.endpoints import Endpoint
-from ...store.endpoints.local import simulated
+from ...store.transport.endpoints import Endpoint
+from ...store.transport.endpoints.local import simulated
 from .clock import SkippingClock
 
 

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from ...client.relay import Relay
-from ...model.app import App
-from ...model.entries import Fields
+from ...model.app.app import App
+from ...model.events.entries import Fields
 from ...model.settings import Settings
 from ...store import keys
-from ..agents.operation import Step
-from ..reaper import reap
-from ..worker import Worker
+from ..agents.replay.operation import Step
+from ..maintenance.reaper import reap
+from ..worker.worker import Worker
 from .clock import SkippingClock
 
 # The server answers on the spot, so an engine with work in hand sends its next command within a few turns of the loop.

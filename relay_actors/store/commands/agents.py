@@ -9,7 +9,7 @@ from .base import OnAgent
 class Retry(OnAgent, kw_only=True):
     """`generation` is the new one's, chosen by the sender so that it knows its own command when it comes twice."""
 
-    script = "retry"
+    script = "agents/retry"
 
     generation: str
     deadline: int | None = None
@@ -20,7 +20,7 @@ class Retry(OnAgent, kw_only=True):
 class Spawn(Retry, tag="spawn", kw_only=True):
     """`if_exists` may also be "retry". `ending_to` is the address at which a parent files how this child ended."""
 
-    script = "spawn"
+    script = "agents/spawn"
 
     kind: str
     input: str
@@ -40,11 +40,11 @@ class Spawn(Retry, tag="spawn", kw_only=True):
 
 
 class Resume(OnAgent):
-    script = "resume"
+    script = "agents/resume"
 
 
 class Release(OnAgent, tag="release", kw_only=True):
-    script = "release"
+    script = "agents/release"
 
     generation: str
     reason: str | None = None
@@ -53,7 +53,7 @@ class Release(OnAgent, tag="release", kw_only=True):
 class Watch(OnAgent, tag="watch", kw_only=True):
     """`what` is result, final, ready, idle, exit, `reply:MESSAGE`, or log: growth past `after`."""
 
-    script = "watch"
+    script = "agents/watch"
 
     generation: str
     what: str
@@ -72,7 +72,7 @@ class Unwatch(OnAgent, tag="unwatch", kw_only=True):
 
 
 class ReadHead(OnAgent, kw_only=True):
-    script = "read_head"
+    script = "agents/read_head"
 
     snapshot: bool = False
 
@@ -81,7 +81,7 @@ class ReadHead(OnAgent, kw_only=True):
 
 
 class ReadLog(OnAgent, kw_only=True):
-    script = "read_log"
+    script = "agents/read_log"
 
     generation: str
     after: str | None = None

@@ -43,20 +43,20 @@ class Invoke(OnCall, tag="invoke", kw_only=True):
 
     @property
     def script(self) -> str:  # type: ignore[override]
-        return "invoke_actor" if self.actor else "invoke"
+        return "calls/invoke_actor" if self.actor else "calls/invoke"
 
     def parts(self) -> tuple[bytes, Sequence[str]]:
         return encode(replace(self, call="", input="")), (self.call, self.input)
 
 
 class Cancel(OnCall, tag="cancel"):
-    script = "cancel"
+    script = "calls/cancel"
 
 
 class Report(Command, kw_only=True):
     """One of `outcome`, `progress` and `retry_in`, with the fields that the call's events repeat."""
 
-    script = "finish"
+    script = "calls/finish"
 
     call: str
     action: str
@@ -85,14 +85,14 @@ class Report(Command, kw_only=True):
 
 
 class RequeueCall(OnCall, kw_only=True):
-    script = "requeue_call"
+    script = "calls/requeue_call"
 
     entry: str
     crashed: bool = False
 
 
 class ReadCall(Command, kw_only=True):
-    script = "read_call"
+    script = "calls/read_call"
 
     call: str
     waiter: str | None = None
@@ -105,4 +105,4 @@ class ReadCall(Command, kw_only=True):
 
 
 class ForgetCall(ReadCall):
-    script = "forget_call"
+    script = "calls/forget_call"

@@ -36,7 +36,7 @@ def read_effect(text: str) -> Effect | None:
 class Sweep(Command, kw_only=True):
     """`delivered` is the last outbox entry that this worker has carried since its last sweep."""
 
-    script = "sweep"
+    script = "workers/sweep"
 
     worker: str
     delivered: str | None = None
@@ -47,7 +47,7 @@ class Sweep(Command, kw_only=True):
 class Deliver(Command, kw_only=True):
     """An outbox entry has a `source` and a `position`, and `previous` is the one before it for the same shard."""
 
-    script = "deliver"
+    script = "workers/deliver"
 
     effect: str
     touches: list[str]

@@ -1,19 +1,19 @@
 """Commands on the feed and the dead letters."""
 
+from ...model.events.predicates import Clause
 from ...model.failures import Outcome
-from ...model.predicates import Clause
 from .base import Command
 
 
 class ReadFeed(Command, kw_only=True):
-    script = "read_feed"
+    script = "feed/read_feed"
 
     after: str | None = None
     clauses: tuple[Clause, ...] = ()
 
 
 class ClaimEvents(Command, kw_only=True):
-    script = "claim_events"
+    script = "feed/claim_events"
 
     group: str
     worker: str
@@ -23,7 +23,7 @@ class ClaimEvents(Command, kw_only=True):
 class AckEvents(Command, kw_only=True):
     """`failures` are by position."""
 
-    script = "ack_events"
+    script = "feed/ack_events"
 
     group: str
     worker: str
@@ -32,24 +32,24 @@ class AckEvents(Command, kw_only=True):
 
 
 class CheckListener(Command, kw_only=True):
-    script = "check_listener"
+    script = "feed/check_listener"
 
     group: str
     position: str
 
 
 class RemoveListener(Command, kw_only=True):
-    script = "remove_listener"
+    script = "feed/remove_listener"
 
     group: str
 
 
 class SettleDeadLetter(Command, kw_only=True):
-    script = "settle_dead_letter"
+    script = "feed/settle_dead_letter"
 
     position: str
     event: list[str] | None = None
 
 
 class Tidy(Command):
-    script = "tidy"
+    script = "feed/tidy"

@@ -29,7 +29,7 @@ class OnLimit(Command, kw_only=True):
 
 
 class Permits(OnLimit, kw_only=True):
-    script = "permits"
+    script = "queues/permits"
     prefix = "permits"
 
     held: int
@@ -39,7 +39,7 @@ class Permits(OnLimit, kw_only=True):
 class Starts(OnLimit, kw_only=True):
     """The starts granted are named `TAG:1`, `TAG:2` and so on. `unused` names earlier ones that were not made."""
 
-    script = "starts"
+    script = "queues/starts"
     prefix = "starts"
 
     window: int
@@ -48,12 +48,12 @@ class Starts(OnLimit, kw_only=True):
 
 
 class SetAside(OnQueue, kw_only=True):
-    script = "set_aside"
+    script = "queues/set_aside"
 
     entries: list[str]
 
 
 class ClaimAside(OnQueue, kw_only=True):
-    script = "claim_aside"
+    script = "queues/claim_aside"
 
     count: int

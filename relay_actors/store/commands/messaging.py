@@ -9,7 +9,7 @@ from .base import Command, Effect, OnAgent
 class Send(Effect, tag="send", kw_only=True):
     """`remember` is how long a second one with this id is known for what it is. An outbox needs none."""
 
-    script = "send"
+    script = "agents/send"
 
     message_id: str
     to: str
@@ -43,7 +43,7 @@ class OnChannel(Effect, kw_only=True):
 
 
 class Join(OnChannel, tag="join", kw_only=True):
-    script = "membership"
+    script = "agents/membership"
 
     agent: str
     generation: str
@@ -58,13 +58,13 @@ class Leave(Join, tag="leave"):
 
 
 class ReadMembers(OnChannel):
-    script = "read_members"
+    script = "agents/read_members"
 
 
 class ReadQuestions(Command, kw_only=True):
     """`after` is the id and the `asked_at` of the last question of the page before."""
 
-    script = "read_questions"
+    script = "agents/read_questions"
 
     question: str | None = None
     agent: str | None = None
@@ -78,7 +78,7 @@ class ReadQuestions(Command, kw_only=True):
 
 
 class Answer(OnAgent, kw_only=True):
-    script = "answer"
+    script = "agents/answer"
 
     question: str
     value: str

@@ -4,7 +4,7 @@ from .base import Command
 
 
 class OpenNamespace(Command, kw_only=True):
-    script = "namespace"
+    script = "admin/namespace"
 
     format: int
     shards: int

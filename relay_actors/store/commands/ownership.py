@@ -11,7 +11,7 @@ from .calls import Report
 
 
 class Open(OnAgent, kw_only=True):
-    script = "open"
+    script = "agents/open"
 
     kind: str
     entry: str
@@ -25,7 +25,7 @@ class Open(OnAgent, kw_only=True):
 
 
 class RequeueAgent(OnAgent, kw_only=True):
-    script = "requeue_agent"
+    script = "agents/requeue_agent"
 
     kind: str
     entry: str
@@ -43,7 +43,7 @@ class LogEntry(Struct, omit_defaults=True):
 class Commit(OnAgent, kw_only=True):
     """All that an agent has done since its last commit, and where that leaves it."""
 
-    script = "commit"
+    script = "agents/commit"
 
     agent: str = ""
     entry: str = ""

@@ -9,7 +9,7 @@ SUSPECT = 2
 
 
 class Renew(Command, kw_only=True):
-    script = "lease"
+    script = "workers/lease"
 
     worker: str
     lease: int
@@ -17,14 +17,14 @@ class Renew(Command, kw_only=True):
 
 
 class Revoke(Command, kw_only=True):
-    script = "revoke"
+    script = "workers/revoke"
 
     worker: str
     own: bool = False
 
 
 class Retire(Command, kw_only=True):
-    script = "retire"
+    script = "workers/retire"
 
     worker: str
     queues: list[str] = []
@@ -45,45 +45,45 @@ class OnQueue(Command, kw_only=True):
 class Announce(OnQueue, kw_only=True):
     """`start` is where a listener's new group begins."""
 
-    script = "announce"
+    script = "workers/announce"
 
     description: str
     start: str | None = None
 
 
 class Withdraw(Command, kw_only=True):
-    script = "withdraw"
+    script = "workers/withdraw"
 
     action: str
     worker: str
 
 
 class LeaveQueue(OnQueue, kw_only=True):
-    script = "leave_queue"
+    script = "queues/leave_queue"
 
 
 class ReadCatalog(Command):
-    script = "read_catalog"
+    script = "admin/read_catalog"
 
     def route(self) -> int:
         return 0
 
 
 class Claim(OnQueue, kw_only=True):
-    script = "claim"
+    script = "queues/claim"
 
     count: int
     aside_too: bool = False
 
 
 class ReadPending(OnQueue, kw_only=True):
-    script = "read_pending"
+    script = "queues/read_pending"
 
     start: str
 
 
 class Trial(Command, kw_only=True):
-    script = "trial"
+    script = "queues/trial"
 
     queue: str
     entry: str

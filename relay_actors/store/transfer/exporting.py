@@ -6,12 +6,12 @@ from typing import IO, Any
 
 from msgspec.structs import replace
 
-from ...model.entries import order_of
 from ...model.errors import Conflict, NotFound, Unavailable
+from ...model.events.entries import order_of
 from .. import keys
 from ..commands.base import pairs
-from ..endpoints import endpoint_for
 from ..store import check_namespace
+from ..transport.endpoints import endpoint_for
 from .file import VERSION, End, Header, Piece, write_line
 from .placement import is_interleaved
 from .quiet import state_at_rest

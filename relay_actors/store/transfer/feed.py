@@ -8,7 +8,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ...model.entries import order_of
+from ...model.events.entries import order_of
 from ..commands.base import pairs
 from .file import Piece
 from .placement import route_of_entry

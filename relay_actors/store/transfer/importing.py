@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ...model.errors import Conflict, Unavailable
-from ..endpoints import endpoint_for
 from ..store import check_namespace
+from ..transport.endpoints import endpoint_for
 from .file import Header, Piece, read_file
 from .resharding import Resharder
 from .wire import Wire, wires

@@ -5,8 +5,8 @@ import time
 from collections import defaultdict
 from typing import Any
 
-from ...model.entries import order_of
 from ...model.errors import Conflict
+from ...model.events.entries import order_of
 from .. import keys
 from ..commands.base import pairs
 from . import placement

@@ -1,6 +1,6 @@
 """A stream that every shard has, filled from the streams of other shards."""
 
-from ...model.entries import order_of
+from ...model.events.entries import order_of
 from .wire import Wire
 
 

@@ -10,10 +10,10 @@ from redis.exceptions import RedisError
 
 from ...model.errors import Unavailable
 from .. import keys
-from ..endpoints import Endpoint, hang_up
-from ..health import describe
-from ..link import open_connection
-from ..naming import this_process
+from ..transport.endpoints import Endpoint, hang_up
+from ..transport.health import describe
+from ..transport.link import open_connection
+from ..transport.naming import this_process
 
 Command = Sequence[str | int]
 

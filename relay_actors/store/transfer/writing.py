@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...model.entries import order_of
+from ...model.events.entries import order_of
 from .file import Group, Piece, Type
 from .wire import Wire
 

@@ -1,0 +1,1 @@
+"""What a `Relay` gives for one call, one agent or one channel."""

@@ -1,0 +1,97 @@
+"""A call that has been accepted."""
+
+from typing import Any, Generic, Protocol
+
+import msgspec
+from typing_extensions import TypeVar
+
+from ...model.durations import Duration, optional_seconds
+from ...model.errors import InvalidOutput
+from ...model.failures import Outcome, error_from
+from ...model.payloads import Schema
+from ...model.settings import read_payload
+from ...store import keys
+from ...store.commands.base import Command, Reply
+from ...store.commands.calls import Cancel, Invoke, OnCall, ReadCall
+from ...store.store import Store
+from ...store.transport.waiters import call_topic
+from ..scope import Scope
+from ..waiting import Wait
+
+Out = TypeVar("Out", covariant=True, default=Any)
+
+_decode = msgspec.json.Decoder().decode
+
+
+class CallPort(Protocol):
+    """How an invocation reaches its call: directly, or through the log of the agent that made it."""
+
+    async def outcome(self, timeout: float | None) -> Outcome: ...
+
+    async def cancel(self) -> bool: ...
+
+
+class Invocation(Generic[Out]):
+    """`created` is False if an idempotency key attached this to an earlier call."""
+
+    def __init__(self, id: str, created: bool, output: Schema[Any], port: CallPort) -> None:
+        self.id = id
+        self.created = created
+        self._output = output
+        self._port = port
+
+    async def result(self, timeout: Duration | None = None) -> Out:
+        """The output, or the call's error. A `TimeoutError` stops the wait, not the call."""
+        output: Out = output_of(await self._port.outcome(optional_seconds(timeout, "timeout")), self._output)
+        return output
+
+    async def cancel(self) -> bool:
+        """End the call as `cancelled`, and cancel its handler if that runs. False if it had ended otherwise."""
+        return await self._port.cancel()
+
+    def __repr__(self) -> str:
+        return f"Invocation({self.id!r})"
+
+
+def output_of(outcome: Outcome, schema: Schema[Any]) -> Any:
+    if "value" not in outcome:
+        raise error_from(outcome)
+    return read_payload(schema, outcome["value"], outcome.get("action", "the output"), InvalidOutput)
+
+
+def queue_of(call: OnCall) -> str:
+    return keys.ready(call.kind) if call.kind else keys.mailbox(call.action)
+
+
+class CallWait(Wait):
+    __slots__ = ("_id",)
+
+    async def outcome(self, first: Invoke | ReadCall, timeout: float | None, scope: Scope, queue: str) -> Outcome:
+        """With an `Invoke`, one round trip both makes the call and registers the wait."""
+        self._id, first.waiter = first.call, self._store.id
+        record = await self.run(first, call_topic(first.call), timeout, scope, queue)
+        if record is None:
+            raise TimeoutError(f"the call {first.call} did not end within {timeout:g} s; it goes on")
+        outcome: Outcome = _decode(record)
+        return outcome
+
+    def _read_again(self) -> Command:
+        return ReadCall(call=self._id, waiter=self._store.id)
+
+    def _answer_in(self, reply: Reply) -> str | None:
+        return reply[-1] if isinstance(reply[-1], str) else None
+
+
+class DirectCall:
+    """`queue` is where the call waits, if that is known."""
+
+    def __init__(self, store: Store, scope: Scope, id: str, queue: str = "") -> None:
+        self._store, self._scope, self._id, self._queue = store, scope, id, queue
+
+    async def outcome(self, timeout: float | None) -> Outcome:
+        return await CallWait(self._store).outcome(ReadCall(call=self._id), timeout, self._scope, self._queue)
+
+    async def cancel(self) -> bool:
+        record = _decode((await self._store.run(ReadCall(call=self._id)))[1])
+        command = Cancel(call=self._id, action=record["action"], actor=record.get("actor"), kind=record.get("kind"))
+        return bool((await self._store.run(command))[1])

@@ -1,0 +1,1 @@
+"""Reads of a whole namespace, and of actors' state."""

@@ -1,0 +1,89 @@
+"""An actor's state and history, read from its log by any process that has its definition."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import datetime
+from typing import TypeVar
+
+from ...model.app.actor import Actor
+from ...model.errors import InvalidPayload
+from ...model.events.entries import Fields, order_of
+from ...model.events.events import ActionEvent, Emitted, Event
+from ...store import keys
+from ...store.commands.agents import ReadHead
+from ...store.commands.base import pairs
+from ...store.logs import Identity, head_in
+from ...store.store import Store, read_stream
+
+S = TypeVar("S")
+
+_IN_FEED = re.compile(r"([0-9]{1,5})\.([0-9]{1,19}-[0-9]{1,19})")
+_ENDS_IN_POSITION = re.compile(r"(?:\w+\.)?([0-9]{1,19}-[0-9]{1,19})")
+
+
+async def rebuild(
+    store: Store, actor: Actor[S], name: str, snapshot: Fields, until: str = "+", patience: float | None = None
+) -> tuple[S, int]:
+    """The state as of the position `until`, and how many events were folded to get it."""
+    state, start, folded = actor._first_state(), "-", 0
+    if snapshot.get("version") == str(actor.version) and (
+        until == "+" or order_of(snapshot["position"]) <= order_of(until)
+    ):
+        with suppress(InvalidPayload):  # The state's type may have changed; the log still has the truth.
+            state, start = actor._state.decode(snapshot["state"]), "(" + snapshot["position"]
+    async for _, fields in read_stream(
+        store.shard_of(keys.route_of_name(name)), keys.log(name), start, until, patience
+    ):
+        if "version" in fields:
+            state, folded = actor._fold(state, fields), folded + 1
+    return state, folded
+
+
+async def read_snapshot(store: Store, name: str, patience: float | None = None) -> Fields:
+    return pairs((await store.run(ReadHead(agent=name, snapshot=True), patience))[2])
+
+
+async def state_of(store: Store, actor: Actor[S], name: str, at: Event | str | datetime | None) -> S:
+    until = await _position(store, name, at)
+    state, _ = await rebuild(store, actor, name, await read_snapshot(store, name), until)
+    return state
+
+
+async def history_of(store: Store, name: str) -> AsyncIterator[Emitted]:
+    head = head_in(await store.run(ReadHead(agent=name)))
+    if head:
+        who = Identity.in_head(name, head)
+        async for position, fields in read_stream(store.shard_of(keys.route_of_name(name)), keys.log(name)):
+            if "version" in fields:
+                yield who.entry(position, fields).event()
+
+
+async def _position(store: Store, name: str, at: Event | str | datetime | None) -> str:
+    """The last position in the actor's log that counts."""
+    if at is None:
+        return "+"
+    if isinstance(at, datetime):
+        return _end_of(max(0, round(at.timestamp() * 1000)))
+    text = at.id if isinstance(at, ActionEvent) or (isinstance(at, Emitted) and at.agent == name) else at
+    if isinstance(text, str) and (match := _IN_FEED.fullmatch(text)):
+        return await _position_at_feed(store, name, int(match[1]), match[2])
+    # An event's id ends in its position in the log, and its cursor there is that position.
+    if isinstance(text, str) and (match := _ENDS_IN_POSITION.fullmatch(text)):
+        return match[1]
+    raise ValueError(f"at must be one of the events of {name!r} or of an action, its id, or a datetime, got {at!r}")
+
+
+async def _position_at_feed(store: Store, name: str, shard: int, position: str) -> str:
+    """Time orders an action's event among the actor's; within one millisecond, their shard's feed does."""
+    route, end = keys.route_of_name(name), _end_of(order_of(position)[0])
+    if store.shard_of(shard) is store.shard_of(route):
+        async for _, fields in read_stream(store.shard_of(route), "feed", "(" + position, end):
+            if fields.get("agent") == name and "version" in fields:
+                milliseconds, sequence = order_of(fields["id"].partition(".")[2])
+                return f"{milliseconds}-{sequence - 1}" if sequence else _end_of(milliseconds - 1)
+    return end
+
+
+def _end_of(millisecond: int) -> str:
+    return f"{millisecond}-{2**63}"

@@ -1,0 +1,1 @@
+"""`App`, and the definitions and typed handles that its decorators make."""

@@ -1,0 +1,129 @@
+"""The definition of a stateful actor: its state, its events and its actions."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Unpack
+
+from msgspec import Struct
+from typing_extensions import TypeVar
+
+from ..errors import InvalidPayload, InvalidSchema
+from ..events.entries import check_own_type
+from ..names import check_name
+from ..payloads import Schema
+from ..settings import JSON, read_payload
+from .decorators import ActorActionDecorator, TurnOptions
+from .definitions import ActionDefinition
+from .handles import ActorAction
+from .options import check_options
+from .signatures import describe, resolve
+
+S = TypeVar("S", default=Any)
+Ev = TypeVar("Ev")
+Upcaster = TypeVar("Upcaster", bound=Callable[[Any], Any])
+
+
+class EventDefinition(Struct, frozen=True):
+    name: str
+    version: int
+    schema: Schema[Any]
+    apply: Callable[[Any, Any], Any]
+
+
+def _checked_version(version: int, what: str) -> int:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{what} must be a whole number, 1 or more, got {version!r}")
+    return version
+
+
+class Actor(Generic[S]):
+    """A kind of stateful actor; `App.actor` gives one. Each key has its own log, and takes one turn at a time."""
+
+    def __init__(self, kind: str, *, state: type[S], version: int = 1) -> None:
+        if "/" in check_name(kind, "an actor's kind"):
+            raise ValueError(f"an actor's kind may not hold '/', which parts it from the key, got {kind!r}")
+        self.kind = self._every_of_kind = kind
+        self.version = _checked_version(version, "version")
+        self._state = Schema.of(state)
+        self._first_state: Callable[[], S] = state
+        try:
+            state()
+        except Exception as error:
+            raise TypeError(f"{describe(state)}() is the first state of {kind!r}, but it failed: {error}") from error
+        self._actions: dict[str, ActionDefinition] = {}
+        self._by_name: dict[str, EventDefinition] = {}
+        self._by_class: dict[type, EventDefinition] = {}
+        self._upcasters: dict[tuple[str, int], Callable[[Any], Any]] = {}
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+    def apply(self, name: str, *, version: int = 1) -> Callable[[Callable[[S, Ev], S]], Callable[[S, Ev], S]]:
+        """Define an event: its stored name, and the pure function of `(state, event)` that gives the next state."""
+        check_own_type(name)
+        _checked_version(version, "version")
+
+        def define(fn: Callable[[S, Ev], S]) -> Callable[[S, Ev], S]:
+            parameters = list(inspect.signature(fn).parameters.values())
+            cls = resolve(parameters[1].annotation, fn) if len(parameters) == 2 else None
+            if cls is Any or not isinstance(cls, type) or inspect.iscoroutinefunction(fn):
+                raise TypeError(f"{describe(fn)} must be a plain function of (state, event: ItsClass)")
+            if name in self._by_name or cls in self._by_class:
+                raise ValueError(f"the actor {self.kind!r} already applies {name!r} or {cls.__name__}")
+            self._by_name[name] = self._by_class[cls] = EventDefinition(name, version, Schema.of(cls), fn)
+            return fn
+
+        return define
+
+    def upcast(self, name: str, *, from_version: int) -> Callable[[Upcaster], Upcaster]:
+        """Define how a stored event's JSON becomes that of the next version."""
+        check_own_type(name)
+        _checked_version(from_version, "from_version")
+
+        def define(fn: Upcaster) -> Upcaster:
+            if self._upcasters.setdefault((name, from_version), fn) is not fn:
+                raise ValueError(f"the actor {self.kind!r} already upcasts {name!r} from version {from_version}")
+            return fn
+
+        return define
+
+    def action(self, name: str, *, output: Any = None, **options: Unpack[TurnOptions]) -> ActorActionDecorator:
+        """Define the action `KIND.NAME`, whose handler gets an `ActorContext`."""
+        check_name(name, "an action's name")
+        check_options("an actor's action", options, {"output", *TurnOptions.__optional_keys__})
+
+        def define(fn: Callable[..., Any]) -> ActorAction[Any, Any]:
+            definition = ActionDefinition.of(f"{self.kind}.{name}", fn, output=output, **options)
+            if self._actions.setdefault(definition.name, definition) is not definition:
+                raise ValueError(f"the action {definition.name!r} is already defined")
+            return ActorAction(
+                self.kind, name, input=definition.input, output=definition.output, description=definition.description
+            )
+
+        return define
+
+    def _event_for(self, event: object) -> EventDefinition:
+        if type(event) not in self._by_class:
+            raise TypeError(f"the actor {self.kind!r} has no @apply function for {type(event).__name__}")
+        return self._by_class[type(event)]
+
+    def _fold(self, state: S, fields: Mapping[str, str]) -> S:
+        """The state after one stored event."""
+        name, data = fields["type"], fields["data"]
+        definition = self._by_name.get(name)
+        stored = int(fields["version"])
+        if definition is None or stored > definition.version:
+            raise InvalidSchema(f"{self.kind} has stored {name!r} at version {stored}, which this code does not apply")
+        for version in range(stored, definition.version):
+            if (name, version) not in self._upcasters:
+                raise InvalidSchema(f"{self.kind} needs @upcast({name!r}, from_version={version}) to read its log")
+            data = JSON.encode(self._upcasters[name, version](JSON.decode(data))).decode()
+        event = read_payload(definition.schema, data, f"{self.kind}: the stored event {name!r}", InvalidPayload)
+        after: S = definition.apply(state, event)
+        if after is None:
+            raise TypeError(f"{describe(definition.apply)} must return the next state")
+        return after
+
+    def __repr__(self) -> str:
+        return f"Actor({self.kind!r})"

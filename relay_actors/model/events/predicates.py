@@ -1,0 +1,229 @@
+"""Immutable, typed filters over events."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, Protocol, Self, overload
+
+from typing_extensions import TypeVar
+
+from ..app.signatures import accepts, style_of
+from ..errors import InvalidPayload
+from ..names import channel_name, check_name
+from ..payloads import JsonSchema, Schema
+from ..results import Caller
+from .entries import Entry, Fields, Schemas
+from .events import EVENT_TYPES, FAMILIES, LOG_ONLY, Event, MessageCreated
+from .message_types import admits
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+E_co = TypeVar("E_co", bound=Event, covariant=True, default=Event)
+F = TypeVar("F", bound=Event)
+T = TypeVar("T")
+
+
+class Clause(NamedTuple):
+    """What Redis can test without decoding: a type (a prefix if it ends in `*`) and one plain field."""
+
+    type: str
+    field: str = ""
+    value: str = ""
+
+
+class Matcher(Protocol):
+    """`clauses` is a coarse filter that lets through all that `match` accepts."""
+
+    @property
+    def clauses(self) -> tuple[Clause, ...]: ...
+
+    def match(self, entry: Entry) -> Any:
+        """The event, or None."""
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """One type or family of events, narrowed by tests on plain fields."""
+
+    clause: Clause
+    schemas: Schemas | None = None
+    tests: tuple[Callable[[Fields], bool], ...] = ()
+    # Inputs and messages are stored before their type is known, so a misfit is not this predicate's event.
+    unchecked: bool = False
+
+    @property
+    def clauses(self) -> tuple[Clause, ...]:
+        return (self.clause,)
+
+    def match(self, entry: Entry) -> Any:
+        pattern, name, value = self.clause
+        if not (entry.type.startswith(pattern[:-1]) if pattern.endswith("*") else entry.type == pattern):
+            return None
+        if (name and entry.fields.get(name) != value) or not all(test(entry.fields) for test in self.tests):
+            return None
+        try:
+            return entry.event(self.schemas)
+        except InvalidPayload:
+            if self.unchecked:
+                return None
+            raise
+
+
+@dataclass(frozen=True)
+class _Narrowed:
+    inner: Matcher
+    test: Callable[[Any, Entry], object]
+
+    @property
+    def clauses(self) -> tuple[Clause, ...]:
+        return self.inner.clauses
+
+    def match(self, entry: Entry) -> Any:
+        event = self.inner.match(entry)
+        return event if event is not None and self.test(event, entry) else None
+
+
+@dataclass(frozen=True)
+class _Either:
+    left: Matcher
+    right: Matcher
+
+    @property
+    def clauses(self) -> tuple[Clause, ...]:
+        return self.left.clauses + self.right.clauses
+
+    def match(self, entry: Entry) -> Any:
+        event = self.left.match(entry)
+        return self.right.match(entry) if event is None else event
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predicate(Generic[E_co]):
+    """Selects events and gives them their type. Every method returns a new predicate."""
+
+    _matcher: Matcher
+    _text: str
+
+    def where(self, fn: Callable[[E_co], object]) -> Self:
+        """Only the events for which `fn(event)` is true."""
+        # What an `async def` returns is always true.
+        if not accepts(fn, 1) or style_of(fn) != "thread":
+            raise TypeError(f"where takes a plain function of (event), got {fn!r}")
+        return self._narrow(lambda event, _: fn(event), ".where(...)")
+
+    def called_by(self, name: "str | Caller | Named") -> Self:
+        """Only the calls of the caller with that name, or of any agent of that kind."""
+        return self._by("caller", name, "called_by")
+
+    def __and__(self, other: "Predicate[Event] | str") -> "Predicate[E_co]":
+        right = as_predicate(other)
+        both = _Narrowed(self._matcher, lambda _, entry: right._matcher.match(entry) is not None)
+        return Predicate(both, f"({self!r} & {right!r})")
+
+    @overload
+    def __or__(self, other: "Predicate[F]") -> "Predicate[E_co | F]": ...
+    @overload
+    def __or__(self, other: str) -> "Predicate[Event]": ...
+    def __or__(self, other: "Predicate[Any] | str") -> "Predicate[Any]":
+        right = as_predicate(other)
+        return Predicate(_Either(self._matcher, right._matcher), f"({self!r} | {right!r})")
+
+    def __rand__(self, other: str) -> "Predicate[E_co]":
+        return self & other
+
+    def __ror__(self, other: str) -> "Predicate[Event]":
+        return self | other
+
+    def __invert__(self) -> "Predicate[Event]":
+        return Predicate(
+            _Narrowed(Leaf(Clause("*")), lambda _, entry: self._matcher.match(entry) is None), f"~{self!r}"
+        )
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a predicate is not true or false: combine predicates with &, | and ~, not and, or and not")
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _narrow(self, test: Callable[[Any, Entry], object], text: str) -> Self:
+        return replace(self, _matcher=_Narrowed(self._matcher, test), _text=self._text + text)
+
+    def _by(self, role: str, who: "str | Caller | Named", method: str) -> Self:
+        kind = None if isinstance(who, Caller) else getattr(who, "_every_of_kind", None)
+        name, value = (f"{role}_kind", kind) if kind else (role, name_of(who))
+        return self._narrow(lambda _, entry: entry.fields.get(name) == value, f".{method}({value!r})")
+
+
+class MessagePredicate(Predicate[E_co]):
+    """A predicate over `message.created`, as `messages()` gives it."""
+
+    def in_channel(self, channel: str) -> Self:
+        """Only those sent to that `#channel`."""
+        name = channel_name(channel)
+        return self._narrow(lambda event, _: event.channel == name, f".in_channel({name!r})")
+
+    def sent_by(self, sender: "str | Caller | Named") -> Self:
+        """Only from the sender with that name, or from any agent of that kind."""
+        return self._by("sender", sender, "sent_by")
+
+    def sent_to(self, agent: "str | Named") -> Self:
+        """Only those sent straight to the agent with that name."""
+        name = name_of_one(agent, "sent_to")
+        return self._narrow(lambda event, _: event.to == name, f".sent_to({name!r})")
+
+    def mentions(self, agent: "str | Named") -> Self:
+        """Only messages that mention the whole name: `@engineer` is no mention of `eng`."""
+        name = name_of_one(agent, "mentions").removeprefix("@")
+        return self._narrow(lambda event, _: name in event.mentions, f".mentions({name!r})")
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+def name_of(who: str | Named) -> str:
+    return check_name(who if isinstance(who, str) else getattr(who, "name", who), "a name")  # type: ignore[arg-type]
+
+
+def name_of_one(who: str | Named, what: str) -> str:
+    """A kind has a `name` too, which would quietly match none of its agents."""
+    if hasattr(who, "_every_of_kind"):
+        raise TypeError(f"{what} takes one agent, by its name or its handle, and {who!r} is a whole kind")
+    return name_of(who)
+
+
+@overload
+def messages(type: JsonSchema | None = None) -> MessagePredicate[MessageCreated[Any]]: ...
+@overload
+def messages(type: "TypeForm[T]") -> MessagePredicate[MessageCreated[T]]: ...
+def messages(type: Any = None) -> MessagePredicate[MessageCreated[Any]]:
+    """All `message.created` events, or those whose data is of `type`."""
+    schemas: Mapping[str, Schema[Any]] = {} if type is None else {"data": Schema.of(type)}
+    leaf = Leaf(Clause("message.created"), schemas, (admits(type),), unchecked=True)
+    return MessagePredicate(leaf, "messages()")
+
+
+def as_predicate(selector: Predicate[Any] | str) -> Predicate[Any]:
+    """A predicate as it is, or the one that a string such as `"action.completed"`, `"agent.*"` or `"*"` stands for."""
+    if isinstance(selector, Predicate):
+        return selector
+    if not isinstance(selector, str):
+        raise TypeError(f"expected a predicate such as action.completed(), or a string, got {selector!r}")
+    _check_selector(check_name(selector, "a selector"))
+    return Predicate(Leaf(Clause(selector)), repr(selector))
+
+
+def _check_selector(selector: str) -> None:
+    if selector != "*" and "*" in selector.removesuffix(".*"):
+        raise ValueError(f"a selector may hold '*' only alone or as its last part, as in 'agent.*', got {selector!r}")
+    family = selector.partition(".")[0]
+    if family not in FAMILIES:
+        return
+    named = {name for name in EVENT_TYPES if selector in (name, f"{name.partition('.')[0]}.*")}
+    if not named:
+        close = get_close_matches(selector, [*EVENT_TYPES, f"{family}.*"], 1, 0)[0]
+        raise ValueError(f"there is no event {selector!r}. Did you mean {close!r}?")
+    if named <= LOG_ONLY:
+        raise ValueError(f"{selector!r} is in agents' logs only, and reaches no listener: read it with agent.events()")

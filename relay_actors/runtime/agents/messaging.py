@@ -1,0 +1,115 @@
+"""An agent's messages and questions."""
+
+import asyncio
+from typing import Any
+
+from ...client import requests
+from ...client.handles.agent import REQUEST_MARK
+from ...client.scope import Scope
+from ...model.durations import Duration, optional_milliseconds
+from ...model.errors import InvalidInput
+from ...model.events.entries import Fields, message_in
+from ...model.events.message_types import admits
+from ...model.payloads import Schema
+from ...model.results import Message, Wait
+from ...model.settings import JSON, read_payload, write_payload
+from ...store import keys
+from .recorded import run_effect
+from .replay.journal import Journal
+from .replay.operation import TIMED_OUT
+
+
+async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Message[Any]:
+    schema, tagged = (JSON if wanted is None else Schema.of(wanted)), admits(wanted)
+    timeout_ms = optional_milliseconds(timeout, "timeout")
+
+    def accepts(message: Fields) -> bool:
+        if not tagged(message):
+            return False
+        try:
+            schema.decode(message["data"])
+        except Exception:  # Whatever a validator raises, the message is not of this type.
+            return False
+        return True
+
+    # Matched by its count: the type may be widened or renamed, so long as the recorded message still fits it.
+    operation = journal.operation("receive", "", None, "rest")
+    operation.wait = Wait("message", getattr(wanted, "__name__", "any" if wanted is None else str(wanted)[:80]))
+    operation.accepts, operation.timeout_ms = accepts, timeout_ms
+    if timeout_ms is not None:
+        operation.begin = lambda: journal.log_start(operation)
+    try:
+        outcome = await journal.issue(operation)
+    except asyncio.CancelledError:
+        if operation.step:  # It runs in real time, so a message may have been on its way to it.
+            journal.abandon(operation)
+            journal.inbox.give_back(operation.step, lambda receive, _: receive is operation)
+        raise
+    if outcome.get("code") == TIMED_OUT:
+        raise TimeoutError("no message came in time")
+    if operation.recorded and not accepts(outcome):
+        journal.block(
+            f"The log has the message {outcome['data'][:200]}, but the code now receives {operation.wait.subject}."
+        )
+        await journal.stop()
+    return message_in(outcome, schema.decode(outcome["data"]))
+
+
+def unreceive(journal: Journal, losers: list[asyncio.Future[Any]]) -> None:
+    """A step runs in real time, so a `receive` there can get its message in the moment that it loses a race."""
+    if step := journal.current_step():
+        values = [loser.result() for loser in losers if loser.done() and not (loser.cancelled() or loser.exception())]
+        ids = {value.id for value in values if isinstance(value, Message)}
+        journal.inbox.give_back(step, lambda _, message: message["message_id"] in ids)
+
+
+async def send(journal: Journal, scope: Scope, to: requests.Recipient, data: object, **options: Any) -> str:
+    command = requests.send_command(journal.tenure.site.settings, scope, to, data, **options)
+    await run_effect(journal, command, command.to, [data])
+    return command.message_id
+
+
+async def reply(journal: Journal, scope: Scope, message: Message[Any], data: object) -> None:
+    """A requester reads the reply in the log. Otherwise it is also sent, to the channel or the agent it came from."""
+    if not isinstance(message, Message):
+        raise TypeError(f"reply takes the Message that receive gave, got {message!r}")
+    tenure = journal.tenure
+    command = requests.send_command(
+        tenure.site.settings, scope, message.channel or message.sender, data, thread=message
+    )
+    operation = journal.operation("reply", "", [message.id, data], "instant")
+    command.message_id, command.remember = keys.derived_id(journal.lineage, operation.key), None
+
+    def with_the_record() -> None:
+        if message.channel or (message.sender.type == "agent" and not message.id.endswith(REQUEST_MARK)):
+            tenure.emit(command)
+
+    sender = {"sender": tenure.name, "sender_type": "agent", "sender_kind": tenure.kind}
+    entry = {"type": "message.replied", "message_id": message.id, **sender, "data": command.data}
+    await journal.record(operation, entry, along=with_the_record)
+
+
+async def ask(journal: Journal, question: str, wanted: Any, details: object, timeout: Duration | None) -> Any:
+    tenure, settings = journal.tenure, journal.tenure.site.settings
+    if not isinstance(question, str) or not question.strip():
+        raise ValueError(f"a question must be text, got {question!r}")
+    write_payload(settings, JSON, question, "the question")
+    schema = Schema.of(wanted)
+    asked = {"question": question, "schema": write_payload(settings, JSON, schema.portable(), "the answer's type")}
+    if details is not None:
+        asked["details"] = write_payload(settings, JSON, details, "the question's details")
+    timeout_ms = optional_milliseconds(timeout, "timeout")
+    operation = journal.operation("ask", "", question, "rest")
+    operation.wait, operation.timeout_ms = Wait("question", question[:200]), timeout_ms
+    id = keys.derived_id(journal.generation, operation.key, near=tenure.name)
+
+    def begin() -> None:
+        tenure.append(operation.mark({"type": "question.asked", "question_id": id, **asked}), public=True)
+        expiry = {} if timeout_ms is None else {"timeout": timeout_ms}
+        tenure.draft.questions.append({"id": id, "op": operation.key, **asked, **expiry})
+
+    operation.begin, operation.undo = begin, lambda: tenure.draft.closed.append(id)
+    outcome = await journal.issue(operation)
+    if outcome.get("code") == TIMED_OUT:
+        raise TimeoutError(f"nobody answered {question!r} in time")
+    return read_payload(schema, outcome["value"], f"the answer to {question!r}", InvalidInput)

@@ -1,0 +1,205 @@
+"""Effects on other agents and calls, and the handles that an agent holds: every method goes through its log."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from contextvars import copy_context
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from ...client.handles.agent import REQUEST_MARK
+from ...client.handles.invocation import DirectCall, queue_of
+from ...client.handles.ports import DirectAgent
+from ...client.requests import stamp
+from ...client.scope import Scope
+from ...model.errors import NotFound, Unavailable
+from ...model.events.entries import Entry, Fields
+from ...model.failures import Outcome, error_from, refusal
+from ...model.instruments import installed
+from ...model.results import Wait
+from ...store import keys
+from ...store.commands.agents import Unwatch, Watch
+from ...store.commands.base import Effect, Reply
+from ...store.commands.calls import Cancel, Invoke
+from ...store.commands.messaging import Send
+from ...store.logs import Identity, read_head, read_log, weave
+from ...store.store import FOREVER
+from .replay.journal import Journal
+from .replay.operation import TIMED_OUT, Operation
+from .steps import perform
+
+
+def issue_effect(
+    journal: Journal, operation: Operation, effect: Effect, child: str | None = None
+) -> asyncio.Future[Fields]:
+    """The effect is committed together with the record that it began, so it happens once.
+
+    `child` is the agent that it starts, if this one's exit is to release that.
+    """
+    # Instruments hear of it only if it begins, which a replayed one does not, but in the context that made it.
+    context = copy_context() if installed else None
+
+    def begin() -> None:
+        if context is not None:
+            context.run(stamp, effect)
+        journal.log_start(operation)
+        journal.tenure.emit(effect)
+        if child:
+            journal.tenure.draft.children.append(child)
+
+    operation.begin = begin
+    return journal.issue(operation)
+
+
+def value_of(outcome: Outcome) -> Any:
+    if "value" not in outcome:
+        raise error_from(outcome)
+    return msgspec.json.decode(outcome["value"])
+
+
+async def run_effect(journal: Journal, effect: Effect, name: str, arguments: object) -> Reply:
+    """Commit an effect, and wait for the reply that a client would have had."""
+    operation = journal.operation(effect.tag, name, arguments, "receipt")
+    effect.reply_to = journal.address(operation)
+    if isinstance(effect, Send) and effect.digest is None:
+        mark = REQUEST_MARK if effect.message_id.endswith(REQUEST_MARK) else ""
+        effect.message_id, effect.remember = keys.derived_id(journal.lineage, operation.key) + mark, None
+    reply: Reply = value_of(await issue_effect(journal, operation, effect))
+    return reply
+
+
+def _milliseconds(timeout: float | None) -> int | None:
+    return None if timeout is None else round(timeout * 1000)
+
+
+class RecordedCall:
+    """`filed` gets the call's outcome whether or not the agent waits for it. A step waits directly."""
+
+    def __init__(self, journal: Journal, scope: Scope, command: Invoke, filed: Operation) -> None:
+        self._journal, self._command, self._filed = journal, command, filed
+        self._direct = DirectCall(journal.tenure.site.store, scope, command.call, queue_of(command))
+        self._waiting = 0
+
+    async def outcome(self, timeout: float | None) -> Outcome:
+        journal, filed = self._journal, self._filed
+        if journal.current_step():
+            return await self._direct.outcome(timeout)
+        if not filed.future.done():
+            timer = None
+            if timeout is not None:
+                operation = journal.operation("timeout", filed.name, filed.key, "rest")
+                operation.timeout_ms, operation.begin = _milliseconds(timeout), lambda: journal.log_start(operation)
+                timer = journal.issue(operation)
+            self._waiting += 1
+            journal.pending.set_role(filed, "work")
+            try:
+                await asyncio.wait([filed.future, *([timer] if timer else [])], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                self._waiting -= 1
+                if not self._waiting:
+                    journal.pending.set_role(filed, "filed")
+                if timer:
+                    timer.cancel()
+        if not filed.future.done():
+            raise TimeoutError(f"the call {self._command.call} did not end within {timeout:g} s; it goes on")
+        return filed.future.result()
+
+    async def cancel(self) -> bool:
+        call = self._command
+        cancel = Cancel(call=call.call, action=call.action, actor=call.actor, kind=call.kind)
+        try:
+            return bool((await run_effect(self._journal, cancel, call.action, self._filed.key))[1])
+        except NotFound:
+            return False  # It ended so long ago that its record has expired.
+
+
+class RecordedAgent:
+    """`ending` gets a child's results and exit when it exits, so they outlive its log. A step waits directly."""
+
+    def __init__(self, journal: Journal, scope: Scope, who: Identity, ending: Operation | None) -> None:
+        self._journal, self._who, self._ending = journal, who, ending
+        self._store = journal.tenure.site.store
+        self._direct = DirectAgent(self._store, scope, who)
+
+    async def milestone(self, what: str, timeout: float | None, after: str | None = None) -> Fields | None:
+        journal, who = self._journal, self._who
+        if journal.current_step():
+            return await self._direct.milestone(what, timeout)
+        if known := self._from_ending(what):
+            return known
+        operation = journal.operation("wait", who.name, what, "work")
+        operation.wait, operation.timeout_ms = Wait("agent", who.name), _milliseconds(timeout)
+        address = journal.address(operation)
+        operation.undo = lambda: journal.tenure.emit(Unwatch(agent=who.name, what=what, waiter=address))
+        watch = Watch(agent=who.name, generation=who.generation, what=what, waiter=address, after=after)
+        outcome = await issue_effect(journal, operation, watch)
+        if outcome.get("code") == TIMED_OUT:
+            return None
+        return self._from_ending(what) or value_of(outcome)
+
+    async def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]:
+        if self._journal.current_step():
+            async for page in self._direct.pages(after, follow, children):
+                yield page
+            return
+        read = self._read_tree if children else self._read_log
+        after = after if children else after and after.partition("@")[0]
+        while True:
+            entries, status = await self._recorded("read", [after, children], partial(read, after, follow))
+            if entries:
+                after = entries[-1][3]
+                yield [Entry(*entry) for entry in entries]
+            if status == "end" or (status == "wait" and not follow):
+                return
+            if status == "wait":
+                await self.milestone("log", None, after)
+
+    async def head(self) -> Fields:
+        if self._journal.current_step():
+            return await self._direct.head()
+        head: Fields = await self._recorded("status", [], lambda: read_head(self._store, self._who.name))
+        return head
+
+    async def run(self, command: Effect, description: object) -> Reply:
+        return await run_effect(self._journal, command, self._who.name, description)
+
+    def _from_ending(self, what: str) -> Fields | None:
+        if not self._ending or not self._ending.future.done() or what.startswith(("reply:", "log")):
+            return None
+        ending: dict[str, Fields] = value_of(self._ending.future.result())
+        return ending.get(what) or (ending.get("final") if what == "result" else None) or ending["exit"]
+
+    async def _recorded(self, kind: str, arguments: object, read: Callable[[], Awaitable[Any]]) -> Any:
+        return await recorded_read(self._journal, kind, self._who.name, arguments, read)
+
+    async def _read_log(self, after: str | None, follow: bool) -> Any:
+        entries, status, _ = await read_log(self._store, self._who, after, False, FOREVER)
+        return _stored(entries), status
+
+    async def _read_tree(self, after: str | None, follow: bool) -> Any:
+        async with aclosing(weave(self._store, self._who, after, follow)) as pages:
+            page = await anext(pages, None)
+        return (_stored(page), "more") if page else ([], "end")
+
+
+async def recorded_read(
+    journal: Journal, kind: str, name: str, arguments: object, read: Callable[[], Awaitable[Any]]
+) -> Any:
+    """Read from Redis once, and record the answer, or that there was none."""
+
+    async def work(_owner: object) -> Outcome:
+        while True:
+            try:
+                return {"value": msgspec.json.encode(await read()).decode()}
+            except NotFound as error:
+                return refusal(error)
+            except Unavailable:
+                await asyncio.sleep(1)
+
+    return value_of(await perform(journal, journal.operation(kind, name, arguments, "step"), work))
+
+
+def _stored(entries: list[Entry]) -> list[Any]:
+    return [(entry.position, entry.fields, entry.id, entry.cursor) for entry in entries]

@@ -1,0 +1,347 @@
+"""An agent's operations, from the moment its code makes them to the moment it is given their outcomes.
+
+An outcome is staged in the draft commit, recorded, and only then delivered, one at a time and in log order. A replay
+delivers the same outcomes in the same order, and nothing new begins until it has run out of them.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Literal, NamedTuple, NoReturn
+
+from ....model.errors import InvalidInput, InvalidPayload
+from ....model.events.entries import Fields
+from ....model.instruments import Work, headers_in
+from ....model.payloads import canonical
+from ....model.results import Wait
+from ....store import keys
+from ...ownership import Tenure
+from .history import History, Record
+from .inbox import Inbox
+from .loop import AgentLoop
+from .operation import COMPANION, TIMED_OUT, Operation, Role, Step, phase_of, running_step
+from .pending import Pending
+
+_PER_COMMIT = 128
+_SHOWN_ARGUMENTS = 200
+
+
+class Verdict(NamedTuple):
+    """Why a run ends before its function does, and the fields of the event that will say so."""
+
+    end: Literal["blocked", "continued", "exited"]
+    fields: Fields
+
+
+class Journal:
+    def __init__(self, tenure: Tenure, head: Fields, history: History, kept: dict[str, Record]) -> None:
+        self.tenure, self.history, self.head, self._kept = tenure, history, head, kept
+        self.generation, self.lineage, self._lap = head["generation"], head["lineage"], head.get("lap", "0")
+        self.loop = AgentLoop(tenure.site.store.loop, tenure.stir, self._start_timer)
+        self.inbox, self.pending = Inbox(tenure), Pending()
+        self.verdict: Verdict | None = None
+        self.has_final = "final" in head
+        self.holds_steps_back = False
+        self._live = self._closed = False
+        self._delivered = -1
+        self._counts: dict[str, int] = {}
+        self._new: deque[Operation] = deque()
+        self._inherited: list[tuple[int, Operation, Fields]] = []
+        self._arrived: deque[tuple[Operation, Fields, bool]] = deque()
+        self._staged: list[tuple[Operation, Fields]] = []
+
+    @property
+    def replaying(self) -> bool:
+        """What follows the last outcome has run before too, if the log shows what it went on to."""
+        if self._live or self.verdict:
+            return False
+        return self.history.undelivered > 0 or self._delivered < self.history.settled
+
+    def _work(self) -> Work:
+        """The agent, or the step of it that is asking."""
+        agent, kind, headers = self.tenure.name, self.tenure.kind, headers_in(self.head)
+        work = Work(type="agent", name=kind, id=self.generation, agent=agent, kind=kind, headers=headers)
+        if step := self.current_step():
+            work.type, work.name, work.id, work.attempt = "step", step.name, step.id, step.attempt
+        else:
+            work.replaying = self.replaying
+        return work
+
+    # What the context calls
+
+    def current_step(self) -> Step | None:
+        step = running_step.get()
+        return step if step and step.owner is self else None
+
+    def operation(self, kind: str, name: str, arguments: object, role: Role, *, id: str | None = None) -> Operation:
+        """A new operation, to be completed and then issued. `arguments` of None are not matched."""
+        step = self.current_step()
+        future = self._future(step)
+        text = b"" if arguments is None or id is not None else _canonical(arguments, f"the {kind} {name!r}")
+        if step:
+            key = f"{kind}.{keys.new_id()}"
+        else:
+            matched_by = f"{self._lap}\0{name}\0".encode() + text if id is None else f"{self._lap}\0\0{id}".encode()
+            stem = f"{kind}.{blake2b(matched_by, digest_size=8).hexdigest()}"
+            count = self._counts[stem] = self._counts.get(stem, 0) + 1
+            key = f"{stem}.{count}"
+        return Operation(key, kind, name, text[:_SHOWN_ARGUMENTS].decode(errors="ignore"), role, future, step)
+
+    def companion(self, operation: Operation) -> Operation:
+        """The operation that files how the call or the child that `operation` starts has ended."""
+        future = self._future(operation.step)
+        return Operation(operation.key + COMPANION, "outcome", operation.name, "", "filed", future, operation.step)
+
+    def address(self, operation: Operation) -> str:
+        return f"{self.tenure.name}\t{self.generation}\t{operation.key}"
+
+    def issue(self, operation: Operation) -> asyncio.Future[Fields]:
+        """The future of its outcome. That of a closed context never ends: nothing can be recorded or started."""
+        if self._closed or self.verdict:
+            if operation.step:
+                operation.future.cancel()
+            operation.settle()
+            return operation.future
+        record = self.history.match(operation)
+        if record:
+            operation.recorded, operation.begun, operation.added = True, True, record.added
+            if record.outcome:
+                operation.settle()
+                return operation.future
+
+        self.pending.add(operation)
+        operation.on_done = lambda future: self.abandon(operation) if future.cancelled() else None
+        operation.future.add_done_callback(operation.on_done)
+        if not record and (kept := self._kept.pop(operation.key, None)) and kept.outcome:
+            operation.recorded = True
+            self._inherited.append((kept.position, operation, kept.outcome))
+            return operation.future
+        if operation.accepts:
+            self.inbox.open(operation)
+        if not record:
+            self._new.append(operation)
+        if operation.step:
+            operation.step.operations.add(operation)
+            self.tenure.stir()
+        return operation.future
+
+    def record(
+        self, operation: Operation, entry: Fields, *, public: bool = False, along: Callable[[], None] | None = None
+    ) -> asyncio.Future[Fields]:
+        """Issue an operation whose outcome is `entry`, unless the log has one. `along` adds to the same commit."""
+
+        def begin() -> None:
+            operation.on_record = along
+            self.arrive(operation, operation.mark(entry), public)
+
+        operation.begin = begin
+        return self.issue(operation)
+
+    def arrive(self, operation: Operation, entry: Fields, public: bool = False) -> None:
+        """Hand in the log entry that is the operation's outcome, to be recorded by the next commit."""
+        self._arrived.append((operation, entry, public))
+        self.tenure.stir()
+
+    def log_start(self, operation: Operation) -> None:
+        self.tenure.append(operation.entry("started", {}))
+
+    def abandon(self, operation: Operation) -> None:
+        """Nothing waits for the operation any more."""
+        # The last owner may have recorded the outcome that led here, and gone before it could act on it.
+        is_news = self._live or self._delivered > self.history.settled
+        if operation.kind == "spawn" and operation.begun:
+            self.pending.set_role(operation, "filed")  # The log should still name the child.
+        elif self._close(operation):
+            if operation.begun and is_news and not self._closed:
+                self._take_back(operation)
+            operation.settle()
+
+    def block(self, reason: str) -> None:
+        self.verdict = self.verdict or Verdict("blocked", {"error": reason})
+
+    async def stop(self, verdict: Verdict | None = None) -> NoReturn:
+        """Hold this branch until the run has ended. Like an eviction, that lets no `finally` block record anything."""
+        if step := self.current_step():
+            raise RuntimeError(f"only the agent's own function can end or restart it, not the step {step.name!r}")
+        self.verdict = self.verdict or verdict
+        while True:
+            await self._future(None)
+
+    # What the run calls
+
+    def deliver_next(self) -> bool:
+        """Give the function one outcome. False if there is none."""
+        if not (due := self.history.next_due()):
+            return False
+        if (passed := self.history.passed_by(due)) and not self._added_work_is_pending():
+            self._block_on_dropped(passed, f"went on to {due.operation}")
+            return False
+        self._delivered = due.position
+        if not due.operation.future.done():
+            due.operation.future.set_result(due.outcome)
+        return True
+
+    def begin_new(self, steps: bool) -> None:
+        """End the replay, and begin what the code has asked for. Without `steps`, those are left to the next owner."""
+        self._live = True
+        if not self._new:
+            return
+        batch: list[Operation] = []
+        while self._new and len(batch) < _PER_COMMIT:
+            if (operation := self._new.popleft()) in self.pending:
+                if rival := self.history.rival_of(operation):
+                    self.block(f"The log has {rival}, but the code now makes {operation}.")
+                    return
+                batch.append(operation)
+        for operation in batch:
+            if operation.role == "step" and not steps:
+                self._close(operation)
+                operation.settle()
+                self.holds_steps_back = True
+                continue
+            operation.begun, operation.added = True, self.history.first_strict() is not None
+            if operation.timeout_ms is not None:
+                self.tenure.draft.timers[operation.key] = operation.timeout_ms
+            if operation.begin:
+                operation.begin()
+
+    def stage(self) -> bool:
+        """Put the outcomes that have come in the draft commit. False if there is nothing to record or begin."""
+        if self._inherited:
+            self._stage_inherited()
+            return True
+        if not self.inbox.empty:
+            self._stage_inbox()
+        for _ in range(min(len(self._arrived), _PER_COMMIT)):
+            # The same goes for a step that has borrowed messages, which its record consumes.
+            if self._staged and self._arrived[0][0].kind == "step" and self._arrived[0][0].on_record:
+                break
+            self._stage(*self._arrived.popleft())
+        return bool(self._staged or self._arrived or self._new)
+
+    def committed(self) -> None:
+        """Steps get their outcomes now. The function gets its own from `deliver_next`."""
+        for operation, outcome in self._staged:
+            if operation.step and not operation.future.done():
+                operation.future.set_result(outcome)
+        self._staged.clear()
+
+    def check_nothing_dropped(self, instead: str, ending: bool = False) -> None:
+        dropped = self.history.first_strict()
+        if dropped and (ending or not self._added_work_is_pending()):
+            if self.verdict and self.verdict.end != "blocked":
+                self.verdict = None
+            self._block_on_dropped(dropped, instead)
+
+    def has_outcomes_only(self) -> bool:
+        """Whether the next commit records outcomes, and leaves nothing running or half handed in."""
+        return bool(self._staged) and not self.pending.steps
+
+    def abandon_all(self) -> None:
+        """Take back every timer, question and watch, since no later replay will wait for them."""
+        self._live = True
+        for operation in list(self.pending):
+            self.abandon(operation)
+
+    def close(self) -> None:
+        """Stop the steps and unwind the function, whose `finally` blocks can now record and start nothing."""
+        self._closed = True
+        for operation in list(self.pending.steps):
+            if operation.undo:
+                operation.undo()
+        self.loop.close()
+        for operation in list(self.pending):
+            self._close(operation)
+            operation.settle()
+
+    def _future(self, step: Step | None) -> asyncio.Future[Fields]:
+        if step is None and asyncio._get_running_loop() is not self.loop:
+            raise RuntimeError("an agent's context and handles work only in that agent's function and in its steps")
+        if step and step.ended:
+            raise RuntimeError(f"the step {step.name!r} has ended, so what it left running cannot use the context")
+        return (self.tenure.site.store.loop if step else self.loop).create_future()
+
+    def _start_timer(self, delay: float) -> asyncio.Future[Fields]:
+        operation = self.operation("timer", "", None, "rest")
+        operation.timeout_ms, operation.wait = round(min(delay, 1e10) * 1000), Wait("timer", f"{delay:g} s")
+        operation.begin = lambda: self.log_start(operation)
+        return self.issue(operation)
+
+    def _close(self, operation: Operation) -> bool:
+        if operation not in self.pending:
+            return False
+        self.pending.remove(operation)
+        self.inbox.close(operation)
+        if operation.step:
+            operation.step.operations.discard(operation)
+        return True
+
+    def _take_back(self, operation: Operation) -> None:
+        if operation.timeout_ms is not None:
+            self.tenure.draft.stopped.append(operation.key)
+        if operation.undo:
+            operation.undo()
+        self.tenure.stir()
+
+    def _stage_inherited(self) -> None:
+        """In their old order and ahead of anything new, so that a race has the winner that it had before."""
+        self._inherited.sort(key=lambda inherited: inherited[0])
+        for _, operation, entry in self._inherited[:_PER_COMMIT]:
+            self._stage(operation, entry)
+        del self._inherited[:_PER_COMMIT]
+
+    def _stage_inbox(self) -> None:
+        for fields in self.inbox.take_outcomes():
+            self._stage_from_inbox(fields)
+        # A message is taken only by a `receive` that nothing ahead of it can still cancel.
+        if not self._staged and (taken := self.inbox.take_message()):
+            receive, message = taken
+            self._stage(receive, receive.mark({"type": "message.received", **message}))
+
+    def _stage_from_inbox(self, fields: Fields) -> None:
+        key = fields.pop("op")
+        if fields.pop("generation") != self.generation:
+            return
+        if operation := self.pending.get(key):
+            if fields.get("code") == TIMED_OUT and operation.undo:
+                operation.undo()
+            self._stage(operation, operation.entry(phase_of(operation.kind, fields), fields))
+        elif entry := self.history.file(key, fields):
+            self.tenure.append(entry)
+
+    def _stage(self, operation: Operation, entry: Fields, public: bool = False) -> None:
+        if not self._close(operation):
+            return
+        draft = self.tenure.draft
+        if operation.timeout_ms is not None and entry.get("code") != TIMED_OUT:
+            draft.stopped.append(operation.key)
+        if entry["type"] == "message.replied":
+            draft.replies.append(entry["message_id"])
+        draft.advanced |= operation.kind == "step"
+        if operation.on_record:
+            operation.on_record()
+        operation.settle()
+        self.tenure.append(entry, public)
+        self._staged.append((operation, entry))
+        if not operation.step:
+            self.history.add(operation, entry)
+
+    def _added_work_is_pending(self) -> bool:
+        """Whether the code is held up by something that a deploy put in, and may yet reach what it has not."""
+        working = self.pending.with_role("instant", "step", "receipt", "work")
+        return any(each.added or not each.recorded for each in working)
+
+    def _block_on_dropped(self, record: Record, instead: str) -> None:
+        self.block(f"The log has {record}, but the code {instead} without it.")
+
+
+def _canonical(arguments: object, subject: str) -> bytes:
+    try:
+        return canonical(arguments)
+    except InvalidPayload as error:
+        raise InvalidInput(
+            f"the arguments of {subject} must be payloads: {error}. "
+            "Reach a pool or a client through a closure or a bound method.",
+            error.issues,
+        ) from None

@@ -1,0 +1,1 @@
+"""How much may run at once: this worker's slots, and the fleet's limits."""

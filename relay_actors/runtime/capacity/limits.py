@@ -1,0 +1,259 @@
+"""This worker's side of the fleet-wide limits."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from typing import ClassVar, NamedTuple, TypeVar
+
+from ...model.durations import backoff
+from ...model.limits import Limit, parse_rate
+from ...store import keys
+from ...store.commands.limits import OnLimit, Permits, Starts
+from ...store.store import FOREVER, Store
+from ..worker.lease import LeaseLost
+
+# Nothing announces that a dead worker's permits are free again.
+_LOOK_AGAIN = 1.0
+_FIRST_PATIENCE = 0.05
+
+
+class Grant(NamedTuple):
+    gate: "Gate"
+    permits: int
+    tag: str = ""
+
+
+class Gate(ABC):
+    """One cap of a limit. Local takers queue here in order, so Redis hears from only the first."""
+
+    prefix: ClassVar[str]
+
+    def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
+        self._store, self._worker, self._name, self._spawn = store, worker, name, spawn
+        self.capacity = 0
+        self.companies: defaultdict[tuple[Gate, ...], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._turn = asyncio.Lock()
+        self._freed = asyncio.Event()
+        self._returning = self._leaving = False
+
+    def hear(self, _: str | None) -> None:
+        self._freed.set()
+
+    async def take(self, wanted: int, patience: float | None = None) -> Grant:
+        """Up to `wanted` permits; none only if `patience` ran out."""
+        if patience == 0:
+            return (await self._ask(wanted, in_line=False))[0]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience), self._turn:
+                return await self._wait_in_line(wanted)
+        return Grant(self, 0)
+
+    @abstractmethod
+    def give(self, count: int) -> None:
+        """The work that had these permits has ended."""
+
+    @abstractmethod
+    def give_unused(self, grant: Grant, kept: int) -> None:
+        """No work was started on the permits of `grant` after the first `kept`."""
+
+    @abstractmethod
+    async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, int]:
+        """What Redis grants now, and after how many ms to ask again, or 0. It also carries what is being given back."""
+
+    async def _wait_in_line(self, wanted: int) -> Grant:
+        try:
+            while True:
+                self._freed.clear()
+                grant, wait_ms = await self._ask(wanted, in_line=True)
+                if grant.permits:
+                    return grant
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LOOK_AGAIN), self._store.endpoint.clock.timeout(wait_ms / 1000 or None):
+                        await self._freed.wait()
+        except asyncio.CancelledError:
+            self._leaving = True
+            self._send_soon()
+            raise
+
+    def _send_soon(self) -> None:
+        if not self._returning:
+            self._returning = True
+            self._spawn(self._ask(0, in_line=False))
+
+    async def _send(self, command: OnLimit) -> tuple[int, int]:
+        command.leaving, self._leaving, self._returning = self._leaving, False, False
+        reply = await self._store.submit(command, FOREVER)
+        if reply[0] != "ok":
+            raise LeaseLost
+        return reply[1], reply[2]
+
+
+class ConcurrencyGate(Gate):
+    prefix = Permits.prefix
+
+    def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
+        super().__init__(store, worker, name, spawn)
+        self._held = 0
+        self._talking = asyncio.Lock()
+
+    def give(self, count: int) -> None:
+        self._held -= count
+        self._send_soon()
+
+    def give_unused(self, grant: Grant, kept: int) -> None:
+        self.give(grant.permits - kept)
+
+    async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, int]:
+        # Each command states the whole count, so it must know what the one before it was granted.
+        async with self._talking:
+            command = Permits(
+                limit=self._name,
+                worker=self._worker,
+                capacity=self.capacity,
+                wanted=wanted,
+                in_line=in_line,
+                held=self._held,
+                freed=self._returning,
+            )
+            try:
+                granted, wait_ms = await self._send(command)
+            except asyncio.CancelledError:
+                if wanted:
+                    self.give(0)  # Redis may have granted what nobody now takes.
+                raise
+            self._held += granted
+            return Grant(self, granted), wait_ms
+
+
+class RateGate(Gate):
+    prefix = Starts.prefix
+
+    def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
+        super().__init__(store, worker, name, spawn)
+        self.window_ms = 0
+        self._unused: list[str] = []
+
+    def give(self, count: int) -> None:
+        """A start counts until it leaves the window."""
+
+    def give_unused(self, grant: Grant, kept: int) -> None:
+        self._unused += [f"{grant.tag}:{number + 1}" for number in range(kept, grant.permits)]
+        self._send_soon()
+
+    async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, int]:
+        tag, unused, self._unused = keys.new_id()[:12], self._unused, []
+        command = Starts(
+            limit=self._name,
+            worker=self._worker,
+            capacity=self.capacity,
+            wanted=wanted,
+            in_line=in_line,
+            window=self.window_ms,
+            tag=tag,
+            unused=unused,
+        )
+        try:
+            granted, wait_ms = await self._send(command)
+        except asyncio.CancelledError:
+            if wanted:
+                # The command may not have been sent; or Redis may have granted what nobody now takes.
+                self._unused += unused
+                self.give_unused(Grant(self, wanted, tag), 0)
+            raise
+        return Grant(self, granted, tag), wait_ms
+
+
+G = TypeVar("G", bound=Gate)
+
+
+class Gates:
+    def __init__(self, store: Store, worker: str, spawn: Callable[..., object], cleanup: ExitStack) -> None:
+        self._store, self._worker, self._spawn, self._cleanup = store, worker, spawn, cleanup
+        self._limits: dict[str, Limit] = {}
+        self._gates: dict[str, Gate] = {}
+
+    def of(self, limits: Sequence[Limit]) -> tuple[Gate, ...]:
+        """In the order to take them. Rates come last, so that a start is counted when it is made."""
+        caps: list[Gate] = []
+        rates: list[Gate] = []
+        for limit in dict.fromkeys(limits):
+            if (first := self._limits.setdefault(limit.name, limit)) != limit:
+                raise ValueError(f"the limit {limit.name!r} is defined twice, differently: {first} and {limit}")
+            if limit.concurrency:
+                caps.append(cap := self._gate(ConcurrencyGate, limit.name))
+                cap.capacity = limit.concurrency
+            if limit.rate:
+                rates.append(rate := self._gate(RateGate, limit.name))
+                rate.capacity, window = parse_rate(limit.rate)
+                rate.window_ms = max(1, round(window * 1000))
+        return (*caps, *rates)
+
+    def forget(self, name: str) -> None:
+        """Let the limit of an unregistered action be defined afresh."""
+        self._limits.pop(name, None)
+
+    def _gate(self, cls: type[G], name: str) -> G:
+        channel = f"{cls.prefix}:{name}"
+        gate = self._gates.get(channel)
+        if not isinstance(gate, cls):
+            gate = self._gates[channel] = cls(self._store, self._worker, name, self._spawn)
+            self._cleanup.enter_context(self._store.signals.hearing(channel, gate.hear))
+        return gate
+
+
+def without_rates(gates: Sequence[Gate]) -> tuple[Gate, ...]:
+    """The gates of work that only resumes."""
+    return tuple(gate for gate in gates if not isinstance(gate, RateGate))
+
+
+async def take_all(gates: Sequence[Gate], wanted: int, starting: bool = True) -> tuple[int, list[Grant]]:
+    """The same number of permits, at least one, from every gate.
+
+    It waits at one gate with nothing in hand, so that it holds up no user of the others. If they are all busy in turn,
+    it keeps what it has for longer each time, or work that needs just one of them would starve it.
+    """
+    gates = tuple(gates) if starting else without_rates(gates)
+    if not gates:
+        return wanted, []
+    # Two takers of the same gates would each keep a turn that the other needs.
+    async with gates[0].companies[gates]:
+        busy, setbacks = gates[0], 0
+        while True:
+            patience = backoff(_FIRST_PATIENCE, setbacks, longest=FOREVER) if setbacks else 0
+            grants = await _take_rest(gates, [await busy.take(wanted)], wanted, patience)
+            if grants[-1].permits:
+                return grants[-1].permits, grants
+            busy, setbacks = grants[-1].gate, setbacks + 1
+
+
+async def try_all(gates: Sequence[Gate], wanted: int) -> tuple[int, list[Grant]]:
+    """As `take_all`, but none if it would have to wait."""
+    grants = await _take_rest(gates, [], wanted, 0)
+    return grants[-1].permits if grants else wanted, grants
+
+
+async def _take_rest(gates: Sequence[Gate], grants: list[Grant], wanted: int, patience: float) -> list[Grant]:
+    """Equal grants from all the gates; or empty ones, of which the last is that of the gate that refused."""
+    try:
+        for place, gate in enumerate(gates):
+            held = [grant.gate for grant in grants]
+            if gate not in held:
+                # Waiting out of order could deadlock, and waiting with a start in hand would count it too early.
+                may_wait = all(each in gates[:place] and not isinstance(each, RateGate) for each in held)
+                grants.append(await gate.take(grants[-1].permits if grants else wanted, patience if may_wait else 0))
+                if not grants[-1].permits:
+                    break
+    except BaseException:
+        keep_only(grants, 0)
+        raise
+    return keep_only(grants, grants[-1].permits) if grants else grants
+
+
+def keep_only(grants: list[Grant], count: int) -> list[Grant]:
+    """Give back, as never used, all but `count` permits of each grant."""
+    for grant in grants:
+        if grant.permits > count:
+            grant.gate.give_unused(grant, count)
+    return [grant._replace(permits=count) for grant in grants]

@@ -1,0 +1,1 @@
+"""Running users' functions: their contexts, timeouts, retries and instruments."""

@@ -1,0 +1,92 @@
+"""What action and listener handlers get."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
+
+from ...client.relay import Relay
+from ...model.errors import InvalidOutput
+from ...model.events.entries import Entry, Fields, caller_in
+from ...model.instruments import Work, headers_in
+from ...model.results import Caller
+from ...model.settings import JSON, write_payload
+from ..worker.state import Site
+
+Deps = TypeVar("Deps", covariant=True, default=Any)
+
+
+class _HandlerContext(ABC, Generic[Deps]):
+    __slots__ = ("_deps", "_relay", "_site")
+
+    _site: Site
+    _deps: Deps
+    _relay: Relay | None
+
+    @property
+    def deps(self) -> Deps:
+        return self._deps
+
+    @property
+    def relay(self) -> Relay:
+        """The worker's connection, with this handler as the caller."""
+        if self._relay is None:
+            self._relay = self._new_relay()
+        return self._relay
+
+    @abstractmethod
+    def _new_relay(self) -> Relay: ...
+
+
+class ActionContext(_HandlerContext[Deps]):
+    """`id` is the same in every attempt at a call: use it as the idempotency key for outside effects."""
+
+    __slots__ = ("_action", "_call", "_report", "attempt", "id")
+
+    def __init__(
+        self, site: Site, action: str, call: Fields, deps: Any, report: Callable[[str], Awaitable[None]]
+    ) -> None:
+        self._site, self._action, self._call, self._deps, self._report = site, action, call, deps, report
+        self._relay = None
+        self.id = call["call"]
+        self.attempt = int(call.get("attempt", 1))
+
+    @property
+    def caller(self) -> Caller:
+        return caller_in(self._call, "caller")
+
+    async def progress(self, value: object) -> None:
+        """Publish an `action.progress` event."""
+        await self._report(write_payload(self._site.settings, JSON, value, f"{self._action}: progress", InvalidOutput))
+
+    def _work(self) -> Work:
+        return Work(type="action", name=self._action, id=self.id, attempt=self.attempt, headers=headers_in(self._call))
+
+    def _new_relay(self) -> Relay:
+        return self._site.relay_for(*self._acting_as())
+
+    def _acting_as(self) -> tuple[Caller, tuple[str, ...]]:
+        return Caller(self._action, "action"), self._chain()
+
+    def _chain(self) -> tuple[str, ...]:
+        return tuple(self._call["chain"].split("\n")) if "chain" in self._call else ()
+
+
+class ListenerContext(_HandlerContext[Deps]):
+    """What `relay` invokes, spawns or sends is keyed by the group and the event, so a redelivery doubles nothing."""
+
+    __slots__ = ("_event", "attempt", "group")
+
+    def __init__(self, site: Site, group: str, event: Entry, attempt: int, deps: Any) -> None:
+        self._site, self._event, self._deps = site, event, deps
+        self._relay = None
+        self.group = group
+        self.attempt = attempt
+
+    def _new_relay(self) -> Relay:
+        return self._site.relay_for(Caller(self.group, "listener"), occasion=f"{self.group}\0{self._event.id}")
+
+    def _work(self) -> Work:
+        headers = headers_in(self._event.fields)
+        return Work(type="listener", name=self.group, id=self._event.id, attempt=self.attempt, headers=headers)

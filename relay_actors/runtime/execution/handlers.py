@@ -1,0 +1,130 @@
+"""Calling users' functions: coroutines, async generators and plain functions, with a timeout."""
+
+import asyncio
+import contextvars
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Executor
+from contextlib import aclosing, suppress
+from copy import deepcopy
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+from ...model.app.signatures import Style
+from ...model.errors import RelayError
+from ...model.failures import Outcome, failure
+from ...store.clock import Clock
+
+T = TypeVar("T")
+Progress = Callable[[Any], Awaitable[None]]
+
+LOOP_ENDINGS = (KeyboardInterrupt, SystemExit, GeneratorExit)
+"""What reaches the top of a task only as its loop ends, when nothing can be recorded."""
+
+
+class Failed(Exception):
+    """Users' code raised, or ran out of time."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+class Owner(Protocol):
+    """Knows whether the engine has cancelled the task that runs users' code.
+
+    The task cannot tell: users' code may cancel it too, and before Python 3.13 a `TaskGroup` that fails leaves its
+    task's `cancelling()` raised.
+    """
+
+    @property
+    def interrupted(self) -> bool: ...
+
+
+async def attempt(
+    clock: Clock, owner: Owner, start: Callable[[], Awaitable[Any]], timeout: float | None, code: str, what: str
+) -> Any:
+    """The value of what `start` begins. Whatever that raises becomes `Failed`, unless the owner has interrupted it."""
+    task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
+    limit: asyncio.Timeout | None = None
+    try:
+        if timeout is None:
+            value = await clock.attend(start(), what)
+        else:
+            async with clock.timeout(timeout) as limit:
+                value = await clock.attend(start(), what)
+        if task.cancelling():
+            await asyncio.sleep(0)  # A cancellation that it asked for and never met must not hit the engine.
+        return value
+    except BaseException as error:  # Even a `SystemExit`, which would stop the whole loop if it ended a task.
+        if isinstance(error, KeyboardInterrupt) or _is_closing(error):
+            raise
+        if task.cancelling() and not owner.interrupted:
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(0)
+        if owner.interrupted:
+            raise asyncio.CancelledError from error
+        if limit and limit.expired():
+            raise Failed({"code": "timeout", "error": f"{what} did not finish within {timeout:g} s"}) from None
+        raise Failed(failure(code, error)) from error
+
+
+def _is_closing(error: BaseException) -> bool:
+    """Whether the coroutine that caught it is being destroyed: then it was raised there, and not further down."""
+    return isinstance(error, GeneratorExit) and not (error.__traceback__ and error.__traceback__.tb_next)
+
+
+class Apart:
+    """For a task that runs one handler after another: each gets a task, so that it leaves nothing to the next."""
+
+    def __init__(self) -> None:
+        self._task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
+
+    @property
+    def interrupted(self) -> bool:
+        return self._task.cancelling() > 0
+
+    def run(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        return self._task.get_loop().create_task(work, name=self._task.get_name())
+
+
+def starter(
+    fn: Callable[[], Any], style: Style, threads: Executor, progress: Progress | None
+) -> Callable[[], Awaitable[Any]]:
+    if style == "coroutine":
+        return fn
+    return partial(_in_thread, threads, fn, progress) if style == "thread" else partial(_last_value, fn, progress)
+
+
+async def _in_thread(threads: Executor, fn: Callable[[], Any], progress: Progress | None) -> Any:
+    value = await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, _guarded, fn)
+    # A lambda or a wrapper that returns a coroutine or a generator looks like a plain function.
+    if inspect.isasyncgen(value):
+        return await _last_value(lambda: value, progress)
+    return await value if inspect.isawaitable(value) else value
+
+
+def _guarded(fn: Callable[[], Any]) -> Any:
+    try:
+        return fn()
+    except (StopIteration, GeneratorExit) as error:  # A future cannot carry these to whoever awaits it.
+        raise RuntimeError(f"the function raised {type(error).__name__}") from error
+
+
+async def _last_value(fn: Callable[[], Any], progress: Progress | None) -> Any:
+    """A value is known to be progress only when the next one comes, or a failure."""
+    held: list[Any] = []
+
+    async def report() -> None:
+        if held and progress:
+            await progress(held.pop())
+
+    async with aclosing(fn()) as values:
+        try:
+            async for value in values:
+                await report()
+                held[:] = [deepcopy(value)]  # The generator may change it before its next yield.
+        except Exception:
+            with suppress(RelayError):
+                await report()
+            raise
+    return held[0] if held else None

@@ -1,0 +1,1 @@
+"""Durable listeners: consumer groups on the feed."""

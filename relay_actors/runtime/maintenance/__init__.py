@@ -1,0 +1,1 @@
+"""Background work that all workers share: expired leases, the outbox, timers and retention."""

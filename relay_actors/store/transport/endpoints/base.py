@@ -1,0 +1,46 @@
+"""What every kind of URL gives."""
+
+from redis.asyncio.connection import AbstractConnection
+
+from ...clock import Clock
+from .connections import Options, connect
+
+
+class Endpoint:
+    """One server. `label` is its URL without credentials, the only form that goes in logs and errors.
+
+    A worker's lease thread shares it with the main loop, so it holds nothing that belongs to a loop.
+    """
+
+    def __init__(self, label: str, options: Options) -> None:
+        self.label = label
+        self.clock = Clock()
+        self.moves = 0
+        """Rises when connections that still work may no longer be to the primary."""
+        self._options = options
+
+    @property
+    def start_up(self) -> float:
+        """Seconds that a first connection may take beyond `connect_timeout`."""
+        return 0
+
+    @property
+    def default_shards(self) -> int:
+        return 1
+
+    @property
+    def exists(self) -> bool:
+        """False if to dial it would be to create it."""
+        return True
+
+    def address_of(self, slot: int) -> str:
+        return self.label
+
+    def a_slot_of_each_primary(self) -> list[int]:
+        return [0]
+
+    async def dial(self, slot: int) -> AbstractConnection:
+        return await connect(self._options)
+
+    async def count_moves(self) -> None:
+        """Keeps `moves` up to date until it is cancelled. Most servers refuse a command instead, so need nothing."""

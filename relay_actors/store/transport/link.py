@@ -1,0 +1,145 @@
+"""One connection's worth of script calls: pipelined, with each script loaded as it is first needed."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import hiredis
+from redis import exceptions
+from redis.asyncio.connection import AbstractConnection
+
+from ...model.errors import LimitExceeded, RelayError, Unavailable
+from ...model.settings import Settings
+from .. import keys, scripts
+from .endpoints import Endpoint, ask, hang_up
+from .health import describe
+
+Call = tuple[str, Sequence[str], Sequence[bytes | str]]
+"""A script's name, its keys and its arguments."""
+
+# The server is there but cannot serve this slot just now: a failover, a migration, a restart.
+_PASSING_ERRORS = (exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError, exceptions.ReadOnlyError)
+# Which of them have a class of their own depends on the release of redis-py; the others keep their code in the text.
+_PASSING_CODES = frozenset(
+    {"ASK", "MOVED", "TRYAGAIN", "CLUSTERDOWN", "READONLY", "MASTERDOWN", "NOREPLICAS", "BUSY", "UNBLOCKED", "MISCONF"}
+)
+_pack: Callable[[Any], bytes] = hiredis.pack_command  # The asyncio client packs in Python, many times slower.
+_CONFIRM_MS = 1500
+_TOUCH = "#!lua flags=allow-oom\nreturn redis.call('SET', KEYS[1], '', 'PX', 1000)"
+
+OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.InvalidResponse, OSError)
+"""What is worth another attempt. `TimeoutError` is an `OSError`."""
+
+
+async def open_connection(endpoint: Endpoint, slot: int, name: str) -> AbstractConnection:
+    """Raises one of `OUTAGES`, or `Unavailable` if the server turns this client away."""
+    try:
+        connection = await endpoint.dial(slot)
+        try:
+            with suppress(exceptions.ResponseError):  # A name is a courtesy to operators; an ACL may forbid it.
+                await ask(connection, "CLIENT", "SETNAME", name)
+        except BaseException:
+            await hang_up(connection)
+            raise
+    except (exceptions.AuthenticationError, exceptions.ResponseError) as error:
+        _raise_if_passing(error)
+        raise Unavailable(f"{endpoint.label} refused the connection: {describe(error)}") from None
+    return connection
+
+
+class Link:
+    def __init__(self, endpoint: Endpoint, prefix: str, slot: int, name: str, settings: Settings) -> None:
+        self.connections_made = 0
+        self._endpoint, self._prefix, self._slot, self._name, self._settings = endpoint, prefix, slot, name, settings
+        self._connection: AbstractConnection | None = None
+        self._loaded: set[str] = set()
+        self._shebang = False
+        self._moves = endpoint.moves
+
+    async def run(self, calls: Sequence[Call], timeout: float) -> list[Any]:
+        """For each call its replies, a `RelayError`, or None to send it again. Raises one of `OUTAGES`."""
+        try:
+            async with asyncio.timeout(timeout):
+                if self._moves != self._endpoint.moves:
+                    await self.close()
+                connection = self._connection or await self._connect()
+                await connection.send_packed_command([self._pack(*call) for call in calls], check_health=False)
+                replies = [await self._read(connection, call[0]) for call in calls]
+            if self._settings.wait_for_replicas or self._settings.wait_for_fsync:
+                async with asyncio.timeout(timeout + _CONFIRM_MS / 1000):
+                    await self._wait_until_safe(connection)
+            return replies
+        except BaseException:
+            await self.close()
+            raise
+
+    async def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            await hang_up(connection)
+
+    async def _connect(self) -> AbstractConnection:
+        self._moves = self._endpoint.moves
+        try:
+            connection = self._connection = await open_connection(self._endpoint, self._slot, self._name)
+        except Unavailable as refusal:
+            if not self.connections_made:
+                raise
+            # These credentials have worked, so this may be a server that is back before its users are.
+            raise exceptions.ConnectionError(str(refusal)) from None
+        self._loaded.clear()
+        try:
+            self._shebang = await ask(connection, "EVAL", "#!lua flags=no-writes\nreturn 1", 0) == 1
+        except exceptions.ResponseError as error:
+            _raise_if_passing(error)
+            self._shebang = False
+        self.connections_made += 1
+        return connection
+
+    def _pack(self, name: str, declared: Sequence[str], arguments: Sequence[bytes | str]) -> bytes:
+        script = scripts.load(name, self._shebang)
+        head = ("EVALSHA", script.sha) if name in self._loaded else ("EVAL", script.source)
+        self._loaded.add(name)
+        return _pack((*head, len(declared), *declared, *arguments))
+
+    async def _read(self, connection: AbstractConnection, name: str) -> Any:
+        try:
+            return await connection.read_response()
+        except exceptions.NoScriptError:
+            self._loaded.discard(name)
+            return None
+        except exceptions.OutOfMemoryError:
+            return LimitExceeded(
+                f"{self._endpoint.label} is at its maxmemory and takes no new work; what it has accepted will finish"
+            )
+        except exceptions.NoPermissionError as error:
+            return Unavailable(f"{self._endpoint.label} does not let this user do that: {error}")
+        except exceptions.ResponseError as error:
+            _raise_if_passing(error)
+            hint = "" if self._shebang else " Redis or Valkey 7.0 or later is needed."
+            return RelayError(f"{self._endpoint.label} could not run the script {name!r}: {error}.{hint}")
+
+    async def _wait_until_safe(self, connection: AbstractConnection) -> None:
+        """Both commands cover only what this connection wrote, and a resent batch may have written nothing."""
+        replicas, fsync = self._settings.wait_for_replicas, self._settings.wait_for_fsync
+        touch = ("EVAL", _TOUCH, 1, self._prefix + keys.CONFIRMED)
+        wait = ("WAITAOF", 1, replicas, _CONFIRM_MS) if fsync else ("WAIT", replicas, _CONFIRM_MS)
+        try:
+            await connection.send_packed_command([_pack(touch), _pack(wait)], check_health=False)
+            await connection.read_response()
+            reply: Any = await connection.read_response()
+        except exceptions.ResponseError as error:
+            _raise_if_passing(error)
+            need = "wait_for_fsync needs Redis 7.2 or later with appendonly on" if fsync else "It must allow WAIT"
+            raise Unavailable(f"{self._endpoint.label} cannot confirm writes: {describe(error)}. {need}.") from None
+        local, copies = reply if fsync else (1, reply)
+        if not local or copies < replicas:
+            raise exceptions.ConnectionError(
+                f"a write reached {copies} of {replicas} replicas" if local else "a write did not reach the disk"
+            )
+
+
+def _raise_if_passing(error: exceptions.RedisError) -> None:
+    if isinstance(error, _PASSING_ERRORS) or str(error).partition(" ")[0] in _PASSING_CODES:
+        raise exceptions.ConnectionError(f"{type(error).__name__}: {error}") from None

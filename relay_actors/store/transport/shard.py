@@ -1,0 +1,215 @@
+"""A shard's commands, batched by loop tick and resent through outages."""
+
+import asyncio
+import contextvars
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from ...model.durations import backoff, milliseconds, seconds
+from ...model.errors import RelayError, Unavailable
+from ...model.settings import Settings
+from .. import keys, scripts
+from ..commands.base import OK, Command, Reply, encode
+from .endpoints import Endpoint
+from .health import Health, describe
+from .link import OUTAGES, Call, Link
+
+# Small batches let the client, Redis and the worker overlap; 64 measured best.
+BATCH_COMMANDS = 64
+BATCH_BYTES = 1024 * 1024
+
+
+class Receiver(Protocol):
+    """Whatever takes a command's reply: a future, or something that need not wake a task for it."""
+
+    def done(self) -> bool:
+        """If so, the command is not sent, or not sent again."""
+
+    def set_result(self, reply: Reply, /) -> None: ...
+
+    def set_exception(self, error: Exception, /) -> None: ...
+
+
+class _Waiting(Struct):
+    text: bytes
+    own: Sequence[str]
+    keys: Sequence[str]
+    receiver: Receiver
+    deadline: float
+
+
+class Shard:
+    """What is submitted in one tick, or while a round trip is under way, goes in one call of each script.
+
+    Commands for one script reach Redis in the order that they were submitted.
+    """
+
+    def __init__(
+        self, endpoint: Endpoint, namespace: str, index: int, tag: str, settings: Settings, health: Health, name: str
+    ) -> None:
+        self.index = index
+        self._prefix = f"{namespace}:{{{tag}}}:"
+        self._label = endpoint.label
+        self._health = health
+        self._link = Link(endpoint, self._prefix, keys.slot_of(tag), name, settings)
+        self._context = _context(settings) | {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
+        self._contexts: dict[str, bytes] = {}
+        self._ready_keys: list[str] = []
+        self._patience = seconds(settings.unavailable_after, "unavailable_after")
+        self._reply_timeout = seconds(settings.reply_timeout, "reply_timeout")
+        self._loop = asyncio.get_running_loop()
+        self._waiting: dict[str, deque[_Waiting]] = {}
+        self._submitted = asyncio.Event()
+        self._sender = self._loop.create_task(self._send_forever(), context=contextvars.Context())
+        self._sender.add_done_callback(lambda _: self._fail_all(Unavailable("this Relay was closed")))
+
+    @property
+    def connections_made(self) -> int:
+        return self._link.connections_made
+
+    @property
+    def closed(self) -> bool:
+        """Also while a loop that is shutting down cancels all its tasks."""
+        return self._sender.done() or self._sender.cancelling() > 0
+
+    def submit(self, command: Command, patience: float | None = None) -> asyncio.Future[Reply]:
+        """The reply, or `Unavailable` after `patience` seconds without Redis."""
+        future = self._loop.create_future()
+        self.post(command, future, patience)
+        return future
+
+    def post(self, command: Command, receiver: Receiver, patience: float | None) -> None:
+        if self._sender.done():
+            raise Unavailable("this Relay is closed")
+        text, own = command.parts()
+        deadline = self._loop.time() + (self._patience if patience is None else patience)
+        waiting, script = _Waiting(text, own, command.keys(), receiver, deadline), command.script
+        if script in self._waiting:
+            self._waiting[script].append(waiting)
+        else:
+            self._waiting[script] = deque([waiting])
+            self._submitted.set()
+
+    async def close(self) -> None:
+        self._sender.cancel()
+        await asyncio.wait([self._sender])
+        await self._link.close()
+
+    async def _send_forever(self) -> None:
+        failures = 0
+        while True:
+            if not self._waiting and not failures:
+                self._submitted.clear()
+                await self._submitted.wait()
+            try:
+                await self._round_trip()
+            except OUTAGES as error:
+                failures += 1
+                # A connection that was merely idle for too long is no outage.
+                if failures > 1 or isinstance(error, TimeoutError):
+                    self._health.lost(self, error)
+                self._give_up_overdue(error)
+                await asyncio.sleep(backoff(0.02, failures - 1, longest=0.8) if failures > 1 else 0)
+            except Exception as error:
+                failures = 0
+                self._fail_all(error)
+            else:
+                failures = 0
+                self._health.restored(self)
+
+    async def _round_trip(self) -> None:
+        batches = {name: batch for name in list(self._waiting) if (batch := self._take_batch(name))}
+        soonest = min((batch[0].deadline for batch in batches.values()), default=float("inf")) - self._loop.time()
+        try:
+            calls = [self._call(name, batch) for name, batch in batches.items()]
+            results = await self._link.run(calls, min(self._reply_timeout, max(soonest, 1.0)))
+        except BaseException:
+            for name, batch in batches.items():
+                self._put_back(name, batch)
+            raise
+        for (name, batch), result in zip(batches.items(), results, strict=True):
+            self._settle(name, batch, result)
+
+    def _take_batch(self, name: str) -> list[_Waiting]:
+        batch: list[_Waiting] = []
+        queue, size = self._waiting[name], 0
+        while queue and len(batch) < BATCH_COMMANDS and size < BATCH_BYTES:
+            waiting = queue.popleft()
+            if not waiting.receiver.done():
+                batch.append(waiting)
+                size += sum(map(len, waiting.own), len(waiting.text))
+        if not queue:
+            del self._waiting[name]
+        return batch
+
+    def _put_back(self, name: str, batch: list[_Waiting]) -> None:
+        self._waiting.setdefault(name, deque()).extendleft(reversed(batch))
+
+    def _call(self, name: str, batch: list[_Waiting]) -> Call:
+        script = scripts.load(name, False)
+        names = set(script.shard_keys).union(*[waiting.keys for waiting in batch])
+        if script.wakes_agents:
+            names.update(self._ready_keys)
+        if name not in self._contexts:
+            self._contexts[name] = encode({setting: self._context[setting] for setting in script.settings})
+        arguments: list[bytes | str] = [self._contexts[name]]
+        previous = None
+        for waiting in batch:
+            arguments.append(b"" if waiting.own and waiting.text == previous else waiting.text)
+            arguments += waiting.own
+            previous = waiting.text
+        return name, list(map(self._prefix.__add__, names)), arguments
+
+    def _settle(self, name: str, batch: list[_Waiting], result: Any) -> None:
+        if isinstance(result, RelayError):
+            _fail(batch, result)
+        elif result == 1:
+            for waiting in batch:
+                if not waiting.receiver.done():
+                    waiting.receiver.set_result(OK)
+        elif result is None or result[0] == "kinds":
+            if result:
+                self._ready_keys = [keys.ready(kind) for kind in result[1]]
+            self._put_back(name, batch)
+        else:
+            for waiting, reply in zip(batch, result, strict=True):
+                if not waiting.receiver.done():
+                    waiting.receiver.set_result(OK if reply == 1 else reply)
+
+    def _give_up_overdue(self, cause: BaseException) -> None:
+        now = self._loop.time()
+        overdue = [waiting for queue in self._waiting.values() for waiting in queue if waiting.deadline <= now]
+        message = f"no answer from {self._label} ({describe(cause)}). Is it running? Check RELAY_URL."
+        _fail(overdue, Unavailable(message))
+
+    def _fail_all(self, error: Exception) -> None:
+        for queue in self._waiting.values():
+            _fail(queue, error)
+        self._waiting.clear()
+
+
+def _fail(batch: Iterable[_Waiting], error: Exception) -> None:
+    for waiting in batch:
+        if not waiting.receiver.done():
+            waiting.receiver.set_exception(error)
+            if isinstance(waiting.receiver, asyncio.Future):
+                waiting.receiver.exception()  # Some commands are sent with nobody waiting for them.
+
+
+def _context(settings: Settings) -> dict[str, Any]:
+    counts = (
+        "max_inbox",
+        "max_mailbox",
+        "max_channel_members",
+        "max_channel_history",
+        "max_finished_calls",
+        "max_feed_entries",
+        "max_dead_letters",
+    )
+    durations = ("call_retention", "feed_retention", "agent_retention", "listener_absence")
+    return {name: getattr(settings, name) for name in counts} | {
+        name: max(1, milliseconds(getattr(settings, name), name)) for name in durations
+    }
