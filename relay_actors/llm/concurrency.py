@@ -9,7 +9,7 @@ from relay_actors.llm.errors import TurnEnded
 T = TypeVar("T")
 
 
-class Feed(Generic[T]):
+class Broadcast(Generic[T]):
     """A growing list that any number of readers can follow from its start, each at its own pace."""
 
     def __init__(self) -> None:
@@ -87,4 +87,4 @@ class Tasks:
     def _forget(self, task: asyncio.Task[Any]) -> None:
         del self._running[task]
         if not task.cancelled():
-            task.exception()  # It reaches the caller through `result` or a feed; asyncio need not log it too.
+            task.exception()  # It reaches the caller through `result` or a broadcast; asyncio need not log it.

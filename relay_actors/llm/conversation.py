@@ -9,10 +9,10 @@ import msgspec
 from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import Adapter
 from relay_actors.llm.events import Handler, Listeners
-from relay_actors.llm.history import History
+from relay_actors.llm.history import ChatHistory
 from relay_actors.llm.messages import Content, Message, paired, user
 from relay_actors.llm.prompts import Prompts
-from relay_actors.llm.settings import Continuation, Policy, Selector, Settings, Summarizer, ToolMode
+from relay_actors.llm.settings import Continuation, ConversationSettings, Policy, Selector, Summarizer, ToolMode
 from relay_actors.llm.steps import Steps
 from relay_actors.llm.tools.functions import function_tool
 from relay_actors.llm.tools.tool import Offer, Progress, Tool, Validator
@@ -52,7 +52,7 @@ class Conversation:
         prompts: Prompts | None = None,
         steps: Steps | None = None,
     ) -> None:
-        self._settings = Settings(
+        self._settings = ConversationSettings(
             adapter=adapter,
             system=system,
             tool_mode=tool_mode,
@@ -75,7 +75,7 @@ class Conversation:
         self._offers = _offers(tools)
         if isinstance(history, bytes | str):
             history = msgspec.json.decode(history, type=list[Message])
-        self._history = History(paired(history, missing=self._settings.prompts.interrupted))
+        self._history = ChatHistory(paired(history, missing=self._settings.prompts.interrupted))
         self._turns = sum(message.role == "user" for message in self._history.settled)
         self._turn: Turn | None = None
         self._usage = Usage()
@@ -125,7 +125,9 @@ class Conversation:
         outcome = await self._start(replace(self._settings, on_unhandled="execute"), content, output, validators).join()
         return completed(outcome).value
 
-    def _start(self, settings: Settings, content: Content | None, output: Any, validators: Sequence[Validator]) -> Turn:
+    def _start(
+        self, settings: ConversationSettings, content: Content | None, output: Any, validators: Sequence[Validator]
+    ) -> Turn:
         if validators and output is None:
             raise ValueError("validators need an output; those for a tool go to function_tool()")
         message, answer = None if content is None else user(content), None

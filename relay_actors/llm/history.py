@@ -10,7 +10,9 @@ _CHARACTERS_PER_TOKEN = 4
 _TOKENS_PER_ATTACHMENT = 1000
 
 
-class History:
+class ChatHistory:
+    """The messages of the rounds that have ended, and a view of the round in progress."""
+
     def __init__(self, messages: Iterable[Message]) -> None:
         self.settled = list(messages)
         self.unsettled: Callable[[], list[Message]] = list  # The round in progress.

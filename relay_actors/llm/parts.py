@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from relay_actors import Issue
 from relay_actors.llm.messages import ToolResult
-from relay_actors.llm.replies.entries import Call, Prose
+from relay_actors.llm.replies.entries import CallAttempt, Prose
 from relay_actors.llm.slot import Slot
 
 
@@ -43,7 +43,7 @@ class ToolPart:
 
     type: Literal["tool"] = "tool"
 
-    def __init__(self, slot: Slot, call: Call) -> None:
+    def __init__(self, slot: Slot, call: CallAttempt) -> None:
         self.id, self.name, self.attempt = slot.id, call.name, slot.attempt
         self._slot, self._call = slot, call
 

@@ -12,7 +12,7 @@ from relay_actors.llm.concurrency import Tasks
 from relay_actors.llm.errors import InvalidCall, TurnEnded, UnhandledCall
 from relay_actors.llm.messages import Block, Message, Opaque, Reasoning, Text, ToolResult, to_json
 from relay_actors.llm.parts import TextPart, ToolPart
-from relay_actors.llm.replies.entries import Call, Prose
+from relay_actors.llm.replies.entries import CallAttempt, Prose
 from relay_actors.llm.replies.model import Model
 from relay_actors.llm.replies.writer import Ending, Writer
 from relay_actors.llm.settings import Policy
@@ -23,6 +23,8 @@ _STOPS: dict[Ending | None, Literal["ceiling", "refused"]] = {"ceiling": "ceilin
 
 
 class Round:
+    """One reply of the model, yielded as parts, with a `Slot` for each of its calls."""
+
     def __init__(
         self,
         id: str,
@@ -38,7 +40,7 @@ class Round:
         self._model, self._tasks = model, tasks
         self._writer = Writer(model, id, purpose, request, offers, output.name if output else None)
         self._corrections: dict[Slot, Writer] = {}
-        self._slots: dict[Call, Slot] = {}
+        self._slots: dict[CallAttempt, Slot] = {}
         self._call_ids = {call.id for message in request.messages for call in message.calls}
 
     @property
@@ -113,7 +115,7 @@ class Round:
             elif entry is only.call:
                 yield only.block()
 
-    def _slot(self, call: Call) -> Slot:
+    def _slot(self, call: CallAttempt) -> Slot:
         if call not in self._slots:
             # Some servers give no ids, or the same ones in every reply, and others refuse such a history.
             call_id = re.sub(r"[^\w.:-]", "", call.provider_id) or "call_" + call.id.replace(".", "_")
@@ -142,7 +144,7 @@ class Round:
             if self.stop is None:
                 raise
 
-    async def _ask_again(self, slot: Slot, feedback: str) -> Call:
+    async def _ask_again(self, slot: Slot, feedback: str) -> CallAttempt:
         """A request on the side that shows this call alone. The history gets only the last attempt."""
         attempt = Message("assistant", tuple(self._blocks(self._corrections.get(slot, self._writer), slot)))
         verdict = Message("tool", (ToolResult(slot.call_id, slot.block().name, error=feedback),))
@@ -157,7 +159,7 @@ class Round:
         self._corrections[slot] = writer
         writing = self._tasks.start(writer.write())
         async for entry in writer.draft.opened.follow():
-            if isinstance(entry, Call):
+            if isinstance(entry, CallAttempt):
                 return entry
         await self._tasks.result(writing)
         raise TurnEnded(f"the model did not correct its call to {slot.call.name}", self.stop or "error")

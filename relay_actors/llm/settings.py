@@ -20,7 +20,9 @@ Summarizer = Callable[[Sequence[Message]], Awaitable[str]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ConversationSettings:
+    """The options of a `Conversation`, checked, and shared by the parts of its turns."""
+
     adapter: Adapter
     system: str
     tool_mode: ToolMode

@@ -12,24 +12,27 @@ from relay_actors.llm.errors import InvalidCall, ToolError, TurnEnded
 from relay_actors.llm.messages import ToolCall, ToolResult
 from relay_actors.llm.parsing.annotate import annotate
 from relay_actors.llm.prompts import fill
-from relay_actors.llm.replies.entries import Call
+from relay_actors.llm.replies.entries import CallAttempt
 from relay_actors.llm.replies.model import Model
 from relay_actors.llm.tools.tool import Tool
 from relay_actors.protocols.tool_names import legal_name
 
 
 class Slot:
-    """`ask_again(slot, feedback)` gets the next attempt from the model."""
+    """One tool call, through its corrections to its result.
+
+    `ask_again(slot, feedback)` gets the next attempt from the model.
+    """
 
     def __init__(
         self,
-        call: Call,
+        call: CallAttempt,
         call_id: str,
         *,
         model: Model,
         tasks: Tasks,
         output: Tool | None,
-        ask_again: Callable[["Slot", str], Awaitable[Call]],
+        ask_again: Callable[["Slot", str], Awaitable[CallAttempt]],
     ) -> None:
         self.id, self.call_id, self.call, self.attempt = call.id, call_id, call, 1
         self.execution: asyncio.Task[ToolResult] | None = None
@@ -62,7 +65,7 @@ class Slot:
             return self._failure(prompts.interrupted)
         return self._failure(self._marked(self.call.issues) if self.call.issues else prompts.skipped)
 
-    async def correct(self, call: Call, reason: str | None, objections: Sequence[Issue]) -> Call:
+    async def correct(self, call: CallAttempt, reason: str | None, objections: Sequence[Issue]) -> CallAttempt:
         await call.pieces.wait()
         self._check_open(call, "corrected")
         if call.dead_end:
@@ -83,7 +86,7 @@ class Slot:
         self.attempt += 1
         return self.call
 
-    async def execute(self, call: Call) -> ToolResult:
+    async def execute(self, call: CallAttempt) -> ToolResult:
         if self.execution is None or call is not self.call:
             self._check_open(call, "executed")
             self.execution = self._tasks.start(self._execute(call))
@@ -93,13 +96,13 @@ class Slot:
         self._check_open(self.call, "rejected")
         self._result = self._failure(reason)
 
-    def _check_open(self, call: Call, action: str) -> None:
+    def _check_open(self, call: CallAttempt, action: str) -> None:
         if self._tasks.cancelled:
             raise TurnEnded(f"the call to {call.name} cannot be {action}: its turn has ended", "aborted")
         if self.closed or self.handled or self._correcting or call is not self.call:
             raise InvalidCall(f"the call to {call.name} cannot be {action}: it was already settled or replaced")
 
-    async def _execute(self, call: Call) -> ToolResult:
+    async def _execute(self, call: CallAttempt) -> ToolResult:
         await call.pieces.wait()
         if call.issues or call.offer is None:
             self.execution = None  # It can still be corrected.
@@ -112,7 +115,7 @@ class Slot:
             self._result = await steps.call(self.id, self.block(), lambda: self._run(tool, call))
         return self._result
 
-    async def _run(self, tool: Tool, call: Call) -> ToolResult:
+    async def _run(self, tool: Tool, call: CallAttempt) -> ToolResult:
         async def progress(value: Any) -> None:
             await self._model.emit("tool.progress", self.id, name=tool.name, value=_as_json(value))
 

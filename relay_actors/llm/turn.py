@@ -10,13 +10,13 @@ from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import Request
 from relay_actors.llm.concurrency import Tasks
 from relay_actors.llm.errors import TurnEnded
-from relay_actors.llm.history import History
+from relay_actors.llm.history import ChatHistory
 from relay_actors.llm.messages import Message
 from relay_actors.llm.parts import TextPart, ToolPart
 from relay_actors.llm.replies.model import Model
 from relay_actors.llm.round import Round
 from relay_actors.llm.selection import select
-from relay_actors.llm.settings import Settings
+from relay_actors.llm.settings import ConversationSettings
 from relay_actors.llm.tools.tool import Offer, Tool
 
 Stop = Literal["completed", "refused", "ceiling", "step_limit", "aborted", "error"]
@@ -58,8 +58,8 @@ class Turn:
         id: str,
         message: Message | None,
         *,
-        settings: Settings,
-        history: History,
+        settings: ConversationSettings,
+        history: ChatHistory,
         offers: Mapping[Tool, Offer],
         output: Tool | None,
         spend: Callable[[Usage], None],

@@ -7,7 +7,7 @@ from typing import Any
 
 from relay_actors import AgentContext, Schema
 
-from .child import CannotStart
+from .child import ProgramNotStarted
 from .program import TOKEN_VARIABLE, URL_VARIABLE
 
 HAS_MCP = find_spec("mcp") is not None
@@ -21,8 +21,11 @@ def needs_mcp(what: str) -> str:
     return f"{what} needs the extra `mcp`: install relay-actors[mcp]"
 
 
-class Access:
-    """For one attempt at a step. `result` is the kind's type, or None where no result is asked for."""
+class McpAccess:
+    """The MCP endpoint of one process.
+
+    For one attempt at a step. `result` is the kind's type, or None where no result is asked for.
+    """
 
     def __init__(
         self, ctx: AgentContext[Any], result: Schema[Any] | None, spawns: Collection[str], has_final: bool
@@ -41,6 +44,6 @@ class Access:
             async with serving(self._tools.server(), self._ctx.relay.settings.max_payload_bytes) as endpoint:
                 yield {URL_VARIABLE: endpoint.url, TOKEN_VARIABLE: endpoint.token}
         elif self._wants_result:
-            raise CannotStart(needs_mcp("a spawn's result_schema"))
+            raise ProgramNotStarted(needs_mcp("a spawn's result_schema"))
         else:
             yield {}

@@ -9,10 +9,10 @@ from relay_actors import Agent, AgentContext, AgentOptions, App, Message
 from relay_actors.protocols.chatting import is_an_agents_reply
 
 from .access import HAS_MCP, needs_mcp
-from .memory import Outcome
 from .program import Program
-from .prompts import JSON, Turn
-from .turn import Runner
+from .prompts import JSON, TurnInput
+from .resuming import TurnResult
+from .turn import TurnRunner
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -75,7 +75,7 @@ def cli_agent(
 
     async def run(ctx: AgentContext[Any], input: Any) -> Any:
         wants_result = result is not None or ctx.result_schema not in (True, {})
-        conversation = _Conversation(Runner(ctx, program, agent.result if wants_result else None, kinds, chat))
+        conversation = _TurnLoop(TurnRunner(ctx, program, agent.result if wants_result else None, kinds, chat))
         if input is not None or not chat:
             given = JSON.encode(prompt(input)) if prompt else agent.input.encode(input)
             outcome = await conversation.turn(JSON.decode(given))
@@ -88,10 +88,12 @@ def cli_agent(
 
 
 @dataclass(slots=True)
-class _Conversation:
-    runner: Runner
+class _TurnLoop:
+    """The turns of one agent. A replay rebuilds `earlier` and `last` from the steps' values."""
+
+    runner: TurnRunner
     earlier: list[tuple[Any, str | None]] = field(default_factory=list)
-    last: Outcome | None = None
+    last: TurnResult | None = None
 
     async def chat(self) -> NoReturn:
         ctx = self.runner.ctx
@@ -102,9 +104,9 @@ class _Conversation:
             outcome = await self.turn(message.data)
             await ctx.reply(message, outcome.answer)
 
-    async def turn(self, input: Any) -> Outcome:
+    async def turn(self, input: Any) -> TurnResult:
         runner, ctx = self.runner, self.runner.ctx
-        turn = Turn(input, runner.result is not None, tuple(self.earlier))
+        turn = TurnInput(input, runner.result is not None, tuple(self.earlier))
         while True:
             # Without arguments, the step is matched by its count alone, so a deploy may reword the prompt.
             outcome = self.last = await ctx.step("process", partial(runner.run, turn, self.last))

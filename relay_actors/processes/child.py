@@ -20,20 +20,22 @@ _STDERR_KEPT = 2000
 _SILENCE = 1.0
 
 
-class CannotStart(Exception):
+class ProgramNotStarted(Exception):
     """The program or its folder is missing, or may not be used."""
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
-    """`stderr` is the last of what it wrote there."""
+class ProcessExit:
+    """How a process ended. `stderr` is the last of what it wrote there."""
 
     code: int | None
     signal: str | None
     stderr: str
 
 
-class Child:
+class ChildProcess:
+    """The output and the exit of a running program."""
+
     def __init__(
         self, pid: int, guard: asyncio.StreamReader, stdout: asyncio.StreamReader, stderr: asyncio.StreamReader
     ) -> None:
@@ -44,16 +46,16 @@ class Child:
     def output(self) -> AsyncIterator[bytes]:
         return self._chunks(self._stdout)
 
-    async def ending(self) -> Ending:
+    async def ending(self) -> ProcessExit:
         status, stderr = await self._status, await self._stderr
-        return Ending(status, None, stderr) if status >= 0 else Ending(None, _signal_name(-status), stderr)
+        return ProcessExit(status, None, stderr) if status >= 0 else ProcessExit(None, _signal_name(-status), stderr)
 
     def close(self) -> None:
         self._status.cancel()
         self._stderr.cancel()
 
     async def _await_status(self, guard: asyncio.StreamReader) -> int:
-        status: int | None = (await _news(guard)).get("status")
+        status: int | None = (await _next_report(guard)).get("status")
         if status is not None:
             return status
         with suppress(OSError):  # The guard was killed before it could do this.
@@ -84,7 +86,7 @@ class Child:
 @asynccontextmanager
 async def running(
     argv: Sequence[str], env: Mapping[str, str], cwd: str | None, stdin: bytes, grace: float
-) -> AsyncIterator[Child]:
+) -> AsyncIterator[ChildProcess]:
     """Leaving the block tells the guard to stop the process, and does not wait for that."""
     with ExitStack() as cleanup:
         # Each end is its transport's to close once it has one, and until then this function's.
@@ -95,15 +97,15 @@ async def running(
         orders.write(json.dumps({"argv": argv, "env": env, "cwd": cwd, "grace": grace}).encode() + b"\n")
         stdout, stderr = await _reader(ends.pop("stdout"), cleanup), await _reader(ends.pop("stderr"), cleanup)
 
-        started = await _news(news)
+        started = await _next_report(news)
         if "pid" not in started:
-            raise CannotStart(started.get("error") or (await stderr.read()).decode(errors="replace"))
+            raise ProgramNotStarted(started.get("error") or (await stderr.read()).decode(errors="replace"))
         feeder, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, ends.pop("stdin"))
         cleanup.callback(_drop_unsent, feeder)
         feeder.write(stdin)
         feeder.close()
 
-        child = Child(started["pid"], news, stdout, stderr)
+        child = ChildProcess(started["pid"], news, stdout, stderr)
         cleanup.callback(child.close)
         yield child
 
@@ -155,7 +157,7 @@ def _drop_unsent(feeder: asyncio.WriteTransport) -> None:
         feeder.abort()
 
 
-async def _news(guard: asyncio.StreamReader) -> dict[str, Any]:
+async def _next_report(guard: asyncio.StreamReader) -> dict[str, Any]:
     with suppress(ConnectionError):
         if line := await guard.readline():
             return dict(json.loads(line))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from .claude_stream import ClaudeStream
 from .program import SERVER_NAME, TOKEN_VARIABLE, TOOL_TIMEOUT, Path, Program, option, words
-from .prompts import Turn, as_json, prompt_for
+from .prompts import as_json
 from .transcript import Transcript
 
 
@@ -59,9 +59,6 @@ class ClaudeCode(Program):
             *([f"--resume={session}"] if session else []),
             *self.args,
         ]
-
-    def _stdin(self, turn: Turn, resuming: bool, interrupted: bool) -> str:
-        return prompt_for(turn, resuming, interrupted)
 
     def _transcript(self, **options: Any) -> Transcript:
         return ClaudeStream(model=self.model or "claude", **options)

@@ -3,12 +3,13 @@
 from typing import Any
 
 from relay_actors import Usage
+from relay_actors.protocols.activity import DeltaType
 
 from .claude_subagents import Subagents
 from .meter import dollars, tokens
 from .transcript import JsonLinesTranscript, string, text_of
 
-_DELTAS = {"text": "text.delta", "thinking": "reasoning.delta"}
+_DELTAS: dict[str, DeltaType] = {"text": "text.delta", "thinking": "reasoning.delta"}
 
 
 class ClaudeStream(JsonLinesTranscript):
@@ -51,10 +52,10 @@ class ClaudeStream(JsonLinesTranscript):
                 self.model = string(line.get("model")) or self.model
             case "api_retry":
                 about = {"attempt": line.get("attempt"), "error": line.get("error"), "status": line.get("error_status")}
-                self.activity.note("model.retried", self.activity.request, model=self.model, **about)
+                self.activity.add("model.retried", self.request, model=self.model, **about)
             case "compact_boundary":
                 before = tokens([line.get("compact_metadata")], "pre_tokens")
-                self.activity.note("history.compacted", next(self._ids), tokens=before)
+                self.activity.add("history.compacted", next(self._ids), tokens=before)
             case _:
                 self._subagents.task_line(line)
 
@@ -73,7 +74,7 @@ class ClaudeStream(JsonLinesTranscript):
             case {"type": "text", "text": str(text)}:
                 id = self._streaming.pop((by, "text"), None) or next(self._ids)
                 self._subagents.said(by, text)
-                self.activity.note("text.completed", id, by, text=text)
+                self.activity.text_completed(id, text, by)
             case {"type": "thinking", "thinking": str(text)}:
                 if not self._streaming.pop((by, "thinking"), None):
                     self.activity.delta("reasoning.delta", next(self._ids), text, by)

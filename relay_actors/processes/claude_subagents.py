@@ -7,7 +7,8 @@ acknowledges the launch.
 
 from typing import Any
 
-from .activity import Activity
+from relay_actors.protocols.activity import ActivityWriter
+
 from .transcript import string, text_of
 
 _TOOLS = ("Agent", "Task")
@@ -16,12 +17,12 @@ _DESCRIPTION = 200
 
 
 class Subagents:
-    def __init__(self, activity: Activity) -> None:
+    def __init__(self, activity: ActivityWriter) -> None:
         self._activity = activity
         self._of_task: dict[str, str] = {}
         self._of_call: dict[str, str] = {}
         self._background: set[str] = set()
-        self._last_words: dict[str, str] = {}
+        self._last_text: dict[str, str] = {}
         self._completed: list[str] = []
 
     def id_of(self, call: str | None) -> str | None:
@@ -29,7 +30,7 @@ class Subagents:
 
     def said(self, id: str | None, text: str) -> None:
         if id:
-            self._last_words[id] = text
+            self._last_text[id] = text
         else:
             self.settle()
 
@@ -77,7 +78,7 @@ class Subagents:
     def settle(self) -> None:
         """The process has moved on, so no better word will come of those that are known to have completed."""
         for id in self._completed:
-            self._activity.subagent_finished(id, self._last_words.get(id, ""))
+            self._activity.subagent_finished(id, self._last_text.get(id, ""))
         self._completed.clear()
 
     def _task_started(self, task: str, call: str, line: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from .codex_stream import CodexStream
 from .program import SERVER_NAME, TOKEN_VARIABLE, TOOL_TIMEOUT, Path, Program, option, words
-from .prompts import Turn, as_json, prompt_for
+from .prompts import as_json
 from .transcript import Transcript
 
 
@@ -47,9 +47,6 @@ class Codex(Program):
             *option("resume", session),
             "-",
         ]
-
-    def _stdin(self, turn: Turn, resuming: bool, interrupted: bool) -> str:
-        return prompt_for(turn, resuming, interrupted)
 
     def _transcript(self, **options: Any) -> Transcript:
         return CodexStream(model=self.model or "codex", **options)

@@ -37,7 +37,7 @@ class CodexStream(JsonLinesTranscript):
                 self.answer, self.error = None, message
             case {"type": "error", "message": str(message)}:
                 # It may only be reconnecting. If so, the end of the turn overrules this.
-                self.activity.note("process.warning", next(self._ids), message=message)
+                self.activity.add("process.warning", next(self._ids), message=message)
                 self.error = self.error if self.finished else message
 
     def lost_session(self, stderr: str) -> bool:
@@ -47,11 +47,11 @@ class CodexStream(JsonLinesTranscript):
         match item:
             case {"type": "agent_message", "text": str(text)} if phase == "completed":
                 self._last_message = text
-                self.activity.note("text.completed", id, text=text)
+                self.activity.text_completed(id, text)
             case {"type": "reasoning", "text": str(text)} if phase == "completed":
                 self.activity.delta("reasoning.delta", id, text)
             case {"type": "error", "message": str(message)} if phase == "completed":
-                self.activity.note("process.warning", id, message=message)
+                self.activity.add("process.warning", id, message=message)
             case {"type": "mcp_tool_call", "server": str(server), "tool": str(tool)}:
                 self._tool(id, f"mcp__{server}__{tool}", item.get("arguments"), item, phase)
             case {"type": str(kind)} if kind in _ARGUMENTS:

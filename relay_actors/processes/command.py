@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from .program import Path, Program, words
-from .prompts import Turn, as_json
+from .prompts import TurnInput, as_json
 from .transcript import Transcript
 
 
@@ -27,7 +27,7 @@ class Command(Program):
     def _argv(self, mcp_url: str, session: str | None) -> list[str]:
         return words(self.argv, "argv")
 
-    def _stdin(self, turn: Turn, resuming: bool, interrupted: bool) -> str:
+    def _stdin(self, turn: TurnInput, resuming: bool, interrupted: bool) -> str:
         return as_json(turn.input) + "\n"
 
     def _transcript(self, **options: Any) -> Transcript:
@@ -52,6 +52,6 @@ class _Stdout(Transcript):
     def end(self) -> None:
         text = "".join(self._pieces) + self._decoder.decode(b"", final=True)
         if text:
-            self.activity.note("text.completed", self._id, text=text)
+            self.activity.text_completed(self._id, text)
         self.finished = True
         self.answer = text if self._size <= self._max_bytes else None

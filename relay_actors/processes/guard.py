@@ -21,7 +21,7 @@ _LOOK_EVERY = 1.0
 _TIME_TO_DIE = 5.0
 
 
-class Family:
+class ProcessTree:
     """The program, its process group and, on Linux, every descendant that has left the group."""
 
     def __init__(self, pid: int) -> None:
@@ -39,8 +39,8 @@ class Family:
         return True
 
     def stop(self, grace: float) -> None:
-        for number, patience in ((signal.SIGTERM, grace), (signal.SIGKILL, _TIME_TO_DIE)):
-            deadline, told = time.monotonic() + patience, set[int]()
+        for number, timeout in ((signal.SIGTERM, grace), (signal.SIGKILL, _TIME_TO_DIE)):
+            deadline, told = time.monotonic() + timeout, set[int]()
             if self.reap():
                 self._signal_group(number)
             while self.reap() and time.monotonic() < deadline:
@@ -95,7 +95,7 @@ def main() -> None:
     except (OSError, ValueError) as error:
         _report(worker, error=str(error))
         return
-    family = Family(program.pid)
+    tree = ProcessTree(program.pid)
     try:
         _report(worker, pid=program.pid)
         os.close(0)
@@ -104,13 +104,13 @@ def main() -> None:
             events.register(worker, selectors.EVENT_READ)
             events.register(woken, selectors.EVENT_READ)
             # A fork of the worker holds its socket open, so the parent is watched as well.
-            while family.reap() and family.status is None and os.getppid() == parent:
+            while tree.reap() and tree.status is None and os.getppid() == parent:
                 ready = [key.fileobj for key, _ in events.select(_LOOK_EVERY)]
                 if worker in ready or (woken in ready and set(woken.recv(256)) != {signal.SIGCHLD}):
                     break
     finally:
-        family.stop(order["grace"])
-    _report(worker, status=family.status)
+        tree.stop(order["grace"])
+    _report(worker, status=tree.status)
 
 
 if __name__ == "__main__":

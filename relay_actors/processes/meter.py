@@ -10,7 +10,10 @@ from relay_actors import Usage
 
 
 class Meter:
-    """`reported` is the session's last total; `spent` is this process's share."""
+    """Turns running totals into amounts to spend.
+
+    `reported` is the session's last total; `spent` is this process's share.
+    """
 
     def __init__(self, reported: Usage) -> None:
         self.reported, self.spent = reported, Usage()

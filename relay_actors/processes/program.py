@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from .prompts import Turn
+from .prompts import TurnInput, prompt_for
 from .transcript import Transcript
 
 URL_VARIABLE = "RELAY_MCP_URL"
@@ -57,8 +57,8 @@ class Program(ABC):
     @abstractmethod
     def _argv(self, mcp_url: str, session: str | None) -> list[str]: ...
 
-    @abstractmethod
-    def _stdin(self, turn: Turn, resuming: bool, interrupted: bool) -> str: ...
+    def _stdin(self, turn: TurnInput, resuming: bool, interrupted: bool) -> str:
+        return prompt_for(turn, resuming, interrupted)
 
     @abstractmethod
     def _transcript(self, **options: Any) -> Transcript: ...

@@ -14,8 +14,8 @@ _SUBMIT = "Give your result by calling the submit_result tool of the relay MCP s
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
-    """`input` is JSON. `earlier` has the input and the answer of each turn before this one."""
+class TurnInput:
+    """What a turn is asked. `input` is JSON. `earlier` has the input and the answer of each turn before this one."""
 
     input: Any
     wants_result: bool
@@ -26,7 +26,7 @@ def as_json(input: Any) -> str:
     return JSON.encode(input).decode()
 
 
-def prompt_for(turn: Turn, resuming: bool, interrupted: bool) -> str:
+def prompt_for(turn: TurnInput, resuming: bool, interrupted: bool) -> str:
     """For a model. One that cannot resume its own session is given the gist of it."""
     parts = []
     if turn.earlier and not resuming:

@@ -1,6 +1,7 @@
 """From a process's output to the events of its agent's log. No I/O: bytes go in, and events and usage come out."""
 
 import json
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import count
@@ -9,27 +10,30 @@ from typing import Any
 import msgspec
 
 from relay_actors import Usage
+from relay_actors.protocols.activity import ActivityWriter
 
-from .activity import Activity
 from .meter import Meter
 
 _LONGEST_LINE = 64 * 1024 * 1024
 
 
 class Transcript(ABC):
-    """After `end`: whether the process `finished` its turn, its last word as `answer`, and any `error` it reported.
+    """Reads one process's stdout.
 
-    `run` is unique to the process, and begins the ids that its output does not supply.
+    After `end`: whether the process `finished` its turn, its last word as `answer`, and any `error` it reported.
+
+    `request` is the id of the turn in the log, and `reported` the usage that the session had before it.
     """
 
-    def __init__(self, *, activity: Activity, run: str, reported: Usage, max_bytes: int, model: str) -> None:
-        self.activity, self.meter, self.model = activity, Meter(reported), model
+    def __init__(self, *, activity: ActivityWriter, request: str, reported: Usage, max_bytes: int, model: str) -> None:
+        self.activity, self.request, self.meter, self.model = activity, request, Meter(reported), model
         self.session: str | None = None
         self.answer: str | None = None
         self.error: str | None = None
         self.finished = False
-        self._run, self._max_bytes = run, max_bytes
-        self._ids: Iterator[str] = (f"{run}.{number}" for number in count(1))
+        self._max_bytes = max_bytes
+        self._run = secrets.token_hex(4)  # Unique to the process: it begins the ids that its output does not supply.
+        self._ids: Iterator[str] = (f"{self._run}.{number}" for number in count(1))
 
     @abstractmethod
     def feed(self, chunk: bytes) -> None: ...

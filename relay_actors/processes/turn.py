@@ -1,31 +1,33 @@
 """One turn of a command-line agent: the step that runs its process."""
 
+import asyncio
 import os
-import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from relay_actors import AgentContext, Schema, step_id
+from relay_actors import AgentContext, Schema, Usage, step_id
+from relay_actors.protocols.activity import PAUSE, ActivityWriter
 
-from .access import Access
-from .activity import Activity
-from .child import CannotStart, Ending, running
-from .memory import Outcome, Recalled, Session, recall
+from .access import McpAccess
+from .child import ProcessExit, ProgramNotStarted, running
 from .program import URL_VARIABLE, Program
-from .prompts import Turn
-from .recorder import Recorder
+from .prompts import TurnInput
+from .resuming import CliSession, TurnResult, TurnState, restore
 from .transcript import Transcript
 
-_REST_OF_OUTCOME = 1024
+_REST_OF_RESULT = 1024  # Bytes of the step's value that are not the answer.
 _LONGEST_ERROR = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Runner:
-    """`result` is the kind's result type, or None where the answer is the result."""
+class TurnRunner:
+    """Runs an agent's program for a turn, and again in a new session if the old one is lost.
+
+    `result` is the kind's result type, or None where the answer is the result.
+    """
 
     ctx: AgentContext[Any]
     program: Program
@@ -33,47 +35,42 @@ class Runner:
     spawns: Collection[str]
     chat: bool
 
-    async def run(self, turn: Turn, last: Outcome | None) -> Outcome:
-        activity = Activity(step_id())
-        recalled = await recall(self.ctx, last, activity)
-        activity.cut_short("its worker stopped")
-        while (outcome := await self._attempt(turn, recalled, activity)) is None:
-            activity.note("history.truncated", activity.request, lost=recalled.session.id)
-            recalled.session = Session()
+    async def run(self, turn: TurnInput, last: TurnResult | None) -> TurnResult:
+        activity = ActivityWriter(self.ctx, step_id())
+        state = await restore(self.ctx, last, step_id(), activity)
+        activity.end_all("its worker stopped")
+        while (outcome := await self._run_in_session(turn, state, activity)) is None:
+            state.session = CliSession()
         return outcome
 
-    async def _attempt(self, turn: Turn, recalled: Recalled, activity: Activity) -> Outcome | None:
+    async def _run_in_session(self, turn: TurnInput, state: TurnState, activity: ActivityWriter) -> TurnResult | None:
         """None if the session to resume is not on this machine."""
-        ctx, session = self.ctx, recalled.session
-        access = Access(ctx, self.result, self.spawns, recalled.has_final)
-        recorder = Recorder(ctx, activity, session)
+        ctx, resumed, max_bytes = self.ctx, state.session, self.ctx.relay.settings.max_payload_bytes
+        access = McpAccess(ctx, self.result, self.spawns, state.has_final)
         transcript = self.program._transcript(
-            activity=activity,
-            run=secrets.token_hex(4),
-            reported=session.reported,
-            max_bytes=ctx.relay.settings.max_payload_bytes,
+            activity=activity, request=step_id(), reported=resumed.reported, max_bytes=max_bytes
         )
-        activity.note("model.requested", activity.request, model=transcript.model)
+        activity.model_requested(step_id(), transcript.model)
         try:
-            ending = await self._run_process(turn, recalled, access, transcript, recorder)
-            if not recorder.fits(transcript.answer, ctx.relay.settings.max_payload_bytes - _REST_OF_OUTCOME):
+            ending = await self._run_process(turn, state, access, transcript)
+            if not activity.fits(transcript.answer, max_bytes - _REST_OF_RESULT):
                 transcript.answer = None
-            error = self._judge(ending, transcript, access.has_final)
-        except CannotStart as failure:
-            ending, error = Ending(None, None, ""), f"the program could not be started: {failure}"
+            error = self._failure(ending, transcript, access.has_final)
+        except ProgramNotStarted as failure:
+            ending, error = ProcessExit(None, None, ""), f"the program could not be started: {failure}"
 
-        about = {"model": transcript.model, "usage": msgspec.to_builtins(transcript.meter.spent)}
         if error:
-            activity.note("model.failed", activity.request, **about, error=error)
+            activity.model_failed(step_id(), transcript.model, error, transcript.meter.spent)
         else:
-            activity.note("model.completed", activity.request, **about)
-        await recorder.record(transcript)
-        if error and session.id and transcript.lost_session(ending.stderr):
+            activity.model_completed(step_id(), transcript.model, transcript.meter.spent)
+        await self._record(transcript, state)
+        if error and resumed.id and transcript.lost_session(ending.stderr):
+            activity.add("history.truncated", step_id(), lost=resumed.id)
             return None
-        return Outcome(
+        return TurnResult(
             generation=ctx.generation,
-            cursor=recalled.cursor,
-            session=recorder.session,
+            cursor=state.cursor,
+            session=state.session,
             answer=transcript.answer,
             error=error,
             code=ending.code,
@@ -81,27 +78,39 @@ class Runner:
         )
 
     async def _run_process(
-        self, turn: Turn, recalled: Recalled, access: Access, transcript: Transcript, recorder: Recorder
-    ) -> Ending:
-        program, activity, session = self.program, transcript.activity, recalled.session.id
-        stdin = program._stdin(turn, session is not None, recalled.interrupted).encode()
+        self, turn: TurnInput, state: TurnState, access: McpAccess, transcript: Transcript
+    ) -> ProcessExit:
+        program, activity, session = self.program, transcript.activity, state.session.id
+        stdin = program._stdin(turn, session is not None, state.interrupted).encode()
         cwd = None if program.cwd is None else os.fspath(program.cwd)
-        await recorder.flush()
+        await activity.flush()  # Before the process can act, so that a takeover knows that it was interrupted.
         async with access.open() as variables:
             argv, env = program._argv(variables.get(URL_VARIABLE, ""), session), program._environment() | variables
             async with running(argv, env, cwd, stdin, program._grace_seconds) as child:
-                activity.note("process.started", activity.request, pid=child.pid, resumes=session)
-                await recorder.flush()
+                activity.add("process.started", step_id(), pid=child.pid, resumes=session)
+                await activity.flush()
                 async for chunk in child.output():
                     transcript.feed(chunk)
-                    await recorder.record(transcript)
+                    await self._record(transcript, state)
                 ending = await child.ending()
         transcript.end()
-        activity.cut_short("the process ended first")
-        activity.note("process.exited", activity.request, code=ending.code, signal=ending.signal, stderr=ending.stderr)
+        activity.end_all("the process ended first")
+        activity.add("process.exited", step_id(), code=ending.code, signal=ending.signal, stderr=ending.stderr)
         return ending
 
-    def _judge(self, ending: Ending, transcript: Transcript, has_final: bool) -> str | None:
+    async def _record(self, transcript: Transcript, state: TurnState) -> None:
+        """Write what the transcript has gathered. The session goes in the log too, for a takeover to resume it."""
+        session = CliSession(transcript.session, transcript.meter.reported)
+        if session.id and session != state.session:
+            state.session = session
+            transcript.activity.add("process.session", session.id, reported=msgspec.to_builtins(session.reported))
+        streaming = await transcript.activity.flush()
+        if (usage := transcript.meter.take()) != Usage():
+            await self.ctx.spend(usage)
+        elif streaming:
+            await asyncio.sleep(PAUSE)
+
+    def _failure(self, ending: ProcessExit, transcript: Transcript, has_final: bool) -> str | None:
         """Why the turn failed, if it did."""
         if ending.code != 0:
             how = f"was killed by {ending.signal}" if ending.signal else f"exited with code {ending.code}"

@@ -7,14 +7,14 @@ from typing import Any
 
 from relay_actors import AgentHandle
 
-from .narration import beats
-from .narration.beats import OPENING, Beat, as_text
+from .narration import updates
 from .narration.narrator import Narrator
-from .narration.reading import Mark, Story, latest_id, story_of
-from .narration.turns import Turn
+from .narration.reading import Narration, Position, latest_id, narrate
+from .narration.turns import ChatTurn
+from .narration.updates import OPENING, Update, as_text
 
 ChatEvent = dict[str, Any]
-Frames = AsyncGenerator[tuple[ChatEvent, Mark | None]]
+Frames = AsyncGenerator[tuple[ChatEvent, Position | None]]
 
 
 @dataclass(slots=True)
@@ -25,7 +25,7 @@ class _Exchange:
     shown: bool = True
     unblocked: bool = False
     subagents: set[str] = field(default_factory=set)
-    ending: beats.TurnEnded | None = None
+    ending: updates.TurnFinished | None = None
 
     def event(self, type: str, **members: Any) -> ChatEvent:
         return {"type": type, **members, "turn": self.id}
@@ -36,7 +36,9 @@ class _Exchange:
             yield self.event("unblock")
 
 
-class _Translator:
+class _ChatTranslator:
+    """Formats updates as chat events, and holds back a turn's `done` while its sub-agents work."""
+
     def __init__(self, narrator: Narrator) -> None:
         self.turn_of: dict[str, str | None] = {}
         self._narrator = narrator
@@ -46,60 +48,60 @@ class _Translator:
         self._ignored_input: list[Any] = []
         self._input: Any = None
 
-    def events(self, told: list[Beat]) -> Iterator[ChatEvent]:
-        for beat in told:
-            yield from self._translate(beat)
+    def events(self, batch: list[Update]) -> Iterator[ChatEvent]:
+        for update in batch:
+            yield from self._translate(update)
             yield from self._finish()
         yield from self._finish()
 
-    def _translate(self, beat: Beat) -> Iterator[ChatEvent]:
-        turn = self._of_subagent.get(getattr(beat, "owner", None) or "", self._current)
-        match beat:
-            case beats.Heard():
-                yield from self._begin(beat)
-            case beats.TextGrew(owner=None):
-                yield turn.event("chunk", text=beat.delta, id=beat.id)
+    def _translate(self, update: Update) -> Iterator[ChatEvent]:
+        turn = self._of_subagent.get(getattr(update, "owner", None) or "", self._current)
+        match update:
+            case updates.MessageTaken():
+                yield from self._begin(update)
+            case updates.TextDelta(owner=None):
+                yield turn.event("chunk", text=update.delta, id=update.id)
                 yield from turn.unblock()
-            case beats.TextDropped(owner=None):
-                yield turn.event("retract", id=beat.id)
-            case beats.ToolCalled():
+            case updates.TextDropped(owner=None):
+                yield turn.event("retract", id=update.id)
+            case updates.ToolCalled():
                 yield from turn.unblock()
-            case beats.SubagentStarted():
-                self._of_subagent[beat.id] = turn
-                turn.subagents.add(beat.id)
-                about = {"description": beat.description, "agent": beat.agent, "parent": beat.owner}
-                yield turn.event("agent_spawn", id=beat.id, **about)
+            case updates.SubagentStarted():
+                self._of_subagent[update.id] = turn
+                turn.subagents.add(update.id)
+                about = {"description": update.description, "agent": update.agent, "parent": update.owner}
+                yield turn.event("agent_spawn", id=update.id, **about)
                 yield from turn.unblock()
-            case beats.SubagentEnded():
-                outcome = {"result": as_text(beat.result), "error": beat.error}
-                yield self._of_subagent[beat.id].event(
-                    "agent_done", id=beat.id, description=beat.description, **outcome
+            case updates.SubagentEnded():
+                outcome = {"result": as_text(update.result), "error": update.error}
+                yield self._of_subagent[update.id].event(
+                    "agent_done", id=update.id, description=update.description, **outcome
                 )
-            case beats.Asked(question=asked):
+            case updates.QuestionOpened(question=asked):
                 about = {"question": asked.question, "schema": asked.schema, "details": asked.details}
                 yield turn.event("question", id=asked.question_id, agent=asked.agent, **about)
                 yield from turn.unblock()
-            case beats.QuestionClosed():
-                yield turn.event("question_closed", id=beat.id)
-            case beats.TurnEnded():
-                turn.ending, self._current = beat, self._between
-                if beat.silent and turn.id == OPENING:
+            case updates.QuestionClosed():
+                yield turn.event("question_closed", id=update.id)
+            case updates.TurnFinished():
+                turn.ending, self._current = update, self._between
+                if update.silent and turn.id == OPENING:
                     self._ignored_input = [self._input]
-                if turn.shown or not beat.silent:
+                if turn.shown or not update.silent:
                     self._ending.append(turn)
-            case beats.RootExited():
-                yield self._between.event("end", cause=beat.cause, error=beat.error)
+            case updates.RootExited():
+                yield self._between.event("end", cause=update.cause, error=update.error)
 
-    def _begin(self, heard: beats.Heard) -> Iterator[ChatEvent]:
+    def _begin(self, taken: updates.MessageTaken) -> Iterator[ChatEvent]:
         # An input that the agent ignored comes again as a message, and is shown once.
-        repeated, self._ignored_input = heard.data in self._ignored_input, []
-        if not heard.joins:
-            self._current = _Exchange(heard.id)
-        if heard.id == OPENING:
-            self._input, self._current.shown = heard.data, heard.data is not None
-        self.turn_of[heard.id] = self._current.id
+        repeated, self._ignored_input = taken.data in self._ignored_input, []
+        if not taken.joins:
+            self._current = _Exchange(taken.id)
+        if taken.id == OPENING:
+            self._input, self._current.shown = taken.data, taken.data is not None
+        self.turn_of[taken.id] = self._current.id
         if self._current.shown and not repeated:
-            yield self._current.event("user", message=heard.data, sender=heard.sender)
+            yield self._current.event("user", message=taken.data, sender=taken.sender)
 
     def _finish(self) -> Iterator[ChatEvent]:
         for turn in list(self._ending):
@@ -113,43 +115,45 @@ class _Translator:
                     yield turn.event("error", message=turn.ending.error, code=turn.ending.code)
 
 
-async def _numbered(story: Story, translator: _Translator, after: Mark | None, horizon: str | None = None) -> Frames:
-    """What comes up to `after` has no mark."""
-    async with aclosing(story):
-        async for event, told in story:
-            for number, each in enumerate(translator.events(told)):
-                mark = Mark(event.id, number)
-                if horizon and each["type"] == "end":
-                    horizon = None
+async def _numbered(
+    narration: Narration, translator: _ChatTranslator, after: Position | None, latest: str | None = None
+) -> Frames:
+    """What comes up to `after` has no position."""
+    async with aclosing(narration):
+        async for event, batch in narration:
+            for number, each in enumerate(translator.events(batch)):
+                position = Position(event.id, number)
+                if latest and each["type"] == "end":
+                    latest = None
                     yield {"type": "caught_up", "turn": None}, None
-                yield each, None if after else mark
-                after = None if after == mark else after
+                yield each, None if after else position
+                after = None if after == position else after
             after = None if after and after.event == event.id else after
-            if event.id == horizon:
-                horizon = None
+            if event.id == latest:
+                latest = None
                 yield {"type": "caught_up", "turn": None}, None
 
 
-async def turn_events(turn: Turn, after: Mark | None) -> Frames:
+async def turn_events(turn: ChatTurn, after: Position | None) -> Frames:
     """One turn, to its `done` or `error`."""
-    translator = _Translator(turn.narrator)
-    async with aclosing(_numbered(turn.story(), translator, after)) as frames:
-        async for event, mark in frames:
+    translator = _ChatTranslator(turn.narrator)
+    async with aclosing(_numbered(turn.narration(), translator, after)) as frames:
+        async for event, position in frames:
             if event["type"] == "end":
                 message = event["error"] or f"{turn.agent.name} exited before it took the message"
                 yield {"type": "error", "message": message, "code": "agent_exited", "turn": turn.id}, None
             elif event["turn"] == translator.turn_of.get(turn.id, turn.id) and event["type"] != "user":
-                if mark:
-                    yield event, mark
+                if position:
+                    yield event, position
                 if event["type"] in ("done", "error"):
                     return
 
 
-async def conversation_events(agent: AgentHandle[Any], after: Mark | None) -> Frames:
+async def conversation_events(agent: AgentHandle[Any], after: Position | None) -> Frames:
     """Every turn, past and to come."""
     narrator = Narrator(agent.name, agent.generation)
-    horizon = await latest_id(agent)
-    async with aclosing(_numbered(story_of(agent, narrator), _Translator(narrator), after, horizon)) as frames:
-        async for event, mark in frames:
-            if mark or event["type"] in ("caught_up", "end"):
-                yield event, mark
+    latest = await latest_id(agent)
+    async with aclosing(_numbered(narrate(agent, narrator), _ChatTranslator(narrator), after, latest)) as frames:
+        async for event, position in frames:
+            if position or event["type"] in ("caught_up", "end"):
+                yield event, position

@@ -28,7 +28,9 @@ Tokens = Mapping[str, Access | str]
 Authenticate = Callable[[Request], Awaitable[Access | None] | Access | None]
 
 
-class Doorkeeper:
+class Authenticator:
+    """Admits a request by its token, or else by the app's own `authenticate`."""
+
     def __init__(self, tokens: Tokens, authenticate: Authenticate | None) -> None:
         if not isinstance(tokens, Mapping) or not all(isinstance(who, Access | str) for who in tokens.values()):
             raise TypeError("tokens must be one token, or a mapping from each token to a name or an Access")

@@ -12,13 +12,13 @@ from relay_actors import Relay
 from relay_actors.protocols.ag_ui.behaviors import ToolBehavior, checked_behaviors
 
 from . import errors
-from .access import DEFAULT_CALLER, Authenticate, Doorkeeper, Tokens
+from .access import DEFAULT_CALLER, Authenticate, Authenticator, Tokens
 from .fallback import Fallback
-from .gateway import Gateway
-from .openapi import describe
+from .openapi import DocumentedApp
 from .perimeter import LOOPBACK, Perimeter, checked_hosts, checked_origins
 from .responses import Json
 from .routes import ROUTERS
+from .routing import Gateway
 
 _ENVELOPE_BYTES = 64 * 1024
 
@@ -49,11 +49,11 @@ def create_app(
     if tokens is None and authenticate is None:
         tokens = secrets.token_urlsafe(24)
         print(f"The gateway's token is {tokens}", file=sys.stderr, flush=True)
-    doorkeeper = Doorkeeper({tokens: DEFAULT_CALLER} if isinstance(tokens, str) else tokens or {}, authenticate)
-    for name in doorkeeper.names:
+    authenticator = Authenticator({tokens: DEFAULT_CALLER} if isinstance(tokens, str) else tokens or {}, authenticate)
+    for name in authenticator.names:
         relay.acting_as(name)  # A bad name fails now, and not at its first request.
 
-    app = FastAPI(
+    app = DocumentedApp(
         title="relay-actors",
         version=version("relay-actors"),
         openapi_url="/api/openapi.json",
@@ -63,7 +63,7 @@ def create_app(
         default_response_class=Json,
         exception_handlers=dict.fromkeys(errors.HANDLED, errors.handle),
     )
-    app.state.gateway = Gateway(relay, doorkeeper, checked_behaviors(tool_behaviors or {}), heartbeat)
+    app.state.gateway = Gateway(relay, authenticator, checked_behaviors(tool_behaviors or {}), heartbeat)
     for router in ROUTERS:
         app.include_router(router)
     app.router.default = Fallback(console)
@@ -76,5 +76,4 @@ def create_app(
             allow_credentials=True,
         )
     app.add_middleware(Perimeter, hosts, origins, max_body_bytes)
-    describe(app)
     return app

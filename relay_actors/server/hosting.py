@@ -12,10 +12,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 GRACE = 3
 
 
-class _Server(uvicorn.Server):
+class _SignalFreeServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They are the program's."""
+        """The program that hosts the server handles signals itself."""
         yield
 
 
@@ -27,6 +27,8 @@ class _EndingStreams:
         self.stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        unfinished = False
+
         async def receive_until_stopping() -> Message:
             receiving: asyncio.Future[Any] = asyncio.ensure_future(receive())
             try:
@@ -35,7 +37,14 @@ class _EndingStreams:
             finally:
                 receiving.cancel()
 
-        await self._app(scope, receive_until_stopping, send)
+        async def send_noting_the_end(message: Message) -> None:
+            nonlocal unfinished
+            unfinished = message.get("more_body", message["type"] == "http.response.start")
+            await send(message)
+
+        await self._app(scope, receive_until_stopping, send_noting_the_end)
+        if unfinished:  # Its reader may still be there, and would take a body with no end for a fault.
+            await send({"type": "http.response.body"})
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -52,7 +61,7 @@ async def hosting(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
     config = uvicorn.Config(
         ending, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=GRACE
     )
-    server = _Server(config)
+    server = _SignalFreeServer(config)
     serving = asyncio.create_task(server.serve([listener]))
     try:
         yield

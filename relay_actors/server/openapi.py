@@ -6,14 +6,17 @@ from typing import Any
 from fastapi import FastAPI
 
 
-def describe(app: FastAPI) -> None:
-    """Completes what FastAPI derives from the routes. It caches that document, so this changes it in place."""
-    document = app.openapi()
-    components = document.setdefault("components", {})
-    for schema in _response_schemas(document):
-        components.setdefault("schemas", {}).update(schema.pop("$defs", {}))
-    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    document["security"] = [{"token": []}]
+class DocumentedApp(FastAPI):
+    """Makes its document when that is first asked for, since it takes far longer than the rest of `create_app`."""
+
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        components = document.setdefault("components", {})
+        for schema in _response_schemas(document):
+            components.setdefault("schemas", {}).update(schema.pop("$defs", {}))
+        components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}]
+        return document
 
 
 def _response_schemas(document: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -66,12 +66,12 @@ class Perimeter:
                     headers.setdefault(name, value)
             await send(message)
 
-        if refusal := self._objection(Headers(scope=scope)):
+        if refusal := self._refusal(Headers(scope=scope)):
             await refused(refusal)(scope, receive, send_with_headers)
         else:
             await self._app({**scope, "path": _path_in_segments(scope)}, self._limited(receive), send_with_headers)
 
-    def _objection(self, headers: Headers) -> Refusal | None:
+    def _refusal(self, headers: Headers) -> Refusal | None:
         authority, origin = headers.get("host", "").lower(), headers.get("origin")
         host = authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
         if self._hosts.isdisjoint((host, "*")):

@@ -1,6 +1,7 @@
 """Routers whose every route authenticates, and the parameters that routes share."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import unquote
 
@@ -11,12 +12,28 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from relay_actors import Relay
+from relay_actors.protocols.ag_ui.behaviors import ToolBehavior
 
+from .access import Authenticator
 from .errors import ErrorBody, Refusal
-from .gateway import gateway_of
 from .responses import described
 
 LONGEST_WAIT = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Gateway:
+    """What the routes of one app share. The routers are global, so they find it on the request's app."""
+
+    relay: Relay
+    authenticator: Authenticator
+    tool_behaviors: Mapping[str, ToolBehavior]
+    heartbeat: float
+
+
+def gateway_of(request: Request) -> Gateway:
+    gateway: Gateway = request.app.state.gateway
+    return gateway
 
 
 class _GuardedRoute(APIRoute):
@@ -27,7 +44,7 @@ class _GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             gateway = gateway_of(request)
-            access = await gateway.doorkeeper.admit(request)
+            access = await gateway.authenticator.admit(request)
             request.scope["relay_actors"] = {"access": access, "relay": gateway.relay.acting_as(access.name)}
             try:
                 return await handle(request)
@@ -61,6 +78,6 @@ async def _callers_relay(request: Request) -> Relay:
 AsCaller = Annotated[Relay, Depends(_callers_relay)]
 Name = Annotated[str, Path(description="Percent-encoded, slashes too"), AfterValidator(lambda text: unquote(text))]
 Seconds = Annotated[float, Field(ge=0)]
-Patience = Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="The seconds to wait at most")]
+Timeout = Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="The seconds to wait at most")]
 PageSize = Annotated[int, Query(ge=1, le=1000)]
 LastEventId = Annotated[str | None, Header(alias="Last-Event-ID", description="Go on after the frame with this id")]

@@ -5,74 +5,49 @@ fills no buffer here, and holds up no other.
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import Any
 
 import msgspec
+from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
 
 from relay_actors import RelayError
-from relay_actors.protocols.racing import until_first_ends
 
 from .errors import Problem, problem_of
-from .gateway import gateway_of
-from .presence import disconnection
+from .routing import gateway_of
 
-_HEADERS = {"Cache-Control": "no-cache, no-store, no-transform", "X-Accel-Buffering": "no"}
-_HEARTBEAT = b": heartbeat\n\n"
+_HEADERS = {"Cache-Control": "no-cache, no-store, no-transform"}
+_HEARTBEAT = ServerSentEvent(comment="heartbeat", sep="\n")
 
 
-def frame(data: object, id: str | None = None, event: str | None = None) -> bytes:
+def frame(data: object, id: object = None, event: str | None = None) -> ServerSentEvent:
     """`data` is a line of JSON, or what to make one of."""
-    line = data.encode() if isinstance(data, str) else msgspec.json.encode(data)
-    head = (f"id: {id}\n" if id else "") + (f"event: {event}\n" if event else "")
-    return head.encode() + b"data: " + line + b"\n\n"
+    line = data if isinstance(data, str) else msgspec.json.encode(data).decode()
+    return ServerSentEvent(line, id=str(id) if id else None, event=event, sep="\n")
 
 
-def _failure_frame(problem: Problem) -> bytes:
-    return frame({"error": problem}, event="failure")
+def event_stream(
+    request: Request,
+    items: AsyncGenerator[tuple[Any, ...]],
+    as_frame: Callable[..., ServerSentEvent] = frame,
+    on_failure: Callable[[Problem], ServerSentEvent] = lambda problem: frame({"error": problem}, event="failure"),
+) -> EventSourceResponse:
+    """A frame for each of `items`, which are the arguments of `as_frame`.
 
+    `on_failure` makes the last frame of a stream that the library breaks off, when the status is long gone.
+    """
 
-class EventStream(Response):
-    """`on_failure` makes the last frame of a stream that the library breaks off, when the status is long gone."""
-
-    media_type = "text/event-stream"
-
-    def __init__(
-        self,
-        frames: AsyncGenerator[bytes],
-        on_failure: Callable[[Problem], bytes] = _failure_frame,
-        status_code: int = 200,
-    ) -> None:
-        self._frames, self._on_failure = frames, on_failure
-        self.status_code, self.background = status_code, None
-        self.init_headers(_HEADERS)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        heartbeat = gateway_of(Request(scope)).heartbeat
-        writing = asyncio.Lock()
-
-        async def write(body: bytes) -> None:
-            async with writing:
-                await send({"type": "http.response.body", "body": body, "more_body": True})
-
-        async def beat() -> None:
-            while True:
-                await write(_HEARTBEAT)
-                await asyncio.sleep(heartbeat)
-
-        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-        with suppress(OSError):  # How some servers say that the reader has gone.
-            await until_first_ends(beat(), self._pump(write), disconnection(receive))
-            await send({"type": "http.response.body", "body": b""})
-
-    async def _pump(self, write: Callable[[bytes], Awaitable[None]]) -> None:
+    async def frames() -> AsyncGenerator[ServerSentEvent]:
+        yield _HEARTBEAT  # Some proxies hold back the headers until the body begins.
         try:
-            async with aclosing(self._frames):
-                async for each in self._frames:
-                    await write(each)
+            async with aclosing(items):
+                async for item in items:
+                    yield as_frame(*item)
                     await asyncio.sleep(0)  # A backlog never waits, so it would keep the loop and miss a hang-up.
         except RelayError as error:
-            await write(self._on_failure(problem_of(error)))
+            yield on_failure(problem_of(error))
+
+    ping = gateway_of(request).heartbeat
+    return EventSourceResponse(frames(), headers=_HEADERS, ping=ping, ping_message_factory=lambda: _HEARTBEAT)

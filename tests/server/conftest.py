@@ -3,8 +3,8 @@ from contextlib import AsyncExitStack
 import httpx2
 import pytest
 
+from relay_actors.protocols.mcp.endpoint import listening
 from relay_actors.server import create_app
-from relay_actors.server.hosting import hosting, listen
 from tests.server.support import PATIENCE, TOKENS, bearer
 
 
@@ -20,9 +20,8 @@ async def host(relay):
     async with AsyncExitStack() as running:
 
         async def host(app):
-            listener = running.enter_context(listen("127.0.0.1", 0))
-            await running.enter_async_context(hosting(app, listener))
-            url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            # uvicorn's whole server takes a fifth of a second to stop. test_serve_command.py covers that one.
+            url = f"http://127.0.0.1:{await running.enter_async_context(listening(app))}"
             client = httpx2.AsyncClient(
                 base_url=url, headers=bearer("ada-token"), timeout=PATIENCE, trust_env=False, verify=False
             )

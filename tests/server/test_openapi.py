@@ -13,7 +13,7 @@ def impatient(app):
     """Streams and waits last as long as they are asked to, so this tells each that its caller has gone."""
 
     async def serve(scope, receive, send):
-        more = True
+        more, unfinished = True, False
 
         async def hang_up():
             nonlocal more
@@ -24,7 +24,14 @@ def impatient(app):
             await asyncio.sleep(0.03)
             return {"type": "http.disconnect"}
 
-        await app(scope, hang_up, send)
+        async def send_noting_the_end(message):
+            nonlocal unfinished
+            unfinished = message.get("more_body", False)
+            await send(message)
+
+        await app(scope, hang_up, send_noting_the_end)
+        if unfinished:
+            await send({"type": "http.response.body"})
 
     return serve
 

@@ -102,7 +102,7 @@ async def test_a_thousand_readers_that_drop_leave_no_task_and_no_connection(rela
         return server.client().info("clients")["connected_clients"]
 
     await http.get("/api/overview")
-    tasks, before = len(asyncio.all_tasks()), connections()
+    tasks, before = len(asyncio.all_tasks()) + 1, connections()  # sse_starlette keeps one to watch for a shutdown.
     for _ in range(10):  # In waves, to fit a small allowance of open files.
         assert await wave(100) > tasks + 100
     await until(lambda: len(asyncio.all_tasks()) <= tasks, "the readers' tasks to end")

@@ -53,7 +53,7 @@ class AnthropicMessages(SdkAdapter):
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         """See `Adapter.stream`."""
-        reader = _Reader()
+        reader = _EventReader()
         try:
             async with await self._client.messages.create(stream=True, **self._body(request)) as events:
                 async for event in events:
@@ -119,7 +119,9 @@ def _base64(media_type: str, data: str) -> dict[str, str]:
     return {"type": "base64", "media_type": media_type, "data": data}
 
 
-class _Reader:
+class _EventReader:
+    """Turns the events of one response into chunks."""
+
     def __init__(self) -> None:
         self._usage: dict[str, Any] = {}
         self._kept: dict[int, dict[str, Any]] = {}  # Open blocks that must go back whole.

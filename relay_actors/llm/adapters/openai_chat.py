@@ -41,7 +41,7 @@ class OpenAIChat(SdkAdapter):
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         """See `Adapter.stream`."""
         body = {"stream_options": {"include_usage": True}, **self._options, **_body(request)}
-        reader = _Reader()
+        reader = _ChunkReader()
         try:
             # The SDK's own iterator hides [DONE], the only sign that a reply without a finish reason is whole.
             create = self._client.chat.completions.with_streaming_response.create
@@ -121,7 +121,9 @@ async def _event_data(body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         yield b"[DONE]"
 
 
-class _Reader:
+class _ChunkReader:
+    """Turns the data of one response into chunks, allowing for the habits of compatible servers."""
+
     def __init__(self) -> None:
         self._finish: FinishReason | None = None
         self._refused = False

@@ -16,6 +16,8 @@ _PROSE: tuple[object, ...] = (True, {}, {"type": "string"})
 
 @dataclass(frozen=True, slots=True)
 class Answerer:
+    """Puts an input to a conversation, and asks for text or for a typed value, as the result's schema needs."""
+
     input: Schema[Any]
     result: Schema[Any]
     prompt: Callable[[Any], Content] | None

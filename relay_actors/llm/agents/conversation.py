@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
 from relay_actors import AgentContext, Limit, Usage
 from relay_actors.llm.adapters.protocol import Adapter
-from relay_actors.llm.agents.activity import Activity
+from relay_actors.llm.agents.forwarding import forward
 from relay_actors.llm.agents.recording import RecordedSteps, Rules
 from relay_actors.llm.agents.toolbox import AgentTool, Approvals, Toolbox
 from relay_actors.llm.conversation import Conversation
@@ -54,12 +55,12 @@ async def agent_conversation(
         rest["selector"] = _recorded_selector(ctx, selector)
     if summarizer := rest.get("summarizer"):
         rest["summarizer"] = _recorded_summarizer(ctx, summarizer)
-    activity = Activity(ctx, (await ctx.uuid()).hex[:16])
-    steps = RecordedSteps(ctx, activity, toolbox, rules, rest.get("prompts") or Prompts(), adapter.model)
+    prefix = f"{(await ctx.uuid()).hex[:16]}."
+    steps = RecordedSteps(ctx, prefix, toolbox, rules, rest.get("prompts") or Prompts(), adapter.model)
     chat = Conversation(
         adapter, system=system, tools=toolbox.tools, history=history, on_unhandled=on_unhandled, steps=steps, **rest
     )
-    chat.on("*", activity.forward)
+    chat.on("*", partial(forward, ctx, prefix))
     return chat
 
 

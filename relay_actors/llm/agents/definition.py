@@ -22,7 +22,7 @@ Out = TypeVar("Out")
 _CHAT_COMPACT_AT = 50_000
 
 
-class Options(ConversationOptions, AgentOptions, total=False):
+class ModelAgentOptions(ConversationOptions, AgentOptions, total=False):
     adapter: Required[Adapter | Callable[[AgentContext], Adapter]]
     system: str | Callable[[AgentContext], str]
     tools: Iterable[AgentTool] | Callable[[AgentContext], Iterable[AgentTool]]
@@ -33,22 +33,44 @@ class Options(ConversationOptions, AgentOptions, total=False):
 
 @overload
 def llm_agent(
-    app: App, kind: str, *, chat: Literal[True], input: Any = None, result: Any = None, **options: Unpack[Options]
+    app: App,
+    kind: str,
+    *,
+    chat: Literal[True],
+    input: Any = None,
+    result: Any = None,
+    **options: Unpack[ModelAgentOptions],
 ) -> Agent[Any, Any]: ...
 @overload
 def llm_agent(
-    app: App, kind: str, *, input: "TypeForm[In]", result: "TypeForm[Out]", **options: Unpack[Options]
+    app: App, kind: str, *, input: "TypeForm[In]", result: "TypeForm[Out]", **options: Unpack[ModelAgentOptions]
 ) -> Agent[In, Out]: ...
 @overload
-def llm_agent(app: App, kind: str, *, input: "TypeForm[In]", **options: Unpack[Options]) -> Agent[In, Any]: ...
-@overload
-def llm_agent(app: App, kind: str, *, result: "TypeForm[Out]", **options: Unpack[Options]) -> Agent[Any, Out]: ...
+def llm_agent(
+    app: App, kind: str, *, input: "TypeForm[In]", **options: Unpack[ModelAgentOptions]
+) -> Agent[In, Any]: ...
 @overload
 def llm_agent(
-    app: App, kind: str, *, chat: bool = False, input: Any = None, result: Any = None, **options: Unpack[Options]
+    app: App, kind: str, *, result: "TypeForm[Out]", **options: Unpack[ModelAgentOptions]
+) -> Agent[Any, Out]: ...
+@overload
+def llm_agent(
+    app: App,
+    kind: str,
+    *,
+    chat: bool = False,
+    input: Any = None,
+    result: Any = None,
+    **options: Unpack[ModelAgentOptions],
 ) -> Agent[Any, Any]: ...
 def llm_agent(
-    app: App, kind: str, *, chat: bool = False, input: Any = None, result: Any = None, **options: Unpack[Options]
+    app: App,
+    kind: str,
+    *,
+    chat: bool = False,
+    input: Any = None,
+    result: Any = None,
+    **options: Unpack[ModelAgentOptions],
 ) -> Agent[Any, Any]:
     """Define a kind of agent that puts its input to a model, runs the tools it calls, and returns its answer.
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack, overload
 from relay_actors import Action, ActionInfo, Agent, AgentContext, Budget, Relay, RelayError, Schema
 from relay_actors.llm.errors import ToolError
 from relay_actors.llm.tools.tool import Progress, Tool, Validator
+from relay_actors.protocols.activity import ActivityWriter
 
 _ABORTED = "its parent's turn was aborted"
 
@@ -89,16 +90,18 @@ def agent_tool(
     async def run(input: Any) -> Any:
         ctx, id = origin.get()
         child = await ctx.spawn(agent, input, budget=budget, deadline=deadline)
-        about = {"id": id, "kind": agent.kind, "agent": child.name}
+        activity = ActivityWriter(ctx)
+        activity.child_started(id, agent.kind, child.name)
 
         async def finish(error: str | None) -> None:
-            await ctx.emit("subagent.finished", {**about, "error": error}, public=True)
+            activity.subagent_finished(id, error=error)
+            await activity.flush()
 
         async def dismiss() -> None:
             await asyncio.gather(child.release(_ABORTED), finish(_ABORTED))
 
         try:
-            await ctx.emit("subagent.started", about, public=True)
+            await activity.flush()
             result = await child.result()
         except RelayError as error:
             await finish(str(error))

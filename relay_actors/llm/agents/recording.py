@@ -10,13 +10,14 @@ from datetime import timedelta
 
 from relay_actors import AgentContext, Limit, StepFailed
 from relay_actors.llm.adapters.protocol import Request
-from relay_actors.llm.agents.activity import Activity
 from relay_actors.llm.agents.delegates import Origin, origin
+from relay_actors.llm.agents.forwarding import streaming
 from relay_actors.llm.agents.toolbox import Toolbox
 from relay_actors.llm.errors import ModelError
 from relay_actors.llm.messages import ToolCall, ToolResult, to_json
 from relay_actors.llm.prompts import Prompts
 from relay_actors.llm.steps import Reply, Steps
+from relay_actors.protocols.activity import ActivityWriter
 
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 8.0
@@ -25,6 +26,8 @@ _SHOWN_ARGUMENTS = 300
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
+    """The options of a model agent that a plain `Conversation` does not have."""
+
     attempts: int = 3
     request_limit: Limit | None = None
     approval_timeout: float | timedelta | None = None
@@ -39,7 +42,7 @@ class RecordedSteps(Steps):
     """Steps are matched by id alone, so that a deploy may change the prompts of a conversation in progress."""
 
     ctx: AgentContext
-    activity: Activity
+    prefix: str
     toolbox: Toolbox
     rules: Rules
     prompts: Prompts
@@ -48,33 +51,40 @@ class RecordedSteps(Steps):
     isolated = True
 
     async def reply(self, id: str, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
+        id, activity = self.prefix + id, ActivityWriter(self.ctx)
+
         async def work() -> Reply:
-            async with self.activity.streaming(id):
+            async with streaming(self.ctx, id):
                 return await self._persist(send)
 
-        policy = self.ctx.options(id=f"model:{self.activity.id_of(id)}", limit=self.rules.request_limit)
         try:
-            reply = await policy.step("model", work)
+            reply = await self.ctx.options(id=f"model:{id}", limit=self.rules.request_limit).step("model", work)
         except StepFailed as error:
             if error.error_type != ModelError.__name__:  # That one was logged in the step, with its usage.
-                await self.activity.log("model.failed", id, model=self.model, error=str(error))
+                activity.model_failed(id, self.model, str(error))
+                await activity.flush()
             raise ModelError(str(error)) from error
         except asyncio.CancelledError:
-            await asyncio.shield(self.activity.log("model.failed", id, model=self.model, error="the turn was aborted"))
+            activity.model_failed(id, self.model, "the turn was aborted")
+            await asyncio.shield(activity.flush())
             raise
-        await self.activity.log("model.completed", id, model=self.model, finish=reply.finish, usage=reply.usage)
+        activity.model_completed(id, self.model, reply.usage, reply.finish)
+        await activity.flush()
         await self.ctx.spend(reply.usage)
         return reply
 
     async def call(self, id: str, call: ToolCall, run: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
-        await self.activity.log("tool.called", id, name=call.name, arguments=call.arguments)
+        id, activity = self.prefix + id, ActivityWriter(self.ctx)
+        activity.tool_called(id, call.name, call.arguments)
+        await activity.flush()
         try:
-            result = await self._settle(self.activity.id_of(id), call, run)
+            result = await self._settle(id, call, run)
         except asyncio.CancelledError:
-            error = self.prompts.interrupted
-            await asyncio.shield(self.activity.log("tool.completed", id, name=call.name, value=None, error=error))
+            activity.tool_completed(id, error=self.prompts.interrupted)
+            await asyncio.shield(activity.flush())
             raise
-        await self.activity.log("tool.completed", id, name=call.name, value=result.value, error=result.error)
+        activity.tool_completed(id, result.value, result.error)
+        await activity.flush()
         return result
 
     async def _persist(self, send: Callable[[], Awaitable[Reply]]) -> Reply:

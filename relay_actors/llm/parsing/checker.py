@@ -6,15 +6,15 @@ from typing import Any
 from relay_actors.llm.parsing.builder import Guide
 from relay_actors.llm.parsing.coercion import coerce, narrow
 from relay_actors.llm.parsing.paths import Key
-from relay_actors.llm.parsing.shapes import ANYTHING, Branch, Shape
+from relay_actors.llm.parsing.shapes import ANYTHING, Alternative, SchemaShape
 
 _LONGEST_QUOTED_SCALAR = 64
 
 
 class Checker(Guide):
-    def __init__(self, root: Shape) -> None:
+    def __init__(self, root: SchemaShape) -> None:
         self._root = root
-        self._open: list[list[Branch]] = []  # For each open container, the alternatives that it may still be.
+        self._open: list[list[Alternative]] = []  # For each open container, the alternatives that it may still be.
 
     def enter(self, key: Key | None, kind: str) -> str | None:
         shape = self._shape(key)
@@ -38,11 +38,11 @@ class Checker(Guide):
     def longest_string(self, key: Key | None) -> float:
         return max(map(_longest_string, self._shape(key).branches), default=0)
 
-    def _shape(self, key: Key | None) -> Shape:
-        return self._root if key is None else Shape.under(self._open[-1], key)
+    def _shape(self, key: Key | None) -> SchemaShape:
+        return self._root if key is None else SchemaShape.under(self._open[-1], key)
 
 
-def _longest_string(branch: Branch) -> float:
+def _longest_string(branch: Alternative) -> float:
     if "string" not in branch.kinds:
         return inf if branch.kinds & {"object", "array"} else _LONGEST_QUOTED_SCALAR
     if branch.choices is not None:

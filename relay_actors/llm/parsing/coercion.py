@@ -5,7 +5,7 @@ from typing import Any
 
 from relay_actors.llm.parsing.builder import MAX_DEPTH, Builder, Guide
 from relay_actors.llm.parsing.literals import JSON_NUMBER
-from relay_actors.llm.parsing.shapes import Branch, Shape, kind_of
+from relay_actors.llm.parsing.shapes import Alternative, SchemaShape, kind_of
 
 _WORDS = {"true": True, "false": False, "null": None, "None": None, "True": True, "False": False}
 _EXACT_FLOATS = 2**53
@@ -13,7 +13,7 @@ _ONLY_TEXT = frozenset(["string"])
 _MOST_WRAPPINGS = 3
 
 
-def coerce(value: Any, shape: Shape, depth: int = 0) -> Any:
+def coerce(value: Any, shape: SchemaShape, depth: int = 0) -> Any:
     """`value` converted, or the same object if it is a scalar that needs no conversion or has none."""
     if isinstance(value, str) and shape.kinds != _ONLY_TEXT and shape.fault(value):
         value = _unquote(value, shape)
@@ -22,27 +22,27 @@ def coerce(value: Any, shape: Shape, depth: int = 0) -> Any:
     if not isinstance(value, dict | list) or depth >= MAX_DEPTH or not (branches := shape.taking(kind_of(value))):
         return value
     if isinstance(value, list):
-        return [coerce(item, Shape.under(branches, index), depth + 1) for index, item in enumerate(value)]
+        return [coerce(item, SchemaShape.under(branches, index), depth + 1) for index, item in enumerate(value)]
     for key, member in value.items():
         branches = narrow(branches, key, member)
     branches = [branch for branch in branches if not branch.lack(value)] or branches
-    return {key: coerce(member, Shape.under(branches, key), depth + 1) for key, member in value.items()}
+    return {key: coerce(member, SchemaShape.under(branches, key), depth + 1) for key, member in value.items()}
 
 
-def narrow(branches: list[Branch], key: str | int, value: Any) -> list[Branch]:
+def narrow(branches: list[Alternative], key: str | int, value: Any) -> list[Alternative]:
     """The alternatives of a union that are left once it has this member. A tag leaves one."""
     if len(branches) == 1 or isinstance(value, dict | list):
         return branches
     return [branch for branch in branches if _takes(branch.member(key), value)] or branches
 
 
-def _takes(shape: Shape, value: Any) -> bool:
+def _takes(shape: SchemaShape, value: Any) -> bool:
     if isinstance(value, str) and shape.fault(value):
         value = _unquote(value, shape)
     return shape.fault(value) is None
 
 
-def _unquote(text: str, shape: Shape) -> Any:
+def _unquote(text: str, shape: SchemaShape) -> Any:
     """What `text` spells from its first character to its last, if `shape` takes that kind. Otherwise `text`."""
     value = text
     try:

@@ -59,6 +59,8 @@ class Sink(Protocol):
 
 
 class Lexer:
+    """Gives tokens to a sink. `_resume` is the method that goes on with a token that the last piece left open."""
+
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._resume: Callable[[str, int], int] | None = None

@@ -10,7 +10,7 @@ from relay_actors import InvalidPayload, Issue, Schema
 from relay_actors.llm.parsing.builder import Builder, Guide
 from relay_actors.llm.parsing.checker import Checker
 from relay_actors.llm.parsing.coercion import coerce
-from relay_actors.llm.parsing.shapes import ANYTHING, Shape
+from relay_actors.llm.parsing.shapes import ANYTHING, SchemaShape
 
 _END_OF_PROSE = re.compile(r"[{\[\n]")
 _NOT_BLANK = re.compile(r"[^ \t\r]")
@@ -179,8 +179,8 @@ class ArgumentParser(StreamParser):
 
 
 @lru_cache(maxsize=1024)
-def _shape_of(schema: Schema[Any]) -> Shape:
-    return Shape.of(schema.json_schema)
+def _shape_of(schema: Schema[Any]) -> SchemaShape:
+    return SchemaShape.of(schema.json_schema)
 
 
 def parse_lenient(text: str, schema: Any = None) -> Parsed:

@@ -8,7 +8,9 @@ import operator
 from functools import cached_property
 from math import inf
 from typing import Any
-from urllib.parse import unquote
+
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
 
 from relay_actors.llm.parsing.paths import Key
 
@@ -36,24 +38,24 @@ def kind_of(value: Any) -> str:
     return "integer" if isinstance(value, float) and value.is_integer() else _KINDS[type(value)]
 
 
-class Shape:
+class SchemaShape:
     """The alternatives that a schema allows in one place. With none, nothing may stand there."""
 
-    def __init__(self, branches: list["Branch"]) -> None:
+    def __init__(self, branches: list["Alternative"]) -> None:
         self.branches = branches
         self.kinds = frozenset().union(*(branch.kinds for branch in branches))
 
     @staticmethod
-    def of(schema: Any) -> "Shape":
+    def of(schema: Any) -> "SchemaShape":
         return _Document(schema).shape(schema)
 
     @staticmethod
-    def under(branches: list["Branch"], key: Key) -> "Shape":
+    def under(branches: list["Alternative"], key: Key) -> "SchemaShape":
         if len(branches) == 1:
             return branches[0].member(key)
-        return Shape(list(dict.fromkeys(inner for branch in branches for inner in branch.member(key).branches)))
+        return SchemaShape(list(dict.fromkeys(inner for branch in branches for inner in branch.member(key).branches)))
 
-    def taking(self, kind: str) -> list["Branch"]:
+    def taking(self, kind: str) -> list["Alternative"]:
         return [branch for branch in self.branches if kind in branch.kinds]
 
     def wrong_kind(self, kind: str) -> str:
@@ -71,7 +73,7 @@ class Shape:
         return fault or self.wrong_kind(kind)
 
 
-class Branch:
+class Alternative:
     """One alternative: a schema without references or unions at its top."""
 
     def __init__(self, keywords: _Keywords, document: "_Document") -> None:
@@ -88,7 +90,7 @@ class Branch:
         self._shortest = keywords.get("minLength", 0)
         self.longest: float = keywords.get("maxLength", inf)
 
-    def member(self, key: Key) -> Shape:
+    def member(self, key: Key) -> SchemaShape:
         if isinstance(key, str):
             return self._properties.get(key) or self._other_properties
         if key >= self._keywords.get("maxItems", inf):
@@ -122,31 +124,33 @@ class Branch:
     # Members are compiled on first use, since a schema may refer to itself.
 
     @cached_property
-    def _properties(self) -> dict[str, Shape]:
+    def _properties(self) -> dict[str, SchemaShape]:
         return {key: self._document.shape(schema) for key, schema in self._keywords.get("properties", {}).items()}
 
     @cached_property
-    def _other_properties(self) -> Shape:
+    def _other_properties(self) -> SchemaShape:
         by_pattern = "patternProperties" in self._keywords
         return self._document.shape(by_pattern or self._keywords.get("additionalProperties", True))
 
     @cached_property
-    def _first_items(self) -> list[Shape]:
+    def _first_items(self) -> list[SchemaShape]:
         return [self._document.shape(schema) for schema in self._keywords.get("prefixItems", ())]
 
     @cached_property
-    def _other_items(self) -> Shape:
+    def _other_items(self) -> SchemaShape:
         return self._document.shape(self._keywords.get("items", True))
 
 
 class _Document:
     def __init__(self, root: Any) -> None:
         self._root = root
-        self._shapes: dict[int, Shape] = {}
+        self._shapes: dict[int, SchemaShape] = {}
 
-    def shape(self, schema: Any) -> Shape:
+    def shape(self, schema: Any) -> SchemaShape:
         if id(schema) not in self._shapes:
-            self._shapes[id(schema)] = Shape([Branch(keywords, self) for keywords in self._expand(schema, ())])
+            self._shapes[id(schema)] = SchemaShape(
+                [Alternative(keywords, self) for keywords in self._expand(schema, ())]
+            )
         return self._shapes[id(schema)]
 
     def _expand(self, schema: Any, trail: tuple[int, ...]) -> list[_Keywords]:
@@ -169,16 +173,10 @@ class _Document:
         return branches
 
     def _resolve(self, reference: str) -> Any:
-        if reference != "#" and not reference.startswith("#/"):
+        try:
+            return Registry().resolver_with_root(Resource.opaque(self._root)).lookup(reference).contents
+        except (Unresolvable, TypeError, ValueError):  # Such as an anchor. It is left to the full validation.
             return True
-        target = self._root
-        for token in unquote(reference).split("/")[1:]:
-            name = token.replace("~1", "/").replace("~0", "~")
-            try:
-                target = target[int(name) if isinstance(target, list) else name]
-            except (LookupError, TypeError, ValueError):
-                return True
-        return target
 
 
 def _both(first: _Keywords, second: _Keywords) -> _Keywords:
@@ -194,5 +192,5 @@ def _not_among(choices: list[Any], value: Any) -> str:
     return f"must be one of {json.dumps(choices, ensure_ascii=False)}, got {json.dumps(value, ensure_ascii=False)[:80]}"
 
 
-ANYTHING = Shape.of(True)
-NOTHING = Shape([])
+ANYTHING = SchemaShape.of(True)
+NOTHING = SchemaShape([])

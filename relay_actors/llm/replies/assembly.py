@@ -7,12 +7,15 @@ from typing import Self
 from relay_actors.llm.adapters.protocol import CallPiece, Piece
 from relay_actors.llm.messages import Text
 from relay_actors.llm.replies.draft import Draft
-from relay_actors.llm.replies.entries import Call
+from relay_actors.llm.replies.entries import CallAttempt
 from relay_actors.llm.replies.splices import Prefill, Remainder
 
 
 class Assembly:
-    """It remembers each change, since a parser in mid-value can be copied only by making the same changes again."""
+    """A draft that can be continued and copied.
+
+    It remembers each change, since a parser in mid-value can be copied only by making the same changes again.
+    """
 
     def __init__(self, new_draft: Callable[[], Draft]) -> None:
         self.draft = new_draft()
@@ -50,7 +53,7 @@ class Assembly:
     def splice(self, strategy: type[Remainder | Prefill], text: str) -> Remainder | Prefill:
         """What is taken from now on continues `text`."""
         self._changes.append(methodcaller("splice", strategy, text))
-        self.continuing_call = isinstance(self.draft.last, Call)
+        self.continuing_call = isinstance(self.draft.last, CallAttempt)
         self._splice = strategy(text)
         return self._splice
 

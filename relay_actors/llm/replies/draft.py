@@ -4,34 +4,37 @@ from collections.abc import Mapping
 from typing import Literal
 
 from relay_actors.llm.adapters.protocol import CallPiece, Piece
-from relay_actors.llm.concurrency import Feed
+from relay_actors.llm.concurrency import Broadcast
 from relay_actors.llm.messages import Opaque, Reasoning, Text
-from relay_actors.llm.replies.entries import Call, Prose
+from relay_actors.llm.replies.entries import CallAttempt, Prose
 from relay_actors.llm.replies.text_calls import TagReader, opening_tag
 from relay_actors.llm.tools.tool import Offer
 
 
 class Draft:
-    """Reads calls from the text too if it is `tagged`. If it is `bare`, all the text is one call to that tool."""
+    """A reply as far as it has come.
+
+    Reads calls from the text too if it is `tagged`. If it is `bare`, all the text is one call to that tool.
+    """
 
     def __init__(self, id: str, offers: Mapping[str, Offer], *, tagged: bool, bare: str | None) -> None:
         self.id, self.offers = id, offers
-        self.entries: list[Prose | Call | Opaque] = []
-        self.opened: Feed[Prose | Call] = Feed()
+        self.entries: list[Prose | CallAttempt | Opaque] = []
+        self.opened: Broadcast[Prose | CallAttempt] = Broadcast()
         self.deltas: list[tuple[Prose, str]] = []  # Not yet announced.
         self.bare = bare
         self._tagged = tagged
         self._tags = TagReader(self)
-        self._native: dict[int, Call] = {}
-        self._call: Call | None = None  # The one that text goes to.
+        self._native: dict[int, CallAttempt] = {}
+        self._call: CallAttempt | None = None  # The one that text goes to.
         self._blank = ""
 
     @property
-    def calls(self) -> list[Call]:
-        return [entry for entry in self.entries if isinstance(entry, Call)]
+    def calls(self) -> list[CallAttempt]:
+        return [entry for entry in self.entries if isinstance(entry, CallAttempt)]
 
     @property
-    def last(self) -> Prose | Call | None:
+    def last(self) -> Prose | CallAttempt | None:
         return self._call or (self.opened.items[-1] if self.opened.items else None)
 
     def take(self, piece: Piece) -> None:
@@ -67,7 +70,7 @@ class Draft:
         """Prepare to go on as text. Gives the reply so far and its unfinished last entry, if it has one."""
         last = self.last
         self._native = {}
-        if isinstance(last, Call) and not (last.parser.finished or last.parser.hopeless):
+        if isinstance(last, CallAttempt) and not (last.parser.finished or last.parser.hopeless):
             self._call, self._tagged, last.cut_off = last, True, True
             unfinished = last.text + self._tags.held
         elif isinstance(last, Prose) and last.type == "text":
@@ -77,7 +80,7 @@ class Draft:
         else:
             return None
         before = "".join(self._as_text(entry) for entry in self.entries if entry is not last)
-        tag = opening_tag(last.name) if isinstance(last, Call) and not self.bare else ""
+        tag = opening_tag(last.name) if isinstance(last, CallAttempt) and not self.bare else ""
         return before + tag + unfinished, unfinished
 
     def flush(self) -> None:
@@ -119,11 +122,11 @@ class Draft:
         prose.pieces.push(text)
         self.deltas.append((prose, text))
 
-    def _add_call(self, name: str, provider_id: str = "") -> Call:
-        self._add(call := Call(self._next_id(), name, self.offers.get(name), provider_id))
+    def _add_call(self, name: str, provider_id: str = "") -> CallAttempt:
+        self._add(call := CallAttempt(self._next_id(), name, self.offers.get(name), provider_id))
         return call
 
-    def _add(self, entry: Prose | Call | Opaque) -> None:
+    def _add(self, entry: Prose | CallAttempt | Opaque) -> None:
         if self.entries and isinstance(previous := self.entries[-1], Prose):
             previous.pieces.close()
         self._blank = ""
@@ -135,7 +138,7 @@ class Draft:
         return f"{self.id}.{len(self.opened.items) + 1}"
 
     @staticmethod
-    def _as_text(entry: Prose | Call | Opaque) -> str:
-        if isinstance(entry, Call):
+    def _as_text(entry: Prose | CallAttempt | Opaque) -> str:
+        if isinstance(entry, CallAttempt):
             return f"{opening_tag(entry.name)}{entry.text}</tool_call>"
         return entry.text if isinstance(entry, Prose) and entry.type == "text" else ""

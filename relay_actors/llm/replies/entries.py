@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from relay_actors import Issue
-from relay_actors.llm.concurrency import Feed
+from relay_actors.llm.concurrency import Broadcast
 from relay_actors.llm.errors import TurnEnded
 from relay_actors.llm.parsing.parser import ArgumentParser, Parsed
 from relay_actors.llm.tools.tool import Offer
@@ -15,19 +15,19 @@ from relay_actors.llm.tools.tool import Offer
 class Prose:
     def __init__(self, id: str, type: Literal["text", "reasoning"]) -> None:
         self.id, self.type = id, type
-        self.pieces: Feed[str] = Feed()
+        self.pieces: Broadcast[str] = Broadcast()
 
     @property
     def text(self) -> str:
         return "".join(self.pieces.items)
 
 
-class Call:
+class CallAttempt:
     """One attempt at a call. `pieces` closes once the verdict is in `issues`."""
 
     def __init__(self, id: str, name: str, offer: Offer | None, provider_id: str = "") -> None:
         self.id, self.name, self.offer, self.provider_id = id, name, offer, provider_id
-        self.pieces: Feed[str] = Feed()
+        self.pieces: Broadcast[str] = Broadcast()
         self.parser = ArgumentParser(offer.schema if offer else None)
         self.parsed: Parsed | None = None
         self.arguments: Any = None

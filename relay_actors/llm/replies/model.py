@@ -11,11 +11,11 @@ from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import CallPiece, Finish, Piece, Raw, Request
 from relay_actors.llm.errors import ModelError
 from relay_actors.llm.messages import Opaque, Text, user
-from relay_actors.llm.settings import Settings
+from relay_actors.llm.settings import ConversationSettings
 from relay_actors.llm.steps import Reply
 
 
-class Reader(Protocol):
+class ReplyReader(Protocol):
     """Follows a reply as it arrives. It must end in the same state however the reply is split."""
 
     def take(self, piece: Piece) -> None: ...
@@ -31,12 +31,14 @@ class Reader(Protocol):
 
 
 class Model:
-    def __init__(self, settings: Settings, spend: Callable[[Usage], None]) -> None:
+    """A turn's only way to its adapter, so that every request is recorded, announced and counted."""
+
+    def __init__(self, settings: ConversationSettings, spend: Callable[[Usage], None]) -> None:
         self.settings = settings
         self.emit = settings.listeners.emit
         self._spend = spend
 
-    async def ask(self, id: str, source: str, request: Request, reader: Reader | None = None) -> Reply:
+    async def ask(self, id: str, source: str, request: Request, reader: ReplyReader | None = None) -> Reply:
         live = False
 
         async def send() -> Reply:
@@ -63,7 +65,7 @@ class Model:
         return "".join(piece.text for piece in reply.pieces if isinstance(piece, Text))
 
     async def _send(
-        self, id: str, source: str, request: Request, reader: Reader | None, spend: Callable[[Usage], None]
+        self, id: str, source: str, request: Request, reader: ReplyReader | None, spend: Callable[[Usage], None]
     ) -> Reply:
         adapter = self.settings.adapter
         about = {"model": adapter.model, "source": source}

@@ -56,6 +56,8 @@ def _block(block: Block, bare: str | None) -> Block:
 
 
 class TagSink(Protocol):
+    """Takes the text and the calls that a `TagReader` finds."""
+
     @property
     def in_string(self) -> bool: ...
 

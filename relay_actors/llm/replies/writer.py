@@ -12,7 +12,7 @@ from relay_actors.llm.messages import Message, Text, user
 from relay_actors.llm.prompts import fill
 from relay_actors.llm.replies.assembly import Assembly
 from relay_actors.llm.replies.draft import Draft
-from relay_actors.llm.replies.entries import Call, Prose
+from relay_actors.llm.replies.entries import CallAttempt, Prose
 from relay_actors.llm.replies.model import Model
 from relay_actors.llm.replies.splices import Prefill, Remainder
 from relay_actors.llm.replies.text_calls import as_text
@@ -25,7 +25,10 @@ _TRIES_AT_ONE_CUT = 2  # A model that only starts over would use up every contin
 
 
 class Writer:
-    """`expected` names the tool whose arguments the text is taken for, if the reply has no call."""
+    """Fills a draft from a request and its continuations.
+
+    `expected` names the tool whose arguments the text is taken for, if the reply has no call.
+    """
 
     def __init__(
         self,
@@ -72,7 +75,7 @@ class Writer:
     def hopeless(self) -> bool:
         # A short value is let finish: then the model hears of all its errors, and the provider reports the usage.
         call, patience = self.draft.last, self._settings.patience
-        if patience is None or not isinstance(call, Call) or call.written_past_hope is None:
+        if patience is None or not isinstance(call, CallAttempt) or call.written_past_hope is None:
             return False
         return call.written_past_hope >= patience
 
@@ -129,7 +132,7 @@ class Writer:
         for entry in draft.opened.items:  # With text that was taken for a call: its deltas went out, and need an end.
             if isinstance(entry, Prose) and entry.type == "text" and self._source != "feedback":
                 await self._model.emit("text.completed", entry.id, text=entry.text, purpose=self._source)
-            elif isinstance(entry, Call):
+            elif isinstance(entry, CallAttempt):
                 entry.cut_off |= ending in ("ceiling", "hopeless") and entry is draft.last
                 if ending == "ceiling" and entry is draft.last:
                     entry.give_up()

@@ -25,6 +25,8 @@ class HttpRequest:
 
 @dataclass(slots=True)
 class Route:
+    """How one operation's arguments become a request."""
+
     method: str
     base_url: str
     path: str

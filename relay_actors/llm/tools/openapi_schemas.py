@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import unquote
+
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
 
 _ONE = {"items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames"}
 _LIST = {"allOf", "anyOf", "oneOf", "prefixItems"}
@@ -23,15 +25,10 @@ def resolve(api: Mapping[str, Any], node: Any) -> Any:
 
 
 def _target(api: Mapping[str, Any], reference: str) -> Any:
-    if not reference.startswith("#/"):
-        raise ValueError(f"{reference} is outside the document, and is not fetched; bundle the document first")
-    node: Any = api
-    for token in unquote(reference).split("/")[1:]:
-        try:
-            node = node[int(token) if isinstance(node, list) else token.replace("~1", "/").replace("~0", "~")]
-        except LookupError:
-            raise ValueError(f"{reference} is not in the document") from None
-    return node
+    try:
+        return Registry().resolver_with_root(Resource.opaque(api)).lookup(reference).contents
+    except Unresolvable:
+        raise ValueError(f"{reference} is not in the document, and is not fetched; bundle the document first") from None
 
 
 class Schemas:

@@ -1,18 +1,20 @@
 """`Tool`: a name, a type for the arguments, and something to run."""
 
 import inspect
-import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 from relay_actors import InvalidPayload, Issue, Schema
 from relay_actors.llm.adapters.protocol import ToolSpec
 from relay_actors.llm.parsing.parser import Parsed
 from relay_actors.protocols.tool_names import legal_name
+from relay_actors.protocols.tool_schemas import embedding, is_object
 
 Progress = Callable[[Any], Awaitable[None]]
 _Objections = str | Issue | Iterable[str | Issue] | None
 Validator = Callable[[Any], _Objections | Awaitable[_Objections]]
+
+_BOX = {"type": "object", "properties": {}, "required": ["value"]}
 
 
 class Tool:
@@ -44,10 +46,10 @@ class Offer:
     """A tool as a model sees it. Providers take only objects as arguments, so any other input goes under "value"."""
 
     def __init__(self, tool: Tool) -> None:
-        schema = tool.input.json_schema
+        schema: Any = tool.input.json_schema
         self.tool = tool
-        self._boxed = not (isinstance(schema, Mapping) and schema.get("type") == "object")
-        parameters = {"properties": {}, **schema} if isinstance(schema, Mapping) and not self._boxed else _box(schema)
+        self._boxed = not is_object(schema)
+        parameters = embedding(_BOX, "value", schema) if self._boxed else {"properties": {}, **schema}
         self.spec = ToolSpec(tool.name, tool.description, parameters)
         self.schema: Schema[Any] = Schema.of(parameters) if self._boxed else tool.input
 
@@ -77,26 +79,3 @@ async def _objections(validator: Validator, arguments: Any) -> list[Issue]:
     except ValueError as error:
         objections = [str(error)]
     return [Issue("$", objection) if isinstance(objection, str) else objection for objection in objections]
-
-
-def _box(schema: Any) -> dict[str, Any]:
-    inner = _rebased(schema)
-    hoists = isinstance(inner, dict) and not _is_own_root(inner)
-    top = {key: inner.pop(key) for key in ("$schema", "$defs") if key in inner} if hoists else {}
-    return {"type": "object", "properties": {"value": inner}, "required": ["value"], **top}
-
-
-def _is_own_root(schema: Mapping[str, Any]) -> bool:
-    return isinstance(schema.get("$id"), str)
-
-
-def _rebased(node: Any) -> Any:
-    """The schema with its references adjusted to its new place."""
-    if isinstance(node, list):
-        return [_rebased(item) for item in node]
-    if not isinstance(node, Mapping) or _is_own_root(node):
-        return node
-    copy = {key: _rebased(value) for key, value in node.items()}
-    if isinstance(target := copy.get("$ref"), str) and re.match(r"#(/(?!\$defs/)|$)", target):
-        copy["$ref"] = "#/properties/value" + target[1:]
-    return copy

@@ -12,9 +12,9 @@ from ag_ui import core
 from relay_actors import AgentEvent, Conflict, InvalidInput, NotFound, Question, Relay
 
 from ..answers import is_yes_or_no
-from ..narration.beats import Asked
 from ..narration.reading import latest_id
-from ..narration.turns import Turn
+from ..narration.turns import ChatTurn
+from ..narration.updates import QuestionOpened
 
 
 class InterruptId(NamedTuple):
@@ -32,20 +32,20 @@ class InterruptId(NamedTuple):
         return cls(*parts)
 
 
-class Lookout:
+class InterruptFinder:
     """Finds where a run must stop. It first lets the run catch up, since an old question may have its answer."""
 
-    def __init__(self, relay: Relay, turn: Turn) -> None:
+    def __init__(self, relay: Relay, turn: ChatTurn) -> None:
         self._relay, self._turn = relay, turn
-        self._horizon: str | None = None
+        self._latest: str | None = None
         self._gone: set[str] = set()
 
     async def interrupts_after(self, event: AgentEvent) -> list[core.Interrupt]:
-        if self._horizon is None and self._unanswered():
-            self._horizon = await latest_id(self._turn.agent, event.cursor) or event.id
-        if self._horizon != event.id:
+        if self._latest is None and self._unanswered():
+            self._latest = await latest_id(self._turn.agent, event.cursor) or event.id
+        if self._latest != event.id:
             return []
-        self._horizon, asked = None, self._unanswered()
+        self._latest, asked = None, self._unanswered()
         self._gone.update(asked)
         agents = {each.question.agent for each in asked.values()}
         still_open = [each for agent in sorted(agents) for each in await self._relay.questions(agent=agent)]
@@ -55,7 +55,7 @@ class Lookout:
             if each.id in asked
         ]
 
-    def _unanswered(self) -> dict[str, Asked]:
+    def _unanswered(self) -> dict[str, QuestionOpened]:
         return {id: asked for id, asked in self._turn.narrator.questions.items() if id not in self._gone}
 
 
@@ -83,7 +83,7 @@ def _value(entry: core.ResumeEntry, question: Question) -> Any:
     return entry.payload
 
 
-def _interrupt(id: InterruptId, question: Question, asked: Asked) -> core.Interrupt:
+def _interrupt(id: InterruptId, question: Question, asked: QuestionOpened) -> core.Interrupt:
     return core.Interrupt(
         id=str(id),
         reason="tool_call" if asked.call else "confirmation" if is_yes_or_no(question.schema) else "input_required",

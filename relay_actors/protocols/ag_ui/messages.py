@@ -8,7 +8,7 @@ from ag_ui.core import BaseEvent
 
 
 class Messages:
-    """`ahead` is whether the client has something of this turn already."""
+    """A copy of the client's messages. `ahead` is whether the client has something of this turn already."""
 
     def __init__(self, given: Sequence[core.Message]) -> None:
         end = max((index + 1 for index, each in enumerate(given) if each.role == "user"), default=0)

@@ -1,21 +1,21 @@
 """Writing the log of one generation and its descendants as it grows, and knowing how far that has got."""
 
 import asyncio
-from contextlib import aclosing
 from typing import Any
 
 from relay_actors import AgentEvent, AgentExitedEvent, AgentHandle, Question, QuestionAsked, Relay
 
+from ..narration.reading import latest_id, log_of
 from .lines import Write
-from .outputs import Translator
+from .outputs import LineFormatter
 
 
 class Follower:
-    """`cause` is that of the agent's exit, once it has been written."""
+    """Writes the lines of one generation. `cause` is that of the agent's exit, once it has been written."""
 
     def __init__(self, agent: AgentHandle[Any], write: Write) -> None:
         self._agent, self._write = agent, write
-        self._translator = Translator(agent.name)
+        self._formatter = LineFormatter(agent.name)
         self._cursor: str | None = None
         self._askers: dict[str, str] = {}
         self._passed: set[str] | None = None
@@ -24,8 +24,7 @@ class Follower:
 
     async def follow(self) -> None:
         """To the agent's exit, though a detached child may go on."""
-        events: Any = self._agent.events(children=True)
-        async with aclosing(events):
+        async with log_of(self._agent, follow=True) as events:
             async for event in events:
                 self._show(event)
                 if self.cause:
@@ -34,9 +33,7 @@ class Follower:
     async def catch_up(self) -> None:
         """Wait until `follow` has written what the logs hold now."""
         passed = self._passed = set()
-        last = None
-        async for event in self._agent.events(self._cursor, follow=False, children=True):
-            last = event.id
+        last = await latest_id(self._agent, self._cursor)
         while last and last not in passed and not self.cause:
             self._moved.clear()
             await self._moved.wait()
@@ -51,7 +48,7 @@ class Follower:
         return [found[id] for id in shown if id in found]
 
     def _show(self, event: AgentEvent) -> None:
-        for line in self._translator.lines(event):
+        for line in self._formatter.lines(event):
             self._write(line)
         if isinstance(event, QuestionAsked):
             self._askers[event.question_id] = event.agent

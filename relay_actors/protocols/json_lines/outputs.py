@@ -1,10 +1,14 @@
-"""From the events of an agent and its descendants to output lines. No I/O."""
+"""From the events of an agent and its descendants to output lines. No I/O.
+
+Which texts, tool calls and sub-agents are open, and what ends them, is decided in `narration/`. This only formats.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from relay_actors import (
     AgentBlocked,
@@ -24,11 +28,13 @@ from relay_actors import (
 )
 
 from ..answers import is_yes_or_no
+from ..narration import updates
+from ..narration.activity_reader import ActivityReader
 from .lines import EventName, Line, line
 
 _EMITTED: dict[str, EventName] = {
     "tool.called": "tool.request",
-    "model.requested": "api.request_started",
+    "tool.completed": "tool.output",
     "model.completed": "api.request_completed",
     "model.failed": "api.request_failed",
     "model.retried": "api.request_retried",
@@ -42,54 +48,62 @@ _EMITTED: dict[str, EventName] = {
     "process.exited": "system.info",
 }
 _STREAMED: dict[str, EventName] = {"text.delta": "assistant.message", "reasoning.delta": "assistant.reasoning"}
-_ENDS = {"tool.called": "tool.completed", "subagent.started": "subagent.finished"}
+_END_OF = {"text.delta": "text.completed", "tool.called": "tool.completed", "subagent.started": "subagent.finished"}
+_Ended = (
+    updates.TextEnded | updates.TextDropped | updates.ReasoningEnded | updates.ToolCompleted | updates.SubagentEnded
+)
 # Every partial line repeats the text so far. Past this length they thin out, to keep the output linear in the text.
 _LONG = 4096
 _GROWTH = 1.0625
 
 
 @dataclass(slots=True)
-class _Open:
-    """A message that has had a partial line and no complete one."""
+class _OpenMessage:
+    """A text, a tool call or a sub-agent whose last line is still to come. `id` is that of its first partial line."""
 
-    id: str
-    name: EventName
-    data: dict[str, Any]
+    start: Emitted
+    id: str | None = None
     pieces: list[str] = field(default_factory=list)
     length: int = 0
     shown: int = 0
 
 
 @dataclass(slots=True)
-class _Speaker:
-    """What is unfinished in one agent's log."""
+class _Log:
+    """One agent's log. `open` goes by the ids that `reader` gives."""
 
-    name: str
-    open: dict[tuple[EventName, str], _Open] = field(default_factory=dict)
-    begun: dict[tuple[str, str], Emitted] = field(default_factory=dict)  # By the type and id of its awaited end.
+    reader: ActivityReader
+    open: dict[str, _OpenMessage] = field(default_factory=dict)
     requests: set[str] = field(default_factory=set)
     approvals: set[str] = field(default_factory=set)
     last_text: str | None = None
 
 
-class Translator:
-    """A message's id is that of the event that began it, so the same log always gives the same lines."""
+class LineFormatter:
+    """Formats the events of one tree.
+
+    A message's id is that of the event that began it, so the same log always gives the same lines.
+    """
 
     def __init__(self, root: str) -> None:
         self._root = root
-        self._speakers: dict[str, _Speaker] = {}
+        self._logs: dict[str, _Log] = {}
 
     def lines(self, event: AgentEvent) -> Iterator[Line]:
-        speaker = self._speakers.setdefault(event.generation, _Speaker(event.agent))
+        if (log := self._logs.get(event.generation)) is None:
+            log = self._logs[event.generation] = _Log(ActivityReader(event.generation, None, with_children=True))
         if isinstance(event, Emitted):
-            yield from _emitted(event, speaker)
+            yield from _emitted(event, log)
         elif isinstance(event, AgentExitedEvent):
             # Nothing follows an exit in a log, and no descendant is followed past the root's.
-            for generation in reversed(list(self._speakers)) if event.agent == self._root else [event.generation]:
-                yield from _cut_short(event, self._speakers.pop(generation))
+            for generation in reversed(list(self._logs)) if event.agent == self._root else [event.generation]:
+                log = self._logs.pop(generation)
+                for update in log.reader.end_all(f"{event.agent} exited first: {event.cause}"):
+                    if isinstance(update, _Ended) and (message := log.open.pop(update.id, None)):
+                        yield _ended_by(event, message, update)
             yield from self._exit(event)
-        elif translated := self._lifecycle(event, speaker):
-            yield translated
+        elif formatted := self._lifecycle(event, log):
+            yield formatted
 
     def _exit(self, event: AgentExitedEvent) -> Iterator[Line]:
         ending = {"cause": event.cause, "error": event.error, "code": event.code, "signal": event.signal}
@@ -101,7 +115,7 @@ class Translator:
             yield _line(event, "system.error", said, id=f"{event.id}-error")
         yield _line(event, "task.completed", said, ending)
 
-    def _lifecycle(self, event: AgentEvent, speaker: _Speaker) -> Line | None:
+    def _lifecycle(self, event: AgentEvent, log: _Log) -> Line | None:
         root = event.agent == self._root
         match event:
             case AgentSpawned() if root and event.input is not None:
@@ -127,17 +141,17 @@ class Translator:
                 return _line(event, "system.info", f"the step {event.name} failed: {event.error}")
             case MessageEvent(type="message.received"):
                 return _with_payload(event, "user.message", event.data, sender=event.sender.name)
-            case MessageEvent() if event.data != speaker.last_text:
+            case MessageEvent() if event.data != log.last_text:
                 return _with_payload(event, "assistant.message", event.data)
             case QuestionAsked():
                 if is_yes_or_no(event.schema):
-                    speaker.approvals.add(event.question_id)
+                    log.approvals.add(event.question_id)
                 name = "user.approval" if is_yes_or_no(event.schema) else "user.message"
                 asked = _line(event, name, event.question, {"schema": event.schema, "details": event.details})
                 return asked | {"type": "ask", "questionId": event.question_id}
             case QuestionAnswered():
                 name = "user.message"
-                if event.question_id in speaker.approvals:
+                if event.question_id in log.approvals:
                     name = "tool.approved" if event.answer else "tool.rejected"
                 return _with_payload(event, name, event.answer, by=event.by) | {"questionId": event.question_id}
             case OperationEvent() | AgentIdle() | MessageEvent():
@@ -145,75 +159,67 @@ class Translator:
         return _line(event, "unknown", None, msgspec.json.decode(event.to_json()))
 
 
-def _emitted(event: Emitted, speaker: _Speaker) -> Iterator[Line]:
+def _emitted(event: Emitted, log: _Log) -> Iterator[Line]:
     """All of the event's members go in `metadata`, whether or not they are known here."""
     data = event.data if isinstance(event.data, dict) else {"data": event.data}
-    id = str(data.get("id"))
-    if event.type in _ENDS:
-        speaker.begun[_ENDS[event.type], id] = event
-    speaker.begun.pop((event.type, id), None)
-    # Reasoning has no end event: it is over when anything else comes from the same source.
-    over = [
-        key
-        for key, each in speaker.open.items()
-        if key[0] == "assistant.reasoning" and key[1] != id and each.data.get("subagent") == data.get("subagent")
-    ]
-    yield from _close(event, speaker, over)
+    completed: str | None = None  # The id of the partial lines that this event completes.
+    for update in log.reader.read(event):
+        match update:
+            case updates.TextDelta() | updates.ReasoningDelta() if event.type in _STREAMED:
+                yield from _grow(event, log.open.setdefault(update.id, _OpenMessage(event, event.id)), update.delta)
+                return
+            case updates.ToolProgressed():
+                call = log.open[update.id]
+                call.id = call.id or event.id
+                yield _line(event, "tool.output", None, data, call.id, partial=True)
+                return
+            case updates.ToolCalled() | updates.SubagentStarted():
+                log.open[update.id] = _OpenMessage(event)
+            case _ if isinstance(update, _Ended) and (message := log.open.pop(update.id, None)):
+                if _END_OF.get(message.start.type) == event.type:
+                    completed = message.id
+                else:
+                    yield _ended_by(event, message, update)
     match event.type, data:
-        case "text.delta" | "reasoning.delta", {"delta": str(delta)}:
-            yield from _grow(event, speaker, (_STREAMED[event.type], id), delta)
         case "text.completed", {"text": str(text)}:
-            began, speaker.last_text = speaker.open.pop(("assistant.message", id), None), text
-            name: EventName = "assistant.message" if text or began else "system.empty"
-            yield _line(event, name, text, _without(data, "text"), began.id if began else None)
-        case "tool.progress", _:
-            began = speaker.open.setdefault(("tool.output", id), _Open(event.id, "tool.output", data))
-            yield _line(event, "tool.output", None, data, began.id, partial=True)
-        case "tool.completed", _:
-            began, shown = speaker.open.pop(("tool.output", id), None), data.get("error") or data.get("value")
-            yield _line(
-                event, "tool.output", shown if isinstance(shown, str) else None, data, began.id if began else None
-            )
-        case "model.requested" | "model.failed", _:
-            begun_under = [key for key, each in speaker.open.items() if each.data.get("request") == id]
-            yield from _close(event, speaker, begun_under, abandoned=True)
-            again = event.type == "model.requested" and id in speaker.requests
-            speaker.requests.add(id)
-            yield _line(event, "api.request_retried" if again else _EMITTED[event.type], None, data)
+            log.last_text = text
+            name: EventName = "assistant.message" if text or completed else "system.empty"
+            yield _line(event, name, text, _without(data, "text"), completed)
+        case "model.requested", _:
+            again = (id := str(data.get("id"))) in log.requests
+            log.requests.add(id)
+            yield _line(event, "api.request_retried" if again else "api.request_started", None, data)
         case _:
-            yield _line(event, _EMITTED.get(event.type, "unknown"), None, data)
+            yield _plain(event, data, completed)
 
 
-def _grow(event: Emitted, speaker: _Speaker, key: tuple[EventName, str], delta: str) -> Iterator[Line]:
-    message = speaker.open.setdefault(key, _Open(event.id, key[0], _without(event.data, "delta")))
+def _plain(event: Emitted, data: dict[str, Any], id: str | None) -> Line:
+    shown = data.get("error") or data.get("value") if event.type == "tool.completed" else None
+    return _line(event, _EMITTED.get(event.type, "unknown"), shown if isinstance(shown, str) else None, data, id)
+
+
+def _grow(event: Emitted, message: _OpenMessage, delta: str) -> Iterator[Line]:
     message.pieces.append(delta)
     message.length += len(delta)
     if message.length <= _LONG or message.length >= message.shown * _GROWTH:
-        message.shown = message.length
-        yield _line(event, message.name, "".join(message.pieces), message.data, message.id, partial=True)
+        message.shown, about = message.length, _without(message.start.data, "delta")
+        yield _line(event, _STREAMED[event.type], "".join(message.pieces), about, message.id, partial=True)
 
 
-def _cut_short(exit: AgentExitedEvent, speaker: _Speaker) -> Iterator[Line]:
-    """End the sub-agents, tool calls and messages that are still open, the latest first."""
-    cut = {"error": f"{exit.agent} exited first: {exit.cause}", "abandoned": True}
-    for (type, _), start in reversed(list(speaker.begun.items())):
-        data = _without(start.data, "arguments") if isinstance(start.data, dict) else {}
-        end = msgspec.structs.replace(start, type=type, at=exit.at, id=f"{start.id}-end", data=data | cut)
-        yield from _emitted(end, speaker)
-    yield from _close(msgspec.structs.replace(exit, agent=speaker.name), speaker, list(speaker.open))
+def _ended_by(event: AgentEvent, message: _OpenMessage, update: _Ended) -> Line:
+    """The last line of a message that no event of its own ends."""
+    start = message.start
+    about = _without(start.data, "delta", "arguments")
+    if not isinstance(update, updates.ReasoningEnded):  # That is the only way in which reasoning ends.
+        about["abandoned"] = True
+    if isinstance(update, updates.ToolCompleted | updates.SubagentEnded):
+        end = replace(start, type=_END_OF[start.type], at=event.at, id=f"{start.id}-end")
+        return _plain(end, about | {"error": update.error}, message.id)
+    return _line(replace(event, agent=start.agent), _STREAMED[start.type], "".join(message.pieces), about, message.id)
 
 
-def _close(
-    event: AgentEvent, speaker: _Speaker, keys: list[tuple[EventName, str]], abandoned: bool = False
-) -> Iterator[Line]:
-    """Complete messages that no event of their own will."""
-    for message in map(speaker.open.pop, keys):
-        cut = {"abandoned": True} if abandoned or message.name != "assistant.reasoning" else {}
-        yield _line(event, message.name, "".join(message.pieces), message.data | cut, message.id)
-
-
-def _without(data: dict[str, Any], name: str) -> dict[str, Any]:
-    return {key: value for key, value in data.items() if key != name}
+def _without(data: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if key not in names}
 
 
 def _with_payload(event: AgentEvent, name: EventName, payload: Any, **metadata: Any) -> Line:

@@ -1,4 +1,4 @@
-"""One sitting with an agent: its log goes out as lines, and inputs are acted on as they come."""
+"""A session with an agent: its log goes out as lines, and inputs are acted on as they come."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -21,6 +21,8 @@ _LOOK_AGAIN = 0.5
 
 
 class Session:
+    """Follows an agent, through any retries, while it acts on input lines."""
+
     def __init__(self, relay: Relay, agent: AgentHandle[Any], write: Write) -> None:
         self._relay, self._agent, self._write = relay, agent, write
         self._log = Follower(agent, write)
@@ -35,7 +37,7 @@ class Session:
         if inputs is None:
             await self._log.follow()
         else:
-            await until_first_ends(self._follow_through_retries(), self._obey(inputs, read))
+            await until_first_ends(self._follow_through_retries(), self._act_on(inputs, read))
         if self._log.cause is None:
             self._write(own_line("system.info", f"{agent.name} goes on, and waits for a message", agent=agent.name))
         return self._log.cause
@@ -50,7 +52,7 @@ class Session:
             if log is self._log:
                 return
 
-    async def _obey(self, inputs: AsyncIterator[bytes], read: Read) -> None:
+    async def _act_on(self, inputs: AsyncIterator[bytes], read: Read) -> None:
         await self._log.catch_up()
         async for text in inputs:
             if text.strip():

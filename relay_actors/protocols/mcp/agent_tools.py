@@ -8,9 +8,9 @@ from mcp.server import Server
 
 from relay_actors import AgentContext, AgentHandle, Caller, Message, Schema
 
+from ..tool_schemas import arguments, embedding
 from .catalog_tools import WAIT, action_tool, handle_tools, spawn_tool
-from .schemas import arguments, embedding
-from .tools import JSON, Refused, Tool, server_of
+from .tools import JSON, Refused, ServedTool, server_of
 
 _TEXT = {"type": "string", "minLength": 1}
 _ANY = {"description": "Text, or any JSON"}
@@ -18,7 +18,10 @@ _MESSAGES_AT_ONCE = 20
 
 
 class AgentTools:
-    """For one attempt at a step. `result` is the kind's type, or None where no result is asked for."""
+    """The tools that a process is offered.
+
+    For one attempt at a step. `result` is the kind's type, or None where no result is asked for.
+    """
 
     def __init__(
         self, ctx: AgentContext[Any], result: Schema[Any] | None, spawns: Collection[str], has_final: bool
@@ -30,7 +33,7 @@ class AgentTools:
     def server(self) -> Server[Any]:
         return server_of(self._list, f"You are the agent {self._ctx.name!r}. These tools act in your name.")
 
-    async def _list(self) -> list[Tool]:
+    async def _list(self) -> list[ServedTool]:
         ctx = self._ctx
         catalog, me = await ctx.relay.catalog(), Caller(ctx.name, "agent", ctx.kind)
         return [
@@ -41,7 +44,7 @@ class AgentTools:
             *(action_tool(ctx, action) for action in catalog.actions.values() if action.available_to(me)),
         ]
 
-    def _result_tool(self, result: Schema[Any]) -> Tool:
+    def _result_tool(self, result: Schema[Any]) -> ServedTool:
         async def submit_result(data: Any, final: bool = True, metadata: dict[str, Any] | None = None) -> Any:
             if self.has_final:
                 raise Refused("The final result has been submitted already, and cannot be changed.")
@@ -54,7 +57,7 @@ class AgentTools:
             final={"type": "boolean", "default": True, "description": "False for an interim result"},
             metadata={"type": ["object", "null"], "description": "Notes about the result"},
         )
-        return Tool(
+        return ServedTool(
             "submit_result",
             "Hand in the result of your task. It is the only way to give one. "
             "If it is refused, correct what the answer names and call again.",
@@ -63,27 +66,27 @@ class AgentTools:
             embedding(outer, "data", True),
         )
 
-    def _conversation_tools(self) -> list[Tool]:
+    def _conversation_tools(self) -> list[ServedTool]:
         return [
-            Tool(
+            ServedTool(
                 "send_message",
                 "Send a message to an agent, by name, or to a #channel.",
                 arguments("to", "data", to=_TEXT, data=_ANY),
                 self._send_message,
             ),
-            Tool(
+            ServedTool(
                 "check_inbox",
                 f"Take the messages that have come for you, oldest first, up to {_MESSAGES_AT_ONCE}.",
                 arguments(wait_seconds=WAIT | {"default": 0, "description": "How long to wait for the first"}),
                 self._check_inbox,
             ),
-            Tool(
+            ServedTool(
                 "reply_to_message",
                 "Answer a message that check_inbox gave you.",
                 arguments("message_id", "data", message_id=_TEXT, data=_ANY),
                 self._reply_to_message,
             ),
-            Tool(
+            ServedTool(
                 "ask_person",
                 "Ask a person, and wait for the answer: free text, unless you give yes_or_no or choices.",
                 arguments(

@@ -17,8 +17,8 @@ from relay_actors import (
 )
 
 from ..actions import invoke_by_name
-from .schemas import arguments, embedding, is_object
-from .tools import Tool
+from ..tool_schemas import arguments, embedding, is_object
+from .tools import ServedTool
 
 Sender = Relay | AgentContext[Any]
 Find = Callable[[str], Awaitable[AgentHandle[Any]]]
@@ -30,14 +30,14 @@ _DEFAULT_WAIT = 45
 WAIT = {"type": "number", "minimum": 0, "maximum": 3600}
 
 
-def action_tool(sender: Sender, action: ActionInfo) -> Tool:
+def action_tool(sender: Sender, action: ActionInfo) -> ServedTool:
     async def call(input: Any) -> Any:
         return await sender.call(action.name, input)
 
     return _taking(action.input, action.name, _about(action), call)
 
 
-def actor_tool(relay: Relay, action: ActionInfo) -> Tool:
+def actor_tool(relay: Relay, action: ActionInfo) -> ServedTool:
     """The input always goes under "input", since it may have a member called "key"."""
 
     async def call(key: str, input: Any = None) -> Any:
@@ -45,12 +45,12 @@ def actor_tool(relay: Relay, action: ActionInfo) -> Tool:
 
     required = ("key",) if _takes_null(action.input) else ("key", "input")
     outer = arguments(*required, key=KEY | {"description": f"Which {action.actor}"})
-    return Tool(
+    return ServedTool(
         action.name, _about(action), embedding(outer, "input", action.input), call, embedding(outer, "input", True)
     )
 
 
-def spawn_tool(sender: Sender, agent: AgentInfo) -> Tool:
+def spawn_tool(sender: Sender, agent: AgentInfo) -> ServedTool:
     # The model does not choose the name: `available_to` grants by name.
     async def spawn(input: Any) -> Any:
         return {"agent": (await sender.spawn(agent.kind, input)).name}
@@ -59,7 +59,7 @@ def spawn_tool(sender: Sender, agent: AgentInfo) -> Tool:
     return _taking(agent.input, f"spawn_{agent.kind}", about.strip(), spawn)
 
 
-def handle_tools(find: Find) -> list[Tool]:
+def handle_tools(find: Find) -> list[ServedTool]:
     async def wait_for_result(agent: str, timeout_seconds: float = _DEFAULT_WAIT, final: bool = True) -> Any:
         match await (await find(agent)).wait_for_result(timeout_seconds, final=final):
             case Result() as result:
@@ -73,7 +73,7 @@ def handle_tools(find: Find) -> list[Tool]:
         return {"released": await (await find(agent)).release(reason)}
 
     return [
-        Tool(
+        ServedTool(
             "wait_for_result",
             'Wait for an agent\'s result. After "timeout" the agent goes on, and you can wait again.',
             arguments(
@@ -84,7 +84,7 @@ def handle_tools(find: Find) -> list[Tool]:
             ),
             wait_for_result,
         ),
-        Tool(
+        ServedTool(
             "release_agent",
             "End an agent and its children.",
             arguments("agent", agent=AGENT, reason={"type": "string"}),
@@ -97,12 +97,14 @@ def _about(action: ActionInfo) -> str:
     return action.description or f"Call the action {action.name}."
 
 
-def _taking(schema: Any, name: str, description: str, run: Callable[[Any], Awaitable[Any]]) -> Tool:
+def _taking(schema: Any, name: str, description: str, run: Callable[[Any], Awaitable[Any]]) -> ServedTool:
     """A tool's arguments are an object, so any other input goes under "input". The worker checks the input itself."""
     if is_object(schema):
-        return Tool(name, description, {"properties": {}, **schema}, lambda **input: run(input), {"type": "object"})
+        return ServedTool(
+            name, description, {"properties": {}, **schema}, lambda **input: run(input), {"type": "object"}
+        )
     outer = arguments() if _takes_null(schema) else arguments("input")
-    return Tool(
+    return ServedTool(
         name,
         description,
         embedding(outer, "input", schema),

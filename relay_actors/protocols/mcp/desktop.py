@@ -8,9 +8,9 @@ from mcp.server.stdio import stdio_server
 from relay_actors import ActionInfo, Caller, Relay
 
 from ..actions import actions_for, invoke_by_name
+from ..tool_schemas import arguments
 from .catalog_tools import AGENT, KEY, action_tool, actor_tool, handle_tools, spawn_tool
-from .schemas import arguments
-from .tools import Tool, server_of
+from .tools import ServedTool, server_of
 
 
 def desktop_server(relay: Relay) -> Server[Any]:
@@ -31,8 +31,10 @@ def desktop_server(relay: Relay) -> Server[Any]:
         return {"message_id": await relay.send(to, data)}
 
     fixed = [
-        Tool("list_actions", "List the actions that you may call now, with their schemas.", arguments(), list_actions),
-        Tool(
+        ServedTool(
+            "list_actions", "List the actions that you may call now, with their schemas.", arguments(), list_actions
+        ),
+        ServedTool(
             "call_action",
             "Call an action by name, and get its output. For those that have no tool of their own yet.",
             arguments(
@@ -44,8 +46,8 @@ def desktop_server(relay: Relay) -> Server[Any]:
             call_action,
         ),
         *handle_tools(relay.attach),
-        Tool("agent_status", "See what an agent is doing.", arguments("agent", agent=AGENT), agent_status),
-        Tool(
+        ServedTool("agent_status", "See what an agent is doing.", arguments("agent", agent=AGENT), agent_status),
+        ServedTool(
             "send_message",
             "Send a message to an agent, by name, or to a #channel.",
             arguments("to", "data", to={"type": "string"}, data={"description": "Text, or any JSON"}),
@@ -53,7 +55,7 @@ def desktop_server(relay: Relay) -> Server[Any]:
         ),
     ]
 
-    async def tools() -> list[Tool]:
+    async def tools() -> list[ServedTool]:
         catalog = await relay.catalog()
         return [
             *fixed,

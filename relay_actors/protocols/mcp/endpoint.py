@@ -22,13 +22,13 @@ _TIME_TO_HANG_UP = 5.0
 
 
 @dataclass(frozen=True, slots=True)
-class Endpoint:
+class McpEndpoint:
     url: str
     token: str = field(repr=False)
 
 
 @asynccontextmanager
-async def serving(server: Server[Any], max_payload_bytes: int) -> AsyncIterator[Endpoint]:
+async def serving(server: Server[Any], max_payload_bytes: int) -> AsyncIterator[McpEndpoint]:
     """Leaving the block closes the port and cancels the calls in flight."""
     token = secrets.token_urlsafe(32)
     sessions = StreamableHTTPSessionManager(
@@ -43,8 +43,8 @@ async def serving(server: Server[Any], max_payload_bytes: int) -> AsyncIterator[
             refusal = {"error": "invalid_token", "error_description": "Send this process's own RELAY_MCP_TOKEN."}
             await JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
 
-    async with _running(sessions), _listening(application) as port:
-        yield Endpoint(f"http://{_HOST}:{port}/mcp", token)
+    async with _running(sessions), listening(application) as port:
+        yield McpEndpoint(f"http://{_HOST}:{port}/mcp", token)
 
 
 @asynccontextmanager
@@ -67,7 +67,7 @@ async def _running(sessions: StreamableHTTPSessionManager) -> AsyncIterator[None
 
 
 @asynccontextmanager
-async def _listening(application: Any) -> AsyncIterator[int]:
+async def listening(application: Any) -> AsyncIterator[int]:
     """uvicorn's protocol without its `Server`, which would take over the worker's signals and poll for its own end."""
     config = Config(application, interface="asgi3", http="h11", ws="none", log_config=None, proxy_headers=False)
     state = ServerState()

@@ -1,4 +1,4 @@
-"""`Tool`, and the server that offers a changing list of them."""
+"""`ServedTool`, and the server that offers a changing list of them."""
 
 import asyncio
 import contextvars
@@ -27,8 +27,11 @@ class Refused(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Tool:
-    """`run` takes the arguments by name. They are checked first against `checked`, which may leave a payload open."""
+class ServedTool:
+    """A tool of one of these servers.
+
+    `run` takes the arguments by name. They are checked first against `checked`, which may leave a payload open.
+    """
 
     name: str
     description: str
@@ -37,7 +40,7 @@ class Tool:
     checked: dict[str, Any] | None = None
 
 
-def server_of(tools: Callable[[], Awaitable[Iterable[Tool]]], instructions: str) -> Server[Any]:
+def server_of(tools: Callable[[], Awaitable[Iterable[ServedTool]]], instructions: str) -> Server[Any]:
     """Tools run in the caller's present context, so that those of a step can use its agent's `ctx`."""
     context = contextvars.copy_context()
 
@@ -69,9 +72,9 @@ def server_of(tools: Callable[[], Awaitable[Iterable[Tool]]], instructions: str)
     )
 
 
-def _by_name(tools: Iterable[Tool]) -> dict[str, Tool]:
+def _by_name(tools: Iterable[ServedTool]) -> dict[str, ServedTool]:
     """The first to want a name has it."""
-    named: dict[str, Tool] = {}
+    named: dict[str, ServedTool] = {}
     for tool in tools:
         name = legal_name(tool.name, longest=_LONGEST_NAME, taken=named)
         named[name] = replace(tool, name=name)
@@ -79,7 +82,7 @@ def _by_name(tools: Iterable[Tool]) -> dict[str, Tool]:
 
 
 async def _answer(
-    tools: Callable[[], Awaitable[Iterable[Tool]]], call: types.CallToolRequestParams
+    tools: Callable[[], Awaitable[Iterable[ServedTool]]], call: types.CallToolRequestParams
 ) -> types.CallToolResult:
     try:
         offered = _by_name(await tools())

@@ -19,104 +19,107 @@ from relay_actors import (
 )
 
 from ..chatting import needs_a_message
-from .beats import (
+from .activity_reader import ActivityReader
+from .updates import (
     OPENING,
-    Asked,
-    Beat,
-    Heard,
+    MessageTaken,
     Progressed,
+    QuestionOpened,
     RootExited,
     SubagentEnded,
     SubagentStarted,
-    TurnEnded,
+    TurnFinished,
+    Update,
     as_text,
 )
-from .voice import Voice
 
 _DESCRIPTION = 200
 
 
 @dataclass(slots=True)
-class _Agent:
-    """`start` is None for the root. One that is `resting` waits for a message."""
+class _AgentState:
+    """One agent of the tree. `start` is None for the root. One that is `idle` waits for a message."""
 
     name: str
-    voice: Voice
+    reader: ActivityReader
     start: SubagentStarted | None = None
     result: Any = None
-    resting: bool = False
+    idle: bool = False
 
 
 @dataclass(slots=True)
-class _Turn:
+class _OpenTurn:
     ids: list[str] = field(default_factory=list)
     silent: bool = True
 
 
 class Narrator:
-    """Give it every event of `agent.events(children=True)`, from the first. The same events give the same beats."""
+    """Divides a tree's events into turns.
+
+    Give it every event of `agent.events(children=True)`, from the first. The same events give the same updates.
+    """
 
     def __init__(self, name: str, generation: str) -> None:
-        self._root = _Agent(name, Voice(generation, None))
+        self._root = _AgentState(name, ActivityReader(generation, None))
         self._agents = {generation: self._root}
-        self._turn: _Turn | None = None
+        self._turn: _OpenTurn | None = None
 
     @property
-    def questions(self) -> dict[str, Asked]:
+    def questions(self) -> dict[str, QuestionOpened]:
         """Those that the logs so far leave open. One of them may have expired or been withdrawn since."""
-        return {id: asked for agent in self._agents.values() for id, asked in agent.voice.questions.items()}
+        return {id: asked for agent in self._agents.values() for id, asked in agent.reader.questions.items()}
 
     def is_working(self, subagent: str) -> bool:
         if subagent in self._agents:
-            return not self._agents[subagent].resting
-        return any(agent.voice.hosts(subagent) for agent in self._agents.values())
+            return not self._agents[subagent].idle
+        return any(agent.reader.hosts(subagent) for agent in self._agents.values())
 
-    def tell(self, event: AgentEvent) -> list[Beat]:
-        beats: list[Beat] = []
-        for beat in self._beats(event):
-            beats.append(beat)
-            if self._turn and not isinstance(beat, Heard):
+    def read(self, event: AgentEvent) -> list[Update]:
+        updates: list[Update] = []
+        for update in self._updates(event):
+            updates.append(update)
+            if self._turn and not isinstance(update, MessageTaken):
                 self._turn.silent = False
-        return beats
+        return updates
 
-    def _beats(self, event: AgentEvent) -> Iterator[Beat]:
+    def _updates(self, event: AgentEvent) -> Iterator[Update]:
         agent = self._agents.get(event.generation)
         if agent is None:
             if isinstance(event, AgentSpawned):
-                yield self._adopt(event)
+                yield self._start_child(event)
             return
-        voice = agent.voice
-        agent.resting = isinstance(event, AgentIdle) and needs_a_message(event.waiting_on)
+        reader = agent.reader
+        agent.idle = isinstance(event, AgentIdle) and needs_a_message(event.waiting_on)
         match event:
             case Emitted():
-                yield from voice.hear(event)
+                yield from reader.read(event)
             case AgentProgress():
-                yield Progressed(voice.owner, event.data)
+                yield Progressed(reader.owner, event.data)
             case AgentResult():
                 agent.result = event.data
             case QuestionAsked():
-                yield voice.ask(event)
+                yield reader.ask(event)
             case QuestionAnswered():
-                yield from voice.close_questions(lambda asked: asked.question.question_id == event.question_id)
-            case OperationEvent(operation="ask", type="operation.failed") if len(voice.questions) == 1:
-                yield from voice.close_questions()
+                yield from reader.close_questions(lambda asked: asked.question.question_id == event.question_id)
+            case OperationEvent(operation="ask", type="operation.failed") if len(reader.questions) == 1:
+                yield from reader.close_questions()
             case AgentExitedEvent() if agent.start:
                 yield from self._end_child(event.generation, _failure(event))
             case _ if agent is self._root:
-                yield from self._converse(event)
+                yield from self._root_updates(event)
 
-    def _converse(self, event: AgentEvent) -> Iterator[Beat]:
+    def _root_updates(self, event: AgentEvent) -> Iterator[Update]:
         root = self._root
         match event:
             case AgentSpawned():
-                self._turn = _Turn([OPENING])
-                yield Heard(OPENING, event.input, None)
+                self._turn = _OpenTurn([OPENING])
+                yield MessageTaken(OPENING, event.input, None)
             case MessageEvent(type="message.received"):
-                if not root.voice.busy:
+                if not root.reader.busy:
                     yield from self._end_turn(root.result)
-                self._turn = self._turn or _Turn()
+                self._turn = self._turn or _OpenTurn()
                 self._turn.ids.append(event.message_id)
-                yield Heard(event.message_id, event.data, event.sender.name, joins=len(self._turn.ids) > 1)
+                yield MessageTaken(event.message_id, event.data, event.sender.name, joins=len(self._turn.ids) > 1)
             case MessageEvent() if self._turn and event.message_id in self._turn.ids:
                 match event.data:
                     case {"error": str(error), "code": str(code), **rest} if not rest:
@@ -124,42 +127,42 @@ class Narrator:
                     case reply:
                         yield from self._end_turn(reply)
             case MessageEvent():
-                yield from root.voice.speech.complete(None, f"{event.id}.reply", as_text(event.data))
-            case AgentIdle() if root.resting:
-                yield from root.voice.close_questions()
+                yield from root.reader.texts.complete(None, f"{event.id}.reply", as_text(event.data))
+            case AgentIdle() if root.idle:
+                yield from root.reader.close_questions()
                 yield from self._end_turn(root.result)
             case AgentExitedEvent():
                 for generation in reversed([each for each, agent in self._agents.items() if agent.start]):
                     yield from self._end_child(generation, f"{root.name} exited before this had ended")
                 failure = _failure(event)
                 yield from self._end_turn(None if failure else root.result, failure, event.cause, exited=True)
-                yield from root.voice.end_all(f"{root.name} exited")
+                yield from root.reader.end_all(f"{root.name} exited")
                 yield RootExited(event.cause, failure)
 
     def _end_turn(
         self, result: Any, error: str | None = None, code: str | None = None, exited: bool = False
-    ) -> Iterator[Beat]:
-        voice, turn = self._root.voice, self._turn
+    ) -> Iterator[Update]:
+        reader, turn = self._root.reader, self._turn
         if turn is None:
             return
-        if not voice.speech.has_spoken(None):
-            yield from voice.speech.complete(None, f"{voice.generation}.reply.{turn.ids[0]}", as_text(result))
-        yield from voice.end_all(f"{self._root.name} exited") if exited else voice.speech.fall_silent(None)
+        if not reader.texts.has_text(None):
+            yield from reader.texts.complete(None, f"{reader.generation}.reply.{turn.ids[0]}", as_text(result))
+        yield from reader.end_all(f"{self._root.name} exited") if exited else reader.texts.end_all(None)
         self._turn = self._root.result = None
         silent = turn.silent and not (exited or error)
-        yield TurnEnded(tuple(turn.ids), result, error, code if error else None, silent)
+        yield TurnFinished(tuple(turn.ids), result, error, code if error else None, silent)
 
-    def _adopt(self, event: AgentSpawned[Any]) -> SubagentStarted:
+    def _start_child(self, event: AgentSpawned[Any]) -> SubagentStarted:
         parent = next((each for each in self._agents.values() if each.name == event.parent), self._root)
-        call = parent.voice.claim_call(event.kind, event.input)
-        start = SubagentStarted(parent.voice.owner, event.generation, event.kind, _describe(event), event.agent, call)
-        self._agents[event.generation] = _Agent(event.agent, Voice(event.generation, start.id), start)
+        call = parent.reader.claim_call(event.kind, event.input)
+        start = SubagentStarted(parent.reader.owner, event.generation, event.kind, _describe(event), event.agent, call)
+        self._agents[event.generation] = _AgentState(event.agent, ActivityReader(event.generation, start.id), start)
         return start
 
-    def _end_child(self, generation: str, error: str | None) -> Iterator[Beat]:
+    def _end_child(self, generation: str, error: str | None) -> Iterator[Update]:
         child = self._agents.pop(generation)
         assert child.start is not None
-        yield from child.voice.end_all(f"{child.name} exited")
+        yield from child.reader.end_all(f"{child.name} exited")
         yield SubagentEnded(child.start.owner, child.start.id, child.start.description, child.result, error)
 
 

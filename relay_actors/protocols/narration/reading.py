@@ -1,4 +1,4 @@
-"""Reading an agent's tree as a story, and finding places in it."""
+"""Reading the logs of an agent's tree through a narrator, and finding positions in them."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, cast
 
 from relay_actors import AgentEvent, AgentHandle, Conflict
 
-from .beats import Beat, RootExited
 from .narrator import Narrator
+from .updates import RootExited, Update
 
-Story = AsyncGenerator[tuple[AgentEvent, list[Beat]]]
+Narration = AsyncGenerator[tuple[AgentEvent, list[Update]]]
 
 
 def log_of(
@@ -18,13 +18,13 @@ def log_of(
     return aclosing(cast(AsyncGenerator[AgentEvent], agent.events(after, follow, children)))
 
 
-async def story_of(agent: AgentHandle[Any], narrator: Narrator, *, follow: bool = True) -> Story:
+async def narrate(agent: AgentHandle[Any], narrator: Narrator, *, follow: bool = True) -> Narration:
     """Always from the first event: what is open at any later one depends on all before it, and no reader keeps that."""
     async with log_of(agent, follow=follow) as events:
         async for event in events:
-            beats = narrator.tell(event)
-            yield event, beats
-            if beats and isinstance(beats[-1], RootExited):
+            updates = narrator.read(event)
+            yield event, updates
+            if updates and isinstance(updates[-1], RootExited):
                 return
 
 
@@ -37,7 +37,7 @@ async def latest_id(agent: AgentHandle[Any], after: str | None = None) -> str | 
     return latest
 
 
-class Mark(NamedTuple):
+class Position(NamedTuple):
     """A place in a stream: after the frame with that number among those made from one event, or after them all."""
 
     event: str
@@ -47,8 +47,8 @@ class Mark(NamedTuple):
         return self.event if self.frame is None else f"{self.event}/{self.frame}"
 
     @classmethod
-    async def find(cls, agent: AgentHandle[Any], text: str) -> "Mark":
-        """A stream is silent until its mark, so one that never comes must be refused."""
+    async def find(cls, agent: AgentHandle[Any], text: str) -> "Position":
+        """A stream is silent until its position, so one that never comes must be refused."""
         id, _, frame = text.partition("/")
         async with log_of(agent, follow=False) as events:
             async for event in events:

@@ -10,14 +10,14 @@ from msgspec import UNSET
 
 from relay_actors import AgentExited, AgentHandle, InvalidInput, InvalidPayload, NotFound, Relay, Schema
 
-from .beats import OPENING, Heard, TurnEnded
 from .narrator import Narrator
-from .reading import Story, story_of
+from .reading import Narration, narrate
+from .updates import OPENING, MessageTaken, TurnFinished
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """The same `id` again is the same turn. `input` is for the spawn, in place of the message."""
+    """What a user sends. The same `id` again is the same turn. `input` is for the spawn, in place of the message."""
 
     message: Any = UNSET
     id: str | None = None
@@ -28,8 +28,11 @@ class Prompt:
         return await agent.send(self.message, idempotency_key=key)
 
 
-class Turn:
-    """`id` is that of the turn's `Heard`. An opening turn can lead on to a message, and `id` then becomes that one's.
+class ChatTurn:
+    """One message to an agent, followed to its answer.
+
+    `id` is that of the turn's `MessageTaken`. An opening turn can lead on to a message, and `id` then becomes that
+    one's.
 
     `sent` is a message that waits behind the spawn's input. `unsent` is a prompt that went in as that input: a function
     that takes no input has the schema of one that takes any, and shows which it is only by ignoring what it got.
@@ -41,19 +44,19 @@ class Turn:
         self.agent, self.id, self._sent, self._unsent = agent, id, sent, unsent
         self.narrator = Narrator(agent.name, agent.generation)
 
-    async def story(self) -> Story:
-        async with aclosing(story_of(self.agent, self.narrator)) as story:
-            async for event, beats in story:
-                ending = next((beat for beat in beats if isinstance(beat, TurnEnded)), None)
+    async def narration(self) -> Narration:
+        async with aclosing(narrate(self.agent, self.narrator)) as narration:
+            async for event, updates in narration:
+                ending = next((update for update in updates if isinstance(update, TurnFinished)), None)
                 if ending and self.id == OPENING and event.type != "agent.exited":
                     if self._sent:
                         self.id = self._sent
                     elif self._unsent and ending.silent:
                         self.id = await self._unsent.send(self.agent)
-                yield event, beats
+                yield event, updates
 
 
-async def take_turn(relay: Relay, kind: str, name: str, prompt: Prompt, *, rejoining: bool = False) -> Turn:
+async def take_turn(relay: Relay, kind: str, name: str, prompt: Prompt, *, rejoining: bool = False) -> ChatTurn:
     try:
         agent = await relay.attach(name, kind)
     except NotFound:
@@ -61,27 +64,27 @@ async def take_turn(relay: Relay, kind: str, name: str, prompt: Prompt, *, rejoi
     if prompt.message is UNSET:
         return await _start(relay, kind, name, prompt, replace=False)
     if prompt.input is UNSET and await _repeats_the_input(agent, prompt.message, rejoining):
-        return Turn(agent, OPENING, unsent=prompt)
+        return ChatTurn(agent, OPENING, unsent=prompt)
     try:
         sent = await prompt.send(agent)
     except AgentExited:
         return await _start(relay, kind, name, prompt, replace=True)
     if prompt.input is not UNSET and await _repeats_the_input(agent, prompt.input, rejoining=False):
-        return Turn(agent, OPENING, sent=sent)
-    return Turn(agent, sent)
+        return ChatTurn(agent, OPENING, sent=sent)
+    return ChatTurn(agent, sent)
 
 
-async def _start(relay: Relay, kind: str, name: str, prompt: Prompt, replace: bool) -> Turn:
+async def _start(relay: Relay, kind: str, name: str, prompt: Prompt, replace: bool) -> ChatTurn:
     spawn = partial(relay.spawn, kind, name=name, if_exists="replace" if replace else "attach")
     if prompt.input is not UNSET or prompt.message is UNSET:
         agent = await spawn(None if prompt.input is UNSET else prompt.input)
         with suppress(AgentExited):  # It needed only its input.
-            return Turn(agent, OPENING, sent=None if prompt.message is UNSET else await prompt.send(agent))
-        return Turn(agent, OPENING)
+            return ChatTurn(agent, OPENING, sent=None if prompt.message is UNSET else await prompt.send(agent))
+        return ChatTurn(agent, OPENING)
     if await _takes_as_input(relay, kind, prompt):
-        return Turn(await spawn(prompt.message), OPENING, unsent=prompt)
+        return ChatTurn(await spawn(prompt.message), OPENING, unsent=prompt)
     agent = await spawn(None)
-    return Turn(agent, await prompt.send(agent))
+    return ChatTurn(agent, await prompt.send(agent))
 
 
 async def _takes_as_input(relay: Relay, kind: str, prompt: Prompt) -> bool:
@@ -101,11 +104,11 @@ async def _takes_as_input(relay: Relay, kind: str, prompt: Prompt) -> bool:
 
 async def _repeats_the_input(agent: AgentHandle[Any], given: Any, rejoining: bool) -> bool:
     """A spawn keeps no key. So the same words are the same turn, unless the agent has answered them and gone on."""
-    async with aclosing(story_of(agent, Narrator(agent.name, agent.generation), follow=False)) as story:
-        async for event, beats in story:
-            for beat in beats:
-                if isinstance(beat, Heard) and beat.id == OPENING and beat.data != given:
+    async with aclosing(narrate(agent, Narrator(agent.name, agent.generation), follow=False)) as narration:
+        async for event, updates in narration:
+            for update in updates:
+                if isinstance(update, MessageTaken) and update.id == OPENING and update.data != given:
                     return False
-                if isinstance(beat, TurnEnded):
+                if isinstance(update, TurnFinished):
                     return rejoining or event.type == "agent.exited"
     return True

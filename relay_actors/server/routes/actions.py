@@ -9,10 +9,10 @@ from starlette.requests import Request
 from relay_actors import ActionInfo, Caller, Invocation, Page, RelayError
 from relay_actors.protocols.actions import actions_for, invoke_by_name
 
+from ..disconnects import while_connected
 from ..errors import failed
-from ..presence import while_connected
 from ..responses import Json, gives
-from ..routing import LONGEST_WAIT, AsCaller, Body, Name, Patience, Seconds, guarded_router
+from ..routing import LONGEST_WAIT, AsCaller, Body, Name, Seconds, Timeout, guarded_router
 
 router = guarded_router("/api", "actions")
 
@@ -54,7 +54,7 @@ async def call_action(relay: AsCaller, request: Request, name: Name, body: CallR
 
 
 @router.get("/invocations/{id}", responses=_GIVES_CALL)
-async def get_invocation(relay: AsCaller, request: Request, id: Name, timeout: Patience = 0) -> Json:
+async def get_invocation(relay: AsCaller, request: Request, id: Name, timeout: Timeout = 0) -> Json:
     """A call's output, or its error."""
     return await _outcome(request, relay.invocation(id), timeout)
 

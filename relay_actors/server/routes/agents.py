@@ -11,9 +11,9 @@ from starlette.requests import Request
 
 from relay_actors import AgentHandle, Budget, Exited, Idle, Page, Ready, Result, Status, TimedOut
 
-from ..presence import while_connected
+from ..disconnects import while_connected
 from ..responses import Json, gives
-from ..routing import LONGEST_WAIT, AsCaller, Body, Name, PageSize, Patience, Seconds, guarded_router
+from ..routing import LONGEST_WAIT, AsCaller, Body, Name, PageSize, Seconds, Timeout, guarded_router
 
 router = guarded_router("/api", "agents")
 
@@ -153,7 +153,7 @@ async def wait_for_agent(
     until: Annotated[
         Literal["final", "result", "exit", "ready", "idle"], Query(description="`result` takes an interim one too")
     ] = "final",
-    timeout: Patience = 30,
+    timeout: Timeout = 30,
 ) -> Json:
     """Wait for something to happen to an agent. The answer is the same if it happened long ago."""
     agent = await relay.attach(name)

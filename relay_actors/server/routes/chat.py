@@ -1,21 +1,21 @@
 """Conversations, as the events of a chat window."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from typing import Any
 
 from msgspec import UNSET
 from pydantic import Field
+from sse_starlette import ServerSentEvent
+from starlette.requests import Request
 from starlette.responses import Response
 
-from relay_actors.protocols.chat_events import Frames, conversation_events, turn_events
-from relay_actors.protocols.narration.reading import Mark
+from relay_actors.protocols.chat_events import conversation_events, turn_events
+from relay_actors.protocols.narration.reading import Position
 from relay_actors.protocols.narration.turns import Prompt, take_turn
 
 from ..errors import Problem
 from ..responses import streams
 from ..routing import AsCaller, Body, LastEventId, Name, guarded_router
-from ..sse import EventStream, frame
+from ..sse import event_stream, frame
 
 router = guarded_router("/api/chat", "chat")
 
@@ -29,31 +29,25 @@ class ChatRequest(Body):
 
 
 @router.post("", response_class=Response, responses=streams("The turn's events, ending in one `done` or `error`"))
-async def send_chat_message(relay: AsCaller, body: ChatRequest, last_event_id: LastEventId = None) -> Response:
+async def send_chat_message(
+    relay: AsCaller, request: Request, body: ChatRequest, last_event_id: LastEventId = None
+) -> Response:
     """Start that agent or go on with it. The turn goes on if the reader leaves."""
     if last_event_id and not body.id:
         raise ValueError("to rejoin a turn, send the `id` that began it; without one, the message would go in again")
     prompt = Prompt(body.message, body.id, body.input if "input" in body.model_fields_set else UNSET)
-    after = await Mark.find(await relay.attach(body.name), last_event_id) if last_event_id else None
+    after = await Position.find(await relay.attach(body.name), last_event_id) if last_event_id else None
     turn = await take_turn(relay, body.kind, body.name, prompt, rejoining=after is not None)
-    return _stream(turn_events(turn, after))
+    return event_stream(request, turn_events(turn, after), on_failure=_broken_off)
 
 
 @router.get("/{name}", response_class=Response, responses=streams("The past, `caught_up`, what comes, and `end`"))
-async def stream_chat(relay: AsCaller, name: Name, last_event_id: LastEventId = None) -> Response:
+async def stream_chat(relay: AsCaller, request: Request, name: Name, last_event_id: LastEventId = None) -> Response:
     """The whole conversation, rebuilt from the log and then followed."""
     agent = await relay.attach(name)
-    return _stream(conversation_events(agent, await Mark.find(agent, last_event_id) if last_event_id else None))
+    after = await Position.find(agent, last_event_id) if last_event_id else None
+    return event_stream(request, conversation_events(agent, after), on_failure=_broken_off)
 
 
-def _stream(events: Frames) -> EventStream:
-    async def frames() -> AsyncGenerator[bytes]:
-        async with aclosing(events):
-            async for event, mark in events:
-                yield frame(event, mark and str(mark))
-
-    return EventStream(frames(), _broken_off)
-
-
-def _broken_off(problem: Problem) -> bytes:
+def _broken_off(problem: Problem) -> ServerSentEvent:
     return frame({"type": "error", "message": problem.message, "code": problem.code, "turn": None})

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 from fastapi import Query
+from starlette.requests import Request
 from starlette.responses import Response
 
 from relay_actors import Event, Page
@@ -13,7 +14,7 @@ from relay_actors.protocols.narration.reading import log_of
 
 from ..responses import Json, gives, streams
 from ..routing import AsCaller, LastEventId, Name, PageSize, guarded_router
-from ..sse import EventStream, frame
+from ..sse import event_stream
 
 router = guarded_router("/api", "events")
 
@@ -39,25 +40,31 @@ async def list_agent_events(
 
 @router.get("/agents/{name}/stream", response_class=Response, responses=streams(f"{_FRAMES}; then `event: end`"))
 async def stream_agent_events(
-    relay: AsCaller, name: Name, after: After = None, children: Children = False, last_event_id: LastEventId = None
+    relay: AsCaller,
+    request: Request,
+    name: Name,
+    after: After = None,
+    children: Children = False,
+    last_event_id: LastEventId = None,
 ) -> Response:
     """What an agent's log holds and then what comes, until its exit."""
     agent, cursor = await relay.attach(name), last_event_id or after
     async with log_of(agent, cursor, follow=False, children=False) as events:
         await anext(events, None)  # A bad cursor gets a status of its own, which it cannot once the stream has begun.
 
-    async def frames() -> AsyncGenerator[bytes]:
+    async def frames() -> AsyncGenerator[tuple[Any, ...]]:
         async with log_of(agent, cursor, follow=True, children=children) as events:
             async for event in events:
-                yield frame(event.to_json(), event.cursor)
-        yield frame({}, event="end")
+                yield event.to_json(), event.cursor
+        yield {}, None, "end"
 
-    return EventStream(frames())
+    return event_stream(request, frames())
 
 
 @router.get("/events", response_class=Response, responses=streams(_FRAMES))
 async def stream_feed(
     relay: AsCaller,
+    request: Request,
     type: Annotated[str, Query(description="Such as `action.completed` or `agent.*`")] = "*",
     after: Annotated[str | None, Query(description="A `cursor`, or `oldest`; by default, the present")] = None,
     last_event_id: LastEventId = None,
@@ -66,14 +73,14 @@ async def stream_feed(
     cursor = last_event_id or after or await relay.cursor()
     events = relay.events(type, cursor)
 
-    async def frames() -> AsyncGenerator[bytes]:
+    async def frames() -> AsyncGenerator[tuple[Any, ...]]:
         # A reader that is cut off before its first event must also have a place to go on from.
-        yield frame({}, cursor, "start")
+        yield {}, cursor, "start"
         async with aclosing(events):
             async for event in events:
-                yield frame(event.to_json(), event.cursor)
+                yield event.to_json(), event.cursor
 
-    return EventStream(frames())
+    return event_stream(request, frames())
 
 
 def _page(events: list[Event], next: str | None) -> Json:

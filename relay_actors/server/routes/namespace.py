@@ -11,16 +11,16 @@ from ..routing import AsCaller, guarded_router
 router = guarded_router("/api", "namespace")
 
 
-class Session(Struct):
+class CallerSession(Struct):
     name: str
     read_only: bool
     namespace: str
 
 
-@router.get("/session", responses=gives(Session))
+@router.get("/session", responses=gives(CallerSession))
 async def get_session(relay: AsCaller, request: Request) -> Json:
     """Who the caller is."""
-    return Json(Session(relay.name, request.scope["relay_actors"]["access"].read_only, relay.namespace))
+    return Json(CallerSession(relay.name, request.scope["relay_actors"]["access"].read_only, relay.namespace))
 
 
 @router.get("/overview", responses=gives(Overview))

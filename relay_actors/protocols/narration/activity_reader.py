@@ -1,4 +1,4 @@
-"""What one agent emits, in the vocabulary of docs/model-agents.md, as beats in which whatever starts ends once."""
+"""What one agent emits, in the vocabulary of docs/model-agents.md, as updates in which whatever starts ends once."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -6,38 +6,44 @@ from typing import Any, NamedTuple
 
 from relay_actors import Emitted, QuestionAsked
 
-from .beats import (
-    Activity,
-    Asked,
+from .texts import TextTracker
+from .updates import (
+    AgentUpdate,
     QuestionClosed,
-    Spent,
+    QuestionOpened,
     SubagentEnded,
     SubagentStarted,
     ToolCalled,
     ToolCompleted,
     ToolProgressed,
+    UsageReported,
     as_text,
 )
-from .speech import Speech
 
 _AGAIN = "it was cut short, and is tried again"
+_ENDS = ("subagent.finished", "tool.completed")
 
 
-class _Open(NamedTuple):
+class _Started(NamedTuple):
     start: ToolCalled | SubagentStarted
     request: str | None
 
 
-class Voice:
-    """`owner` is the agent as a sub-agent, or None for the root. Sub-agents with no log of their own speak here too."""
+class ActivityReader:
+    """Reads the events of one log that an `ActivityWriter` wrote, or that an app emitted in their form.
 
-    def __init__(self, generation: str, owner: str | None) -> None:
-        self.owner = owner
-        self.speech = Speech()
-        self.questions: dict[str, Asked] = {}
+    `owner` is the agent as a sub-agent, or None for the root. Sub-agents with no log of their own are read here too.
+
+    One that is a spawned agent is passed over, since its own log tells of it, unless `with_children` is set.
+    """
+
+    def __init__(self, generation: str, owner: str | None, with_children: bool = False) -> None:
+        self.owner, self._with_children = owner, with_children
+        self.texts = TextTracker()
+        self.questions: dict[str, QuestionOpened] = {}
         self.generation = generation
         self._requests: set[str] = set()
-        self._open: dict[tuple[str, str], _Open] = {}
+        self._open: dict[tuple[str, str], _Started] = {}
         self._attempts: Counter[tuple[str, str]] = Counter()
         self._claimed: set[str] = set()
 
@@ -48,25 +54,25 @@ class Voice:
     def hosts(self, subagent: str) -> bool:
         return any(each.start.id == subagent for each in self._open.values())
 
-    def hear(self, event: Emitted) -> Iterator[Activity]:
+    def read(self, event: Emitted) -> Iterator[AgentUpdate]:
         """Apps can emit anything under these types, so what does not fit the vocabulary is passed over."""
         data = event.data
         if not isinstance(data, dict) or not isinstance(id := data.get("id"), str):
             return
         inner = self._open.get(("subagent", as_text(data.get("subagent"))))
-        if data.get("subagent") is not None and inner is None and event.type != "subagent.finished":
-            return
+        if data.get("subagent") is not None and inner is None and event.type not in _ENDS:
+            return  # A sub-agent that has finished can start nothing more, but what it began can still end.
         owner, request = inner.start.id if inner else self.owner, as_text(data.get("request")) or None
         # A second attempt at a sub-agent uses its ids again, and to a reader a text cannot change owners.
         text_id, reasoning_id = (f"{owner or self.generation}.{what}.{id}" for what in ("text", "reasoning"))
-        yield from self.speech.move_on(owner, reasoning_id if event.type == "reasoning.delta" else None)
+        yield from self.texts.end_reasoning(owner, reasoning_id if event.type == "reasoning.delta" else None)
         match event.type, data:
             case "text.delta", {"delta": str(delta)}:
-                yield from self.speech.grow(owner, text_id, delta, request)
+                yield from self.texts.grow(owner, text_id, delta, request)
             case "text.completed", {"text": str(text)}:
-                yield from self.speech.complete(owner, text_id, text)
+                yield from self.texts.complete(owner, text_id, text)
             case "reasoning.delta", {"delta": str(delta)}:
-                yield from self.speech.reason(owner, reasoning_id, delta)
+                yield from self.texts.reason(owner, reasoning_id, delta)
             case "model.requested" | "model.completed" | "model.failed", _:
                 yield from self._request(event.type, owner, id, data)
             case "tool.called", {"name": str(name)}:
@@ -78,18 +84,18 @@ class Voice:
                 yield ToolProgressed(call.owner, call.id, call.name, data.get("value"))
             case "tool.completed", _:
                 yield from self._end(("tool", id), data.get("value"), as_text(data.get("error")) or None)
-            case "subagent.started", _ if data.get("agent") is None:  # A relay child's own log tells of it.
+            case "subagent.started", _ if self._with_children or data.get("agent") is None:
                 yield from self._end(("subagent", id), error=_AGAIN)
                 yield self._start(("subagent", id), self._subagent(owner, id, data), request)
             case "subagent.finished", _:
                 yield from self._end(("subagent", id), data.get("result"), as_text(data.get("error")) or None)
 
-    def ask(self, event: QuestionAsked) -> Asked:
+    def ask(self, event: QuestionAsked) -> QuestionOpened:
         call = self._started("tool", as_text(event.details.get("id"))) if isinstance(event.details, dict) else None
-        asked = self.questions[event.question_id] = Asked(self.owner, event, call.id if call else None)
+        asked = self.questions[event.question_id] = QuestionOpened(self.owner, event, call.id if call else None)
         return asked
 
-    def close_questions(self, wanted: Callable[[Asked], bool] = lambda _: True) -> list[Activity]:
+    def close_questions(self, wanted: Callable[[QuestionOpened], bool] = lambda _: True) -> list[AgentUpdate]:
         closed = [id for id, asked in self.questions.items() if wanted(asked)]
         return [QuestionClosed(self.questions.pop(id).owner, id) for id in closed]
 
@@ -101,15 +107,15 @@ class Voice:
                 return call.id
         return None
 
-    def end_all(self, why: str) -> Iterator[Activity]:
+    def end_all(self, why: str) -> Iterator[AgentUpdate]:
         for key in reversed(list(self._open)):
             yield from self._end(key, error=why)
         yield from self.close_questions()
-        yield from self.speech.fall_silent(self.owner)
+        yield from self.texts.end_all(self.owner)
 
-    def _request(self, type: str, owner: str | None, id: str, data: dict[str, Any]) -> Iterator[Activity]:
+    def _request(self, type: str, owner: str | None, id: str, data: dict[str, Any]) -> Iterator[AgentUpdate]:
         if type != "model.completed":
-            yield from self.speech.abandon(id)
+            yield from self.texts.abandon(id)
             for key in [key for key, each in reversed(self._open.items()) if each.request == id]:
                 yield from self._end(key, error=as_text(data.get("error")) or _AGAIN)
         if type == "model.requested":
@@ -117,18 +123,18 @@ class Voice:
         else:
             self._requests.discard(id)
         if isinstance(usage := data.get("usage"), dict):
-            yield Spent(owner, as_text(data.get("model")), usage)
+            yield UsageReported(owner, as_text(data.get("model")), usage)
 
     def _subagent(self, owner: str | None, id: str, data: dict[str, Any]) -> SubagentStarted:
         kind, call = as_text(data.get("kind")) or "sub-agent", self._started("tool", id)
         description = as_text(data.get("description")) or kind
         return SubagentStarted(owner, self._attempt("subagent", id), kind, description, None, call.id if call else None)
 
-    def _start(self, key: tuple[str, str], start: ToolCalled | SubagentStarted, request: str | None) -> Activity:
-        self._open[key] = _Open(start, request)
+    def _start(self, key: tuple[str, str], start: ToolCalled | SubagentStarted, request: str | None) -> AgentUpdate:
+        self._open[key] = _Started(start, request)
         return start
 
-    def _end(self, key: tuple[str, str], value: Any = None, error: str | None = None) -> Iterator[Activity]:
+    def _end(self, key: tuple[str, str], value: Any = None, error: str | None = None) -> Iterator[AgentUpdate]:
         if key not in self._open:
             return
         start = self._open.pop(key).start
@@ -137,7 +143,7 @@ class Voice:
             yield from self.close_questions(lambda asked: asked.call == start.id)
             yield ToolCompleted(start.owner, start.id, value, error)
         else:
-            yield from self.speech.fall_silent(start.id)
+            yield from self.texts.end_all(start.id)
             yield SubagentEnded(start.owner, start.id, start.description, value, error)
 
     def _started(self, what: str, id: str) -> ToolCalled | SubagentStarted | None:

@@ -7,7 +7,7 @@ from ag_ui import core
 from ag_ui.core import BaseEvent
 
 
-class _Span(NamedTuple):
+class _SpanKind(NamedTuple):
     """`id` is the attribute that pairs the events."""
 
     id: str
@@ -17,39 +17,42 @@ class _Span(NamedTuple):
 
 
 _SPANS = (
-    _Span("message_id", core.TextMessageStartEvent, (core.TextMessageEndEvent,), (core.TextMessageContentEvent,)),
-    _Span("tool_call_id", core.ToolCallStartEvent, (core.ToolCallEndEvent,), (core.ToolCallArgsEvent,)),
-    _Span("message_id", core.ReasoningStartEvent, (core.ReasoningEndEvent,)),
-    _Span(
+    _SpanKind("message_id", core.TextMessageStartEvent, (core.TextMessageEndEvent,), (core.TextMessageContentEvent,)),
+    _SpanKind("tool_call_id", core.ToolCallStartEvent, (core.ToolCallEndEvent,), (core.ToolCallArgsEvent,)),
+    _SpanKind("message_id", core.ReasoningStartEvent, (core.ReasoningEndEvent,)),
+    _SpanKind(
         "message_id",
         core.ReasoningMessageStartEvent,
         (core.ReasoningMessageEndEvent,),
         (core.ReasoningMessageContentEvent,),
     ),
-    _Span("step_name", core.StepStartedEvent, (core.StepFinishedEvent,)),
-    _Span("subagent_run_id", core.SubagentStartedEvent, (core.SubagentErrorEvent, core.SubagentFinishedEvent)),
+    _SpanKind("step_name", core.StepStartedEvent, (core.StepFinishedEvent,)),
+    _SpanKind("subagent_run_id", core.SubagentStartedEvent, (core.SubagentErrorEvent, core.SubagentFinishedEvent)),
 )
 _OF_THE_RUN = (core.RunStartedEvent, core.RunFinishedEvent, core.RunErrorEvent)
 
-Key = tuple[_Span, str]
+Key = tuple[_SpanKind, str]
 
 
-class _Open(NamedTuple):
+class _OpenSpan(NamedTuple):
     start: Any
     author: str | None
 
 
-class Ledger:
-    """`author` is the tool call whose handler made an event, or None for the gateway's own."""
+class OpenSpans:
+    """The messages, calls, steps and sub-agents that the client has seen start and not end.
+
+    `author` is the tool call whose handler made an event, or None for the gateway's own.
+    """
 
     def __init__(self) -> None:
-        self._open: dict[Key, _Open] = {}
+        self._open: dict[Key, _OpenSpan] = {}
         self._subagents: set[str] = set()
 
     def is_open(self, start: type[BaseEvent], id: str) -> bool:
         return any((span, id) in self._open for span in _SPANS if span.start is start)
 
-    def vet(self, event: object, author: str) -> None:
+    def check(self, event: object, author: str) -> None:
         """Raises if a client would refuse the event here."""
         if not isinstance(event, BaseEvent):
             raise TypeError(f"a handler must yield events of ag_ui.core, or None, got {event!r}")
@@ -69,7 +72,7 @@ class Ledger:
     def enter(self, event: BaseEvent, author: str | None = None) -> None:
         if key := _key(event):
             if isinstance(event, key[0].start):
-                self._open[key] = _Open(event, author)
+                self._open[key] = _OpenSpan(event, author)
             elif isinstance(event, key[0].ends):
                 del self._open[key]
         if isinstance(event, core.SubagentStartedEvent):
@@ -102,7 +105,9 @@ class Ledger:
 
         return self._closing(lambda _: True, suspend)
 
-    def _closing(self, wanted: Callable[[_Open], bool], end_subagent: Callable[[str], BaseEvent]) -> list[BaseEvent]:
+    def _closing(
+        self, wanted: Callable[[_OpenSpan], bool], end_subagent: Callable[[str], BaseEvent]
+    ) -> list[BaseEvent]:
         ends = []
         for (span, id), each in reversed(self._open.items()):
             if wanted(each):

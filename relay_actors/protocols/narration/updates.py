@@ -1,4 +1,7 @@
-"""What a narrator tells. Ids are unique in the namespace. `owner` is the sub-agent that acted, or None for the root."""
+"""The updates that a narrator gives.
+
+Ids are unique in the namespace. `owner` is the sub-agent that acted, or None for the root.
+"""
 
 from typing import Any
 
@@ -11,7 +14,7 @@ OPENING = "input"
 """The id of the turn that answers the spawn's input. Any other turn has the id of its message."""
 
 
-class Heard(Struct, frozen=True):
+class MessageTaken(Struct, frozen=True):
     """The root took its input or a message. That begins a turn, unless it `joins` the one in progress."""
 
     id: str
@@ -20,8 +23,11 @@ class Heard(Struct, frozen=True):
     joins: bool = False
 
 
-class TurnEnded(Struct, frozen=True):
-    """`ids` are those of its `Heard`s. It is `silent` if the agent did nothing but go on to wait for a message."""
+class TurnFinished(Struct, frozen=True):
+    """The root has answered, failed or moved on.
+
+    `ids` are those of its `MessageTaken`s. It is `silent` if the agent did nothing but go on to wait for a message.
+    """
 
     ids: tuple[str, ...]
     result: Any = None
@@ -31,58 +37,50 @@ class TurnEnded(Struct, frozen=True):
 
 
 class RootExited(Struct, frozen=True):
-    """The last beat. Everything that was open has ended before it."""
+    """The last update. Everything that was open has ended before it."""
 
     cause: str
     error: str | None
 
 
-class TextGrew(Struct, frozen=True):
+class _Part(Struct, frozen=True):
+    """News of the text, reasoning, tool call, sub-agent or question that has this `id`."""
+
     owner: str | None
     id: str
+
+
+class TextDelta(_Part, frozen=True):
     delta: str
 
 
-class TextEnded(Struct, frozen=True):
-    owner: str | None
-    id: str
+class TextEnded(_Part, frozen=True):
+    """Its deltas stand, and no more will come."""
 
 
-class TextDropped(Struct, frozen=True):
-    """What was told of this text does not count. Its id may be used again."""
-
-    owner: str | None
-    id: str
+class TextDropped(_Part, frozen=True):
+    """The deltas of this text do not count. Its id may be used again."""
 
 
-class ReasoningGrew(Struct, frozen=True):
-    owner: str | None
-    id: str
+class ReasoningDelta(_Part, frozen=True):
     delta: str
 
 
-class ReasoningEnded(Struct, frozen=True):
-    owner: str | None
-    id: str
+class ReasoningEnded(_Part, frozen=True):
+    """Its owner has turned to something else."""
 
 
-class ToolCalled(Struct, frozen=True):
-    owner: str | None
-    id: str
+class ToolCalled(_Part, frozen=True):
     name: str
     arguments: Any
 
 
-class ToolProgressed(Struct, frozen=True):
-    owner: str | None
-    id: str
+class ToolProgressed(_Part, frozen=True):
     name: str
     value: Any
 
 
-class ToolCompleted(Struct, frozen=True):
-    owner: str | None
-    id: str
+class ToolCompleted(_Part, frozen=True):
     value: Any
     error: str | None
 
@@ -92,32 +90,28 @@ class Progressed(Struct, frozen=True):
     value: Any
 
 
-class Spent(Struct, frozen=True):
+class UsageReported(Struct, frozen=True):
     owner: str | None
     model: str
     usage: dict[str, Any]
 
 
-class SubagentStarted(Struct, frozen=True):
+class SubagentStarted(_Part, frozen=True):
     """`agent` is its name, if it is a relay agent. `call` is the tool call that started it, if one is known to have."""
 
-    owner: str | None
-    id: str
     kind: str
     description: str
     agent: str | None
     call: str | None
 
 
-class SubagentEnded(Struct, frozen=True):
-    owner: str | None
-    id: str
+class SubagentEnded(_Part, frozen=True):
     description: str
     result: Any
     error: str | None
 
 
-class Asked(Struct, frozen=True):
+class QuestionOpened(Struct, frozen=True):
     """`call` is the tool call that waits for this approval."""
 
     owner: str | None
@@ -125,28 +119,27 @@ class Asked(Struct, frozen=True):
     call: str | None
 
 
-class QuestionClosed(Struct, frozen=True):
-    owner: str | None
-    id: str
+class QuestionClosed(_Part, frozen=True):
+    """It was answered, or can be no longer."""
 
 
-Activity = (
-    TextGrew
+AgentUpdate = (
+    TextDelta
     | TextEnded
     | TextDropped
-    | ReasoningGrew
+    | ReasoningDelta
     | ReasoningEnded
     | ToolCalled
     | ToolProgressed
     | ToolCompleted
     | Progressed
-    | Spent
+    | UsageReported
     | SubagentStarted
     | SubagentEnded
-    | Asked
+    | QuestionOpened
     | QuestionClosed
 )
-Beat = Heard | TurnEnded | RootExited | Activity
+Update = MessageTaken | TurnFinished | RootExited | AgentUpdate
 
 
 def as_text(value: Any) -> str:

@@ -5,12 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from starlette.requests import Request
-from starlette.types import Receive
-
-
-async def disconnection(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
 
 
 @asynccontextmanager
@@ -19,7 +13,8 @@ async def while_connected(request: Request) -> AsyncIterator[None]:
     async with asyncio.timeout(None) as limit:
 
         async def watch() -> None:
-            await disconnection(request.receive)
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
             limit.reschedule(0)
 
         watching = asyncio.create_task(watch())

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-from referencing.jsonschema import DRAFT202012
+from referencing import Specification
+from referencing.jsonschema import DRAFT202012, specification_with
 
 _DEFINITIONS = ("$defs", "definitions")
 
@@ -20,7 +21,7 @@ def embedding(outer: dict[str, Any], name: str, payload: Any) -> dict[str, Any]:
         payload = {} if payload else {"not": {}}
     inner, lifted = deepcopy(dict(payload)), {}
     if "$id" not in inner:
-        _move_references(inner, f"#/properties/{name}")
+        _move_references(inner, f"#/properties/{name}", specification_with(inner.get("$schema", ""), DRAFT202012))
         # Model providers look for definitions at the root only.
         lifted = {key: inner.pop(key) for key in ("$schema", *_DEFINITIONS) if key in inner}
     return outer | {"properties": {name: inner} | outer["properties"]} | lifted
@@ -30,7 +31,7 @@ def is_object(schema: Any) -> bool:
     return isinstance(schema, Mapping) and schema.get("type") == "object"
 
 
-def _move_references(schema: Any, place: str) -> None:
+def _move_references(schema: Any, place: str, dialect: Specification[Any]) -> None:
     # Under an `$id`, references are relative to that part, wherever it is put.
     if not isinstance(schema, dict) or "$id" in schema:
         return
@@ -40,5 +41,5 @@ def _move_references(schema: Any, place: str) -> None:
                 pass
             case ["#", *path]:
                 schema[keyword] = "/".join([place, *path])
-    for part in DRAFT202012.subresources_of(schema):
-        _move_references(part, place)
+    for part in dialect.subresources_of(schema):
+        _move_references(part, place, dialect)
