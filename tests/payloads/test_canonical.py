@@ -1,4 +1,4 @@
-"""One spelling for each value."""
+"""The canonical form. It has no public name, but logs hold its digests, so its bytes are pinned here."""
 
 import enum
 import json
@@ -15,8 +15,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relay_actors.model.errors import InvalidPayload, LimitExceeded
-from relay_actors.model.payloads import canonical, same_json
+from relay_actors import InvalidPayload, LimitExceeded
+from relay_actors.model.payloads import canonical
 
 
 class Tier(enum.Enum):
@@ -96,24 +96,9 @@ def test_a_cycle_is_past_the_limit():
         canonical(cycle)
 
 
-@pytest.mark.parametrize(
-    ("a", "b", "same"),
-    [
-        (b'{"a":1,"b":[{"c":2,"d":3}]}', b'{"b": [{"d":3,"c":2}], "a":1.0}', True),
-        (b'"\\u00e9"', '"é"'.encode(), True),
-        (b'{"a":[1]}', b'{"a":[true]}', False),
-        (b"[1,2]", b"[2,1]", False),
-        (b'{"a":null}', b"{}", False),
-    ],
-)
-def test_same_json(a, b, same):
-    assert same_json(a, b) is same
-
-
-@settings(max_examples=40, deadline=None, database=None)
+@settings(max_examples=40, deadline=None, database=None, derandomize=True)
 @given(st.dictionaries(st.text(), st.integers() | st.text() | st.dictionaries(st.text(), st.booleans())))
 def test_key_order_never_counts(value):
     backwards = dict(reversed(value.items()))
     assert canonical(value) == canonical(backwards)
     assert json.loads(canonical(value)) == value
-    assert same_json(json.dumps(value).encode(), json.dumps(backwards).encode())

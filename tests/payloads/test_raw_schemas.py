@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from relay_actors.model.errors import InvalidPayload, InvalidSchema
-from relay_actors.model.payloads import Schema
+from relay_actors import InvalidPayload, InvalidSchema, Schema
 
 SUITE = Path(__file__).parents[3] / "shared" / "data" / "json-schema" / "draft2020-12"
 NEED_A_REMOTE = {
@@ -107,3 +106,16 @@ def test_a_pattern_cannot_stall(schema, value):
 def test_a_recursive_schema_takes_the_deepest_payload():
     schema = Schema.of({"anyOf": [{"type": "null"}, {"type": "array", "items": {"$ref": "#"}}]})
     assert schema.decode("[" * 128 + "]" * 128)
+
+
+@pytest.mark.parametrize(
+    ("items", "unique"),
+    [
+        ([{"a": 1, "b": [{"c": 2, "d": 3}]}, {"b": [{"d": 3, "c": 2}], "a": 1.0}], False),
+        ([1e20, 10**20], False),
+        ([[1], [True], ["1"], [1.5]], True),
+        ([[1, 2], [2, 1], {"a": None}, {}, [], [["a", None]]], True),
+    ],
+)
+def test_items_are_unique_by_their_json_value(items, unique):
+    assert accepts(Schema.of({"uniqueItems": True}), items) is unique

@@ -13,8 +13,7 @@ import pydantic
 import pytest
 from pydantic import BaseModel, Field
 
-from relay_actors.model.errors import InvalidPayload, Issue, LimitExceeded
-from relay_actors.model.payloads import Schema
+from relay_actors import InvalidPayload, Issue, LimitExceeded, Schema
 
 
 class Model(BaseModel, extra="forbid"):

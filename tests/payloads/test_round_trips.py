@@ -18,13 +18,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
-from relay_actors.model.errors import InvalidPayload
-from relay_actors.model.payloads import Schema
+from relay_actors import InvalidPayload, Schema
 
 T = TypeVar("T")
 NOW = datetime(2026, 3, 1, 12, 30, 0, 123456, UTC)
 BINARY = b"\xfb\xff\x00"
-briefly = settings(max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+briefly = settings(
+    max_examples=40, deadline=None, database=None, derandomize=True, suppress_health_check=list(HealthCheck)
+)
 
 
 class Tier(enum.Enum):

@@ -16,8 +16,7 @@ import pydantic
 import pytest
 from pydantic import BaseModel, Field
 
-from relay_actors.model.errors import InvalidPayload, InvalidSchema
-from relay_actors.model.payloads import Schema
+from relay_actors import InvalidPayload, InvalidSchema, Schema
 
 Small = Annotated[int, msgspec.Meta(le=9)]
 
@@ -225,7 +224,7 @@ def test_any_is_portable_as_the_empty_schema():
 
 def test_slow_libraries_load_only_when_needed():
     code = (
-        "import sys; from relay_actors.model.payloads import Schema; Schema.of(list[int]).encode([1]);"
+        "import sys; from relay_actors import Schema; Schema.of(list[int]).encode([1]);"
         "print(*{'pydantic', 'jsonschema', 'regex'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

@@ -1,6 +1,16 @@
-"""Payloads: values checked against a type or a JSON Schema, and written as JSON that reads back equal."""
+"""Payloads: values checked against a type or a JSON Schema, and stored as JSON that reads back equal.
+
+Each module imports only those below it:
+
+    schema       `Schema`, the public face
+    canonical    the form of a value that is digested
+    encoding     writes a value, has it checked, and sorts its sets
+    checks, sets what JSON would lose; the order of sets
+    registry     picks each type's codec, once, by its `traits`
+    with_msgspec, with_pydantic, raw    the three kinds of `codec`
+    records, json_text, messages        helpers
+"""
 
 from .canonical import canonical as canonical
-from .canonical import same_json as same_json
 from .codec import JsonSchema as JsonSchema
 from .schema import Schema as Schema

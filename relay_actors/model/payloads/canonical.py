@@ -1,4 +1,4 @@
-"""One spelling for each value, for digests and for telling a repeat from a conflict.
+"""The canonical form: one spelling for each value, for digests and for telling a repeat from a conflict.
 
 Agents' logs hold digests of this form, so a change to it blocks every agent that is under way.
 """
@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 
 from ..errors import InvalidPayload
-from .faults import SEQUENCES, scalar_fault
-from .records import Field, extras_of, fields_of, fields_of_class, is_model, is_root_model
-from .sets import in_order
-from .text import parse, render, too_deep
-from .wording import Path, refusal
-from .writing import write_by_class
+from .checks import scalar_error
+from .encoding import json_by_class
+from .json_text import render, too_deep
+from .messages import Path, invalid_at
+from .records import SEQUENCES, Field, extras_of, fields_of, is_model, is_record, is_root_model
+from .sets import sorted_json
 
 # Above any payload's limit plus the wrapping of a step's arguments, and within Python's stack.
 _MAX_DEPTH = 256
@@ -31,21 +31,13 @@ def canonical(value: Any) -> bytes:
         raise too_deep(_MAX_DEPTH) from None
 
 
-def same_json(a: bytes, b: bytes) -> bool:
-    """Whether two JSON texts hold the same value. Key order does not count; 1 is 1.0, and is not true."""
-    if a == b:
-        return True
-    first, second = parse(a), parse(b)
-    return first == second and canonical(first) == canonical(second)
-
-
 def _reduce(value: Any, path: Path) -> Any:
     cls = type(value)
     if value is None or cls is bool or (cls is str and value.isascii()) or (cls is int and value.bit_length() < 64):
         return value
     if cls in (str, int, float):
-        if fault := scalar_fault(value):
-            raise refusal(path, fault)
+        if error := scalar_error(value):
+            raise invalid_at(path, error)
         return int(value) if cls is float and value.is_integer() else value
     if len(path) > _MAX_DEPTH:
         raise too_deep(_MAX_DEPTH)
@@ -53,17 +45,17 @@ def _reduce(value: Any, path: Path) -> Any:
         return [_reduce(item, (*path, index)) for index, item in enumerate(value)]
     if cls is dict:
         return _mapping(value, path)
-    if fields_of(value) is not None:
+    if is_record(value):
         return _reduce(value.root, path) if is_root_model(value) else _record(value, path)
     if isinstance(value, Mapping):
         return _mapping(value, path)
     if isinstance(value, Set):
-        return in_order([_reduce(item, (*path, index)) for index, item in enumerate(value)])
+        return sorted_json([_reduce(item, (*path, index)) for index, item in enumerate(value)])
     if isinstance(value, Enum):
         return _reduce(value.value, path)
-    if fault := scalar_fault(value):
-        raise refusal(path, fault)
-    return _reduce(parse(write_by_class(value, path)), path)
+    if error := scalar_error(value):
+        raise invalid_at(path, error)
+    return _reduce(json_by_class(value, path), path)
 
 
 def _mapping(value: Mapping[Any, Any], path: Path) -> dict[str, Any]:
@@ -72,7 +64,7 @@ def _mapping(value: Mapping[Any, Any], path: Path) -> dict[str, Any]:
         name = _reduce(key, path)
         name = name if type(name) is str else render(name).decode()
         if name in reduced:
-            raise refusal((*path, name), "is there twice, once its keys are written as strings")
+            raise invalid_at((*path, name), "is there twice, once its keys are written as strings")
         reduced[name] = _reduce(item, (*path, name))
     return dict(sorted(reduced.items())) if len(reduced) > 1 else reduced
 
@@ -99,7 +91,7 @@ def _field(record: Any, key: str, value: Any, path: Path) -> Any:
         if not is_model(type(record)):
             raise
         try:  # the model may have a serializer for it
-            return _reduce(parse(write_by_class(record, path))[key], (*path, key))
+            return _reduce(json_by_class(record, path)[key], (*path, key))
         except (InvalidPayload, KeyError, TypeError):
             raise error from None
 
@@ -107,7 +99,7 @@ def _field(record: Any, key: str, value: Any, path: Path) -> Any:
 @lru_cache(maxsize=4096)
 def _fields_and_defaults(cls: type) -> list[tuple[Field, bytes | None]]:
     """In the order of their keys."""
-    return [(field, _default(field)) for field in sorted(fields_of_class(cls) or (), key=attrgetter("key"))]
+    return [(field, _default(field)) for field in sorted(fields_of(cls) or (), key=attrgetter("key"))]
 
 
 def _default(field: Field) -> bytes | None:

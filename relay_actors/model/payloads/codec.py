@@ -1,27 +1,29 @@
-"""What `Schema` needs from a validation library."""
+"""`Codec`: what `Schema` needs from a validation library, and what the codecs' JSON Schemas have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
+
+from .json_text import render
 
 JsonSchema: TypeAlias = Mapping[str, Any] | bool
 
 # At the root of a portable schema, names the library whose parsers judge `format`. Without it formats are annotations.
 PARSER_KEYWORD = "x-relay-parser"
 
+DEFS = "#/$defs/"
 INTEGER_KEYS = {"pattern": "^(0|-?[1-9][0-9]*)$"}
 
 
 class Codec(ABC):
     """Turns one type's values into JSON and back."""
 
+    name: str  # of the type, for messages
+    dump: Callable[[Any], bytes]  # writes a value unchecked: it may lose data, or raise anything
     parser: str | None = None
-    has_any = False
-    has_sets = False
-
-    @abstractmethod
-    def dump(self, value: Any) -> bytes:
-        """Write `value` unchecked: this may lose data, or raise anything."""
+    # Which steps of `encoding` the type needs.
+    has_any = False  # somewhere in it, a typed value may be read back as plain JSON
+    has_sets = False  # its arrays need sorting
 
     @abstractmethod
     def load(self, data: bytes | str) -> Any:
@@ -30,6 +32,19 @@ class Codec(ABC):
     @abstractmethod
     def json_schema(self) -> JsonSchema: ...
 
-    def local_rules(self) -> Iterator[str]:
+    def unportable_rules(self) -> Iterable[str]:
         """Name each rule that `load` enforces and `json_schema` does not carry."""
-        return iter(())
+        return ()
+
+
+def inline_root(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace a root `$ref` by its target, since model providers and MCP want to see `"type": "object"` there."""
+    root = dict(schema)
+    definitions = dict(root.pop("$defs", {}))
+    if (reference := root.get("$ref", "")).startswith(DEFS):
+        name = reference.removeprefix(DEFS)
+        del root["$ref"]
+        root = definitions[name] | root
+        if render(reference) not in render(definitions):
+            del definitions[name]
+    return root | {"$defs": definitions} if definitions else root

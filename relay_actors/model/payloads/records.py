@@ -1,11 +1,15 @@
-"""One view of the classes that have fields: pydantic models, msgspec Structs and dataclasses."""
+"""Records: one view of the classes that have fields, which are pydantic models, msgspec Structs and dataclasses."""
 
 import dataclasses
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
+
+SEQUENCES = (list, tuple, deque)
 
 
 class Field(NamedTuple):
@@ -25,48 +29,42 @@ def is_root_model(value: object) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def fields_of_class(cls: Any) -> tuple[Field, ...] | None:
+def fields_of(cls: Any) -> tuple[Field, ...] | None:
+    """None for a class that is no record."""
     if hasattr(cls, "__pydantic_fields__"):
         return tuple(_pydantic_field(name, info) for name, info in cls.__pydantic_fields__.items())
     if issubclass(cls, msgspec.Struct):
-        return _struct_fields(cls)
+        with suppress(NameError):  # an annotation cannot be resolved, so the class is no payload type
+            return tuple(Field(f.name, f.encode_name, f.default, _factory(f)) for f in msgspec.structs.fields(cls))
     if dataclasses.is_dataclass(cls):
         return tuple(map(_dataclass_field, dataclasses.fields(cls)))
     return None
 
 
-def fields_of(value: object) -> tuple[Field, ...] | None:
-    """The fields of a record; None for any other value."""
+def is_record(value: object) -> bool:
     cls: Any = type(value)
-    return fields_of_class(cls)
+    return fields_of(cls) is not None
 
 
 def extras_of(record: object) -> dict[str, Any]:
     return getattr(record, "__pydantic_extra__", None) or {}
 
 
-def contents(record: object) -> dict[str, Any]:
+def field_values(record: Any) -> dict[str, Any]:
     """The fields that are set, by their names in JSON."""
-    found = {field.key: getattr(record, field.name, msgspec.UNSET) for field in fields_of(record) or ()}
+    found = {field.key: getattr(record, field.name, msgspec.UNSET) for field in fields_of(record.__class__) or ()}
     return {key: value for key, value in found.items() if value is not msgspec.UNSET} | extras_of(record)
-
-
-def _struct_fields(cls: type[msgspec.Struct]) -> tuple[Field, ...] | None:
-    try:
-        fields = msgspec.structs.fields(cls)
-    except NameError:  # an annotation cannot be resolved, so the class is no payload type
-        return None
-    return tuple(
-        Field(f.name, f.encode_name, f.default, f.default_factory if callable(f.default_factory) else None)
-        for f in fields
-    )
 
 
 def _dataclass_field(field: dataclasses.Field[Any]) -> Field:
     if hasattr(field.default, "validation_alias"):  # `x: int = pydantic.Field(...)`
         return _pydantic_field(field.name, field.default)
     default = msgspec.NODEFAULT if field.default is dataclasses.MISSING else field.default
-    return Field(field.name, field.name, default, field.default_factory if callable(field.default_factory) else None)
+    return Field(field.name, field.name, default, _factory(field))
+
+
+def _factory(field: Any) -> Callable[[], Any] | None:
+    return field.default_factory if callable(field.default_factory) else None
 
 
 def _pydantic_field(name: str, info: Any) -> Field:

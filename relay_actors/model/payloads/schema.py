@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from ..errors import InvalidPayload, InvalidSchema, LimitExceeded
-from .choice import codec_for
 from .codec import PARSER_KEYWORD, Codec, JsonSchema
-from .forms import Form, name_of
-from .text import MAX_BYTES, MAX_DEPTH
-from .writing import write
+from .encoding import encode
+from .json_text import MAX_BYTES, MAX_DEPTH
+from .registry import codec_for
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -24,9 +23,8 @@ U = TypeVar("U")
 class Schema(Generic[T]):
     """Checks, writes and reads the payloads of one type. Get one from `Schema.of`."""
 
-    def __init__(self, codec: Codec, name: str) -> None:
+    def __init__(self, codec: Codec) -> None:
         self._codec = codec
-        self._name = name
 
     @overload
     @staticmethod
@@ -49,10 +47,10 @@ class Schema(Generic[T]):
             return spec
         if isinstance(spec, (bool, Mapping)):
             try:
-                return _of_json(write(codec_for(Any), spec, MAX_BYTES, MAX_DEPTH))
+                return _of_json(encode(codec_for(Any), spec, MAX_BYTES, MAX_DEPTH))
             except (InvalidPayload, LimitExceeded) as error:
                 raise InvalidSchema(f"the JSON Schema is not JSON: {error}") from None
-        return _of_form(Form(spec))
+        return _of_codec(codec_for(spec))
 
     def encode(self, value: T, *, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> bytes:
         """Write `value` as compact UTF-8 JSON.
@@ -60,7 +58,7 @@ class Schema(Generic[T]):
         Raises `InvalidPayload` if it breaks the type or would not be read back equal, and `LimitExceeded` if it is
         too large or too deep.
         """
-        return write(self._codec, value, max_bytes, max_depth)
+        return encode(self._codec, value, max_bytes, max_depth)
 
     def decode(self, data: bytes | str) -> T:
         """Read JSON as this type, or raise `InvalidPayload`."""
@@ -77,9 +75,9 @@ class Schema(Generic[T]):
 
         Raises `InvalidSchema` if the type has a rule that would be lost on the way.
         """
-        if rule := next(self._codec.local_rules(), None):
+        if rule := next(iter(self._codec.unportable_rules()), None):
             raise InvalidSchema(
-                f"{self._name} cannot be checked in another process: JSON Schema cannot carry {rule}. "
+                f"{self._codec.name} cannot be checked in another process: JSON Schema cannot carry {rule}. "
                 "Use a type without that rule, or a JSON Schema."
             )
         schema = self.json_schema
@@ -92,21 +90,20 @@ class Schema(Generic[T]):
         return self._codec.json_schema()
 
     def __repr__(self) -> str:
-        return f"Schema.of({self._name})"
+        return f"Schema.of({self._codec.name})"
+
+
+_of_codec: Callable[[Codec], Schema[Any]] = lru_cache(maxsize=4096)(Schema)
 
 
 @lru_cache(maxsize=4096)
 def _of_class(cls: type | None) -> Schema[Any]:
-    return Schema(codec_for(cls), name_of(cls))
-
-
-@lru_cache(maxsize=4096)
-def _of_form(form: Form) -> Schema[Any]:
-    return Schema(codec_for(form.spec), name_of(form.spec))
+    """A class is its own key, which is quicker: each typed message looks one up."""
+    return _of_codec(codec_for(cls))
 
 
 @lru_cache(maxsize=1024)
 def _of_json(text: bytes) -> Schema[Any]:
     from .raw.codec import RawCodec  # jsonschema is slow to import
 
-    return Schema(RawCodec(text), text.decode() if len(text) <= 80 else "{...}")
+    return Schema(RawCodec(text))

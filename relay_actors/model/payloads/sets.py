@@ -1,11 +1,10 @@
-"""Writes sets in order, so that equal values give the same JSON in processes with different hash seeds."""
+"""The order of sets in JSON: sorted, so that equal values are stored alike whatever the process's hash seed."""
 
 from collections.abc import Mapping, Set
 from typing import Any
 
-from .faults import SEQUENCES
-from .records import contents, fields_of, is_root_model
-from .text import parse, render
+from .json_text import parse, render
+from .records import SEQUENCES, field_values, is_record, is_root_model
 
 
 def with_sets_sorted(data: bytes, value: Any) -> bytes:
@@ -14,7 +13,7 @@ def with_sets_sorted(data: bytes, value: Any) -> bytes:
     return render(document)
 
 
-def in_order(items: list[Any]) -> list[Any]:
+def sorted_json(items: list[Any]) -> list[Any]:
     """JSON values in an order that depends on nothing else."""
     if all(type(item) is str for item in items) or all(type(item) is int for item in items):
         return sorted(items)
@@ -22,12 +21,13 @@ def in_order(items: list[Any]) -> list[Any]:
 
 
 def _sort(node: Any, value: Any) -> None:
+    """Sort in place the arrays of `node` that are sets in `value`, of which it is the JSON."""
     if not isinstance(node, (list, dict)):
         return
     if is_root_model(value):
         _sort(node, value.root)
-    elif fields_of(value) is not None:
-        fields = contents(value)
+    elif is_record(value):
+        fields = field_values(value)
         if isinstance(node, dict):
             for key in node.keys() & fields.keys():
                 _sort(node[key], fields[key])
@@ -42,7 +42,7 @@ def _sort(node: Any, value: Any) -> None:
         if value and all(isinstance(item, Set) for item in value):
             for child in node:
                 _sort(child, frozenset())
-        node[:] = in_order(node)
+        node[:] = sorted_json(node)
     elif isinstance(value, SEQUENCES):
         for child, item in zip(node, value, strict=False):
             _sort(child, item)

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from ...errors import Issue
-from ..wording import REQUIRED, UNKNOWN_FIELD, broken, issue, show
+from ..messages import REQUIRED, UNKNOWN_FIELD, as_list, issue, show, violation
 
 _PHRASES = {
     None: "is not allowed",
@@ -37,24 +37,23 @@ def _message(error: Any) -> str:
         keyword, rule = "format", f"{rule} string"
     if keyword in _PHRASES:
         return _PHRASES[keyword] + (f", got {show(error.instance)}" if keyword in ("not", "anyOf", "oneOf") else "")
-    return broken(keyword, rule, error.instance) or f"is invalid: {error.message[:200]}"
+    return violation(keyword, rule, error.instance) or f"is invalid: {error.message[:200]}"
 
 
 def _alternatives(error: Any) -> Iterator[Issue]:
-    """The faults against the alternative that was most likely meant."""
+    """The issues against the alternative that was most likely meant."""
     branches = [list(errors) for _, errors in groupby(error.context, lambda e: tuple(e.relative_schema_path)[:1])]
     types = [next((e for e in errors if e.validator == "type" and not e.relative_path), None) for errors in branches]
     if all(types):
-        rules = [e.validator_value for e in types if e]
-        names = dict.fromkeys(name for rule in rules for name in ([rule] if isinstance(rule, str) else rule))
-        yield _issue(error, str(broken("type", list(names), error.instance)))
+        names = dict.fromkeys(name for e in types if e for name in as_list(e.validator_value))
+        yield _issue(error, str(violation("type", list(names), error.instance)))
         return
     fitting = [errors for errors, wrong_type in zip(branches, types, strict=True) if not wrong_type]
     tags = [next((e for e in errors if e.validator in ("const", "enum")), None) for errors in fitting]
     if len(fitting) > 1 and all(tags) and len({tuple(e.relative_path) for e in tags if e}) == 1:
         wrong = [e for e in tags if e]
         choices = [c for e in wrong for c in (e.validator_value if e.validator == "enum" else [e.validator_value])]
-        yield _issue(wrong[0], str(broken("enum", choices, wrong[0].instance)))
+        yield _issue(wrong[0], str(violation("enum", choices, wrong[0].instance)))
         return
     _, closest = min(zip(tags, fitting, strict=True), key=lambda branch: (branch[0] is not None, len(branch[1])))
     for inner in closest:

@@ -1,15 +1,22 @@
-"""Replacements for jsonschema's keywords that match with `re`, take quadratic time, or do not name the key at fault."""
+"""Our own JSON Schema keywords, where jsonschema's match with `re`, take quadratic time or do not name the key."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cache
 from typing import Any
+from uuid import UUID
 
+import msgspec
 from jsonschema import ValidationError
 
-from ..canonical import canonical
-from ..wording import REQUIRED, UNKNOWN_FIELD
+from ..json_text import render
+from ..messages import REQUIRED, UNKNOWN_FIELD
 from .patterns import matches
 
 Errors = Iterator[ValidationError]
+
+_FORMATS = {"date-time": datetime, "date": date, "time": time, "duration": timedelta, "uuid": UUID, "decimal": Decimal}
 
 
 def pattern(validator: Any, rule: str, value: Any, schema: Any) -> Errors:
@@ -23,8 +30,36 @@ def required(validator: Any, names: list[str], value: Any, schema: Any) -> Error
 
 
 def unique_items(validator: Any, unique: bool, value: Any, schema: Any) -> Errors:
-    if unique and isinstance(value, list) and len(set(map(canonical, value))) < len(value):
+    if unique and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
         yield ValidationError("must not repeat an item")
+
+
+def _hashable(value: Any) -> object:
+    """Equal where JSON Schema finds values equal: key order does not count, and 1 is 1.0 but is not true."""
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(_hashable, value))
+    # As text, since the hashes of numbers are easily made to collide.
+    return render(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def parsed_format(parser: str, validator: Any, name: str, value: Any, schema: Any) -> Errors:
+    """In a portable schema, a format is judged by the library that will later read the value as its type."""
+    if isinstance(value, str) and (name in _FORMATS or name == "base64"):
+        try:
+            _reader(parser, name)(render(value))
+        except (ValueError, msgspec.DecodeError):
+            yield ValidationError(f"is not a valid {name}")
+
+
+@cache
+def _reader(parser: str, name: str) -> Callable[[bytes], object]:
+    if parser == "msgspec" or name == "base64":
+        return msgspec.json.Decoder(_FORMATS.get(name, bytes)).decode
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(_FORMATS[name], config={"strict": True}).validate_json
 
 
 def pattern_properties(validator: Any, rules: dict[str, Any], value: Any, schema: Any) -> Errors:

@@ -1,7 +1,5 @@
 """Patterns from JSON Schemas: with Unicode classes, and never running for long."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from time import thread_time
@@ -9,7 +7,7 @@ from time import thread_time
 import regex
 
 from ...errors import InvalidSchema
-from ..wording import refusal, show
+from ..messages import invalid_at, show
 
 # One budget for a whole payload, or many slow strings would add up. Matches earn time, so many quick ones do not.
 _BUDGET = 0.25
@@ -21,13 +19,8 @@ _TOKEN = regex.compile(r"\\.|\[\^?(?:\\.|[^\]\\])*\]|\{(\d+)(?:,\d*)?\}|.", rege
 _seconds_left: ContextVar[float] = ContextVar("seconds_left")
 
 
-@contextmanager
-def time_budget() -> Iterator[None]:
-    token = _seconds_left.set(_BUDGET)
-    try:
-        yield
-    finally:
-        _seconds_left.reset(token)
+def start_budget() -> None:
+    _seconds_left.set(_BUDGET)
 
 
 def matches(pattern: str, text: str) -> bool:
@@ -36,7 +29,7 @@ def matches(pattern: str, text: str) -> bool:
         found = search(text, timeout=max(left, 0))
     except (TimeoutError, MemoryError):
         # Raised past the validator: as an ordinary mismatch, `not` would turn it into a pass.
-        raise refusal((), f"holds {show(text)}, which takes too long to match against {pattern}") from None
+        raise invalid_at((), f"holds {show(text)}, which takes too long to match against {pattern}") from None
     _seconds_left.set(left - (thread_time() - start) + _EARNED_BY_MATCH)
     return found is not None
 

@@ -1,7 +1,7 @@
-"""Reads and writes through msgspec."""
+"""The codec of the types that msgspec validates. A class that it does not know goes to a `foreign` codec."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,8 @@ from msgspec import inspect
 
 from ...errors import InvalidPayload, InvalidSchema, Issue
 from ..codec import PARSER_KEYWORD, Codec, JsonSchema
-from ..text import MALFORMED, malformed, parse, render
-from ..wording import invalid, refusal
+from ..json_text import MALFORMED, malformed, parse, render
+from ..messages import invalid, invalid_at
 from .json_schema import Description
 
 # Past this size, asking jsonschema for the details would hold up the event loop.
@@ -24,13 +24,10 @@ class MsgspecCodec(Codec):
 
     def __init__(self, spec: Any, foreign: Callable[[Any], Codec]) -> None:
         self._foreign = foreign
-        self._encode = msgspec.json.Encoder(enc_hook=self._dump_foreign).encode
+        self.dump = msgspec.json.Encoder(enc_hook=lambda value: parse(foreign(type(value)).dump(value))).encode
         self._decode = msgspec.json.Decoder(spec, dec_hook=self._load_foreign).decode
         # msgspec takes any class on trust until a value comes. Describing the type refuses an unusable one now.
         self._description = Description(inspect.type_info(spec), foreign)
-
-    def dump(self, value: Any) -> bytes:
-        return self._encode(value)
 
     def load(self, data: bytes | str) -> Any:
         try:
@@ -40,16 +37,13 @@ class MsgspecCodec(Codec):
         except MALFORMED as error:
             raise malformed(error) from None
         except Exception as error:  # from a __post_init__
-            raise refusal((), f"is invalid: {error!r}") from error
+            raise invalid_at((), f"is invalid: {error!r}") from error
 
     def json_schema(self) -> JsonSchema:
         return self._description.schema
 
-    def local_rules(self) -> Iterator[str]:
-        return iter(self._description.local_rules)
-
-    def _dump_foreign(self, value: Any) -> Any:
-        return parse(self._foreign(type(value)).dump(value))
+    def unportable_rules(self) -> Iterable[str]:
+        return self._description.unportable_rules
 
     def _load_foreign(self, cls: Any, node: Any) -> Any:
         if cls is object:
@@ -77,6 +71,6 @@ class MsgspecCodec(Codec):
 
     @cached_property
     def _explainer(self) -> Codec:
-        from ..raw.codec import RawCodec
+        from ..raw.codec import RawCodec  # jsonschema is slow to import
 
         return RawCodec(render({**self._description.schema, PARSER_KEYWORD: self.parser}))

@@ -10,9 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect as mi
 
-from ..codec import INTEGER_KEYS, Codec
-from ..definitions import DEFS, inline_root, renamed
-from ..forms import name_of
+from ..codec import DEFS, INTEGER_KEYS, Codec, inline_root
 
 Node = dict[str, Any]
 Record = mi.StructType | mi.DataclassType | mi.TypedDictType | mi.NamedTupleType
@@ -48,8 +46,10 @@ _ANNOTATIONS = {"title", "description", "examples", "deprecated", "default", "re
 
 
 class Description:
+    """Walks a type once, for its `schema` and its `unportable_rules`."""
+
     def __init__(self, info: mi.Type, foreign: Callable[[Any], Codec]) -> None:
-        self.local_rules: list[str] = []
+        self.unportable_rules: list[str] = []
         self._foreign = foreign
         self._names: dict[Any, str] = {}
         self._definitions: dict[str, Any] = {}
@@ -59,7 +59,7 @@ class Description:
         match info:
             case mi.Metadata():
                 inner, extra = self._describe(info.type), info.extra_json_schema or {}
-                self.local_rules += [f"a replaced {key!r}" for key in (inner.keys() & extra.keys()) - _ANNOTATIONS]
+                self.unportable_rules += [f"a replaced {key!r}" for key in (inner.keys() & extra.keys()) - _ANNOTATIONS]
                 return inner | extra
             case mi.UnionType():
                 return {"anyOf": [self._describe(member) for member in info.types]}
@@ -86,9 +86,9 @@ class Description:
             raise TypeError(f"{info} has no JSON form")
         node, limits = _SCALARS[type(info)], _limits(info, "Length")
         if getattr(info, "tz", None) is not None:
-            self.local_rules.append("a time zone constraint")
+            self.unportable_rules.append("a time zone constraint")
         if node is _BYTES and limits:
-            self.local_rules.append("a limit on the length of bytes")
+            self.unportable_rules.append("a limit on the length of bytes")
             return dict(node)
         return node | limits
 
@@ -100,7 +100,7 @@ class Description:
             return {"propertyNames": node}
         if node == {"type": "integer"}:
             return {"propertyNames": dict(INTEGER_KEYS)}
-        self.local_rules.append("the type of a dict's keys")
+        self.unportable_rules.append("the type of a dict's keys")
         return {}
 
     def _reference(self, cls: Any, define: Callable[[str], Node]) -> Node:
@@ -115,7 +115,7 @@ class Description:
     def _record(self, info: Record) -> Node:
         cls = getattr(info.cls, "__origin__", info.cls)
         if hasattr(cls, "__post_init__"):
-            self.local_rules.append(f"{cls.__name__}.__post_init__")
+            self.unportable_rules.append(f"{cls.__name__}.__post_init__")
         properties = {field.encode_name: self._field(field) for field in info.fields}
         required = [field.encode_name for field in info.fields if field.required]
         closed = isinstance(info, mi.NamedTupleType) or getattr(info, "forbid_unknown_fields", False)
@@ -140,11 +140,8 @@ class Description:
     def _embed(self, cls: Any, name: str) -> Node:
         """A type that pydantic serves; its definitions move into ours."""
         codec = self._foreign(cls)
-        self.local_rules += codec.local_rules()
-        schema = codec.json_schema()
-        if not isinstance(schema, Mapping):
-            raise TypeError(f"{name_of(cls)} has no JSON form")
-        node: Node = renamed(schema, f"{name}.")
+        self.unportable_rules += codec.unportable_rules()
+        node: Node = _prefixed(codec.json_schema(), f"{name}.")
         self._definitions |= {f"{name}.{key}": value for key, value in node.pop("$defs", {}).items()}
         return node
 
@@ -164,3 +161,12 @@ def _choices(values: list[Any]) -> Node:
 def _tuple(items: list[Node], required: int, closed: bool = True) -> Node:
     node: Node = {"type": "array", "minItems": required}
     return node | ({"prefixItems": items} if items else {}) | ({"maxItems": len(items)} if closed else {})
+
+
+def _prefixed(node: Any, prefix: str) -> Any:
+    """A copy whose references point at definitions with `prefix` before their names."""
+    if isinstance(node, Mapping):
+        return {key: _prefixed(value, prefix) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_prefixed(item, prefix) for item in node]
+    return DEFS + prefix + node.removeprefix(DEFS) if isinstance(node, str) and node.startswith(DEFS) else node

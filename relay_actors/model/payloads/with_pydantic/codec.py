@@ -1,4 +1,4 @@
-"""Reads and writes through pydantic."""
+"""The codec of the types that pydantic validates."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,13 +7,11 @@ from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 from pydantic_core import SchemaSerializer, SchemaValidator
 
 from ..codec import Codec, JsonSchema
-from ..forms import name_of
-from ..text import parse
-from ..wording import invalid, refusal
-from .core import Node, converts_input, hides_input, nodes, tuned
+from ..json_text import parse
+from ..messages import invalid, invalid_at, name_of
+from .core_schema import Node, adapted, converts_input, hides_input, nodes
 from .issues import issues_of
-from .json_schema import describe
-from .local_rules import local_rules
+from .json_schema import describe, unportable_rules
 from .typed_dicts import with_backported_typed_dicts
 
 _NOT_JSON = {"is-instance", "is-subclass", "callable", "generator"}
@@ -29,10 +27,10 @@ class PydanticCodec(Codec):
 
     def __init__(self, spec: Any) -> None:
         self._declared = _core_schema(spec)
-        self._tuned: Any = tuned(self._declared)
-        # Each model comes with a ready validator and serializer, which know nothing of the tuning.
-        self._validate = SchemaValidator(self._tuned, _use_prebuilt=False).validate_json
-        self._serialize = SchemaSerializer(self._tuned, _use_prebuilt=False).to_json
+        self._adapted: Any = adapted(self._declared)
+        # Each model comes with a ready validator and serializer, which know nothing of the adapted schema.
+        self._validate = SchemaValidator(self._adapted, _use_prebuilt=False).validate_json
+        self._serialize = SchemaSerializer(self._adapted, _use_prebuilt=False).to_json
         # Once a validator has seen the input it is Python data, where strict mode refuses a string for a datetime.
         self._strict = None if any(map(converts_input, nodes(self._declared))) else True
         self._hide_input = any(map(hides_input, nodes(self._declared)))
@@ -49,13 +47,13 @@ class PydanticCodec(Codec):
         except ValidationError as error:
             raise invalid(issues_of(error, parse(data), self._hide_input)) from None
         except Exception as error:  # pydantic wraps only a validator's ValueError and AssertionError
-            raise refusal((), f"is invalid: {error!r}") from error
+            raise invalid_at((), f"is invalid: {error!r}") from error
 
     def json_schema(self) -> JsonSchema:
-        return describe(self._tuned)
+        return describe(self._adapted)
 
-    def local_rules(self) -> Iterator[str]:
-        return local_rules(self._declared)
+    def unportable_rules(self) -> Iterator[str]:
+        return unportable_rules(self._declared)
 
 
 def _may_hold_floats(node: Node) -> bool:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ...errors import Issue
-from ..wording import MAX_ISSUES, REQUIRED, UNKNOWN_FIELD, Path, broken, issue, show
+from ..messages import MAX_ISSUES, REQUIRED, UNKNOWN_FIELD, Path, issue, show, violation
 
 _LIMITS = {
     "greater_than": "exclusiveMinimum",
@@ -52,7 +52,7 @@ def issues_of(error: ValidationError, document: Any, hide_input: bool) -> Iterat
         if detail["type"] not in _TYPE_OF:
             message = _message(detail)
         elif path in wanted and path not in closer:
-            message = str(broken("type", list(wanted.pop(path)), detail["input"]))
+            message = str(violation("type", list(wanted.pop(path)), detail["input"]))
         else:
             continue
         if hide_input:
@@ -87,17 +87,17 @@ def _message(detail: ErrorDetails) -> str:
     if kind in ("extra_forbidden", "unexpected_keyword_argument"):
         return UNKNOWN_FIELD
     if kind in _LIMITS:
-        return str(broken(_LIMITS[kind], next(iter(context.values())), value))
+        return str(violation(_LIMITS[kind], next(iter(context.values())), value))
     if kind in ("too_short", "too_long"):
         bound = "min" if kind == "too_short" else "max"
         unit = "Properties" if isinstance(value, dict) else "Length" if isinstance(value, str) else "Items"
-        return str(broken(bound + unit, context[f"{bound}_length"], value))
+        return str(violation(bound + unit, context[f"{bound}_length"], value))
     if kind in _FORMAT_OF:
-        return str(broken("format", _FORMAT_OF[kind], value))
+        return str(violation("format", _FORMAT_OF[kind], value))
     if kind == "base64_parsing":
-        return str(broken("format", "base64 string", value))
+        return str(violation("format", "base64 string", value))
     if kind in ("literal_error", "enum"):
-        return str(broken("enum", list(map(literal_eval, _CHOICE.findall(context["expected"]))), value))
+        return str(violation("enum", list(map(literal_eval, _CHOICE.findall(context["expected"]))), value))
     if kind in ("value_error", "assertion_error") and "error" in context:
         return f"is invalid: {context['error']}"
     _, should, rest = detail["msg"].partition(" should ")

@@ -1,14 +1,27 @@
-"""The JSON Schema of a pydantic type."""
+"""The JSON Schema of a pydantic type, and the rules that it leaves out."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from pydantic import PydanticUserError
+from pydantic import BaseModel, PydanticUserError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from ...errors import InvalidSchema
-from ..codec import INTEGER_KEYS
-from ..definitions import inline_root
+from ..codec import INTEGER_KEYS, inline_root
+from .core_schema import Node, function_of, nodes
+
+_CARRIED = {
+    *("any", "none", "bool", "int", "float", "str", "literal", "enum", "list", "tuple", "set", "frozenset", "dict"),
+    *("nullable", "union", "tagged-union", "default", "definitions", "definition-ref", "json-or-python"),
+    "lax-or-strict",
+    *("model", "model-fields", "model-field", "dataclass", "dataclass-args", "dataclass-field"),
+    *("typed-dict", "typed-dict-field", "named-tuple", "named-tuple-field", "call", "arguments"),
+}
+# These travel as strings with a format, so only the type is carried, and none of its constraints.
+_FORMATTED = {"datetime", "date", "time", "timedelta", "uuid", "decimal", "bytes"}
+_HARMLESS = {"type", "ref", "metadata", "serialization", "strict", "microseconds_precision"}
+_CONFIG = ("str_min_length", "str_max_length", "str_strip_whitespace", "val_json_bytes", "ser_json_bytes")
 
 
 def describe(schema: Any) -> dict[str, Any]:
@@ -56,3 +69,59 @@ class _Generator(GenerateJsonSchema):
         if "discriminator" in node:  # needed even where each member has a default for it
             node["required"] = [node["discriminator"]["propertyName"]]
         return node
+
+
+def unportable_rules(schema: Node) -> Iterator[str]:
+    """Names whatever is not known to be carried, so that a new feature of pydantic is not lost unnoticed."""
+    by_ref = {node["ref"]: node for node in nodes(schema) if "ref" in node}
+    for node in nodes(schema):
+        kind = node["type"]
+        if kind.startswith("function-"):
+            function = function_of(node)
+            function = getattr(function, "func", function)
+            yield f"the validator {getattr(function, '__qualname__', function)}"
+        elif kind in _FORMATTED:
+            yield from (f"the {rule} of a {kind}" for rule in sorted(node.keys() - _HARMLESS))
+        elif kind not in _CARRIED:
+            yield f"the rules of a {kind}"
+        elif kind in ("model", "dataclass"):
+            yield from _class_rules(node)
+        elif kind == "str" and node.keys() & {"min_length", "max_length", "pattern"}:
+            yield from (f"a string's {rule}" for rule in ("strip_whitespace", "to_lower", "to_upper") if node.get(rule))
+        elif kind == "tagged-union" and callable(node["discriminator"]):
+            yield "a discriminator function"
+        elif kind == "dict" and "keys_schema" in node:
+            keys = node["keys_schema"]
+            if not _carried_as_key(by_ref[keys["schema_ref"]] if "schema_ref" in keys else keys):
+                yield "the type of a dict's keys"
+        if node.get("ascii_only"):
+            yield "a string's ascii_only"
+        if "extras_keys_schema" in node:
+            yield "the type of extra fields' names"
+        if not isinstance(node.get("validation_alias", ""), str):
+            yield "an AliasPath or AliasChoices"
+        if node.get("metadata", {}).get("pydantic_js_annotation_functions"):
+            yield "rules that WithJsonSchema or SkipJsonSchema hides"
+        yield from (f"the setting {name}" for name in _CONFIG if node.get("config", {}).get(name))
+
+
+def _class_rules(node: Node) -> Iterator[str]:
+    cls = node["cls"]
+    if node.get("custom_init"):
+        yield f"{cls.__name__}.__init__"
+    if node.get("post_init"):
+        hook = "__post_init__" if node["type"] == "dataclass" else "model_post_init"
+        if getattr(cls, hook).__name__ != "init_private_attributes":
+            yield f"{cls.__name__}.{hook}"
+    owner = next((base for base in cls.__mro__ if "__get_pydantic_json_schema__" in vars(base)), BaseModel)
+    if owner is not BaseModel:
+        yield f"rules that {cls.__name__}.__get_pydantic_json_schema__ hides"
+
+
+def _carried_as_key(node: Node) -> bool:
+    if node["type"] in ("literal", "enum"):
+        choices = node.get("expected") or [member.value for member in node["members"]]
+        return all(isinstance(choice, str) for choice in choices)
+    if node["type"] == "int":
+        return node.keys() <= {"type", "metadata"}
+    return node["type"] in {"any", "str"} | _FORMATTED - {"decimal"}

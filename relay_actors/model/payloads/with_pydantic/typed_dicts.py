@@ -1,4 +1,4 @@
-"""Before Python 3.12 pydantic takes only typing_extensions' TypedDict, so typing's are swapped for twins."""
+"""TypedDicts for Python 3.11, where pydantic takes only those of typing_extensions: typing's are swapped for twins."""
 
 import sys
 import types

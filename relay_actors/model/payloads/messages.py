@@ -1,4 +1,4 @@
-"""One wording for faults, whichever library found them. Rules go by their JSON Schema keywords."""
+"""Error messages: the same words whichever library found the error. Rules go by their JSON Schema keywords."""
 
 import json
 import reprlib
@@ -13,15 +13,7 @@ Path: TypeAlias = tuple[str | int, ...]
 MAX_ISSUES = 20
 _ISSUES_IN_MESSAGE = 3
 
-_TYPES = {
-    "array": "an array",
-    "boolean": "a boolean",
-    "integer": "an integer",
-    "null": "null",
-    "number": "a number",
-    "object": "an object",
-    "string": "a string",
-}
+_TYPES = {"array": "an array", "integer": "an integer", "object": "an object", "null": "null"}
 _BOUNDS = {
     "minimum": "at least",
     "maximum": "at most",
@@ -29,29 +21,22 @@ _BOUNDS = {
     "exclusiveMaximum": "less than",
     "multipleOf": "a multiple of",
 }
-_SIZES = {
-    "minLength": ("at least", "character"),
-    "maxLength": ("at most", "character"),
-    "minItems": ("at least", "item"),
-    "maxItems": ("at most", "item"),
-    "minProperties": ("at least", "key"),
-    "maxProperties": ("at most", "key"),
-}
+_UNITS = {"Length": "character", "Items": "item", "Properties": "key"}
 
 REQUIRED = "is required"
 UNKNOWN_FIELD = "is not a known field"
 
 
-def broken(keyword: str, rule: Any, value: Any) -> str | None:
+def violation(keyword: str, rule: Any, value: Any) -> str | None:
     """Say how `value` breaks a keyword, such as "must be at most 100, got 140"; None for a keyword not known here."""
-    if keyword in _SIZES:
-        bound, unit = _SIZES[keyword]
+    if keyword.startswith(("min", "max")) and (unit := _UNITS.get(keyword[3:])):
+        bound = "at least" if keyword.startswith("min") else "at most"
         got = f", got {len(value)}" if hasattr(value, "__len__") else ""
         return f"must have {bound} {rule} {unit}{'' if rule == 1 else 's'}{got}"
     if keyword in _BOUNDS:
         wanted = f"be {_BOUNDS[keyword]} {str(rule).removesuffix('.0')}"
     elif keyword == "type":
-        wanted = "be " + " or ".join(_TYPES.get(name, name) for name in ([rule] if isinstance(rule, str) else rule))
+        wanted = "be " + " or ".join(_TYPES.get(name, f"a {name}") for name in as_list(rule))
     elif keyword == "const" or (keyword == "enum" and len(rule) == 1):
         wanted = f"be {show(rule if keyword == 'const' else rule[0])}"
     elif keyword == "enum":
@@ -63,6 +48,11 @@ def broken(keyword: str, rule: Any, value: Any) -> str | None:
     else:
         return None
     return f"must {wanted}, got {show(value)}"
+
+
+def as_list(rule: Any) -> list[Any]:
+    """Several keywords take either one rule or a list of them."""
+    return rule if isinstance(rule, list) else [rule]
 
 
 def show(value: Any) -> str:
@@ -78,6 +68,10 @@ def show(value: Any) -> str:
     return _short.repr(value)
 
 
+def name_of(form: Any) -> str:
+    return form.__name__ if isinstance(form, type) else repr(form).replace("typing.", "")
+
+
 def issue(path: Iterable[str | int], message: str) -> Issue:
     return Issue("$" + "".join(map(_step, path)), message)
 
@@ -88,12 +82,17 @@ def invalid(issues: Iterable[Issue]) -> InvalidPayload:
     return InvalidPayload(message + ("; and more" if len(kept) > _ISSUES_IN_MESSAGE else ""), kept)
 
 
-def refusal(path: Path, message: str) -> InvalidPayload:
+def refuse_any(issues: Iterable[Issue]) -> None:
+    if found := list(islice(issues, MAX_ISSUES)):
+        raise invalid(found)
+
+
+def invalid_at(path: Path, message: str) -> InvalidPayload:
     return invalid([issue(path, message)])
 
 
-def beneath(path: Path, error: InvalidPayload) -> InvalidPayload:
-    """The same faults, for a value that lies at `path` in a larger one."""
+def nested_at(path: Path, error: InvalidPayload) -> InvalidPayload:
+    """The same issues, for a value that lies at `path` in a larger one."""
     return invalid(Issue(issue(path, "").path + inner.path[1:], inner.message) for inner in error.issues)
 
 

@@ -1,4 +1,4 @@
-"""Walks a pydantic core schema, and tunes a copy so that what is written is what is read."""
+"""pydantic's core schemas: walking one, and adapting a copy so that what is written is what is read."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
@@ -40,7 +40,7 @@ def function_of(node: Node) -> Any:
     return function["function"] if isinstance(function, dict) else function
 
 
-def tuned(node: Node, *, coerce: bool = False, base64: bool = True) -> Node:
+def adapted(node: Node, *, coerce: bool = False, base64: bool = True) -> Node:
     """`coerce` holds for what a user's validator hands on, and for dict keys, which are strings in JSON."""
     kind = node["type"]
     if "config" in node:
@@ -52,7 +52,7 @@ def tuned(node: Node, *, coerce: bool = False, base64: bool = True) -> Node:
     copy = dict(node)
     for key in node.keys() & _CHILDREN:
         lax = coerce or key == "keys_schema"
-        copy[key] = _map(node[key], lambda child, lax=lax: tuned(child, coerce=lax, base64=base64))
+        copy[key] = _map(node[key], lambda child, lax=lax: adapted(child, coerce=lax, base64=base64))
     if kind == "float":
         copy["allow_inf_nan"] = False  # an integer of 400 digits would become inf
     if kind in _FIELD_HOLDERS:

@@ -1,4 +1,4 @@
-"""JSON text: parsing it and measuring it."""
+"""JSON text: parsing it, rendering it, and the limits on its size and depth."""
 
 from array import array
 from itertools import accumulate
@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ..errors import InvalidPayload, LimitExceeded
-from .wording import refusal
+from .messages import invalid_at
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 128
@@ -31,8 +31,8 @@ def parse(data: bytes | str) -> Any:
 
 def malformed(error: Exception) -> InvalidPayload:
     if isinstance(error, RecursionError):
-        return refusal((), "is nested too deeply")
-    return refusal((), f"is not valid JSON: {str(error).removeprefix('JSON is malformed: ')}")
+        return invalid_at((), "is nested too deeply")
+    return invalid_at((), f"is not valid JSON: {str(error).removeprefix('JSON is malformed: ')}")
 
 
 def check_limits(data: bytes, max_bytes: int, max_depth: int) -> None:

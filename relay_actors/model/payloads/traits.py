@@ -1,4 +1,4 @@
-"""What a type is made of. Each library ignores the other's constraints, so this is asked before one is chosen."""
+"""`Traits`: what a type is made of, which decides its codec. Each library would ignore the other's constraints."""
 
 import dataclasses
 import sys
@@ -13,7 +13,9 @@ from .records import is_model
 _PYDANTIC_PACKAGES = {"pydantic", "annotated_types"}
 
 
-class Survey:
+class Traits:
+    """`needs_msgspec` and `needs_pydantic` name a part of the type that only that library checks."""
+
     def __init__(self, form: Any) -> None:
         self.needs_msgspec: str | None = None
         self.needs_pydantic: str | None = None
@@ -25,24 +27,20 @@ class Survey:
 
     def _visit(self, form: Any, in_model: bool) -> None:
         origin, args = get_origin(form) or form, get_args(form)
-        if origin is Literal or origin is ClassVar:
-            return
+        if origin is Literal or origin is ClassVar or isinstance(origin, (str, ForwardRef, list)):
+            return  # none of these holds a type to look into; a list is a Callable's parameters
         if origin is Annotated:
             args, notes = args[:1], args[1:]
             for note in notes:
-                self._note(note, in_model)
+                self._metadata(note, in_model)
         elif origin is Any or origin is object or isinstance(origin, TypeVar):
             self.has_any = True
-        elif isinstance(origin, (str, ForwardRef)):
-            return
         elif (origin, in_model) not in self._seen:
             self._seen.add((origin, in_model))
             self._definition(origin, in_model)
-        if origin in (dict, list, tuple) and not args:
-            self.has_any = True
+        self.has_any |= origin in (dict, list, tuple) and not args
         for arg in args:
-            if not isinstance(arg, list):  # a Callable's parameters
-                self._visit(arg, in_model)
+            self._visit(arg, in_model)
 
     def _definition(self, origin: Any, in_model: bool) -> None:
         if not isinstance(origin, type):
@@ -64,7 +62,7 @@ class Survey:
         for field in model.model_fields.values():
             self._visit(field.annotation, in_model=True)
             for note in field.metadata:
-                self._note(note, in_model=True)
+                self._metadata(note, in_model=True)
 
     def _record(self, cls: type, in_model: bool) -> None:
         if issubclass(cls, msgspec.Struct):
@@ -80,7 +78,7 @@ class Survey:
         for hint in hints.values():
             self._visit(hint, in_model)
 
-    def _note(self, note: object, in_model: bool) -> None:
+    def _metadata(self, note: object, in_model: bool) -> None:
         if isinstance(note, msgspec.Meta):
             self._needs_msgspec(repr(note), in_model)
         elif not in_model and (_from_pydantic(note) or hasattr(note, "__get_pydantic_core_schema__")):
