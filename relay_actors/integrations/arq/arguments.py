@@ -3,8 +3,8 @@
 import inspect
 from collections.abc import Callable, Mapping
 from inspect import Parameter
-from types import GenericAlias, SimpleNamespace
-from typing import Any, NotRequired, cast, get_type_hints
+from types import GenericAlias
+from typing import Any, NotRequired, cast
 
 import msgspec
 from typing_extensions import TypedDict
@@ -55,7 +55,7 @@ def _is_optional(parameter: Parameter) -> bool:
 
 
 def _type_of(parameter: Parameter, function: Callable[..., Any]) -> Any:
-    hint = _resolve(parameter.annotation, function)
+    hint = Schema.resolve(parameter.annotation, function)
     if parameter.kind is Parameter.VAR_POSITIONAL:
         return GenericAlias(list, hint)
     if parameter.kind is Parameter.VAR_KEYWORD:
@@ -64,19 +64,5 @@ def _type_of(parameter: Parameter, function: Callable[..., Any]) -> Any:
 
 
 def output_type(function: Callable[..., Any]) -> Schema[Any]:
-    schema: Schema[Any] = Schema.of(_resolve(inspect.signature(function).return_annotation, function))
+    schema: Schema[Any] = Schema.of(Schema.resolve(inspect.signature(function).return_annotation, function))
     return schema
-
-
-def _resolve(annotation: Any, function: Callable[..., Any]) -> Any:
-    """One annotation at a time, since that of `ctx` may exist only for type checkers."""
-    if annotation is Parameter.empty:
-        return Any
-    holder = SimpleNamespace(__annotations__={"it": annotation})
-    try:
-        return get_type_hints(holder, getattr(inspect.unwrap(function), "__globals__", {}), include_extras=True)["it"]
-    except NameError as error:
-        raise InvalidSchema(
-            f"cannot read the annotation {annotation!r} of {function!r}: {error}. "
-            "Import that type at the top level of the module, outside `if TYPE_CHECKING`."
-        ) from None

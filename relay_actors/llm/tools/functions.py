@@ -2,12 +2,10 @@
 
 import asyncio
 import inspect
-import sys
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
-from types import SimpleNamespace
-from typing import Any, NotRequired, get_type_hints
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -42,7 +40,7 @@ def function_tool(
     return Tool(
         name,
         run,
-        input=_arguments_type(name, function, original),
+        input=_arguments_type(name, function),
         description=inspect.getdoc(original) or "" if description is None else description,
         validators=validators,
         concurrent=concurrent,
@@ -59,35 +57,19 @@ def method_tools(instance: object, *, prefix: str = "") -> list[Tool]:
     ]
 
 
-def _arguments_type(name: str, function: Callable[..., Any], original: Callable[..., Any]) -> Any:
+def _arguments_type(name: str, function: Callable[..., Any]) -> Any:
     bound = function.keywords if isinstance(function, partial) else {}  # The model must not override these.
     fields = {}
     for parameter in inspect.signature(function).parameters.values():
         if parameter.kind is parameter.POSITIONAL_ONLY:
             raise TypeError(f"{name} cannot be a tool: {parameter.name} is positional-only, and models pass names")
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound:
-            hint = _type_of(name, parameter, original)
+            hint = Schema.resolve(parameter.annotation, function)
             fields[parameter.name] = hint if parameter.default is parameter.empty else NotRequired[hint]
     try:  # Closed, so that a misspelled optional argument is an error and not a silent default.
         return Schema.of(TypedDict(name, fields, closed=True))  # type: ignore[operator]
     except InvalidSchema:  # Only pydantic closes a TypedDict, and msgspec's types rule pydantic out.
         return Schema.of(TypedDict(name, fields))  # type: ignore[operator]
-
-
-def _type_of(name: str, parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
-    """Evaluated alone: the type of what is returned, or of what a partial binds, may exist only for type checkers."""
-    if parameter.annotation is parameter.empty:
-        return Any
-    inner = inspect.unwrap(function if inspect.isroutine(function) else type(function).__call__)
-    names = getattr(inner, "__globals__", None) or vars(sys.modules[function.__module__])
-    holder = SimpleNamespace(__annotations__={parameter.name: parameter.annotation})
-    try:
-        return get_type_hints(holder, names, include_extras=True)[parameter.name]
-    except NameError as error:
-        raise InvalidSchema(
-            f"{name} cannot be a tool: the type of {parameter.name} cannot be read: {error}. "
-            "Define or import it at the top level of the module, outside `if TYPE_CHECKING`."
-        ) from None
 
 
 async def _last_of(values: AsyncGenerator[Any, Any], progress: Progress) -> Any:

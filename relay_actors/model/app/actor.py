@@ -7,6 +7,7 @@ from typing import Any, Generic, Unpack
 from msgspec import Struct
 from typing_extensions import TypeVar
 
+from ..annotations import describe, resolve
 from ..errors import InvalidPayload, InvalidSchema
 from ..events.entries import check_own_type
 from ..names import check_name
@@ -16,7 +17,6 @@ from .decorators import ActorActionDecorator, TurnOptions
 from .definitions import ActionDefinition
 from .handles import ActorAction
 from .options import check_options
-from .signatures import describe, resolve
 
 S = TypeVar("S", default=Any)
 Ev = TypeVar("Ev")

@@ -6,6 +6,7 @@ from functools import partial
 from inspect import isfunction
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Unpack, overload
 
+from ..annotations import describe
 from ..durations import Duration
 from ..errors import Unavailable
 from ..events.events import Event
@@ -26,7 +27,6 @@ from .definitions import BACKOFF, ActionDefinition, AgentDefinition, Handler, Li
 from .handles import Action, Agent
 from .lifespans import Lifespan, check_lifespan
 from .options import check_options
-from .signatures import describe
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm

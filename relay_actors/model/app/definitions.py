@@ -6,13 +6,14 @@ from typing import Any
 
 from msgspec import Struct
 
+from ..annotations import describe, resolve
 from ..durations import Duration, optional_milliseconds, optional_seconds, seconds
 from ..events.predicates import Named, Predicate, name_of
 from ..limits import Limit, limits_of
 from ..names import check_name
 from ..payloads import Schema
 from ..results import Caller
-from .signatures import Style, accepts, describe, input_parameter, resolve, return_type, style_of
+from .signatures import Style, accepts, input_parameter, return_type, style_of
 
 BACKOFF = 0.25
 

@@ -7,6 +7,7 @@ from copy import deepcopy
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
+from ..annotations import resolve
 from ..errors import InvalidPayload, InvalidSchema, LimitExceeded
 from .codec import PARSER_KEYWORD, Codec, JsonSchema
 from .encoding import encode
@@ -51,6 +52,14 @@ class Schema(Generic[T]):
             except (InvalidPayload, LimitExceeded) as error:
                 raise InvalidSchema(f"the JSON Schema is not JSON: {error}") from None
         return _of_codec(codec_for(spec))
+
+    @staticmethod
+    def resolve(annotation: Any, function: Callable[..., Any]) -> Any:
+        """The type that one of `function`'s annotations names, read as a handler's are; `Any` for an empty one.
+
+        Its other annotations may name what exists only for type checkers. Raises `InvalidSchema` if this one does.
+        """
+        return resolve(annotation, function)
 
     def encode(self, value: T, *, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> bytes:
         """Write `value` as compact UTF-8 JSON.
