@@ -61,7 +61,7 @@ def refused(action, *args, **kwargs):
         ({"score": 1.0}, "$.score must be an integer, got 1.0"),
         ({}, "$.score is required"),
         ([], "$ must be an object, got an array"),
-        ({"score": 1, "scroe": 2}, "$.scroe is not a known field"),
+        ({"score": 1, "bonus": 2}, "$.bonus is not a known field"),
         ({"score": 1, "name": ""}, "$.name must have at least 1 character, got 0"),
         ({"score": 1, "tier": "warm"}, '$.tier must be one of "cold", "hot", got "warm"'),
         ({"score": 1, "when": "soon"}, '$.when must be a valid date-time, got "soon"'),

@@ -7,8 +7,10 @@ Each module imports only those below it:
     encoding     writes a value, has it checked, and sorts its sets
     checks, sets what JSON would lose; the order of sets
     registry     picks each type's codec, once, by its `traits`
-    with_msgspec, with_pydantic, raw    the three kinds of `codec`
-    records, json_text, messages        helpers
+    with_msgspec, with_pydantic    the codecs of types
+    strict       refuses unknown keys and rounded numbers in raw input
+    raw          the codec of JSON Schemas
+    codec, records, json_text, messages
 """
 
 from .canonical import canonical as canonical

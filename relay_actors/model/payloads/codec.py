@@ -21,8 +21,10 @@ class Codec(ABC):
     name: str  # of the type, for messages
     dump: Callable[[Any], bytes]  # writes a value unchecked: it may lose data, or raise anything
     parser: str | None = None
-    # Which steps of `encoding` the type needs.
+    # Decided once for each type, so that a value pays only for the steps that it needs.
     has_any = False  # somewhere in it, a typed value may be read back as plain JSON
+    is_typed = False  # reading makes more than plain JSON of the text, and may drop some of it
+    rounds_decimals = False  # its library would read a `Decimal` by way of a float
     has_sets = False  # its arrays need sorting
 
     @abstractmethod
@@ -30,7 +32,8 @@ class Codec(ABC):
         """Read and validate, or raise `InvalidPayload`."""
 
     @abstractmethod
-    def json_schema(self) -> JsonSchema: ...
+    def json_schema(self, *, closed: bool = False) -> JsonSchema:
+        """If `closed`, each record refuses unknown keys, unless its class says what to do with them."""
 
     def unportable_rules(self) -> Iterable[str]:
         """Name each rule that `load` enforces and `json_schema` does not carry."""

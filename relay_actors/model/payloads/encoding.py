@@ -8,14 +8,17 @@ from collections.abc import Awaitable, Iterable, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from ..errors import InvalidPayload, InvalidSchema, LimitExceeded
 from .checks import Comparison, Loss, unwritable
 from .codec import Codec
-from .json_text import check_limits, parse, render, too_deep
+from .json_text import check_limits, parse, parse_exact, render, too_deep
 from .messages import Path, invalid_at, issue, nested_at, refuse_any, show
 from .records import SEQUENCES, fields_of, is_record
 from .registry import codec_for
 from .sets import with_sets_sorted
+from .strict import refuse_dropped
 
 _UNREAD: Any = object()
 
@@ -45,7 +48,16 @@ def encode(codec: Codec, value: Any, max_bytes: int, max_depth: int) -> bytes:
 
 def _convert(codec: Codec, value: Any) -> tuple[bytes, Any]:
     """The JSON and the typed value that `value` stands for, so that a dict and its instance are stored alike."""
-    read = codec.load(render(_to_json(value, ())))
+    if type(value) is msgspec.Raw:  # JSON text, whose numbers keep their digits for a reader that takes a Decimal
+        given, _ = parse_exact(bytes(value))
+        read = codec.load(data := render(given))
+        if not codec.is_typed:
+            return data, read
+        refuse_dropped(codec, given, read)
+        return _round_trip(codec, read, Comparison()), read
+    read = codec.load(render(given := _to_json(value, ())))
+    if codec.is_typed and not is_record(value):
+        refuse_dropped(codec, given, read)
     _refuse_losses(Comparison(stand_ins=True, has_any=codec.has_any).losses(value, read))
     return _round_trip(codec, read, Comparison()), read
 

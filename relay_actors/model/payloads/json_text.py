@@ -1,6 +1,8 @@
 """JSON text: parsing it, rendering it, and the limits on its size and depth."""
 
+import math
 from array import array
+from decimal import Decimal
 from itertools import accumulate
 from typing import Any
 
@@ -15,7 +17,21 @@ MAX_DEPTH = 128
 # What msgspec raises for text that is not JSON, or that holds a number Python cannot.
 MALFORMED = (msgspec.DecodeError, UnicodeError, RecursionError)
 
-render = msgspec.json.Encoder().encode
+
+class LongFloat(float):
+    """A JSON number with more digits than a float holds. It is rendered with all of them."""
+
+    text: str
+    is_decimal = False  # then it is rendered as a string
+
+
+def _render_long_float(value: object) -> object:
+    if not isinstance(value, LongFloat):
+        raise TypeError(f"{type(value).__name__} has no JSON form")
+    return value.text if value.is_decimal else msgspec.Raw(value.text)
+
+
+render = msgspec.json.Encoder(enc_hook=_render_long_float).encode
 _decode = msgspec.json.Decoder().decode
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -26,6 +42,26 @@ def parse(data: bytes | str) -> Any:
     try:
         return _decode(data)
     except MALFORMED as error:
+        raise malformed(error) from None
+
+
+def parse_exact(data: bytes | str) -> tuple[Any, list[LongFloat]]:
+    """The document, and those of its numbers that `parse` would have rounded."""
+    found = []
+
+    def read_number(text: str) -> float:
+        number = float(text)
+        if not math.isfinite(number):
+            raise ValueError("Number out of range")
+        if repr(number) == text or Decimal(repr(number)) == Decimal(text):
+            return number
+        found.append(long := LongFloat(number))
+        long.text = text
+        return long
+
+    try:
+        return msgspec.json.Decoder(float_hook=read_number).decode(data), found
+    except (*MALFORMED, ArithmeticError) as error:
         raise malformed(error) from None
 
 

@@ -3,6 +3,7 @@
 import json
 import reprlib
 from collections.abc import Iterable
+from difflib import get_close_matches
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -53,6 +54,12 @@ def violation(keyword: str, rule: Any, value: Any) -> str | None:
 def as_list(rule: Any) -> list[Any]:
     """Several keywords take either one rule or a list of them."""
     return rule if isinstance(rule, list) else [rule]
+
+
+def unknown_field(key: str, candidates: Iterable[str]) -> str:
+    by_lower = {name.lower(): name for name in candidates}
+    nearest = get_close_matches(key[:100].lower(), by_lower, n=1)
+    return f"{UNKNOWN_FIELD} (did you mean {show(by_lower[nearest[0]])}?)" if nearest else UNKNOWN_FIELD
 
 
 def show(value: Any) -> str:

@@ -11,8 +11,9 @@ from ..annotations import resolve
 from ..errors import InvalidPayload, InvalidSchema, LimitExceeded
 from .codec import PARSER_KEYWORD, Codec, JsonSchema
 from .encoding import encode
-from .json_text import MAX_BYTES, MAX_DEPTH
+from .json_text import MAX_BYTES, MAX_DEPTH, parse_exact
 from .registry import codec_for
+from .strict import refuse_dropped
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -24,8 +25,9 @@ U = TypeVar("U")
 class Schema(Generic[T]):
     """Checks, writes and reads the payloads of one type. Get one from `Schema.of`."""
 
-    def __init__(self, codec: Codec) -> None:
+    def __init__(self, codec: Codec, *, strict: bool = False) -> None:
         self._codec = codec
+        self._strict = strict
 
     @overload
     @staticmethod
@@ -72,7 +74,17 @@ class Schema(Generic[T]):
     def decode(self, data: bytes | str) -> T:
         """Read JSON as this type, or raise `InvalidPayload`."""
         value: T = self._codec.load(data)
+        if self._strict:
+            refuse_dropped(self._codec, parse_exact(data)[0], value)
         return value
+
+    @cached_property
+    def strict(self) -> Schema[T]:
+        """This schema for raw input: `decode` refuses unknown keys and rounded numbers, as `encode` always does.
+
+        Its JSON Schemas refuse unknown keys too. A class that sets `extra` keeps its own rule.
+        """
+        return Schema(self._codec, strict=True) if self._codec.is_typed and not self._strict else self
 
     @property
     def json_schema(self) -> JsonSchema:
@@ -96,10 +108,10 @@ class Schema(Generic[T]):
 
     @cached_property
     def _json_schema(self) -> JsonSchema:
-        return self._codec.json_schema()
+        return self._codec.json_schema(closed=self._strict)
 
     def __repr__(self) -> str:
-        return f"Schema.of({self._codec.name})"
+        return f"Schema.of({self._codec.name})" + (".strict" if self._strict else "")
 
 
 _of_codec: Callable[[Codec], Schema[Any]] = lru_cache(maxsize=4096)(Schema)

@@ -1,8 +1,9 @@
 """The codec of a raw JSON Schema. The schema itself is checked first, and nothing is ever fetched."""
 
+from collections import deque
+from collections.abc import Iterator
 from functools import cache, partial
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain
 from typing import Any
 
 import jsonschema
@@ -13,7 +14,7 @@ from referencing import Specification
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from ...errors import InvalidSchema
+from ...errors import InvalidSchema, Issue
 from ..codec import PARSER_KEYWORD, Codec, JsonSchema
 from ..json_text import malformed, parse, render
 from ..messages import as_list, invalid_at, refuse_any, show
@@ -46,17 +47,25 @@ class RawCodec(Codec):
 
     def load(self, data: bytes | str) -> Any:
         document = parse(data)
+        refuse_any(self.issues(document))
+        return document
+
+    def issues(self, document: Any) -> Iterator[Issue]:
         start_budget()
         try:
-            refuse_any(chain.from_iterable(map(issues_of, self._validator.iter_errors(document))))
+            for error in self._validator.iter_errors(document):
+                yield from issues_of(error)
         except RecursionError as error:
             raise malformed(error) from None
         except OverflowError:
             raise invalid_at((), "holds a number too large to check") from None
-        return document
 
-    def json_schema(self) -> JsonSchema:
-        return self._schema
+    def mark_decimals(self, document: Any) -> None:
+        """Set `is_decimal` on each `LongFloat` that this schema, a portable one, takes for a decimal."""
+        deque(self.issues(document), maxlen=0)
+
+    def json_schema(self, *, closed: bool = False) -> JsonSchema:
+        return self._schema  # it says for itself which keys it takes
 
 
 def _validator(schema: Any) -> Validator:

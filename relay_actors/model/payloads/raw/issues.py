@@ -31,7 +31,7 @@ def _issue(error: Any, message: str) -> Issue:
 
 def _message(error: Any) -> str:
     keyword, rule = error.validator, error.validator_value
-    if error.message in (REQUIRED, UNKNOWN_FIELD):
+    if error.message.startswith((REQUIRED, UNKNOWN_FIELD)):
         return str(error.message)
     if keyword == "contentEncoding":
         keyword, rule = "format", f"{rule} string"

@@ -10,8 +10,8 @@ from uuid import UUID
 import msgspec
 from jsonschema import ValidationError
 
-from ..json_text import render
-from ..messages import REQUIRED, UNKNOWN_FIELD
+from ..json_text import LongFloat, render
+from ..messages import REQUIRED, unknown_field
 from .patterns import matches
 
 Errors = Iterator[ValidationError]
@@ -46,7 +46,9 @@ def _hashable(value: Any) -> object:
 
 def parsed_format(parser: str, validator: Any, name: str, value: Any, schema: Any) -> Errors:
     """In a portable schema, a format is judged by the library that will later read the value as its type."""
-    if isinstance(value, str) and (name in _FORMATS or name == "base64"):
+    if isinstance(value, LongFloat) and name == "decimal":
+        value.is_decimal = True  # for RawCodec.mark_decimals
+    elif isinstance(value, str) and (name in _FORMATS or name == "base64"):
         try:
             _reader(parser, name)(render(value))
         except (ValueError, msgspec.DecodeError):
@@ -65,25 +67,26 @@ def _reader(parser: str, name: str) -> Callable[[bytes], object]:
 def pattern_properties(validator: Any, rules: dict[str, Any], value: Any, schema: Any) -> Errors:
     if isinstance(value, dict):
         for rule, subschema in rules.items():
-            yield from _check(validator, subschema, value, (key for key in value if matches(rule, key)))
+            yield from _check(validator, subschema, value, schema, (key for key in value if matches(rule, key)))
 
 
 def additional_properties(validator: Any, subschema: Any, value: Any, schema: Any) -> Errors:
     if isinstance(value, dict):
-        yield from _check(validator, subschema, value, (key for key in value if not _declares(schema, key)))
+        yield from _check(validator, subschema, value, schema, (key for key in value if not _declares(schema, key)))
 
 
 def unevaluated_properties(validator: Any, subschema: Any, value: Any, schema: Any) -> Errors:
     if isinstance(value, dict):
         others = {keyword: rule for keyword, rule in schema.items() if keyword != "unevaluatedProperties"}
         evaluated = set(_evaluated(validator, others, value))
-        yield from _check(validator, subschema, value, (key for key in value if key not in evaluated))
+        yield from _check(validator, subschema, value, schema, (key for key in value if key not in evaluated))
 
 
-def _check(validator: Any, subschema: Any, value: dict[str, Any], keys: Iterable[str]) -> Errors:
+def _check(validator: Any, subschema: Any, value: dict[str, Any], schema: Any, keys: Iterable[str]) -> Errors:
     for key in keys:
         if subschema is False:
-            yield ValidationError(UNKNOWN_FIELD, path=[key])
+            absent = (name for name in schema.get("properties", ()) if name not in value)
+            yield ValidationError(unknown_field(key, absent), path=[key])
         else:
             yield from validator.descend(value[key], subschema, path=key)
 

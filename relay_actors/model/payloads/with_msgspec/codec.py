@@ -12,6 +12,7 @@ from ...errors import InvalidPayload, InvalidSchema, Issue
 from ..codec import PARSER_KEYWORD, Codec, JsonSchema
 from ..json_text import MALFORMED, malformed, parse, render
 from ..messages import invalid, invalid_at
+from ..strict import with_decimals_quoted
 from .json_schema import Description
 
 # Past this size, asking jsonschema for the details would hold up the event loop.
@@ -27,9 +28,13 @@ class MsgspecCodec(Codec):
         self.dump = msgspec.json.Encoder(enc_hook=lambda value: parse(foreign(type(value)).dump(value))).encode
         self._decode = msgspec.json.Decoder(spec, dec_hook=self._load_foreign).decode
         # msgspec takes any class on trust until a value comes. Describing the type refuses an unusable one now.
-        self._description = Description(inspect.type_info(spec), foreign)
+        self._type = inspect.type_info(spec)
+        self._description = Description(self._type, foreign)
+        self.rounds_decimals = self._description.rounds_decimals
 
     def load(self, data: bytes | str) -> Any:
+        if self.rounds_decimals:
+            data = with_decimals_quoted(self, data)
         try:
             return self._decode(data)
         except msgspec.ValidationError as error:
@@ -39,8 +44,8 @@ class MsgspecCodec(Codec):
         except Exception as error:  # from a __post_init__
             raise invalid_at((), f"is invalid: {error!r}") from error
 
-    def json_schema(self) -> JsonSchema:
-        return self._description.schema
+    def json_schema(self, *, closed: bool = False) -> JsonSchema:
+        return (Description(self._type, self._foreign, closed=True) if closed else self._description).schema
 
     def unportable_rules(self) -> Iterable[str]:
         return self._description.unportable_rules

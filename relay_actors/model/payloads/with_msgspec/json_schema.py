@@ -48,7 +48,9 @@ _ANNOTATIONS = {"title", "description", "examples", "deprecated", "default", "re
 class Description:
     """Walks a type once, for its `schema` and its `unportable_rules`."""
 
-    def __init__(self, info: mi.Type, foreign: Callable[[Any], Codec]) -> None:
+    def __init__(self, info: mi.Type, foreign: Callable[[Any], Codec], *, closed: bool = False) -> None:
+        self.rounds_decimals = False
+        self._closed = closed
         self.unportable_rules: list[str] = []
         self._foreign = foreign
         self._names: dict[Any, str] = {}
@@ -128,6 +130,8 @@ class Description:
         if isinstance(info, mi.NamedTupleType) or getattr(info, "array_like", False):
             return node | _tuple(list(properties.values()), len(required), closed)
         node |= {"type": "object", "properties": properties, "required": required}
+        # `forbid_unknown_fields=False` cannot be told from the default, so pydantic's setting serves for these too.
+        closed = closed or (self._closed and getattr(cls, "__pydantic_config__", {}).get("extra") in (None, "forbid"))
         return node | {"additionalProperties": False} if closed else node
 
     def _field(self, field: mi.Field) -> Node:
@@ -141,7 +145,8 @@ class Description:
         """A type that pydantic serves; its definitions move into ours."""
         codec = self._foreign(cls)
         self.unportable_rules += codec.unportable_rules()
-        node: Node = _prefixed(codec.json_schema(), f"{name}.")
+        self.rounds_decimals |= codec.rounds_decimals
+        node: Node = _prefixed(codec.json_schema(closed=self._closed), f"{name}.")
         self._definitions |= {f"{name}.{key}": value for key, value in node.pop("$defs", {}).items()}
         return node
 

@@ -9,6 +9,7 @@ from pydantic_core import SchemaSerializer, SchemaValidator
 from ..codec import Codec, JsonSchema
 from ..json_text import parse
 from ..messages import invalid, invalid_at, name_of
+from ..strict import with_decimals_quoted
 from .core_schema import Node, adapted, converts_input, hides_input, nodes
 from .issues import issues_of
 from .json_schema import describe, unportable_rules
@@ -35,12 +36,15 @@ class PydanticCodec(Codec):
         self._strict = None if any(map(converts_input, nodes(self._declared))) else True
         self._hide_input = any(map(hides_input, nodes(self._declared)))
         self._may_hold_floats = any(map(_may_hold_floats, nodes(self._declared)))
+        self.rounds_decimals = any(node["type"] == "decimal" for node in nodes(self._declared))
 
     def dump(self, value: Any) -> bytes:
         return self._serialize(value, by_alias=True, round_trip=True, warnings=False)
 
     def load(self, data: bytes | str) -> Any:
-        if self._may_hold_floats:
+        if self.rounds_decimals:
+            data = with_decimals_quoted(self, data)
+        elif self._may_hold_floats:
             parse(data)  # pydantic's own parser lets NaN and 1e999 through
         try:
             return self._validate(data, strict=self._strict, by_alias=True)
@@ -49,8 +53,8 @@ class PydanticCodec(Codec):
         except Exception as error:  # pydantic wraps only a validator's ValueError and AssertionError
             raise invalid_at((), f"is invalid: {error!r}") from error
 
-    def json_schema(self) -> JsonSchema:
-        return describe(self._adapted)
+    def json_schema(self, *, closed: bool = False) -> JsonSchema:
+        return describe(self._adapted, closed)
 
     def unportable_rules(self) -> Iterator[str]:
         return unportable_rules(self._declared)

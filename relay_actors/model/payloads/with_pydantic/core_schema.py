@@ -14,7 +14,7 @@ _CHILDREN = (
     *("schema", "json_schema", "lax_schema", "strict_schema", "definitions", "steps", "choices", "fields"),
     *("items_schema", "keys_schema", "values_schema", "extras_schema", "extras_keys_schema", "arguments_schema"),
 )
-_FIELD_HOLDERS = {"model-fields", "typed-dict", "dataclass-args"}
+FIELD_HOLDERS = {"model-fields", "typed-dict", "dataclass-args"}
 
 
 def nodes(node: Node) -> Iterator[Node]:
@@ -24,6 +24,11 @@ def nodes(node: Node) -> Iterator[Node]:
         _map(node.get(key), children.append)
     for child in children:
         yield from nodes(child)
+
+
+def named_fields(holder: Node) -> dict[str, Node]:
+    fields = holder["fields"]
+    return fields if isinstance(fields, dict) else {field["name"]: field for field in fields}
 
 
 def converts_input(node: Node) -> bool:
@@ -47,7 +52,7 @@ def adapted(node: Node, *, coerce: bool = False, base64: bool = True) -> Node:
         base64 = not {"val_json_bytes", "ser_json_bytes"} & node["config"].keys()
     if isinstance(getattr(function_of(node), "__self__", None), EncodedBytes):
         base64 = False
-    coerce = kind not in _FIELD_HOLDERS and (coerce or converts_input(node))
+    coerce = kind not in FIELD_HOLDERS and (coerce or converts_input(node))
 
     copy = dict(node)
     for key in node.keys() & _CHILDREN:
@@ -55,9 +60,8 @@ def adapted(node: Node, *, coerce: bool = False, base64: bool = True) -> Node:
         copy[key] = _map(node[key], lambda child, lax=lax: adapted(child, coerce=lax, base64=base64))
     if kind == "float":
         copy["allow_inf_nan"] = False  # an integer of 400 digits would become inf
-    if kind in _FIELD_HOLDERS:
-        fields = copy["fields"]
-        for name, field in fields.items() if isinstance(fields, dict) else ((f["name"], f) for f in fields):
+    if kind in FIELD_HOLDERS:
+        for name, field in named_fields(copy).items():
             _write_as_read(name, field)
     elif kind in ("int", "float", "bool") and not coerce:
         copy.setdefault("strict", True)

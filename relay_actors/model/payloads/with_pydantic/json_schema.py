@@ -1,5 +1,6 @@
 """The JSON Schema of a pydantic type, and the rules that it leaves out."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic_core import core_schema
 
 from ...errors import InvalidSchema
 from ..codec import INTEGER_KEYS, inline_root
-from .core_schema import Node, function_of, nodes
+from .core_schema import FIELD_HOLDERS, Node, function_of, named_fields, nodes
 
 _CARRIED = {
     *("any", "none", "bool", "int", "float", "str", "literal", "enum", "list", "tuple", "set", "frozenset", "dict"),
@@ -24,9 +25,9 @@ _HARMLESS = {"type", "ref", "metadata", "serialization", "strict", "microseconds
 _CONFIG = ("str_min_length", "str_max_length", "str_strip_whitespace", "val_json_bytes", "ser_json_bytes")
 
 
-def describe(schema: Any) -> dict[str, Any]:
+def describe(schema: Any, closed: bool) -> dict[str, Any]:
     try:
-        return inline_root(_Generator().generate(schema))
+        return inline_root((_ClosedGenerator if closed else _Generator)().generate(schema))
     except PydanticUserError as error:
         raise InvalidSchema(error.message) from error
 
@@ -69,6 +70,44 @@ class _Generator(GenerateJsonSchema):
         if "discriminator" in node:  # needed even where each member has a default for it
             node["required"] = [node["discriminator"]["propertyName"]]
         return node
+
+
+class _ClosedGenerator(_Generator):
+    """Refuses unknown keys in each record whose class does not set `extra`."""
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        node = super().model_schema(schema)
+        return node if schema.get("root_model") else _close(node, schema)
+
+    def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
+        return _close(super().dataclass_schema(schema), schema)
+
+    def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> JsonSchemaValue:
+        return _close(super().typed_dict_schema(schema), schema)
+
+
+def _close(node: JsonSchemaValue, record: Any) -> JsonSchemaValue:
+    config = record.get("config", {})
+    holder = next((each for each in nodes(record) if each["type"] in FIELD_HOLDERS), None)
+    if config.get("extra_fields_behavior") or "additionalProperties" in node or "properties" not in node or not holder:
+        return node
+    # The keys that `properties` leaves out: other aliases, hidden fields, and what `model_dump` computes.
+    others: dict[str, Any] = {
+        field.get("alias", field["property_name"]): {} for field in holder.get("computed_fields", ())
+    }
+    for name, field in named_fields(holder).items():
+        alias = field.get("validation_alias", name)
+        paths = [[alias]] if isinstance(alias, str) else alias
+        for key, *deeper in [*paths, [name]] if config.get("validate_by_name") else paths:
+            others[key] = {} if deeper else node["properties"].get(field["serialization_alias"], {})
+    if patterns := {_only(key): rule for key, rule in others.items() if key not in node["properties"]}:
+        node["patternProperties"] = patterns
+    return node | {"additionalProperties": False}
+
+
+def _only(key: str) -> str:
+    """A pattern for this key alone. `re.escape` also escapes a dash, which JavaScript's patterns refuse."""
+    return "^" + re.sub(r"[$()*+.?\[\\\]^{|}]", r"\\\g<0>", key) + "$"
 
 
 def unportable_rules(schema: Node) -> Iterator[str]:
