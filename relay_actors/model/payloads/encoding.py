@@ -36,7 +36,8 @@ def encode(codec: Codec, value: Any, max_bytes: int, max_depth: int) -> bytes:
             raise
     if not equal:
         try:
-            refuse_any(unwritable(value, max_depth))
+            if is_record(value) or not _is_plain(value, data):
+                refuse_any(unwritable(value, max_depth))
             # With no losses it is equal in all but name: its class has no __eq__, say.
             if read is _UNREAD or any(Comparison().losses(value, read)):
                 data, read = _convert(codec, value)
@@ -117,7 +118,7 @@ def _refuse_losses(losses: Iterable[Loss]) -> None:
 
 
 def _is_plain(value: Any, data: bytes) -> bool:
-    """Whether `data` is all there is to `value`, so that a walk would find no better reason to refuse it."""
+    """Whether `data` is all there is to `value`, so that a walk would find nothing unwritable in it."""
     with suppress(Exception):
         return bool(parse(data) == value)
     return False
