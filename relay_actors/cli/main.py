@@ -1,4 +1,4 @@
-"""Finds the subcommands, and turns their errors into messages and exit codes."""
+"""The entry point. It finds the subcommands, and turns their errors into messages and exit codes."""
 
 import os
 import sys
@@ -16,51 +16,51 @@ from relay_actors import RelayError
 from .common.exits import INTERRUPTED, PIPE_CLOSED, WORK_FAILED, CommandError, abandon_stuck_threads
 from .display.terminal import printable, show_logs
 
-# Each module has a `command`. It is imported only when asked for, so that neither `--help` nor a worker loads the rest.
+# The summaries are here and not in commands/, so that `--help` imports no command, and a command no other.
 _SECTIONS = {
     "Run an app": {
-        "worker": ("worker", "Run an app's actions, agents and listeners"),
-        "serve": ("serve", "Serve the HTTP API, AG-UI and the console"),
-        "mcp": ("mcp", "Serve the actions and agents to an MCP client"),
+        "worker": "Run an app's actions, agents and listeners",
+        "serve": "Serve the HTTP API, AG-UI and the console",
+        "mcp": "Serve the actions and agents to an MCP client",
     },
     "Give it work": {
-        "call": ("call", "Call an action, and print its output"),
-        "spawn": ("spawn", "Start an agent, and print its name"),
-        "send": ("send", "Send a message to an agent or a channel"),
-        "wait": ("wait", "Wait for an agent or a call"),
-        "run": ("run", "Start an agent, and talk to it"),
-        "attach": ("attach", "Follow an agent, and talk to it"),
-        "map": ("map", "Run one agent for each row of a file"),
+        "call": "Call an action, and print its output",
+        "spawn": "Start an agent, and print its name",
+        "send": "Send a message to an agent or a channel",
+        "wait": "Wait for an agent or a call",
+        "run": "Start an agent, and talk to it",
+        "attach": "Follow an agent, and talk to it",
+        "map": "Run one agent for each row of a file",
     },
     "Look": {
-        "doctor": ("doctor", "Check Redis and the work in it, and say what to mend"),
-        "top": ("top", "Watch workers, queues, listeners and throughput"),
-        "ps": ("ps", "List agents"),
-        "why": ("why", "Say what an agent waits for, and what to do next"),
-        "show": ("show", "Show an agent's timeline, descendants and usage"),
-        "tail": ("tail", "Follow the events of all actions and agents"),
-        "actions": ("actions", "List the actions and kinds of agent, and their schemas"),
+        "doctor": "Check Redis and the work in it, and say what to mend",
+        "top": "Watch workers, queues, listeners and throughput",
+        "ps": "List agents",
+        "why": "Say what an agent waits for, and what to do next",
+        "show": "Show an agent's timeline, descendants and usage",
+        "tail": "Follow the events of all actions and agents",
+        "actions": "List the actions and kinds of agent, and their schemas",
     },
     "Step in": {
-        "questions": ("questions", "List the questions that wait for a person"),
-        "answer": ("answer", "Answer one"),
-        "release": ("release", "End agents"),
-        "retry": ("retry", "Start failed agents again, keeping their successful steps"),
-        "resume": ("resume", "Let agents go on after a replay mismatch"),
-        "cancel": ("cancel", "End calls"),
-        "remove-listener": ("remove_listener", "Retire a durable listener whose code is gone"),
-        "dead": ("dead", "List, send again or delete work that was given up"),
+        "questions": "List the questions that wait for a person",
+        "answer": "Answer one",
+        "release": "End agents",
+        "retry": "Start failed agents again, keeping their successful steps",
+        "resume": "Let agents go on after a replay mismatch",
+        "cancel": "End calls",
+        "remove-listener": "Retire a durable listener whose code is gone",
+        "dead": "List, send again or delete work that was given up",
     },
     "Check a deploy": {
-        "save-log": ("save_log", "Save agents' logs to files"),
-        "replay": ("replay", "Replay saved logs against new code"),
+        "save-log": "Save agents' logs to files",
+        "replay": "Replay saved logs against new code",
     },
     "Move a namespace": {
-        "export": ("export", "Write it to a file"),
-        "import": ("import_", "Fill an empty one from that file"),
+        "export": "Write it to a file",
+        "import": "Fill an empty one from that file",
     },
 }
-_MODULES = {name: module for commands in _SECTIONS.values() for name, (module, _) in commands.items()}
+_NAMES = [name for commands in _SECTIONS.values() for name in commands]
 # What other tools call them.
 _SYNONYMS = {"logs": "show", "log": "show", "status": "show", "ls": "ps", "list": "ps", "kill": "release"}
 
@@ -72,21 +72,22 @@ Exit codes: 0 done, 1 the work failed, 2 could not run, 3 no answer from Redis,
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return _NAMES
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in _MODULES:
-            command: click.Command = import_module(f".commands.{_MODULES[cmd_name]}", __package__).command
+        if cmd_name in _NAMES:
+            module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
+            command: click.Command = import_module(f".commands.{module}", __package__).command
             return command
-        if not ctx.resilient_parsing and (close := get_close_matches(cmd_name, _MODULES | _SYNONYMS, 1)):
+        if not ctx.resilient_parsing and (close := get_close_matches(cmd_name, [*_NAMES, *_SYNONYMS], 1)):
             ctx.fail(f"No such command {cmd_name!r}. Did you mean {_SYNONYMS.get(close[0], close[0])!r}?")
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, _MODULES))
+        width = max(map(len, _NAMES))
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _exit_codes(ctx):
@@ -106,7 +107,7 @@ def _exit_codes(ctx: click.Context) -> Iterator[None]:
         error.message = printable(error.message, multiline=True)  # type: ignore[misc, unused-ignore]
         raise
     except (RelayError, ValueError) as error:
-        raise CommandError.of(error) from error
+        raise CommandError.of(error, ctx.invoked_subcommand) from error
     except KeyboardInterrupt:
         ctx.exit(INTERRUPTED)
     except BrokenPipeError:

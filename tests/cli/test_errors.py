@@ -81,8 +81,8 @@ def test_a_mistyped_command_gets_the_nearest(invoke):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--app", "cli_crew"], "no agent kind 'dubble'. The kinds that cli_crew defines: double, echo."),
-        ([], "The kinds that workers have announced: none. Start a worker, or pass --app"),
+        (["--app", "cli_crew"], "no kind of agent 'dubble'. cli_crew defines: double, echo."),
+        ([], "No worker has announced any. Start one"),
     ],
 )
 def test_a_batch_that_cannot_run_says_why(invoke, arguments, message, server, namespace, tmp_path):

@@ -1,35 +1,18 @@
 """What a batch shows: a JSON line for each row on stdout, and its progress and a summary on stderr."""
 
-import os
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Self, TextIO
 
 import click
 import msgspec
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from ..display.terminal import printable, printable_json
+from ..display.terminal import json_line, printable
 from .outcomes import RowOutcome
 
 _ERRORS_SHOWN = 10
-
-
-@contextmanager
-def reserved_stdout() -> Iterator[BinaryIO]:
-    """The real stdout. From here on, what the app or a child process prints goes to stderr."""
-    sys.stdout.flush()
-    results = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    try:
-        yield results
-    finally:
-        with suppress(BrokenPipeError):
-            results.close()
 
 
 def _line_of(outcome: RowOutcome) -> str:
@@ -38,7 +21,7 @@ def _line_of(outcome: RowOutcome) -> str:
         fields["result"] = msgspec.Raw(outcome.result)
     else:
         fields |= {"cause": outcome.cause, "error": printable(outcome.error or "", multiline=True)}
-    return printable_json(msgspec.json.encode(fields).decode())
+    return json_line(fields)
 
 
 def _lines_in(file: Path) -> int | None:
@@ -51,9 +34,9 @@ def _lines_in(file: Path) -> int | None:
 
 
 class BatchReport:
-    """A context manager, which shows the bar while stderr is a terminal."""
+    """Counts and prints outcomes. As a context manager, it shows the bar while stderr is a terminal."""
 
-    def __init__(self, file: Path, results: BinaryIO) -> None:
+    def __init__(self, file: Path, results: TextIO) -> None:
         self.rows = self.failed = self._resumed = 0
         self._errors: list[str] = []
         self._results = results
@@ -83,8 +66,7 @@ class BatchReport:
         if self._under_bar:
             self._bar.console.out(_line_of(outcome), highlight=False)
         else:
-            self._results.write(_line_of(outcome).encode() + b"\n")
-            self._results.flush()
+            click.echo(_line_of(outcome), self._results)
         self.rows += 1
         self._resumed += outcome.resumed
         if outcome.error:

@@ -2,24 +2,22 @@
 
 import asyncio
 import os
-import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, suppress
-from typing import IO, Any
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Any
 
 import click
-import msgspec
 
 from relay_actors import AgentHandle, Relay, RelayError
 from relay_actors.protocols.json_lines.inputs import parse
-from relay_actors.protocols.json_lines.lines import Line, Write, own_line
+from relay_actors.protocols.json_lines.lines import Write, own_line
 from relay_actors.protocols.json_lines.session import Read, Session
 
 from ..common.exits import WORK_FAILED
 from ..common.loop import run
 from ..common.options import F
-from ..display.terminal import printable_json
+from ..display.terminal import json_line, reserved_stdout
 from .view import ChatView
 
 OpenAgent = Callable[[], AbstractAsyncContextManager[tuple[Relay, AgentHandle[Any]]]]
@@ -34,9 +32,9 @@ def format_options(function: F) -> F:
 
 def run_session(open_agent: OpenAgent, json_out: bool, json_io: bool) -> None:
     as_json = json_out or json_io
-    with _reserved_stdout() as stdout:
+    with reserved_stdout() as stdout:
         chat = ChatView(stdout, echoed=os.isatty(0) and stdout.isatty())
-        write: Write = (lambda line: _write_json(stdout, line)) if as_json else chat.show
+        write: Write = (lambda line: click.echo(json_line(line), stdout)) if as_json else chat.show
         read: Read = (lambda text, _: parse(text)) if as_json else chat.read
         try:
             cause = run(_converse(open_agent, write, read, reading=json_io or not json_out))
@@ -51,24 +49,6 @@ def run_session(open_agent: OpenAgent, json_out: bool, json_io: bool) -> None:
 async def _converse(open_agent: OpenAgent, write: Write, read: Read, reading: bool) -> str | None:
     async with open_agent() as (relay, agent):
         return await Session(relay, agent, write).run(_stdin_lines() if reading else None, read)
-
-
-def _write_json(stdout: IO[str], line: Line) -> None:
-    stdout.write(printable_json(msgspec.json.encode(line).decode()) + "\n")
-    stdout.flush()
-
-
-@contextmanager
-def _reserved_stdout() -> Iterator[IO[str]]:
-    """From here on, whatever else writes to stdout, such as a `print` in the app, reaches stderr."""
-    sys.stdout.flush()
-    stdout = os.fdopen(os.dup(1), "w", encoding="utf-8")
-    os.dup2(2, 1)
-    try:
-        yield stdout
-    finally:
-        with suppress(BrokenPipeError):
-            stdout.close()
 
 
 async def _stdin_lines() -> AsyncIterator[bytes]:

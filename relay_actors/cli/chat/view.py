@@ -3,7 +3,6 @@
 from typing import IO, Any
 
 import click
-import msgspec
 
 from relay_actors import Question
 from relay_actors.protocols.answers import is_yes_or_no, takes_text
@@ -11,6 +10,7 @@ from relay_actors.protocols.json_lines.inputs import BadInput, Input, Verb
 from relay_actors.protocols.json_lines.lines import Line
 
 from ..display.terminal import printable
+from ..display.wording import cut, payload
 
 _COMMANDS: dict[str, Verb] = {"/abort": "abort", "/retry": "retry"}
 _DECISIONS: dict[str, Verb] = {"y": "approve", "yes": "approve", "n": "reject", "no": "reject"}
@@ -46,22 +46,22 @@ class ChatView:
         self._root = self._root or about.get("agent")
         nested = line.get("agent", self._root) != self._root or "subagent" in about
         if line["event"] == "assistant.message" and not nested:
-            self._stream(line["messageId"], _payload(line), line["partial"])
+            self._stream(line["messageId"], _text_of(line), line["partial"])
         elif line["type"] == "ask":
             self._print(f"? {content} {_hint(about['schema'])}".rstrip(), fg="yellow", bold=True)
             if about.get("details") is not None:
-                self._print(f"  {_compact(about['details'])}", fg="yellow")
+                self._print(f"  {payload(about['details'], None)}", fg="yellow")
         elif line["event"] == "system.error":
             self._print(f"! {content}", fg="red")
         elif line["event"] == "user.message" and content in self._on_screen:
             self._on_screen.remove(content)
         elif line["event"] == "user.message" and not nested:
-            self._print(f"> {_payload(line)}", fg="cyan")
+            self._print(f"> {_text_of(line)}", fg="cyan")
         elif line["event"] == "assistant.completion":
-            if _payload(line) != self._last_text:
-                self._print(f"= {_payload(line)}", fg="green")
+            if _text_of(line) != self._last_text:
+                self._print(f"= {_text_of(line)}", fg="green")
         elif not line["partial"] and (aside := _aside(line)):
-            self._print(("    " if nested else "  ") + _brief(aside), dim=True)
+            self._print(("    " if nested else "  ") + cut(" ".join(aside.split()), _BRIEF), dim=True)
 
     def _stream(self, id: str, text: str, partial: bool) -> None:
         shown = self._streaming[1] if self._streaming and self._streaming[0] == id else None
@@ -89,10 +89,10 @@ def _aside(line: Line) -> str | None:
         case "system.welcome", _:
             return f"{content}. /abort ends it; Ctrl-C leaves it running."
         case "tool.request", _:
-            return f"{about.get('name')} {_compact(about.get('arguments'))}"
+            return f"{about.get('name')} {payload(about.get('arguments'), None)}"
         case "tool.output", _:
             went = "failed:" if about.get("error") else "->"
-            return f"{about.get('name')} {went} {content or _compact(about.get('value'))}"
+            return f"{about.get('name')} {went} {content or payload(about.get('value'), None)}"
         case "tool.approved" | "tool.rejected" as event, _:
             return f"{event.removeprefix('tool.')} by {about['by']}"
         case _, "subagent.started":
@@ -100,7 +100,7 @@ def _aside(line: Line) -> str | None:
         case _, "subagent.finished":
             return f"sub-agent finished: {about.get('error') or about.get('result') or about.get('kind')}"
         case _, "agent.progress":
-            return _payload(line)
+            return _text_of(line)
         case "task.completed", _ if about["cause"] not in ("completed", "released"):
             return "/retry tries again; /abort leaves."
         case ("task.completed", _) | ("system.info", None | "agent.exited" | "step.failed"):
@@ -115,18 +115,9 @@ def _hint(schema: Any) -> str:
         return "[y/n]"
     if isinstance(schema, dict) and "enum" in schema:
         return f"[{'/'.join(map(str, schema['enum']))}]"
-    return "" if takes_text(schema) else f"[JSON: {_compact(schema)}]"
+    return "" if takes_text(schema) else f"[JSON: {payload(schema, None)}]"
 
 
-def _payload(line: Line) -> str:
+def _text_of(line: Line) -> str:
     data = line.get("metadata", {}).get("data", "")
-    return str(line.get("content") or (data if isinstance(data, str) else _compact(data)))
-
-
-def _compact(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def _brief(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _BRIEF else text[: _BRIEF - 3] + "..."
+    return str(line.get("content") or (data if isinstance(data, str) else payload(data, None)))

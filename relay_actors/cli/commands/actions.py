@@ -1,4 +1,4 @@
-"""`relay-actors actions`"""
+"""`relay-actors actions`: list the actions and kinds of agent, and their schemas."""
 
 from collections.abc import Iterator
 from typing import Any

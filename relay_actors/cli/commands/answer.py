@@ -1,4 +1,4 @@
-"""`relay-actors answer`"""
+"""`relay-actors answer`: answer a question that an agent has asked."""
 
 import getpass
 from contextlib import suppress

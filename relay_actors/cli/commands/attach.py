@@ -1,4 +1,4 @@
-"""`relay-actors attach`"""
+"""`relay-actors attach`: follow an agent, and talk to it."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

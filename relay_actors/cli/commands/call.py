@@ -1,4 +1,4 @@
-"""`relay-actors call`"""
+"""`relay-actors call`: call an action, and print its output."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`relay-actors cancel`"""
+"""`relay-actors cancel`: end calls."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`relay-actors dead`"""
+"""`relay-actors dead`: list, send again or delete work that was given up."""
 
 from collections.abc import AsyncIterator
 

@@ -1,4 +1,4 @@
-"""`relay-actors doctor`"""
+"""`relay-actors doctor`: check Redis and the work in it, and say what to mend."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""`relay-actors export`"""
+"""`relay-actors export`: write a namespace to a file."""
 
 import sys
 import tempfile

@@ -1,4 +1,4 @@
-"""`relay-actors import`"""
+"""`relay-actors import`: fill an empty namespace from an export."""
 
 from typing import IO
 

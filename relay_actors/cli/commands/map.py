@@ -1,34 +1,33 @@
-"""`relay-actors map`"""
+"""`relay-actors map`: run one agent for each row of a file."""
 
 import asyncio
 import logging
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TextIO
 
 import click
 
 from relay_actors import Agent, Relay
 
 from ..batch.outcomes import Batch
-from ..batch.report import BatchReport, reserved_stdout
+from ..batch.report import BatchReport
 from ..batch.rows import Row, read_rows
-from ..common.apps import load_app
-from ..common.exits import WORK_FAILED, CommandError
+from ..common.apps import find_kind, load_app
+from ..common.exits import WORK_FAILED
 from ..common.loop import run
 from ..common.options import connection_options, refuse_memory
 from ..diagnosis.agents import explain
 from ..diagnosis.stalls import watch_for_stalls
-from ..display.terminal import printable
-from ..workers import Supervisor, WorkerConfig
+from ..display.terminal import printable, reserved_stdout
+from ..workers.config import WorkerConfig
+from ..workers.supervisor import Supervisor
 
 log = logging.getLogger("relay_actors")
-
-T = TypeVar("T")
 
 
 @click.command("map")
@@ -71,7 +70,7 @@ def command(
     batch = Batch(f"{kind}-{secrets.token_hex(4)}" if name is None else name, name is None, concurrency, retry_failed)
     supervisor = Supervisor(WorkerConfig(app=app, url=url, namespace=namespace), workers or 1) if app else None
     with reserved_stdout() as results:
-        agent = _pick(kind, load_app(app).agents, f"{app} defines") if app else kind
+        agent = find_kind(kind, load_app(app).agents, app) if app else kind
         read = partial(read_rows, file, **reading)
         report = run(_map(Relay(url, namespace=namespace), supervisor, agent, batch, read, file, results))
     report.summarize()
@@ -86,11 +85,11 @@ async def _map(
     batch: Batch,
     read: Callable[[Any], Iterator[Row]],
     file: Path,
-    results: BinaryIO,
+    results: TextIO,
 ) -> BatchReport:
     async with relay, AsyncExitStack() as running:
         if isinstance(agent, str):
-            info = _pick(agent, (await relay.catalog()).agents, "workers have announced")
+            info = find_kind(agent, (await relay.catalog()).agents)
             agent = Agent(info.kind, input=info.input)
         rows = read(agent.input.json_schema)
         # A file that cannot be read fails at its first row, before any worker has started.
@@ -108,10 +107,3 @@ async def _map(
         if supervisor:
             await supervisor.catch_up()
     return report
-
-
-def _pick(kind: str, known: Mapping[str, T], source: str) -> T:
-    if kind not in known:
-        listed = ", ".join(sorted(known)) or "none. Start a worker, or pass --app MODULE:APP"
-        raise CommandError(f"there is no agent kind {kind!r}. The kinds that {source}: {listed}.")
-    return known[kind]

@@ -1,4 +1,4 @@
-"""`relay-actors mcp`"""
+"""`relay-actors mcp`: serve the actions and agents to an MCP client."""
 
 import click
 

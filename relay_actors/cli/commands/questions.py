@@ -1,4 +1,4 @@
-"""`relay-actors questions`"""
+"""`relay-actors questions`: list the questions that wait for a person."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime

@@ -1,4 +1,4 @@
-"""`relay-actors release`"""
+"""`relay-actors release`: end agents."""
 
 import click
 

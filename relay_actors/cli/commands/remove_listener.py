@@ -1,4 +1,4 @@
-"""`relay-actors remove-listener`"""
+"""`relay-actors remove-listener`: retire a durable listener whose code is gone."""
 
 import click
 

@@ -1,17 +1,16 @@
-"""`relay-actors replay`"""
+"""`relay-actors replay`: replay saved logs against new code."""
 
 import logging
 from pathlib import Path
 
 import click
-import msgspec
 
 from relay_actors.testing import replay_log
 
 from ..common.apps import load_app
 from ..common.exits import WORK_FAILED, CommandError
 from ..common.loop import run
-from ..display.terminal import printable, printable_json
+from ..display.terminal import json_line, printable
 
 
 @click.command("replay")
@@ -37,7 +36,7 @@ def command(reference: str, paths: tuple[Path, ...], lifespan: bool, as_json: bo
                 report = await replay_log(app, file, lifespan=lifespan)
             except OSError as error:
                 raise CommandError(str(error)) from None
-            click.echo(printable_json(msgspec.json.encode(report).decode()) if as_json else printable(str(report)))
+            click.echo(json_line(report) if as_json else printable(str(report)))
             safe &= bool(report)
         return safe
 

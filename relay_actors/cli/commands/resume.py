@@ -1,4 +1,4 @@
-"""`relay-actors resume`"""
+"""`relay-actors resume`: let agents go on after a replay mismatch."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`relay-actors retry`"""
+"""`relay-actors retry`: start failed agents again, keeping their successful steps."""
 
 import click
 

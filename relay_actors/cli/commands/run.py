@@ -1,4 +1,4 @@
-"""`relay-actors run`"""
+"""`relay-actors run`: start an agent, and talk to it."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -6,12 +6,11 @@ from typing import Any
 
 import click
 
-from relay_actors import AgentHandle, Conflict, Relay, Worker
+from relay_actors import AgentHandle, Relay, Worker
 
 from ..chat.session import format_options, run_session
-from ..common.apps import load_app
+from ..common.apps import find_kind, load_app
 from ..common.arguments import read_payload
-from ..common.exits import CommandError
 from ..common.options import connection_options, refuse_memory
 
 
@@ -42,14 +41,7 @@ def command(
             relay = await opened.enter_async_context(Relay(url, namespace=namespace, name="cli"))
             if app:
                 await opened.enter_async_context(Worker(load_app(app), relay, drain=0))
-            kinds = (await relay.catalog()).agents
-            if kind not in kinds:
-                known = ", ".join(kinds) or "none. Start a worker, or pass --app MODULE:APP"
-                raise CommandError(f"there is no kind of agent {kind!r}. Workers have announced: {known}.")
-            try:
-                agent = await relay.spawn(kind, read_payload(input, kinds[kind].input), name=name)
-            except Conflict as error:  # Its advice is an option that this command lacks.
-                raise Conflict(str(error).replace('name or if_exists="replace"', "--name")) from None
-            yield relay, agent
+            info = find_kind(kind, (await relay.catalog()).agents, app)
+            yield relay, await relay.spawn(kind, read_payload(input, info.input), name=name)
 
     run_session(open_agent, json_out, json_io)

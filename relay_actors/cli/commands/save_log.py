@@ -1,4 +1,4 @@
-"""`relay-actors save-log`"""
+"""`relay-actors save-log`: save agents' logs to files."""
 
 from hashlib import sha256
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`relay-actors send`"""
+"""`relay-actors send`: send a message to an agent or a channel."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`relay-actors serve`"""
+"""`relay-actors serve`: serve the HTTP API, AG-UI and the console."""
 
 import logging
 import resource
@@ -19,16 +19,12 @@ from ..common.exits import CommandError
 from ..common.loop import run
 from ..common.options import connection_options, refuse_memory
 from ..display.terminal import show_logs
-from ..workers import (
-    Address,
-    WorkerConfig,
-    announce_monitor,
-    export_traces,
-    monitor_process,
-    monitoring_options,
-    serve,
-    stop_on_signals,
-)
+from ..workers.config import Address, WorkerConfig
+from ..workers.monitoring import announce_monitor, monitor_process
+from ..workers.options import monitoring_options
+from ..workers.process import serve
+from ..workers.signals import stop_on_signals
+from ..workers.tracing import export_traces
 
 _EXTRA = ("fastapi", "uvicorn", "ag_ui")
 _EVERYWHERE = ("0.0.0.0", "::")
@@ -80,6 +76,7 @@ def command(
     """Serve the HTTP API, AG-UI and the console. With MODULE:APP, also run that app's worker in this process."""
     if not all(map(find_spec, _EXTRA)):
         raise CommandError("serve needs the server extra: pip install 'relay-actors[server]'")
+    # Imported late, so that `serve --help` works without the extra.
     from relay_actors.server import create_app
     from relay_actors.server.hosting import listen
     from relay_actors.server.perimeter import LOOPBACK

@@ -1,4 +1,4 @@
-"""`relay-actors show`"""
+"""`relay-actors show`: show an agent's timeline, descendants and usage."""
 
 from collections import deque
 from collections.abc import Iterator

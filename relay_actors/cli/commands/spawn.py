@@ -1,4 +1,4 @@
-"""`relay-actors spawn`"""
+"""`relay-actors spawn`: start an agent, and print its name."""
 
 from typing import Any, Literal
 
@@ -6,13 +6,13 @@ import click
 
 from relay_actors import Agent, Relay
 
+from ..common.apps import find_kind
 from ..common.arguments import or_stdin, read_argument
 from ..common.exits import CommandError
 from ..common.operator import operator_command
 from ..common.options import budget_of, cap_options
 from ..common.waiting import await_agent, timeout_option
 from ..display.output import Output
-from ..display.wording import alternatives
 
 
 @operator_command("spawn", """spawn scorer '{"company": "Acme"}' --name lead-17""", "spawn scorer - --wait < lead.json")
@@ -46,13 +46,12 @@ async def command(
     if timeout is not None and not wait:
         raise click.UsageError("--timeout needs --wait. To end the agent after a time, use --deadline.")
     catalog = await relay.catalog()
-    if kind not in (kinds := catalog.agents):
-        if any(kind in actions for actions in (catalog.actions, *catalog.actors.values())):
-            raise CommandError(f"{kind} is an action, not a kind of agent. Use call.")
-        raise CommandError(f"there is no kind of agent {kind!r}. {alternatives(kind, kinds)}")
-    value, budget = read_argument(input, kinds[kind].input), budget_of(max_tokens, max_usd)
+    if kind not in catalog.agents and any(kind in actions for actions in (catalog.actions, *catalog.actors.values())):
+        raise CommandError(f"{kind} is an action, not a kind of agent. Use call.")
+    schema = find_kind(kind, catalog.agents).input
+    value, budget = read_argument(input, schema), budget_of(max_tokens, max_usd)
     # By a bare name, bad input would be accepted here and fail later, out of sight.
-    checked: Agent[Any, Any] = Agent(kind, input=kinds[kind].input)
+    checked: Agent[Any, Any] = Agent(kind, input=schema)
     agent = await relay.spawn(checked, value, name=name, if_exists=if_exists, deadline=deadline, budget=budget)
     if not agent.created:
         out.remark(f"{agent.name} exists already with this input, so nothing was started.")

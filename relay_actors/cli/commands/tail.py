@@ -1,4 +1,4 @@
-"""`relay-actors tail`"""
+"""`relay-actors tail`: follow the events of all actions and agents."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress

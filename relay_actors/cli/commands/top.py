@@ -1,4 +1,4 @@
-"""`relay-actors top`"""
+"""`relay-actors top`: watch workers, queues, listeners and throughput."""
 
 import asyncio
 import sys

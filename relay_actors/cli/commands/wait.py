@@ -1,4 +1,4 @@
-"""`relay-actors wait`"""
+"""`relay-actors wait`: wait for an agent or a call."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`relay-actors why`"""
+"""`relay-actors why`: say what an agent waits for, and what to do next."""
 
 from collections.abc import Iterator
 

@@ -1,9 +1,10 @@
-"""`relay-actors worker`"""
+"""`relay-actors worker`: run an app's actions, agents and listeners."""
 
 import asyncio
 import logging
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -14,17 +15,13 @@ from ..common.apps import load_app
 from ..common.loop import run
 from ..common.options import connection_options, refuse_memory
 from ..display.terminal import show_logs
-from ..workers import (
-    Address,
-    Supervisor,
-    WorkerConfig,
-    announce_monitor,
-    export_traces,
-    monitor_children,
-    monitoring_options,
-    serve,
-    stop_on_signals,
-)
+from ..workers.config import WorkerConfig
+from ..workers.monitoring import announce_monitor, monitor_children
+from ..workers.options import monitoring_options
+from ..workers.process import serve
+from ..workers.signals import stop_on_signals
+from ..workers.supervisor import Supervisor
+from ..workers.tracing import export_traces
 
 _DEFAULT = WorkerConfig(app="", url=None, namespace="")
 _TIME_TO_KILL = 5.0  # for the children that have not stopped in theirs
@@ -67,37 +64,20 @@ _DRAIN_TO_RELOAD = 1.0
 )
 @monitoring_options
 @connection_options
-def command(
-    app: str,
-    processes: int | None,
-    concurrency: int,
-    lease: float,
-    drain: float,
-    reload: bool,
-    monitor: Address | None,
-    otel: bool,
-    url: str | None,
-    namespace: str,
-) -> None:
+def command(processes: int | None, reload: bool, **settings: Any) -> None:
     """Run an app's actions, agents and listeners until SIGTERM or Ctrl-C."""
-    refuse_memory(url)
+    refuse_memory(settings["url"])
     show_logs(timestamps=True)
     ctx = click.get_current_context()
     if ctx.meta.get("log_level") is None:
         logging.getLogger().setLevel(logging.INFO)
     if reload and ctx.get_parameter_source("drain") is ParameterSource.DEFAULT:
-        drain = _DRAIN_TO_RELOAD
-    config = WorkerConfig(
-        app=app,
-        url=url,
-        namespace=namespace,
-        concurrency=concurrency,
-        lease=lease,
-        drain=drain,
-        monitor=monitor,
-        otel=otel,
-    )
-    run(_supervise(config, processes or 1, reload) if processes or reload else _work(load_app(app), config))
+        settings["drain"] = _DRAIN_TO_RELOAD
+    config = WorkerConfig(**settings)
+    if processes or reload:
+        run(_supervise(config, processes or 1, reload))
+    else:
+        run(_work(load_app(config.app), config))
 
 
 async def _work(app: App, config: WorkerConfig) -> None:
@@ -123,7 +103,7 @@ async def _supervise(config: WorkerConfig, processes: int, reload: bool) -> None
                     await asyncio.Future()
 
     stop = asyncio.create_task(stop_on_signals(config.time_to_stop + _TIME_TO_KILL).wait())
-    supervisor = asyncio.create_task(supervise())
-    stop.add_done_callback(lambda _: supervisor.cancel())
+    supervising = asyncio.create_task(supervise())
+    stop.add_done_callback(lambda _: supervising.cancel())
     with suppress(asyncio.CancelledError):
-        await supervisor
+        await supervising

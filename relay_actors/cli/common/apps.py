@@ -1,14 +1,19 @@
-"""From `MODULE:APP` to an `App`."""
+"""Finds the user's code: an `App` from `MODULE:APP`, and a kind of agent by its name."""
 
 import os
 import sys
 import traceback
+from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
+from typing import TypeVar
 
 from relay_actors import App
 
+from ..display.wording import alternatives
 from .exits import CommandError
+
+T = TypeVar("T")
 
 
 def load_app(reference: str) -> App:
@@ -26,6 +31,14 @@ def load_app(reference: str) -> App:
         fault = f"{module_name} has no {attribute!r}"
     others = [f"{module_name}:{name}" for name, value in vars(module).items() if isinstance(value, App)]
     raise CommandError(f"{fault}. " + (f"Try {' or '.join(others)}." if others else "Define one: `app = App()`."))
+
+
+def find_kind(kind: str, known: Mapping[str, T], app: str | None = None) -> T:
+    """Looks among the kinds of agent that `app` defines, or else that workers have announced."""
+    if kind not in known:
+        hint = f"{app} defines: {', '.join(sorted(known)) or 'none'}." if app else alternatives(kind, known)
+        raise CommandError(f"there is no kind of agent {kind!r}. {hint}")
+    return known[kind]
 
 
 def import_here(name: str) -> ModuleType:

@@ -1,4 +1,4 @@
-"""How a command ends."""
+"""How a command ends: its exit code, and the one line that says what went wrong and what to do."""
 
 import atexit
 import logging
@@ -11,10 +11,9 @@ from typing import IO, Any, Self
 
 import click
 
-from relay_actors import RelayError, Unavailable
+from relay_actors import Conflict, InvalidInput, RelayError, Unavailable
 
 from ..display.terminal import printable
-from .advice import for_a_shell
 
 log = logging.getLogger("relay_actors")
 
@@ -27,6 +26,18 @@ PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 
 _THREAD_GRACE = 1.0
 
+# The library says what is wrong, but cannot know which option mends it. The keys are a command and an error's code.
+_ADVICE: dict[tuple[str | None, str], str] = {
+    ("spawn", Conflict.code): "To start afresh under a name that is taken, pass --if-exists replace.",
+    ("run", Conflict.code): "If the name is taken, pass another --name, or use `relay-actors attach NAME`.",
+    ("tail", InvalidInput.code): "--after takes oldest or a cursor; `relay-actors show NAME` has an agent's steps.",
+}
+
+
+def code_of(error: RelayError | ValueError) -> str:
+    """The library refuses a malformed argument with a plain `ValueError`."""
+    return error.code if isinstance(error, RelayError) else InvalidInput.code
+
 
 class CommandError(click.ClickException):
     """Ends the command with one line on stderr, after the `traceback` of the user's own code if that is at fault."""
@@ -37,9 +48,11 @@ class CommandError(click.ClickException):
         self.traceback = traceback
 
     @classmethod
-    def of(cls, error: RelayError | ValueError) -> Self:
+    def of(cls, error: RelayError | ValueError, command: str | None = None) -> Self:
         log.debug("The command failed", exc_info=error)
-        return cls(for_a_shell(str(error)), UNAVAILABLE if isinstance(error, Unavailable) else CANNOT_RUN)
+        advice = _ADVICE.get((command, code_of(error)))
+        message = f"{str(error).removesuffix('.')}. {advice}" if advice else str(error)
+        return cls(message, UNAVAILABLE if isinstance(error, Unavailable) else CANNOT_RUN)
 
     def show(self, file: IO[Any] | None = None) -> None:
         click.echo(printable(self.traceback, multiline=True), file, nl=False, err=True)

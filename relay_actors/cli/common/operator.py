@@ -1,14 +1,14 @@
-"""What every operator's command has: a connection that creates nothing, `--json`, and examples in its help."""
+"""The frame of the commands that act on a running namespace: a connection, `--json`, examples, and several names."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any
 
 import click
 
-from relay_actors import InvalidInput, Relay, RelayError, Unavailable
+from relay_actors import Relay, RelayError, Unavailable
 
 from ..display.output import Output
-from .exits import CANNOT_RUN
+from .exits import CANNOT_RUN, code_of
 from .loop import run
 from .options import connection_options, refuse_memory
 
@@ -18,6 +18,7 @@ Body = Callable[..., Coroutine[Any, Any, int | None]]
 def operator_command(name: str, *examples: str) -> Callable[[Body], click.Command]:
     """Makes a command of `async def body(relay, out, **options)`, which may return an exit code.
 
+    The connection creates nothing, so that a mistyped URL or namespace is an error and not an empty listing.
     An option called `caller` is the connection's name, and is not passed on.
     """
 
@@ -44,7 +45,7 @@ Done = tuple[dict[str, object], str]
 
 
 async def for_each(out: Output, field: str, names: Iterable[str], act: Callable[[str], Awaitable[Done]]) -> int:
-    """Gives the exit code. One that is refused does not stop the others."""
+    """Acts on each name, and gives the exit code. One that is refused does not stop the others."""
     exit_code = 0
     for name in names:
         try:
@@ -52,8 +53,7 @@ async def for_each(out: Output, field: str, names: Iterable[str], act: Callable[
         except Unavailable:
             raise
         except (RelayError, ValueError) as error:
-            code = error.code if isinstance(error, RelayError) else InvalidInput.code
-            out.show({field: name, "ok": False, "code": code, "error": str(error)})
+            out.show({field: name, "ok": False, "code": code_of(error), "error": str(error)})
             out.remark("Error: ", error)
             exit_code = CANNOT_RUN
         else:

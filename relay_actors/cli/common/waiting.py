@@ -43,9 +43,7 @@ async def await_call(out: Output, call: Invocation[Any], timeout: float | None, 
         with _waiting(out, goes_on, diagnose):
             output = await call.result(timeout)
     except TimeoutError:
-        out.show(record | {"ok": False, "reason": "timeout"})
-        out.remark(f"No outcome after {span(timeout or 0)}. {goes_on}")
-        return TIMED_OUT
+        return _timed_out(out, record, f"No outcome after {span(timeout or 0)}. {goes_on}")
     except (ActionFailed, ActionDenied, ActionNotFound, InvalidPayload) as error:
         details = {name: getattr(error, name, None) for name in ("error_type", "traceback")}
         out.show(record | {"ok": False, "code": error.code, "error": str(error)} | details)
@@ -88,14 +86,18 @@ async def await_reply(relay: Relay, out: Output, to: str, data: object, timeout:
         with _waiting(out, goes_on, lambda: explain(relay, to)):
             reply = await agent.request(data, timeout)
     except TimeoutError:
-        out.show({"to": to, "ok": False, "reason": "timeout"})
-        out.remark(f"The message was sent, but there is no reply after {span(timeout or 0)}. {goes_on}")
-        return TIMED_OUT
+        return _timed_out(out, {"to": to}, f"It was sent, but has no reply after {span(timeout or 0)}. {goes_on}")
     except AgentExited as error:
         out.show({"to": to, "ok": False, "code": error.code, "error": str(error)})
         return _failed(out, str(error), None)
     out.show({"to": to, "ok": True, "reply": reply}, payload(reply, None))
     return 0
+
+
+def _timed_out(out: Output, record: dict[str, str], message: str) -> int:
+    out.show(record | {"ok": False, "reason": "timeout"})
+    out.remark(message)
+    return TIMED_OUT
 
 
 def _failed(out: Output, message: str, traceback: str | None) -> int:

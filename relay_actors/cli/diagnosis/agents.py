@@ -37,11 +37,13 @@ _AFTER_AN_EXIT = {
 
 
 async def explain(relay: Relay, name: str) -> list[Reason]:
-    """Each reason is followed by the deeper ones behind it."""
+    """Why the agent waits. Each reason is followed by the deeper ones behind it."""
     return await _Explainer(relay, await relay.overview(), await relay.catalog()).about(await relay.attach(name), ())
 
 
 class _Explainer:
+    """Judges every agent against one overview, so that the reasons agree on the time and on who is alive."""
+
     def __init__(self, relay: Relay, overview: Overview, catalog: Catalog) -> None:
         self._relay, self._overview, self._catalog = relay, overview, catalog
         self._followed = 0
@@ -86,8 +88,7 @@ class _Explainer:
             type="mismatch",
             subject=agent.kind,
             summary="is blocked: its code no longer fits its log.",
-            # Its last sentence is advice for Python.
-            detail=errors[-1].partition(" Change the code to fit the log")[0] if errors else None,
+            detail=errors[-1] if errors else None,
             stuck=True,
             advice="Roll the deploy back, or change the code to fit the log. "
             "If nothing was deployed, move randomness, time and I/O into steps. Then:",
@@ -209,7 +210,8 @@ class _Explainer:
         async for event in agent.events(follow=False):
             if not isinstance(event, OperationEvent) or event.type != "operation.started":
                 continue
-            if event.operation == "timer" or (event.operation == "sleep" and _says(event.arguments, reason.subject)):
+            is_that_sleep = event.operation == "sleep" and f"{float(event.arguments):g} s" == reason.subject
+            if is_that_sleep or event.operation == "timer":
                 until = event.at + timedelta(seconds=length)
         summary = f"waits for a timer of {span(length)}"
         if until is None:
@@ -224,7 +226,3 @@ def _higher_cap(exited: Exited) -> str:
     if exited.cause == "budget":
         return "--max-usd USD" if "$" in (exited.error or "") else "--max-tokens N"
     return "--deadline DURATION" if exited.cause == "deadline" else ""
-
-
-def _says(seconds: str, subject: str) -> bool:
-    return f"{float(seconds):g} s" == subject

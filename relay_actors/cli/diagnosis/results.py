@@ -1,4 +1,4 @@
-"""One answer to why something waits."""
+"""What a diagnosis gives: a `Reason` for `why`, and a `Finding` for `doctor`. Their fields are the `--json` output."""
 
 from datetime import datetime
 from typing import Literal
@@ -7,7 +7,7 @@ from msgspec import Struct
 
 
 class Reason(Struct, frozen=True, kw_only=True):
-    """`summary` goes after the agent's name. `stuck` means that only a person can move it on.
+    """Why something waits. `summary` goes after the agent's name. `stuck` means that only a person can move it on.
 
     `depth` counts the agents between this one and the one that was asked about.
     """
@@ -28,7 +28,10 @@ Level = Literal["ok", "unknown", "warn", "fail"]
 
 
 class Finding(Struct, frozen=True):
-    """`fail` is work that is stuck or being lost; `warn` is a risk of it. `subject` is a server, queue or listener."""
+    """The outcome of a check, whose `subject` is a server, a queue or a listener.
+
+    `fail` is work that is stuck or being lost; `warn` is a risk of it.
+    """
 
     check: str
     level: Level

@@ -1,4 +1,4 @@
-"""An event as a line."""
+"""An event as a line of a timeline, and an error's traceback without the library's frames."""
 
 import re
 
@@ -29,7 +29,6 @@ from relay_actors import (
     Usage,
 )
 
-from ..common.advice import for_a_shell
 from .lines import SafeLine, Tone, block, line, padded, paint
 from .statuses import waits
 from .wording import BRIEF, clock, cut, payload, spent
@@ -92,7 +91,7 @@ def _detail(event: Event, most: int | None) -> str:
         case AgentResult():
             return payload(event.data, most) + ("" if event.final else " (not final)")
         case AgentBlocked():
-            return cut(for_a_shell(event.error), longer)
+            return cut(event.error, longer)
         case AgentExitedEvent():
             return cut(fault(event.cause, fault(event.error_type, event.error)), longer)
         case OperationEvent():
@@ -140,6 +139,6 @@ _NOT_THEIRS = re.compile(
 
 
 def own_frames(traceback: str) -> str:
-    """Empty if there are none, as when the library itself refused something."""
+    """The frames that the reader wrote. Empty if there are none, as when the library itself refused something."""
     kept = _NOT_THEIRS.sub("", traceback)
     return kept if '  File "' in kept else ""

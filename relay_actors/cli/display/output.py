@@ -10,10 +10,11 @@ from contextlib import suppress
 from typing import Any
 
 import click
-import msgspec
+
+from relay_actors.protocols.racing import until_first_ends
 
 from .lines import line
-from .terminal import printable_json
+from .terminal import json_line
 
 _LOOK_FOR_READER = 0.25
 
@@ -31,7 +32,7 @@ class Output:
     def show_all(self, records: Iterable[object], lines: Iterable[str]) -> None:
         if self.json:
             for record in records:
-                click.echo(printable_json(msgspec.json.encode(record).decode()).encode())
+                click.echo(json_line(record).encode())
         else:
             for each in lines:
                 click.echo(line(each), color=_colour())
@@ -42,14 +43,7 @@ class Output:
 
 async def while_read(writing: Coroutine[Any, Any, None]) -> None:
     """Ends `writing` once a pipe's reader has gone, which it would otherwise learn only when it next had news."""
-    tasks = [asyncio.create_task(writing), asyncio.create_task(_notice_hang_up())]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        done.pop().result()
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    await until_first_ends(writing, _notice_hang_up())
 
 
 async def _notice_hang_up() -> None:

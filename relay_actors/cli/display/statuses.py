@@ -1,4 +1,4 @@
-"""An agent's state, and what it waits for, in a few words."""
+"""An agent's state, what it waits for and what answer it wants, in a few words."""
 
 from collections.abc import Sequence
 

@@ -1,8 +1,14 @@
 """What reaches a person's terminal. Text from files, payloads and errors must not be able to steer it."""
 
 import logging
+import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
+
+import msgspec
 
 from relay_actors.integrations.logs import WorkFilter
 
@@ -16,12 +22,25 @@ def printable(text: str, *, multiline: bool = False) -> str:
     return _UNSAFE.sub(lambda found: found[0] if found[0] in kept else ascii(found[0])[1:-1], text)
 
 
-def printable_json(text: str) -> str:
-    """Compact JSON of the same value, without the control characters that JSON allows in strings."""
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+def json_line(value: object) -> str:
+    """Compact JSON, with escapes for the control characters that JSON allows in strings."""
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", msgspec.json.encode(value).decode())
 
 
-class _Stderr(logging.Handler):
+@contextmanager
+def reserved_stdout() -> Iterator[TextIO]:
+    """The real stdout. What the app or a child process prints goes to stderr from here on, even as Python exits."""
+    sys.stdout.flush()
+    stdout = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(2, 1)
+    try:
+        yield stdout
+    finally:
+        with suppress(BrokenPipeError):
+            stdout.close()
+
+
+class _StderrHandler(logging.Handler):
     """Looks `sys.stderr` up each time, because a progress bar replaces it to keep lines above itself."""
 
     def __init__(self) -> None:
@@ -36,7 +55,7 @@ class _Stderr(logging.Handler):
             self.handleError(record)
 
 
-class _WithWork(logging.Formatter):
+class _WorkFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         work = getattr(record, "work", None)
         return super().formatMessage(record) + (f" [{work}]" if work else "")
@@ -45,7 +64,7 @@ class _WithWork(logging.Formatter):
 def show_logs(*, timestamps: bool = False) -> None:
     """Sends the log to stderr. `timestamps` adds the time and the process, for commands that run for days."""
     root = logging.getLogger()
-    handler = next((each for each in root.handlers if isinstance(each, _Stderr)), _Stderr())
+    handler = next((each for each in root.handlers if isinstance(each, _StderrHandler)), _StderrHandler())
     prefix = "%(asctime)s [%(process)d] " if timestamps else ""
-    handler.setFormatter(_WithWork(prefix + "%(levelname)s: %(message)s"))
+    handler.setFormatter(_WorkFormatter(prefix + "%(levelname)s: %(message)s"))
     root.addHandler(handler)

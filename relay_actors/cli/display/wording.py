@@ -78,7 +78,7 @@ def alternatives(name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name, names, 1):
         return f"Did you mean {close[0]!r}?"
     if not names:
-        return "No worker has announced any. Start one."
+        return "No worker has announced any. Start one with `relay-actors worker MODULE:APP`."
     return f"Workers have announced: {', '.join(names[:_LISTED])}{', ...' * (len(names) > _LISTED)}."
 
 

@@ -1,14 +1,11 @@
 """The options for monitoring, which `worker` and `serve` share."""
 
 import re
-from collections.abc import Callable
-from typing import Any, TypeVar
 
 import click
 
+from ..common.options import F
 from .config import LOOPBACK, Address
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _address(ctx: click.Context, parameter: click.Parameter, text: str | None) -> Address | None:

@@ -17,8 +17,9 @@ log = logging.getLogger("relay_actors")
 
 
 async def serve(app: App, relay: Relay, config: WorkerConfig, on_ready: Callable[[Worker, int | None], None]) -> None:
-    """Until the worker is ready a signal ends the process as it would any other, since there is nothing to drain.
+    """Runs a worker until a signal, and then drains it.
 
+    Until it is ready a signal ends the process as it would any other, since there is nothing to drain.
     `on_ready` also gets the monitor's port.
     """
     worker = Worker(app, relay, concurrency=config.concurrency, lease=config.lease, drain=config.drain)
@@ -41,7 +42,7 @@ async def serve(app: App, relay: Relay, config: WorkerConfig, on_ready: Callable
 
 
 def tune_garbage_collector() -> None:
-    """By default it walks every imported module, and all the work in flight, many times a second on a busy worker."""
+    """By default, a busy worker's collector walks every imported module and all work in flight many times a second."""
     gc.freeze()
     young, *older = gc.get_threshold()
     if young:  # Zero means that the app has turned it off.

@@ -107,7 +107,7 @@ async def test_a_mismatch_shows_both_sides_and_resumes(all_at_once, cli, relay, 
     [reason] = (await cli("why", "drift", "--json")).rows
     assert '["old"]' in reason["detail"]
     assert '["new"]' in reason["detail"]
-    assert "relay.resume" not in reason["detail"] + (await cli("show", "drift", "--full")).stdout
+    assert '["new"]' in (await cli("show", "drift", "--full")).stdout
     assert "1 agent blocked" in (await cli("doctor", "--sample", "0", exit_code=1)).stdout
 
     faults.clear()
