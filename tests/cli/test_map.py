@@ -119,7 +119,7 @@ async def test_the_readers_options_and_warnings_reach_a_terminal_with_a_bar(star
 
     assert await batch.exit_code() == 0
     assert results_of(batch) == [2000, 4]
-    assert "Windows-1252" in shown.decode()
+    assert "reading it as cp1252" in shown.decode()
     assert "━" in shown.decode()
 
 

@@ -1,3 +1,5 @@
+"""How a cell is read by the type of its field."""
+
 import enum
 from datetime import date, datetime, time
 from decimal import Decimal

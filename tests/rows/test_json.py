@@ -1,3 +1,5 @@
+"""JSON Lines, arrays and runs of indented objects."""
+
 import json
 from dataclasses import dataclass
 from decimal import Decimal
@@ -5,8 +7,6 @@ from decimal import Decimal
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-
-from relay_actors.cli.batch.rows import json_records
 
 
 @dataclass
@@ -43,11 +43,19 @@ def test_the_content_tells_the_form(values, way, name):
     assert values(SAVED[way], Order, name) == ORDERS
 
 
-@settings(deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
-@given(items=st.lists(JSON, max_size=5), chunk=st.integers(1, 9), indent=st.sampled_from([None, 1]))
-def test_any_array_comes_back_equal_wherever_the_chunks_end(values, monkeypatch, items, chunk, indent):
-    monkeypatch.setattr(json_records, "_CHUNK", chunk)
-    assert values(json.dumps(items, indent=indent), True, "data.json") == items
+@settings(deadline=None, max_examples=20, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(items=st.lists(JSON, max_size=5), cut=st.integers(1, 30), indent=st.sampled_from([None, 1]))
+def test_any_array_comes_back_equal_wherever_a_read_ends(values, items, cut, indent):
+    assert values(" " * (2**16 - cut) + json.dumps(items, indent=indent), None, "data.json") == items
+
+
+def test_a_number_that_a_read_cuts_is_whole(values):
+    content = "[" + "".join(" " * (2**16 - 9) + "1.25e+2," for _ in range(9)) + "0]"
+    assert values(content, float, "data.json") == [125] * 9 + [0]
+
+
+def test_joined_arrays_are_read_through(values):
+    assert values(json.dumps(ORDERS) + "\n" + json.dumps(ORDERS), Order, "data.json") == ORDERS * 2
 
 
 def test_a_decimal_keeps_every_digit(values):
@@ -63,12 +71,11 @@ def test_rows_may_be_arrays(values):
 @pytest.mark.parametrize("form", ["{}", "[{}]"])
 def test_bad_rows_are_named_and_the_rest_go_on(rows, form):
     bad = {
-        '{"item": oops}': "not valid JSON",
+        '{"count": ' + "9" * 5000 + "}": "too long a number",
         '{"count": NaN}': 'field "count": NaN',
         '{"item": "a", "item": "b"}': '"item" twice',
         '{"Item": "a", "ITEM": "b"}': "two keys",
         '{"orders": []}': "save that array alone",
-        '{"item": ' + "[" * 5000 + "]" * 5000 + "}": "too deeply",
     }
     *found, last = rows(form.format(",\n".join([*bad, json.dumps(ORDERS[0])])), Order, "data.json")
     for number, (row, cause) in enumerate(zip(found, bad.values(), strict=True), start=1):
@@ -77,8 +84,20 @@ def test_bad_rows_are_named_and_the_rest_go_on(rows, form):
     assert last.value == ORDERS[0]
 
 
+@pytest.mark.parametrize(
+    ("broken", "cause"), [("oops", "not valid JSON"), ("[" * 5000 + "]" * 5000, "too deeply")], ids=["syntax", "depth"]
+)
+def test_broken_json_spoils_one_line_but_ends_an_array(rows, broken, cause):
+    lines = ['{"a": 1}', f'{{"a": {broken}}}', '{"a": 3}']
+    assert [row.value for row in rows("\n".join(lines), None, "data.json")] == [{"a": 1}, None, {"a": 3}]
+
+    _, last = rows("[" + ",\n".join(lines) + "]", None, "data.json")
+    assert last.error.startswith("row 2 (line 2): ")
+    assert cause in last.error
+
+
 @pytest.mark.parametrize("end", ["", ",", ', {"a": "b', ", 12"])
 def test_an_array_that_is_cut_off_ends_in_an_error(rows, end):
-    whole, cut = rows('[{"a": 1}' + end, True, "data.json")
+    whole, cut = rows('[{"a": 1}' + end, None, "data.json")
     assert whole.value == {"a": 1}
-    assert "breaks off" in cut.error
+    assert "Nothing after it was read" in cut.error

@@ -1,35 +1,51 @@
+"""Memory follows neither the size of a file nor the length of a line."""
+
 import os
 import threading
 import tracemalloc
 
 import pytest
 
-from relay_actors.cli.batch.rows import read_rows
+SCHEMA = {"type": "object", "properties": {"price": {"type": "number"}}}
+TEXT = "x" * 500_000
 
-SCHEMA = {"properties": {"text": {"type": "string"}, "price": {"type": "number"}}}
-TEXT = "x" * 10_000
+
+@pytest.fixture
+def piped(rows, tmp_path):
+    """Gives the rows of what is written to a pipe, and the most memory that was in use."""
+
+    def piped(content):
+        rows("price\n1\n", SCHEMA)  # so that imports and the worker's start are not counted
+        os.mkfifo(tmp_path / "pipe")
+        writer = threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[content.encode()])
+        writer.start()
+        tracemalloc.start()
+        try:
+            return rows(None, SCHEMA, "pipe", concurrency=1), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+            writer.join()
+
+    return piped
 
 
 @pytest.mark.parametrize(
     ("start", "row", "end"),
     [
         ("text;price\n", f"{TEXT};1,250\n", "last;1,5"),
-        ("", f'{{"text": "{TEXT}", "price": "1,250"}}\n', '{"price": "1,5"}'),
-        ("[", f'{{"text": "{TEXT}", "price": "1,250"}},', '{"price": "1,5"}]'),
+        ("", f'{{"price": "1,250"{" " * 500_000}}}\n', '{"price": "1,5"}'),
+        ("[", f'{{"price": "1,250"{" " * 500_000}}},', '{"price": "1,5"}]'),
     ],
     ids=["table", "lines", "array"],
 )
-def test_a_large_pipe_is_read_twice_in_little_memory(tmp_path, start, row, end):
-    pipe = tmp_path / "pipe"
-    os.mkfifo(pipe)
-    writer = threading.Thread(target=pipe.write_bytes, args=[(start + row * 2000 + end).encode()])
-    writer.start()
-    tracemalloc.start()
-    try:
-        prices = [row.value["price"] for row in read_rows(pipe, SCHEMA)]
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-        writer.join()
-    assert prices == [1.25] * 2000 + [1.5]
-    assert peak < 8_000_000  # of a file of 20 MB
+def test_a_large_pipe_is_read_twice_in_little_memory(piped, start, row, end):
+    found, peak = piped(start + row * 40 + end)
+    assert [row.value["price"] for row in found] == [1.25] * 40 + [1.5]
+    assert peak < 15_000_000  # of a file of 20 MB
+
+
+@pytest.mark.parametrize("start", ["price\n1\n", '{"price": 1}\n', '[{"price": 1}, "'], ids=["table", "lines", "array"])
+def test_a_row_past_the_limit_stops_the_file(rows, start):
+    first, long = rows(start + "x" * (65 << 20) + "\n2\n", SCHEMA, "data")
+    assert first.value == {"price": 1}
+    assert long.error.endswith("Nothing after it was read.")

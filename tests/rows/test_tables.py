@@ -1,3 +1,5 @@
+"""Tables as people save them: encodings, delimiters, headers and broken rows."""
+
 import unicodedata
 from dataclasses import dataclass
 from datetime import date
@@ -5,8 +7,6 @@ from datetime import date
 import msgspec
 import pydantic
 import pytest
-
-from relay_actors.cli.batch.rows import FileError, read_rows
 
 
 @dataclass
@@ -61,21 +61,27 @@ def test_bad_rows_are_named_and_the_rest_go_on(rows):
     found = rows(
         b"name,zip,revenue,signed_up,notes\n\n"
         b'a,1,lots,never,"two\nlines"\n'
-        b'"b,1,1,2024-01-01,\n'
         b"c,1,1,5,2024-01-01,\n"
         b"d,1,1\n"
         b"\xe9,1,1,2024-01-01,\n"
         b"\xc3\xa9,1,1,2024-01-01,\n"
         b"Total,,4,,\n",
         Lead,
+        encoding="utf-8",
     )
-    assert [(row.number, row.line) for row in found] == list(enumerate([3, 5, 6, 7, 8, 9, 10], start=1))
+    assert found.pop(4).value["name"] == "é"
     assert found[0].error.startswith('row 1 (line 3): column "revenue": "lots" is not a number. Write only')
-    causes = ['"never" is not a date', "not closed", "more cells", 'before column "signed_up"', "--encoding"]
-    for row, cause in zip(found, causes, strict=False):
+    causes = ['"never" is not a date', "more cells", 'before column "signed_up"', "--encoding", "totals"]
+    for row, number, line, cause in zip(found, [1, 2, 3, 4, 6], [3, 5, 6, 7, 9], causes, strict=True):
+        assert row.error.startswith(f"row {number} (line {line}): ")
         assert cause in row.error
-    assert found[5].value["name"] == "é"
-    assert "totals" in found[6].error
+
+
+def test_a_broken_quote_stops_the_file_at_its_line(rows):
+    good, broken = rows('a,b\n1,2\n\n"3,4\n5,"6"\n7,8\n')
+    assert good.value == {"a": "1", "b": "2"}
+    assert broken.error.startswith("row 2 (line 4): a quote is not closed")
+    assert broken.error.endswith("Nothing after it was read.")
 
 
 @pytest.mark.parametrize(
@@ -88,22 +94,37 @@ def test_bad_rows_are_named_and_the_rest_go_on(rows):
         (bytes(range(256)), {}, "not a text file"),
         ("name,zip\na,1\n", {}, 'no column for revenue, signed_up. Its header, on line 1, has "name", "zip"'),
         (CLEAN.replace("notes", "Name"), {}, "columns 1 and 5"),
-        ("name\nМосква\n".encode("cp1251"), {}, "--encoding cp1251"),  # noqa: RUF001
+        ("name\nΑθήνα\nΘεσσαλονίκη\n".encode("cp1253"), {}, "--encoding"),  # noqa: RUF001
+        (CLEAN.encode() + b"Ren\xe9,1,1,2024-01-01,\n", {}, "--encoding"),
+        (None, {}, "No such file"),
         (CLEAN, {"encoding": "klingon"}, "not an encoding"),
         (CLEAN, {"encoding": "utf-16"}, "--encoding"),
         (CLEAN, {"delimiter": ";;"}, "one character"),
-        (CLEAN, {"decimal": "x"}, "--decimal takes"),
-        (CLEAN, {"date_order": "x"}, "--date-order takes"),
+        (CLEAN, {"decimal": "x"}, "--decimal"),
+        (CLEAN, {"date_order": "x"}, "--date-order"),
     ],
 )
-def test_a_file_that_cannot_be_read_says_why(rows, content, options, message):
-    with pytest.raises(FileError, match=message):
-        rows(content, Lead, **options)
+def test_a_file_that_cannot_be_read_says_why(refusal, content, options, message):
+    assert message in refusal(content, Lead, **options)
 
 
-def test_a_missing_file_is_a_file_error(tmp_path):
-    with pytest.raises(FileError, match="No such file"):
-        next(read_rows(tmp_path / "none.csv", True))
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", ["Иван Петров", "Москва"]),
+        ("cp932", ["すずき", "おおさか", "株式会社"]),
+        ("gb18030", ["北京", "上海", "有限公司"]),
+        ("cp949", ["김민준", "서울", "주식회사"]),
+    ],
+)
+def test_a_few_names_among_english_ones_tell_the_code_page(values, encoding, names):
+    names = ["Acme Software Limited of London." * 100, *names]
+    assert values("\n".join(names).encode(encoding), str, "names.txt") == names
+
+
+@pytest.mark.parametrize("shift", ["", "a", "ab"])
+def test_utf8_is_known_wherever_a_read_cuts_a_character(values, shift):
+    assert values(shift + "東" * 100_000, str, "long.txt") == [shift + "東" * 100_000]
 
 
 def test_options_settle_what_cannot_be_detected(values):
@@ -112,18 +133,17 @@ def test_options_settle_what_cannot_be_detected(values):
 
 
 def test_guesses_are_announced(values, caplog):
-    late_accent = "name,zip,revenue,signed_up,ntoes\n" + f"{'a' * 1000},1,1,2024-01-01,\n" * 200 + "é,1,1,2024-01-01,"
+    late_accent = "name,zip,revenue,signed_up,ntoes\n" + f"{'a' * 100_000},1,1,2024-01-01,\n" * 3 + "é,1,1,2024-01-01,"
     assert values(late_accent.encode("cp1252"), Lead)[-1]["name"] == "é"
-    assert "reading it as Windows-1252" in caplog.text
+    assert "reading it as cp1252" in caplog.text
     assert 'ignoring "ntoes", and found no column for notes' in caplog.text
 
 
-def test_a_type_that_forbids_other_keys_refuses_other_columns(rows):
+def test_a_type_that_forbids_other_keys_refuses_other_columns(refusal):
     class Strict(pydantic.BaseModel, extra="forbid"):
         name: str
 
-    with pytest.raises(FileError, match='forbids: "zip"'):
-        rows("name,zip\na,1\n", Strict)
+    assert 'forbids: "zip"' in refusal("name,zip\na,1\n", Strict)
 
 
 @pytest.mark.parametrize("above", ["", "Report\n\n", "Report;;\n;;\n", "Exported;2024\n"])
@@ -153,6 +173,5 @@ def test_one_column_gives_single_values(values, name, content, kind, expected):
     assert values(content, kind, name) == expected
 
 
-def test_single_values_need_one_column(rows):
-    with pytest.raises(FileError, match="has 2 columns"):
-        rows("name,zip\na,1\n", str)
+def test_single_values_need_one_column(refusal):
+    assert "has 2 columns" in refusal("name,zip\na,1\n", str)

@@ -1,4 +1,4 @@
-"""Runs rows through `Relay.map`."""
+"""Runs rows through `Relay.map`, and says how each ended."""
 
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing
@@ -7,7 +7,7 @@ from typing import Any
 
 from relay_actors import Agent, Exited, InvalidPayload, LimitExceeded, Mapped, Relay, Result, Schema
 
-from .rows import Row
+from .rows.row import Row
 
 _JSON: Schema[Any] = Schema.of(Any)
 
@@ -20,7 +20,8 @@ _GAP = object()
 class RowOutcome:
     """`result` is JSON. A failure has a `cause`: `invalid`, `changed`, or that of the agent's exit."""
 
-    row: Row
+    number: int
+    line: int
     agent: str | None = None
     result: bytes = b"null"
     cause: str | None = None
@@ -30,6 +31,8 @@ class RowOutcome:
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """Row N is the agent NAME-N, which is all that resuming needs."""
+
     name: str
     name_is_new: bool
     concurrency: int
@@ -44,8 +47,8 @@ class Batch:
 
         def inputs() -> Iterator[Any]:
             yield _GAP
-            for row in rows:
-                in_flight[row.number] = row = _typed(row, agent.input)
+            for number, row in enumerate(rows, start=1):
+                in_flight[number] = row = _typed(row, agent.input)
                 yield _GAP if row.error else row.value
 
         outcomes = relay.map(
@@ -57,21 +60,18 @@ class Batch:
                     yield _outcome(in_flight.pop(mapped.index), mapped, agent.result)
 
 
-def _place(row: Row) -> str:
-    return f"row {row.number} (line {row.line})"
-
-
 def _typed(row: Row, input: Schema[Any]) -> Row:
     try:
         return row if row.error else replace(row, value=input.decode(_JSON.encode(row.value)))
     except (InvalidPayload, LimitExceeded) as error:
-        return replace(row, value=None, error=f"{_place(row)}: {error}")
+        return Row(row.line, error=str(error))
 
 
 def _outcome(row: Row, mapped: Mapped[Any], result: Schema[Any]) -> RowOutcome:
+    unstarted = RowOutcome(mapped.index, row.line)
     if row.error:
-        return RowOutcome(row, cause="invalid", error=row.error)
-    done = RowOutcome(row, mapped.name, resumed=not mapped.created)
+        return replace(unstarted, cause="invalid", error=row.error)
+    done = replace(unstarted, agent=mapped.name, resumed=not mapped.created)
     match mapped.outcome:
         case Result(data=data):
             return replace(done, result=result.encode(data))
@@ -80,9 +80,9 @@ def _outcome(row: Row, mapped: Mapped[Any], result: Schema[Any]) -> RowOutcome:
         # Without a traceback these are refusals of the spawn, and not errors of the agent's code.
         case Exited(error_type="Conflict", traceback=None) if not mapped.created:
             error = f"it is not the row that the agent {mapped.name} was started on. Use another --name."
-            return RowOutcome(row, cause="changed", error=f"{_place(row)}: {error}")
+            return replace(unstarted, cause="changed", error=error)
         case Exited(error_type="InvalidInput" | "LimitExceeded", traceback=None) as refusal if not mapped.created:
-            return RowOutcome(row, cause="invalid", error=f"{_place(row)}: {refusal.error}")
+            return replace(unstarted, cause="invalid", error=refusal.error)
         case exited:
-            why = ": ".join(filter(None, (_place(row), exited.error_type, exited.error or exited.cause)))
+            why = ": ".join(filter(None, (exited.error_type, exited.error or exited.cause)))
             return replace(done, cause=exited.cause, error=why)

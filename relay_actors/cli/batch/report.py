@@ -15,12 +15,16 @@ from .outcomes import RowOutcome
 _ERRORS_SHOWN = 10
 
 
+def _error_of(outcome: RowOutcome) -> str:
+    return f"row {outcome.number} (line {outcome.line}): {outcome.error}"
+
+
 def _line_of(outcome: RowOutcome) -> str:
-    fields: dict[str, object] = {"row": outcome.row.number, "agent": outcome.agent, "ok": outcome.cause is None}
+    fields: dict[str, object] = {"row": outcome.number, "agent": outcome.agent, "ok": outcome.cause is None}
     if outcome.cause is None:
         fields["result"] = msgspec.Raw(outcome.result)
     else:
-        fields |= {"cause": outcome.cause, "error": printable(outcome.error or "", multiline=True)}
+        fields |= {"cause": outcome.cause, "error": printable(_error_of(outcome), multiline=True)}
     return json_line(fields)
 
 
@@ -69,11 +73,11 @@ class BatchReport:
             click.echo(_line_of(outcome), self._results)
         self.rows += 1
         self._resumed += outcome.resumed
-        if outcome.error:
+        if outcome.cause:
             self.failed += 1
             if self.failed <= _ERRORS_SHOWN:
-                self._errors.append(outcome.error)
-        self._bar.update(self._task, completed=outcome.row.line, description=self._counts())
+                self._errors.append(_error_of(outcome))
+        self._bar.update(self._task, completed=outcome.line, description=self._counts())
 
     def summarize(self) -> None:
         for error in self._errors:

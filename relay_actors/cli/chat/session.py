@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from relay_actors import AgentHandle, Relay, RelayError
-from relay_actors.protocols.json_lines.inputs import parse
+from relay_actors import AgentHandle, Question, Relay, RelayError
+from relay_actors.protocols.json_lines.inputs import BadInput, Input, parse
 from relay_actors.protocols.json_lines.lines import Write, own_line
 from relay_actors.protocols.json_lines.session import Read, Session
 
@@ -19,6 +19,8 @@ from ..common.loop import run
 from ..common.options import F
 from ..display.terminal import json_line, reserved_stdout
 from .view import ChatView
+
+_LONGEST_ESCAPE = len(r"\u0000")  # what one byte of a payload can take in a line of JSON
 
 OpenAgent = Callable[[], AbstractAsyncContextManager[tuple[Relay, AgentHandle[Any]]]]
 
@@ -31,6 +33,7 @@ def format_options(function: F) -> F:
 
 
 def run_session(open_agent: OpenAgent, json_out: bool, json_io: bool) -> None:
+    """The agent is opened in here, so that a program which reads JSON lines gets a failure to open it as a line too."""
     as_json = json_out or json_io
     with reserved_stdout() as stdout:
         chat = ChatView(stdout, echoed=os.isatty(0) and stdout.isatty())
@@ -48,20 +51,32 @@ def run_session(open_agent: OpenAgent, json_out: bool, json_io: bool) -> None:
 
 async def _converse(open_agent: OpenAgent, write: Write, read: Read, reading: bool) -> str | None:
     async with open_agent() as (relay, agent):
-        return await Session(relay, agent, write).run(_stdin_lines() if reading else None, read)
+        longest = _LONGEST_ESCAPE * relay.settings.max_payload_bytes
+
+        def read_if_whole(line: bytes, question: Question | None) -> Input:
+            if len(line) >= longest:
+                raise BadInput(f"the line was ignored: it has {longest:,} bytes or more")
+            return read(line, question)
+
+        return await Session(relay, agent, write).run(_stdin_lines(longest) if reading else None, read_if_whole)
 
 
-async def _stdin_lines() -> AsyncIterator[bytes]:
-    """Read by a thread, since stdin may be a file, and making a terminal non-blocking would affect stdout too."""
+async def _stdin_lines(longest: int) -> AsyncIterator[bytes]:
+    """Read by a thread, since stdin may be a file, and making a terminal non-blocking would affect stdout too.
+
+    Of a line that reaches `longest`, only that much is given.
+    """
     loop, lines, room = asyncio.get_running_loop(), asyncio.Queue[bytes](), threading.Semaphore()
 
     def read() -> None:
         # Not `sys.stdin`, whose lock this thread would be holding when the interpreter closes it.
         with suppress(RuntimeError):  # The loop has closed.
             with suppress(OSError), open(0, "rb", closefd=False) as stdin:
-                for line in stdin:
+                while line := stdin.readline(longest):
                     room.acquire()
                     loop.call_soon_threadsafe(lines.put_nowait, line)
+                    while line and not line.endswith(b"\n"):
+                        line = stdin.readline(1 << 16)
             loop.call_soon_threadsafe(lines.put_nowait, b"")
 
     threading.Thread(target=read, name="stdin", daemon=True).start()

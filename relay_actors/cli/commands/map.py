@@ -16,7 +16,8 @@ from relay_actors import Agent, Relay
 
 from ..batch.outcomes import Batch
 from ..batch.report import BatchReport
-from ..batch.rows import Row, read_rows
+from ..batch.rows.reader import ReadOptions, read_rows
+from ..batch.rows.row import Row
 from ..common.apps import find_kind, load_app
 from ..common.exits import WORK_FAILED
 from ..common.loop import run
@@ -30,6 +31,13 @@ from ..workers.supervisor import Supervisor
 log = logging.getLogger("relay_actors")
 
 
+def _delimiter(text: str) -> str:
+    text = "\t" if text in ("tab", "\\t") else text
+    if len(text) != 1 or text in '"\r\n':
+        raise click.BadParameter(f"give one character, such as ';', or the word tab; got {text!r}.")
+    return text
+
+
 @click.command("map")
 @click.argument("kind")
 @click.argument("file", type=click.Path(path_type=Path, allow_dash=True))
@@ -41,7 +49,7 @@ log = logging.getLogger("relay_actors")
 )
 @click.option("--retry-failed", is_flag=True, help="With --name: run the failed rows again, keeping their good steps.")
 @click.option("--encoding", metavar="CODEC", help="The file's encoding, such as cp1250.")
-@click.option("--delimiter", metavar="CHARACTER", help="What parts a table's cells: one character, or `tab`.")
+@click.option("--delimiter", type=_delimiter, metavar="CHARACTER", help="What parts a table's cells, or `tab`.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the file does not settle it.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Likewise, how to read 01/02/2024.")
 @connection_options
@@ -71,7 +79,7 @@ def command(
     supervisor = Supervisor(WorkerConfig(app=app, url=url, namespace=namespace), workers or 1) if app else None
     with reserved_stdout() as results:
         agent = find_kind(kind, load_app(app).agents, app) if app else kind
-        read = partial(read_rows, file, **reading)
+        read = partial(read_rows, file, options=ReadOptions(**reading))
         report = run(_map(Relay(url, namespace=namespace), supervisor, agent, batch, read, file, results))
     report.summarize()
     if report.failed:

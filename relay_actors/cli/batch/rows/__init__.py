@@ -1,5 +1,5 @@
-"""Reads a user's file as one JSON value for each row, by the JSON Schema of the type that the rows should have."""
+"""Reads a user's file as one JSON value for each row, by the JSON Schema of the type that the rows should have.
 
-from .reader import read_rows as read_rows
-from .row import FileError as FileError
-from .row import Row as Row
+reader.py leads through it: text_file.py decodes, table.py or json_records.py splits the text into rows, and values.py
+converts each. Whatever has two readings is an error that names the option which settles it, and never a guess.
+"""

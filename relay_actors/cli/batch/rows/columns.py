@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from .csv_lines import CsvRow
+from .csv_rows import CsvRow
 from .row import FileError, quote
 from .shape import InputShape, loose
 
@@ -46,7 +46,7 @@ def map_columns(file: Path, header: CsvRow, shape: InputShape) -> dict[int, Fiel
     absent = [name for name in shape.fields if not any(path[0] == name for path in filled)]
     if missing := ", ".join(_missing(shape, filled)) or (not paths and ", ".join(absent)):
         raise FileError(
-            f"{file} has no column for {missing}. Its header, on line {header.number}, has "
+            f"{file} has no column for {missing}. Its header, on line {header.line}, has "
             f"{', '.join(map(quote, named.values()))}. Add or rename the column, or pass --delimiter if the header "
             f"is split wrongly."
         )

@@ -11,8 +11,10 @@ Clue = tuple[Topic, str, str]  # with a column, and the only convention that fit
 
 
 class Conventions:
-    def __init__(self, given: Mapping[Topic, str | None], survey: Callable[[], Iterable[Clue]]) -> None:
-        self.given = given
+    """`decimal` and `date_order` are the user's options. `survey` reads the whole file for clues."""
+
+    def __init__(self, decimal: str | None, date_order: str | None, survey: Callable[[], Iterable[Clue]]) -> None:
+        self.given: dict[Topic, str | None] = {"decimal": decimal, "date-order": date_order}
         self._survey = survey
         self._seen: dict[Topic, dict[str, set[str]]] | None = None
 

@@ -2,21 +2,19 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any, TextIO
+from typing import Any
 
-from .row import FileError, RawRow, Unreadable, quote
+from .row import STOPPED, Row, Unreadable, quote
 from .shape import InputShape
-from .source import MAX_ROW, TextFile
+from .text_file import MAX_ROW, TextFile
 
-_UNFINISHED = (
-    "the JSON breaks off here, and nothing after it was read. Look for a missing bracket or quote, or export the "
-    "file again."
-)
 _CHUNK = 1 << 16
-# A whole string, or one that the chunk cuts short, or punctuation. No string of valid JSON spans lines.
-_TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+(?:"|(?P<cut>\\?\Z))|[\[\]{},]')
+_BETWEEN = re.compile(r"[\s,\ufeff]*")
+_CUT_NUMBER = re.compile(r"\d(\.|[eE][-+]?)?\Z")
+_SCANNER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)  # only finds where a value ends
 
 
 def parse_json(text: str) -> Any:
@@ -35,25 +33,20 @@ def parse_json(text: str) -> Any:
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
     if len(value) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise Unreadable(f"it has the key {quote(max(value, key=keys.count))} twice. Remove one.")
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise Unreadable(f"it has the key {quote(key)} twice. Remove one.")
     return value
 
 
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_unique)
 
 
-def json_records(source: TextFile, head: str, shape: InputShape) -> Iterator[RawRow]:
+def json_records(file: TextFile, head: str, shape: InputShape) -> Iterator[Row]:
     """`head` is the start of the file's text, stripped."""
-    if head.startswith(("//", "/*", "#")):
-        raise FileError(f"{source.name} starts with a comment, which JSON does not allow. Delete it.")
-    by_line = _is_json_lines(source, head, shape)
-    with source.open() as stream:
-        for line, text in _lines(stream) if by_line else _elements(stream, in_array=head.startswith("[")):
-            yield RawRow(line, problem=_UNFINISHED) if text is None else _record(source, line, text)
+    return _by_line(file) if _is_json_lines(file, head, shape) else _by_value(file, array=head.startswith("["))
 
 
-def _is_json_lines(source: TextFile, head: str, shape: InputShape) -> bool:
+def _is_json_lines(file: TextFile, head: str, shape: InputShape) -> bool:
     first, _, rest = head.partition("\n")
     if head.startswith("{"):
         indented = rest.lstrip().startswith(('"', "}")) or first.rstrip().endswith("[")
@@ -63,16 +56,16 @@ def _is_json_lines(source: TextFile, head: str, shape: InputShape) -> bool:
     # An array is the whole file, unless arrays are what the rows are.
     if not shape.untyped and "array" not in shape.kinds:
         return False
-    return source.suffix in (".jsonl", ".ndjson") or (_is_json(first) and bool(rest))
+    return file.suffix in (".jsonl", ".ndjson") or (_is_json(first) and bool(rest))
 
 
-def _record(source: TextFile, line: int, text: str) -> RawRow:
-    if problem := source.encoding_problem(text):
-        return RawRow(line, problem=problem)
+def _row(file: TextFile, line: int, text: str) -> Row:
+    if problem := file.encoding_problem(text):
+        return Row(line, error=problem)
     try:
-        return RawRow(line, parse_json(text))
+        return Row(line, parse_json(text))
     except Unreadable as error:
-        return RawRow(line, problem=str(error))
+        return Row(line, error=str(error))
 
 
 def _is_json(text: str) -> bool:
@@ -83,39 +76,43 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _lines(stream: TextIO) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(stream, start=1):
-        if text := line.strip().removeprefix("\ufeff").removesuffix(","):
-            yield number, text
+def _by_line(file: TextFile) -> Iterator[Row]:
+    number = 0
+    try:
+        for number, line in enumerate(file.lines(), start=1):
+            if text := line.strip().removeprefix("\ufeff").removesuffix(","):
+                yield _row(file, number, text)
+    except Unreadable as error:
+        yield Row(number + 1, error=f"{error} {STOPPED}")
 
 
-def _elements(stream: TextIO, *, in_array: bool) -> Iterator[tuple[int, str | None]]:
-    """Gives each value's line and text, or None for one that never ends.
-
-    It goes by brackets alone, so a value with a syntax error spoils no other, as it would in a streaming parser.
-    """
-    top = 1 if in_array else 0
-    text, scanned, line, depth = "", 0, 1, 0
-    while len(text) < MAX_ROW and (chunk := stream.read(max(_CHUNK, len(text)))):
-        text += chunk
-        start, resume = 0, len(text)
-        for token in _TOKEN.finditer(text, scanned):
-            if token["cut"] is not None:
-                resume = token.start()
+def _by_value(file: TextFile, *, array: bool) -> Iterator[Row]:
+    """The elements of an array, or of several that were joined; or else objects one after another."""
+    text, at, line, bracket, ended = "", 0, 1, "[" if array else None, False
+    with file.open() as stream:
+        while True:
+            start = _BETWEEN.match(text, at).end()  # type: ignore[union-attr]  # it matches nothing too
+            at, line = start, line + text.count("\n", at, start)
+            if text[at : at + 1] == bracket:
+                at, bracket = at + 1, "]" if bracket == "[" else "["
+            elif end := _end_of_value(text, at, more=not ended or bracket == "]"):
+                yield _row(file, line, text[at:end])
+                at, line = end, line + text.count("\n", at, end)
+            elif ended or len(text) - at >= MAX_ROW:
                 break
-            mark = token[0]
-            before, depth = depth, depth + (mark in ("[", "{")) - (mark in ("]", "}"))
-            closes_value = before > top == depth
-            if closes_value or (mark == "," and depth == top) or min(before, depth) < top:
-                piece = text[start : token.end() if closes_value else token.start()]
-                if piece.strip():
-                    yield _first_line(piece, line), piece.strip()
-                line += piece.count("\n")
-                start = token.end()
-        text, scanned = text[start:], resume - start
-    if depth or text.strip():
-        yield _first_line(text, line), None
+            else:
+                # Doubling keeps the repeated scans of one long value linear.
+                chunk = stream.read(max(_CHUNK, len(text) - at))
+                text, at, ended = text[at:] + chunk, 0, not chunk
+    if at < len(text) or bracket == "]":
+        why = _row(file, line, text[at:]).error if ended and at < len(text) else None
+        yield Row(line, error=f"{why or 'the JSON is broken here, or has too long a row.'} {STOPPED}")
 
 
-def _first_line(piece: str, line: int) -> int:
-    return line + piece.count("\n", 0, len(piece) - len(piece.lstrip()))
+def _end_of_value(text: str, start: int, *, more: bool) -> int | None:
+    """None unless a whole value is there. `more` says that the text is cut off, as a number at its end may be."""
+    try:
+        _, end = _SCANNER.raw_decode(text, start)
+    except (ValueError, RecursionError):
+        return None
+    return None if more and _CUT_NUMBER.match(text, end - 1) else end

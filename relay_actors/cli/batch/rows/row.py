@@ -1,4 +1,4 @@
-"""What reading gives, and what can go wrong."""
+"""A row of a user's file, and what can go wrong."""
 
 import json
 from dataclasses import dataclass
@@ -6,12 +6,13 @@ from typing import Any
 
 from relay_actors import RelayError
 
+STOPPED = "Nothing after it was read."
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`number` counts data rows from 1, and `line` is where the row starts. With an `error`, `value` is None."""
+    """A value, or the `error` in its place. `line` is where it starts in the file."""
 
-    number: int
     line: int
     value: Any = None
     error: str | None = None
@@ -25,15 +26,6 @@ class FileError(RelayError):
 
 class Unreadable(ValueError):
     """A row or one of its values cannot be read. The message gives the cause and the fix."""
-
-
-@dataclass(frozen=True, slots=True)
-class RawRow:
-    """A row as its format gives it, before its values are converted."""
-
-    line: int
-    value: Any = None
-    problem: str | None = None
 
 
 def quote(text: str) -> str:

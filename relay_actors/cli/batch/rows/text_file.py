@@ -1,0 +1,112 @@
+"""From a path to text that can be read more than once."""
+
+import codecs
+import logging
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import chardet
+
+from .row import FileError, Unreadable, quote
+
+logger = logging.getLogger("relay_actors")
+
+MAX_ROW = 64 << 20  # characters; far more than a payload, and it bounds what an unclosed quote or bracket can swallow
+
+# What spreadsheets save. With more Latin code pages to choose from, chardet misreads short Western files.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "cp1251", "cp932", "gb18030", "cp949"),
+)
+_SURE = 0.07  # Greek, Hebrew or Big5 taken for one of those scores less. So does any Western text, which is exempt.
+_SAMPLE = 1 << 16
+_CELL_END = re.compile(rb'[\x00-\x1f,;"]')  # not |, which is half of some Japanese characters
+_UNDECODED = re.compile(r"[\ud800-\udfff]")
+
+# Unlike "surrogateescape", this also marks the broken units of UTF-16.
+codecs.register_error("relay_actors.mark", lambda error: ("\udcff", getattr(error, "end", 0)))
+
+
+@dataclass(frozen=True, slots=True)
+class TextFile:
+    """`name` is the path as the user gave it, and `path` is that or a pipe's copy."""
+
+    name: Path
+    path: Path
+    encoding: str
+
+    @property
+    def suffix(self) -> str:
+        return self.name.suffix.lower()
+
+    def open(self) -> TextIO:
+        return self.path.open(encoding=self.encoding, errors="relay_actors.mark")
+
+    def lines(self) -> Iterator[str]:
+        with self.open() as stream:
+            while line := stream.readline(MAX_ROW):
+                if len(line) == MAX_ROW:
+                    raise Unreadable(f"it has {MAX_ROW:,} characters or more. Shorten it.")
+                yield line
+
+    def encoding_problem(self, text: str) -> str | None:
+        """Bytes that do not decode spoil their row only."""
+        if bad := _UNDECODED.search(text):
+            near = quote(text[max(0, bad.start() - 20) : bad.end() + 20].strip())
+            encoding = self.encoding.removesuffix("-sig")
+            return f"the text {near} is not valid {encoding}. Save the file as UTF-8, or pass --encoding."
+        return None
+
+
+@contextmanager
+def open_text(name: Path, encoding: str | None) -> Iterator[TextFile]:
+    with ExitStack() as stack:
+        path = name
+        # On macOS, every open of /dev/stdin shares one position, even when it is a file.
+        if not name.is_file() or name.is_relative_to("/dev"):
+            spool = stack.enter_context(tempfile.NamedTemporaryFile(prefix="relay-actors-"))
+            with name.open("rb") as pipe:
+                shutil.copyfileobj(pipe, spool)
+            spool.flush()
+            path = Path(spool.name)
+        encoding = encoding or _detect_encoding(name, _sample(path))
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise FileError(f"--encoding {encoding} is not an encoding. Try utf-8, cp1252 or shift_jis.") from None
+        yield TextFile(name, path, "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
+
+
+def _sample(path: Path) -> bytes:
+    """The cells that are not ASCII. Among the rest, a few Russian names would pass for Western text."""
+    cells = b""
+    with path.open("rb") as stream:
+        if b"\0" in (head := stream.read(_SAMPLE)):  # UTF-16, UTF-32 or no text at all, so it has no such cells
+            return head
+        stream.seek(0)
+        while len(cells) < _SAMPLE and (block := stream.read(_SAMPLE) + stream.readline(_SAMPLE)):
+            if not block.isascii():
+                cells += b"\n".join(cell for cell in _CELL_END.split(block) if not cell.isascii())
+    return cells
+
+
+def _detect_encoding(name: Path, sample: bytes) -> str:
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False, no_match_encoding=None)
+    encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+    if encoding and encoding.startswith("utf"):
+        return encoding
+    if not encoding and found["confidence"]:
+        raise FileError(f"{name} is not a text file. Unpack an archive; save a workbook as CSV or JSON Lines.")
+    # Windows-1252 can decode nearly anything, and would garble a UTF-8 file that has one stray byte.
+    sure = sample.decode(errors="ignore").isascii() if encoding == "cp1252" else found["confidence"] >= _SURE
+    if not encoding or not sure:
+        raise FileError(f"{name} is not all UTF-8. Save it as that, or name its encoding, as in --encoding cp1250.")
+    example = quote(" ".join(sample[:200].decode(encoding, errors="ignore").split()))
+    logger.warning("%s is not UTF-8; reading it as %s. If %s looks wrong, pass --encoding.", name, encoding, example)
+    return encoding
