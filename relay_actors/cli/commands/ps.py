@@ -1,13 +1,14 @@
-"""`relay-actors ps`"""
+"""`relay-actors ps`: list agents."""
 
 import re
 import shlex
 from collections.abc import AsyncIterator
 from fnmatch import fnmatchcase
+from typing import get_args
 
 import click
 
-from relay_actors import Relay, Status
+from relay_actors import Cause, Relay, State, Status
 
 from ..common.operator import operator_command
 from ..common.paging import every, first
@@ -16,11 +17,11 @@ from ..display.output import Output
 from ..display.statuses import state, waits
 from ..display.wording import age, spent
 
-# Those that may need a person come first, so that a limit hides them last.
-_LIVING = ("blocked", "queued", "running", "parked")
+# The blocked need a person, and come first, so that a limit hides them last.
+_LIVING = sorted((each for each in get_args(State) if each != "exited"), key=lambda each: each != "blocked")
 # Agents move while they are listed. One that wakes after `running` was read is no longer among the parked.
 _READ_IN_TURN = (*_LIVING, "queued", "running", "exited")
-_CAUSES = ("completed", "failed", "released", "deadline", "budget", "crashed")
+_CAUSES = get_args(Cause)
 
 
 @operator_command("ps", "ps", "ps 'lead-*' --all", "ps --state failed --quiet | xargs -r relay-actors retry")

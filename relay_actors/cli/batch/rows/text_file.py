@@ -93,7 +93,7 @@ def _sample(path: Path) -> bytes:
         while len(cells) < _SAMPLE and (block := stream.read(_SAMPLE) + stream.readline(_SAMPLE)):
             if not block.isascii():
                 cells += b"\n".join(cell for cell in _CELL_END.split(block) if not cell.isascii())
-    return cells
+    return cells + b"\n" if cells and not block else cells  # or a last accent would pass for UTF-8 that was cut
 
 
 def _detect_encoding(name: Path, sample: bytes) -> str:
