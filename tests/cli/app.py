@@ -35,7 +35,6 @@ class Job:
 
 def pay(n: int) -> int:
     outside().record("paid", n)
-    print("printed by a step")
     return 2 * n
 
 
@@ -56,6 +55,7 @@ async def double(ctx, job: Job) -> int:
 
 @app.agent("echo")
 async def echo(ctx, text: str) -> str:
+    print("printed by an agent")
     return text
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import socket
 import sys
 
 import pytest
@@ -56,6 +57,24 @@ def test_a_worker_that_cannot_run_says_why(invoke, arguments, message):
     assert result.exit_code == 2
     assert message in result.output.splitlines()[-1]
     assert ("Traceback" in result.output) == (arguments[0] == "cli_broken:app")
+
+
+def test_a_lifespan_that_fails_ends_the_worker_with_its_traceback(invoke, server, namespace, tmp_path):
+    (tmp_path / "cli_ill.py").write_text("from relay_actors import App\napp = App(lifespan=lambda: 1 / 0)\n")
+
+    result = invoke("worker", "cli_ill", "--url", server.url, "--namespace", namespace)
+
+    assert (result.exit_code, result.stderr.count("Traceback")) == (2, 1)
+    assert "could not start: ZeroDivisionError" in result.stderr.splitlines()[-1]
+
+
+def test_a_port_that_is_taken_is_refused_at_the_start(invoke, server, namespace):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        result = invoke("worker", "cli_fine:crew", "--monitor", port, "--url", server.url, "--namespace", namespace)
+
+    assert result.exit_code == 2
+    assert "Try another --monitor" in result.stderr
 
 
 @pytest.mark.parametrize("options", [["--workers", "2"], ["--retry-failed"]])

@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import socket
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -131,9 +130,3 @@ async def test_health_needs_no_extra_and_the_rest_says_which_it_needs(start, run
     await becomes(port, "/readyz", 200)
     assert "relay-actors[prometheus]" in await becomes(port, "/metrics", 501)
     assert "relay-actors[otel]" in (await run("worker", APP, "--otel", env=env, exit_code=2)).stderr
-
-
-async def test_a_port_that_is_taken_is_refused_at_the_start(run):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        refused = await run("worker", APP, "--monitor", taken.getsockname()[1], exit_code=2)
-    assert "Try another --monitor" in refused.stderr

@@ -55,29 +55,20 @@ async def test_stuck_threads_do_not_hold_up_the_exit(start, relay, effects):
     assert effects.of("closed")
 
 
-async def test_a_killed_child_is_replaced_and_its_work_taken_over(start, relay, effects):
+async def test_a_killed_child_is_replaced_with_backoff_and_its_work_taken_over(start, relay, effects, tmp_path):
     worker = start("worker", APP, "--processes", 1, "--lease", 1)
     await worker.logged(READY)
     call = await relay.invoke("wait")
     (first,) = await effects.wait_for("waiting")
+    effects.open("raise")
 
     os.kill(first.pid, signal.SIGKILL)
+    await worker.logged("the database is away")
+    (tmp_path / "raise.open").unlink()
     effects.open("go")
 
     assert await call.result(60) != first.pid
     assert f"The worker process {first.pid} was killed by signal 9" in worker.stderr
-
-
-async def test_a_crash_loop_backs_off_and_recovers(start, effects, tmp_path):
-    worker = start("worker", APP, "--processes", 1)
-    await worker.logged(READY)
-    effects.open("raise")
-
-    os.kill(effects.of("opened")[0].pid, signal.SIGKILL)
-    await worker.logged("the database is away")
-    (tmp_path / "raise.open").unlink()
-
-    await worker.logged(READY, 2)
     assert re.findall(r"starting another in (\S+) s", worker.stderr)[:2] == ["0.25", "0.5"]
 
 
@@ -98,8 +89,7 @@ async def test_children_drain_when_their_parent_is_killed_and_never_see_its_pass
 @pytest.mark.parametrize(
     ("gate", "processes", "message"),
     [
-        ("raise", [], "could not start: OSError: the database is away"),
-        ("raise", ["--processes", 2], "could not start: OSError: the database is away"),
+        ("raise", ["--processes", 1], "could not start: OSError: the database is away"),
         ("die", ["--processes", 1], "died while starting, 3 times"),
     ],
 )

@@ -1,7 +1,6 @@
 """These tests run `relay-actors map` in this process, for an agent that gives back the JSON that it was sent."""
 
 import json
-import os
 import uuid
 from contextlib import AsyncExitStack
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from relay_actors import App, Relay, Schema, Worker
-from relay_actors.cli.main import group
+from tests.cli.in_process import invoke
 
 
 class Row(NamedTuple):
@@ -54,14 +53,7 @@ def run_map(echo_for, tmp_path, capfd):
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
         schema = {} if kind is None else kind if isinstance(kind, dict) else Schema.of(kind).json_schema
         flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items()]
-        stdout = os.dup(1)  # which the command takes for good
-        try:
-            with pytest.raises(SystemExit) as ended:
-                group(["map", *echo_for(schema), str(path), *flags])
-        finally:
-            os.dup2(stdout, 1)
-            os.close(stdout)
-        return ended.value.code, *capfd.readouterr()
+        return invoke(["map", *echo_for(schema), path, *flags], capfd)
 
     return run_map
 

@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 SCHEMA = {"type": "object", "properties": {"price": {"type": "number"}}}
-TEXT = "x" * 500_000
+TEXT = "x" * 400_000
 
 
 @pytest.fixture
@@ -33,15 +33,15 @@ def piped(rows, tmp_path):
     ("start", "row", "end"),
     [
         ("text;price\n", f"{TEXT};1,250\n", "last;1,5"),
-        ("", f'{{"price": "1,250"{" " * 500_000}}}\n', '{"price": "1,5"}'),
-        ("[", f'{{"price": "1,250"{" " * 500_000}}},', '{"price": "1,5"}]'),
+        ("", f'{{"price": "1,250"{" " * 400_000}}}\n', '{"price": "1,5"}'),
+        ("[", f'{{"price": "1,250"{" " * 400_000}}},', '{"price": "1,5"}]'),
     ],
     ids=["table", "lines", "array"],
 )
 def test_a_large_pipe_is_read_twice_in_little_memory(piped, start, row, end):
-    found, peak = piped(start + row * 40 + end)
-    assert [row.value["price"] for row in found] == [1.25] * 40 + [1.5]
-    assert peak < 15_000_000  # of a file of 20 MB
+    found, peak = piped(start + row * 30 + end)
+    assert [row.value["price"] for row in found] == [1.25] * 30 + [1.5]
+    assert peak < 10_000_000  # of a file of 12 MB
 
 
 @pytest.mark.parametrize("start", ["price\n1\n", '{"price": 1}\n', '[{"price": 1}, "'], ids=["table", "lines", "array"])

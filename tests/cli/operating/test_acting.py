@@ -145,7 +145,7 @@ async def test_send_delivers_and_can_wait_for_the_reply(cli, relay, serve):
 
     assert await drifter.result() == "plain text"
     assert (await cli("send", "polly", '{"n": 1}', "--reply")).stdout == '{"n":1}\n'
-    assert "was sent" in (await cli("send", "ghost", "hi", "--reply", "--timeout", "1", exit_code=4)).stderr
+    assert "was sent" in (await cli("send", "ghost", "hi", "--reply", "--timeout", "50ms", exit_code=4)).stderr
 
 
 async def test_one_wrong_name_does_not_stop_a_release_of_the_others(cli, relay):

@@ -56,13 +56,13 @@ async def test_a_full_server_can_still_be_examined(cli, namespace, tmp_path):
 
 async def test_growing_memory_says_when_it_will_be_full(examine, tmp_path):
     async def grow():
-        for _ in range(1500):
-            server.ask("RPUSH", "ballast", "x" * 100_000)
-            await asyncio.sleep(0.04)
+        for _ in range(600):
+            server.ask("RPUSH", "ballast", "x" * 250_000)
+            await asyncio.sleep(0.02)
 
     with RedisServer(tmp_path, *SOUND) as server:
         growing = asyncio.create_task(grow())
-        rows = (await examine(server.url, "--sample", "2", "--strict", exit_code=1)).rows
+        rows = (await examine(server.url, "--sample", "0.5", "--strict", exit_code=1)).rows
         growing.cancel()
 
     [trend] = [row for row in rows if row["check"] == "trend"]

@@ -170,7 +170,7 @@ async def test_a_suggestion_never_repeats_a_password(cli, relay, server):
 
 
 async def test_an_agent_on_a_killed_worker_names_it(cli, start, relay, waiting, eventually):
-    worker = start("worker", "tests.cli.app", "--lease", "2")
+    worker = start("worker", "tests.cli.app", "--lease", "1")
     await worker.logged("is running")
     await relay.spawn("double", {"n": 1, "mode": "wait"}, name="job")
     await waiting("job", "step")
