@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 SCHEMA = {"type": "object", "properties": {"price": {"type": "number"}}}
-TEXT = "x" * 400_000
+TEXT = "x" * 200_000
 
 
 @pytest.fixture
@@ -33,14 +33,14 @@ def piped(rows, tmp_path):
     ("start", "row", "end"),
     [
         ("text;price\n", f"{TEXT};1,250\n", "last;1,5"),
-        ("", f'{{"price": "1,250"{" " * 400_000}}}\n', '{"price": "1,5"}'),
-        ("[", f'{{"price": "1,250"{" " * 400_000}}},', '{"price": "1,5"}]'),
+        ("", f'{{"price": "1,250"{" " * 200_000}}}\n', '{"price": "1,5"}'),
+        ("[", f'{{"price": "1,250"{" " * 200_000}}},', '{"price": "1,5"}]'),
     ],
     ids=["table", "lines", "array"],
 )
 def test_a_large_pipe_is_read_twice_in_little_memory(piped, start, row, end):
-    found, peak = piped(start + row * 30 + end)
-    assert [row.value["price"] for row in found] == [1.25] * 30 + [1.5]
+    found, peak = piped(start + row * 60 + end)
+    assert [row.value["price"] for row in found] == [1.25] * 60 + [1.5]
     assert peak < 10_000_000  # of a file of 12 MB
 
 

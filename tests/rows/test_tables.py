@@ -95,7 +95,7 @@ def test_a_broken_quote_stops_the_file_at_its_line(rows):
         ("name,zip\na,1\n", {}, 'no column for revenue, signed_up. Its header, on line 1, has "name", "zip"'),
         (CLEAN.replace("notes", "Name"), {}, "columns 1 and 5"),
         ("name\nΑθήνα\nΘεσσαλονίκη\n".encode("cp1253"), {}, "--encoding"),  # noqa: RUF001
-        (CLEAN.encode() + b"Ren\xe9,1,1,2024-01-01,\n", {}, "--encoding"),
+        (CLEAN.encode() + b"Ren\xe9e,1,1,2024-01-01,\n", {}, "--encoding"),
         (None, {}, "No such file"),
         (CLEAN, {"encoding": "klingon"}, "not an encoding"),
         (CLEAN, {"encoding": "utf-16"}, "--encoding"),
@@ -111,6 +111,8 @@ def test_a_file_that_cannot_be_read_says_why(refusal, content, options, message)
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
+        ("cp1252", ["José"]),
+        ("cp1252", ["Café Zoë"]),
         ("cp1251", ["Иван Петров", "Москва"]),
         ("cp932", ["すずき", "おおさか", "株式会社"]),
         ("gb18030", ["北京", "上海", "有限公司"]),

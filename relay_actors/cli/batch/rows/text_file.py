@@ -97,15 +97,17 @@ def _sample(path: Path) -> bytes:
 
 
 def _detect_encoding(name: Path, sample: bytes) -> str:
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False, no_match_encoding=None)
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False)
+    # A lone "José" scores the same in Windows-1251, and such files are far more often Western.
+    found = max(guesses, key=lambda guess: guess["confidence"] * (2 if guess["encoding"] == "cp1252" else 1))
     encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
     if encoding and encoding.startswith("utf"):
         return encoding
-    if not encoding and found["confidence"]:
+    if not encoding:
         raise FileError(f"{name} is not a text file. Unpack an archive; save a workbook as CSV or JSON Lines.")
     # Windows-1252 can decode nearly anything, and would garble a UTF-8 file that has one stray byte.
     sure = sample.decode(errors="ignore").isascii() if encoding == "cp1252" else found["confidence"] >= _SURE
-    if not encoding or not sure:
+    if not sure:
         raise FileError(f"{name} is not all UTF-8. Save it as that, or name its encoding, as in --encoding cp1250.")
     example = quote(" ".join(sample[:200].decode(encoding, errors="ignore").split()))
     logger.warning("%s is not UTF-8; reading it as %s. If %s looks wrong, pass --encoding.", name, encoding, example)
