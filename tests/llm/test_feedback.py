@@ -170,6 +170,7 @@ async def test_structured_takes_a_value_written_as_text(mode):
         (list[Score], [{"company": "A", "score": "1"}], [Score("A", 1)]),
         (int | None, None, None),
         ({"type": "array", "items": {"$ref": "#"}}, [[], [[]]], [[], [[]]]),
+        ({"$schema": "http://json-schema.org/draft-07/schema#", "type": "array", "items": [{"$ref": "#"}]}, [[]], [[]]),
     ],
 )
 async def test_an_output_that_is_no_object_travels_in_one(output, written, value):

@@ -116,6 +116,8 @@ async def test_openapi_30_schemas_become_json_schema():
 def test_what_cannot_be_read_is_refused():
     with pytest.raises(ValueError, match="is not fetched"):
         api({"requestBody": {"$ref": "other.yaml#/Body"}})
+    with pytest.raises(ValueError, match="#/components/Absent is not in the document"):
+        api({"requestBody": {"$ref": "#/components/Absent"}})
     with pytest.raises(ValueError, match="not an OpenAPI 3 document"):
         openapi_tools({"swagger": "2.0"}, base_url="")
     with pytest.raises(InvalidSchema, match=r"POST /things/\{id\}: .*required"):

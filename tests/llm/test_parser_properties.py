@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from relay_actors.llm import StreamParser, parse_lenient
 
-untimed = settings(deadline=None, suppress_health_check=["too_slow"])
+untimed = settings(deadline=None, derandomize=True, suppress_health_check=["too_slow"])
 
 strings = st.text(st.characters() | st.sampled_from("\"'\\/{}[]`*\n\ud83d\ude00😀"), max_size=8)
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | strings

@@ -302,3 +302,17 @@ async def test_a_bug_in_an_adapter_ends_its_request_in_the_log(app, relay, serve
 
     assert "KeyError" in (await agent.wait_for_exit(PATIENCE)).error
     assert [type for type, _ in await activity(agent)] == ["model.requested", "model.failed"]
+
+
+async def test_progress_too_large_for_an_event_is_cut_and_the_tool_goes_on(app, relay, serve):
+    async def dig():
+        yield "x" * (relay.settings.max_payload_bytes - 10)
+        yield "gold"
+
+    digger = llm_agent(app, "digger", adapter=Script(calls("dig", {}), say("Found.")), tools=[dig])
+    await serve()
+    agent = await relay.spawn(digger, "Dig")
+
+    assert await agent.result(PATIENCE) == "Found."
+    [(_, progress)], [(_, end)] = await activity(agent, "tool.progress"), await activity(agent, "tool.completed")
+    assert (progress["truncated"], progress["value"][:3], end["value"]) == (True, "xxx", "gold")

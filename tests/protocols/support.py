@@ -1,12 +1,16 @@
-"""The `relay-actors` command as a process, with every line it writes checked against the published schema."""
+"""The `relay-actors` command, or only its session, with every line it writes checked against the published schema."""
 
 import asyncio
 import json
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 from jsonschema import Draft202012Validator
+
+from relay_actors.protocols.json_lines.inputs import parse
+from relay_actors.protocols.json_lines.session import Session
 
 ROOT = Path(__file__).parents[2]
 INPUT, OUTPUT = (
@@ -31,7 +35,7 @@ class Driver:
         while line := await self._read():
             if line["event"] == event and members.items() <= line.items():
                 return line
-        raise AssertionError(f"no {event} with {members} in {self.lines}: {await self.process.stderr.read()}")
+        raise AssertionError(f"no {event} with {members} in {self.lines}: {await self.process.communicate()}")
 
     async def end(self):
         """Its exit code. No message may be left partial, or have a line after its complete one."""
@@ -48,6 +52,21 @@ class Driver:
             OUTPUT.validate(self.lines[-1])
             return self.lines[-1]
         return None
+
+
+@asynccontextmanager
+async def session(relay, agent):
+    """`attach --json-io` without the cost of a process. In place of an exit code, `end` gives the agent's cause."""
+    stdin, stdout = asyncio.StreamReader(2**24), asyncio.StreamReader(2**24)
+    following = Session(relay, agent, lambda line: stdout.feed_data(json.dumps(line).encode() + b"\n"))
+    task = asyncio.create_task(following.run(stdin, lambda text, _: parse(text)))
+    task.add_done_callback(lambda _: stdout.feed_eof())
+    keyboard = SimpleNamespace(write=stdin.feed_data)
+    try:
+        yield Driver(SimpleNamespace(stdin=keyboard, stdout=stdout, wait=lambda: task, communicate=lambda: task))
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
 
 
 @asynccontextmanager

@@ -7,15 +7,17 @@ import sys
 
 import pytest
 
-from tests.protocols import sitting_app
-from tests.protocols.support import INPUT, OUTPUT, ROOT, command
+from relay_actors import App
+from relay_actors.processes import Command, cli_agent
+from tests.protocols import json_lines_app
+from tests.protocols.support import INPUT, OUTPUT, ROOT, command, session
 
-HERE = ("--app", "tests.protocols.sitting_app:app")
+HERE = ("--app", "tests.protocols.json_lines_app:app")
 
 
 @pytest.fixture
 def app():
-    return sitting_app.app
+    return json_lines_app.app
 
 
 def versioned(type, **members):
@@ -92,9 +94,9 @@ UNTIMELY = [
 ]
 
 
-async def test_a_bad_line_gets_an_error_approves_nothing_and_the_run_goes_on(serve, backend):
+async def test_a_bad_line_gets_an_error_approves_nothing_and_the_run_goes_on(serve, relay):
     await serve()
-    async with command(backend, "run", "asker", "Pay?", "--json-io") as run:
+    async with session(relay, await relay.spawn("asker", "Pay?")) as run:
         await run.until("user.approval")
         for text in (b"{not json", b"\xff\xfe", b"[" * 100_000):
             run.write_raw(b" \n" + text)
@@ -105,14 +107,14 @@ async def test_a_bad_line_gets_an_error_approves_nothing_and_the_run_goes_on(ser
             assert complaint in (await run.until("system.error"))["content"]
         run.write({"type": "respondToApproval"})
         assert (await run.until("assistant.completion"))["metadata"]["data"] is False
-        assert await run.end() == 0
+        assert await run.end() == "completed"
 
 
-async def test_an_answer_may_name_its_question_among_those_of_descendants(serve, relay, backend):
+async def test_an_answer_may_name_its_question_among_those_of_descendants(serve, relay):
     await serve()
-    stranger = await relay.spawn(sitting_app.asker, "stranger")
+    stranger = await relay.spawn(json_lines_app.asker, "stranger")
     await stranger.wait_for_idle(60)
-    async with command(backend, "run", "pair", "--json-io") as run:
+    async with session(relay, await relay.spawn("pair")) as run:
         older, newer = await run.until("user.approval"), await run.until("user.approval")
         run.write(versioned("approval", questionId=newer["questionId"]))
         run.write(versioned("rejection"))
@@ -121,16 +123,16 @@ async def test_an_answer_may_name_its_question_among_those_of_descendants(serve,
     assert [question.agent for question in await relay.questions()] == [stranger.name]
 
 
-async def test_retry_clicked_retries_a_failed_agent(serve, backend):
+async def test_retry_clicked_retries_a_failed_agent(serve, relay):
     await serve()
-    async with command(backend, "run", "flaky", "--json-io") as run:
+    async with session(relay, await relay.spawn("flaky")) as run:
         await run.until("task.checkpoint")
         assert "the first go fails" in (await run.until("system.error"))["content"]
         await run.until("task.completed")
         run.write(legacy("retry_clicked"))
         await run.until("task.resumed")
         await run.until("assistant.completion", content="second go")
-        assert await run.end() == 0
+        assert await run.end() == "completed"
 
 
 def delta(type, id, text, request="r"):
@@ -151,6 +153,16 @@ STORY = [
     (["tool.called", {"id": "c", "name": "ls", "arguments": {}}], ["tool.request"]),
     (["tool.progress", {"id": "c", "name": "ls", "value": 1}], ["tool.output ..."]),
     (["tool.completed", {"id": "c", "name": "ls", "value": "a\x9b", "error": None}], ["tool.output a\x9b"]),
+    (["tool.progress", {"id": "c", "name": "ls", "value": 2}], ["unknown"]),
+    # A call that is made again ends its first attempt.
+    (["tool.called", {"id": "d", "name": "ls"}], ["tool.request"]),
+    (["tool.called", {"id": "d", "name": "ls"}], ["tool.output it was cut short, and is tried again", "tool.request"]),
+    (["tool.completed", {"id": "d", "value": "b"}], ["tool.output b"]),
+    # A call that outlives its sub-agent ends once.
+    (["subagent.started", {"id": "s"}], ["system.info"]),
+    (["tool.called", {"id": "e", "name": "ls", "subagent": "s"}], ["tool.request"]),
+    (["subagent.finished", {"id": "s"}], ["system.info"]),
+    (["tool.completed", {"id": "e", "error": "late", "subagent": "s"}], ["tool.output late"]),
     (["history.compacted", {"id": "h"}], ["context.condensed"]),
     (["history.truncated", {"id": "h"}], ["context.truncated"]),
     (["weather.changed", {"to": "rain"}], ["unknown"]),
@@ -174,14 +186,15 @@ async def test_a_log_gives_its_events_and_the_same_lines_again_on_attach(backend
     assert abandoned["metadata"]["abandoned"]
     assert [line["content"] for line in lines if line["messageId"] == whole["messageId"]] == ["Hi", "Hi you", "Hi you"]
     assert whole["metadata"]["mood"] == "warm"
-    assert lines[told.index("unknown")]["metadata"] == {"to": "rain"}
+    assert [line["metadata"] for line in lines if line["logEvent"] == "weather.changed"] == [{"to": "rain"}]
 
 
-async def test_an_abort_ends_each_open_sub_agent_and_tool_call_once_in_descendants_too(backend):
-    async with command(backend, "run", "digger", "1", "--json-io", *HERE) as run:
+async def test_an_abort_ends_each_open_sub_agent_and_tool_call_once_in_descendants_too(serve, relay):
+    await serve()
+    async with session(relay, await relay.spawn("digger", 1)) as run:
         await run.until("user.approval")
         run.write(versioned("abort"))
-        assert await run.end() == 1
+        assert await run.end() == "released"
 
     agents = {line["agent"] for line in run.lines[1:]}
     assert (len(agents), run.lines[-1]["event"]) == (2, "task.completed")
@@ -198,10 +211,10 @@ async def test_an_abort_ends_each_open_sub_agent_and_tool_call_once_in_descendan
         ]
 
 
-async def test_the_partial_lines_of_a_long_text_stay_in_proportion_to_it(serve, relay, backend):
+async def test_the_partial_lines_of_a_long_text_stay_in_proportion_to_it(serve, relay):
     await serve()
-    agent = await relay.spawn(sitting_app.script, [tuple(delta("text", "t", "x" * 2000))] * 300)
-    async with command(backend, "attach", agent.name, "--json") as attached:
+    agent = await relay.spawn(json_lines_app.script, [tuple(delta("text", "t", "x" * 2000))] * 300)
+    async with session(relay, agent) as attached:
         await attached.end()
     lengths = [len(line["content"]) for line in attached.lines if line["event"] == "assistant.message"]
     assert lengths[-1] == 600_000
@@ -230,7 +243,7 @@ async def test_a_name_that_is_unknown_is_an_error_line_and_exit_code_2(backend, 
 
 async def test_the_terminal_chat_asks_in_words_and_lets_no_text_steer_the_terminal(serve, relay, backend):
     await serve()
-    agent = await relay.spawn(sitting_app.planner, "\x1b[2Jparty")
+    agent = await relay.spawn(json_lines_app.planner, "\x1b[2Jparty")
     async with command(backend, "attach", agent.name) as chat:
         shown = b""
         for prompt, typed in [
@@ -248,8 +261,11 @@ async def test_the_terminal_chat_asks_in_words_and_lets_no_text_steer_the_termin
     assert b"> \\x1b[2Jparty" in shown
 
 
-async def test_piped_text_is_answered_and_then_the_chat_is_left_waiting(backend):
-    async with command(backend, "run", "shout", "--name", "echo", *HERE) as chat:
+async def test_piped_text_is_answered_and_then_the_chat_is_left_waiting(serve, backend):
+    app, shout = App(), Command([sys.executable, "-I", "-S", "-c", "print(input().upper())"])
+    cli_agent(app, "shout", shout, chat=True, input=str | None)
+    await serve(app)
+    async with command(backend, "run", "shout", "--name", "echo") as chat:
         shown, errors = await chat.process.communicate(b"one\ntwo\n")
     said = shown.decode().splitlines()[1:]
     assert said == ["> one", '"ONE"', "> two", '"TWO"', "  echo goes on, and waits for a message"]
@@ -262,10 +278,10 @@ def test_the_published_schemas_are_valid_and_current():
     subprocess.run([sys.executable, ROOT / "scripts/json-lines-schemas", "--check"], check=True)
 
 
-@pytest.mark.parametrize("kind", ["picker", "optional-picker"])
-async def test_text_answers_a_question_whose_choices_have_titles_or_a_definition(serve, backend, kind):
+async def test_text_answers_a_question_whose_choices_have_titles_or_a_definition(serve, relay):
     await serve()
-    async with command(backend, "run", kind, "--json-io") as run:
-        await run.until("user.message", type="ask")
-        run.write(versioned("user_input", content="l"))
-        assert await run.end() == 0
+    async with session(relay, await relay.spawn("picker")) as run:
+        for size in "ls":
+            await run.until("user.message", type="ask")
+            run.write(versioned("user_input", content=size))
+        assert (await run.until("assistant.completion"))["metadata"]["data"] == ["l", "s"]

@@ -297,6 +297,19 @@ async def test_a_typed_input_goes_in_forwarded_props(app, serve, http):
     assert events[-1]["result"] == 3
 
 
+async def test_a_call_that_outlives_its_subagent_has_its_own_result(app, serve, http, run):
+    @app.agent("cli")
+    async def cli(ctx, text: str) -> None:
+        await ctx.emit("subagent.started", {"id": "a", "kind": "explorer"})
+        await ctx.emit("tool.called", {"id": "c", "name": "dig", "subagent": "a"})
+        await ctx.emit("subagent.finished", {"id": "a", "error": "the process ended first"})
+        await ctx.emit("tool.completed", {"id": "c", "error": "the process ended first", "subagent": "a"})
+
+    await serve()
+    outcome = await run(http, "Go", kind="cli")
+    assert [each["content"] for each in of_type(outcome.events, "TOOL_CALL_RESULT")] == ["the process ended first"]
+
+
 async def test_what_a_second_attempt_abandons_is_ended_and_begun_under_new_ids(app, serve, http, run):
     @app.agent("cli")
     async def cli(ctx, text: str) -> None:

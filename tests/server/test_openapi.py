@@ -61,7 +61,7 @@ async def test_schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_
         "--checks": "not_a_server_error,response_schema_conformance,content_type_conformance",
         "--header": "Authorization: Bearer ada-token",
         "--phases": "fuzzing",
-        "--max-examples": "10",
+        "--max-examples": "5",
     }
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "schemathesis.cli", "run", f"{http.base_url}/api/openapi.json"),

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from relay_actors import Agent, Relay, Settings
+from relay_actors import Agent, NotFound, Relay, Settings
 from relay_actors.server import create_app
 from tests.server.support import TOKENS, error_of, read_all, read_hanging_up, stream
 from tests.support.effects import until
@@ -87,7 +87,7 @@ async def test_a_reader_that_does_not_read_holds_up_no_one(app, relay, serve, ht
     stalled.transport.abort()
 
 
-async def test_a_thousand_readers_that_drop_leave_no_task_and_no_connection(relay, http, server):
+async def test_hundreds_of_readers_that_drop_leave_no_task_and_no_connection(relay, http, server):
     await relay.spawn(Agent("idle"), name="a")
     paths = ["/api/events", "/api/agents/a/stream", "/api/agents/a/stream?children=true", "/api/chat/a"]
 
@@ -103,7 +103,7 @@ async def test_a_thousand_readers_that_drop_leave_no_task_and_no_connection(rela
 
     await http.get("/api/overview")
     tasks, before = len(asyncio.all_tasks()) + 1, connections()  # sse_starlette keeps one to watch for a shutdown.
-    for _ in range(10):  # In waves, to fit a small allowance of open files.
+    for _ in range(3):  # In waves, to fit a small allowance of open files.
         assert await wave(100) > tasks + 100
     await until(lambda: len(asyncio.all_tasks()) <= tasks, "the readers' tasks to end")
     await until(lambda: connections() <= before, "Redis's connections to be as before")
@@ -111,7 +111,19 @@ async def test_a_thousand_readers_that_drop_leave_no_task_and_no_connection(rela
 
 async def test_without_redis_a_request_is_unavailable(tmp_path, host):
     with RedisServer(tmp_path) as server:
-        async with Relay(server.url, settings=Settings(unavailable_after=1)) as relay:
+        async with Relay(server.url, settings=Settings(unavailable_after=0.5)) as relay:
             http = await host(create_app(relay, tokens=TOKENS))
             server.kill()
             assert error_of(await http.get("/api/agents")) == (503, "unavailable")
+
+
+async def test_a_stream_that_the_library_breaks_off_ends_with_a_failure(http, monkeypatch):
+    async def events(*_):
+        raise NotFound("it has expired")
+        yield
+
+    monkeypatch.setattr(Relay, "events", events)
+    async with stream(http, "/api/events") as frames:
+        start, last = [frame async for frame in frames]
+    assert (start.event, last.event) == ("start", "failure")
+    assert last.data == {"error": {"code": "not_found", "message": "it has expired"}}

@@ -9,7 +9,7 @@ from msgspec import UNSET, Struct
 from pydantic import Field
 from starlette.requests import Request
 
-from relay_actors import AgentHandle, Budget, Exited, Idle, Page, Ready, Result, Status, TimedOut
+from relay_actors import AgentHandle, Budget, Exited, Idle, Page, Ready, Result, State, Status, TimedOut
 
 from ..disconnects import while_connected
 from ..responses import Json, gives
@@ -109,7 +109,7 @@ class Resumed(Struct):
 async def list_agents(
     relay: AsCaller,
     kind: str | None = None,
-    status: Literal["queued", "running", "parked", "blocked", "exited"] | None = None,
+    status: State | None = None,
     parent: str | None = None,
     limit: PageSize = 100,
     after: str | None = None,

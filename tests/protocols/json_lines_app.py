@@ -1,12 +1,10 @@
 """Agents for `run` and `attach` to talk to."""
 
-import sys
 from enum import Enum
 
 from pydantic import BaseModel
 
 from relay_actors import App
-from relay_actors.processes import Command, cli_agent
 
 app = App()
 
@@ -59,7 +57,7 @@ async def digger(ctx, depth: int):
     await ctx.emit("tool.called", {"id": "dig", "name": "Agent", "arguments": {}})
     await ctx.emit("subagent.started", {"id": "done"})
     await ctx.emit("subagent.finished", {"id": "done"})
-    await ctx.emit("subagent.started", {"id": "dig", "description": "Dig"})
+    await ctx.emit("subagent.started", {"id": "dig", "description": "Dig", "agent": "mole" if depth else None})
     await ctx.emit("text.delta", {"id": "t", "delta": "Digging"})
     if depth:
         child = await ctx.spawn(digger, depth - 1)
@@ -67,22 +65,12 @@ async def digger(ctx, depth: int):
     await ctx.ask("Deeper?")
 
 
-cli_agent(
-    app, "shout", Command([sys.executable, "-I", "-S", "-c", "print(input().upper())"]), chat=True, input=str | None
-)
-
-
-@app.agent("picker")
-async def picker(ctx):
-    sizes = {"oneOf": [{"const": "s", "title": "Small"}, {"const": "l", "title": "Large"}]}
-    return await ctx.ask("Which size?", type=sizes)
-
-
 class Size(Enum):
     SMALL = "s"
     LARGE = "l"
 
 
-@app.agent("optional-picker")
-async def optional_picker(ctx):
-    return (await ctx.ask("Which size, if any?", type=Size | None)).value
+@app.agent("picker")
+async def picker(ctx):
+    sizes = {"oneOf": [{"const": "s", "title": "Small"}, {"const": "l", "title": "Large"}]}
+    return [await ctx.ask("Which size?", type=sizes), (await ctx.ask("Which size, if any?", type=Size | None)).value]
