@@ -1,10 +1,12 @@
 """Routers whose every route authenticates, and the parameters that routes share."""
 
+import json
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import unquote
 
+import msgspec
 from fastapi import APIRouter, Depends, Header, Path, Query
 from fastapi.routing import APIRoute
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -81,3 +83,9 @@ Seconds = Annotated[float, Field(ge=0)]
 Timeout = Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="The seconds to wait at most")]
 PageSize = Annotated[int, Query(ge=1, le=1000)]
 LastEventId = Annotated[str | None, Header(alias="Last-Event-ID", description="Go on after the frame with this id")]
+
+
+async def input_text(request: Request) -> msgspec.Raw:
+    """The body's `input` with every digit of its numbers, which the parsed body has rounded to floats."""
+    body = json.loads(await request.body(), parse_float=msgspec.Raw, parse_constant=msgspec.Raw)
+    return msgspec.Raw(msgspec.json.encode(body.get("input")))

@@ -6,7 +6,7 @@ from typing import Annotated
 import pydantic
 import pytest
 
-from relay_actors.llm import ToolError, function_tool, mcp_tools, method_tools
+from relay_actors.llm import Tool, ToolError, function_tool, mcp_tools, method_tools
 from tests.llm.support import use
 
 
@@ -132,3 +132,20 @@ async def test_mcp_tools_whose_names_would_clash_each_reach_their_own():
     async with Client(server) as client:
         tools = await mcp_tools(client)
         assert [(await use(tools, tool.name, {}))[0].value for tool in tools] == ["dot", "underscore"]
+
+
+@pytest.mark.parametrize(
+    ("input", "arguments"),
+    [
+        (Lead, {"company": "Acme", "since": "2024-01-05", "until": "2025-01-05"}),
+        (list[Lead], {"value": [{"company": "Acme", "since": "2024-01-05", "until": "2025-01-05"}]}),
+        (list[Lead], {"value": [], "until": "2025-01-05"}),
+    ],
+)
+async def test_a_key_that_the_input_lacks_goes_back_to_the_model(input, arguments, ran):
+    async def run(given, progress):
+        ran.append(given)
+
+    result, spec, _ = await use([Tool("renew", run, input=input)], "renew", arguments)
+    assert '"until": "2025-01-05"  // ERROR' in result.error
+    assert (ran, spec.parameters["additionalProperties"]) == ([], False)

@@ -40,7 +40,7 @@ class Answerer:
         return input if isinstance(input, str) else self.input.encode(input).decode()
 
     def _typed(self, value: Any) -> Any:
-        return self.result.decode(_JSON.encode(value))
+        return self.result.strict.decode(_JSON.encode(value))
 
     def _misfits(self, value: Any) -> Sequence[Issue]:
         try:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack, overload
 from relay_actors import Action, ActionInfo, Agent, AgentContext, Budget, Relay, RelayError, Schema
 from relay_actors.llm.errors import ToolError
 from relay_actors.llm.tools.tool import Progress, Tool, Validator
+from relay_actors.protocols import tool_schemas
 from relay_actors.protocols.activity import ActivityWriter
 
 _ABORTED = "its parent's turn was aborted"
@@ -131,7 +132,7 @@ def _tool(
     return Tool(
         options.get("name", target.name),
         run,
-        input={"type": "object", "properties": {"value": target.input.json_schema}} if optional else target.input,
+        input=tool_schemas.arguments(value=target.input.json_schema) if optional else target.input,
         description=options.get("description", target.description),
         validators=options.get("validators", ()),
         concurrent=options.get("concurrent", True),

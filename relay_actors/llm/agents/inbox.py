@@ -19,7 +19,7 @@ async def serve_inbox(ctx: AgentContext, chat: Conversation, answerer: Answerer)
             continue
         before = chat.history
         try:
-            input = answerer.input.decode(Schema.of(Any).encode(message.data))
+            input = answerer.input.strict.decode(Schema.of(Any).encode(message.data))
             answer = await answerer.answer(ctx, chat, input)
         except (InvalidPayload, ModelError, TurnEnded) as error:
             await ctx.reply(message, {"error": str(error), "code": error.code})

@@ -14,7 +14,7 @@ Progress = Callable[[Any], Awaitable[None]]
 _Objections = str | Issue | Iterable[str | Issue] | None
 Validator = Callable[[Any], _Objections | Awaitable[_Objections]]
 
-_BOX = {"type": "object", "properties": {}, "required": ["value"]}
+_BOX = {"type": "object", "properties": {}, "required": ["value"], "additionalProperties": False}
 
 
 class Tool:
@@ -36,7 +36,7 @@ class Tool:
     ) -> None:
         self.name, self.run, self.description = legal_name(name), run, description
         self.validators, self.concurrent = tuple(validators), concurrent
-        self.input: Schema[Any] = Schema.of(input)
+        self.input: Schema[Any] = Schema.of(input).strict
 
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"

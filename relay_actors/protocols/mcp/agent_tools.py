@@ -48,7 +48,7 @@ class AgentTools:
         async def submit_result(data: Any, final: bool = True, metadata: dict[str, Any] | None = None) -> Any:
             if self.has_final:
                 raise Refused("The final result has been submitted already, and cannot be changed.")
-            await self._ctx.submit_result(result.decode(JSON.encode(data)), final=final, metadata=metadata)
+            await self._ctx.submit_result(result.strict.decode(JSON.encode(data)), final=final, metadata=metadata)
             self.has_final |= final
             return {"accepted": True, "final": final}
 

@@ -13,7 +13,7 @@ from relay_actors import AgentHandle, Budget, Exited, Idle, Page, Ready, Result,
 
 from ..disconnects import while_connected
 from ..responses import Json, gives
-from ..routing import LONGEST_WAIT, AsCaller, Body, Name, PageSize, Seconds, Timeout, guarded_router
+from ..routing import LONGEST_WAIT, AsCaller, Body, Name, PageSize, Seconds, Timeout, guarded_router, input_text
 
 router = guarded_router("/api", "agents")
 
@@ -119,11 +119,11 @@ async def list_agents(
 
 
 @router.post("/agents", responses=gives(Spawned, (201, "It is new")))
-async def spawn_agent(relay: AsCaller, body: SpawnRequest) -> Json:
+async def spawn_agent(relay: AsCaller, request: Request, body: SpawnRequest) -> Json:
     """Start an agent, or attach to the one of that name and input."""
     agent = await relay.spawn(
         body.kind,
-        body.input,
+        await input_text(request),
         name=body.name,
         result_schema=body.result_schema,
         if_exists=body.if_exists,
