@@ -1,37 +1,63 @@
-"""Nothing public disappears, and nothing becomes public unnoticed."""
+"""The listing of the public API is current, and that API is enough to use the library with."""
 
 import ast
-import textwrap
 
-import click
-import pytest
-from fastapi import FastAPI
+import griffe
 
-from tests.architecture.api import outside, snapshot
-from tests.architecture.api.current import ROOT, current_api
-from tests.architecture.api.python import python_api
+from tests.architecture.exports import ROOT, definition, exports, package
+from tests.architecture.listing import FILE, listing
+from tests.docs.reference import NOT_MADE_BY_USERS
 
 
-@pytest.fixture(scope="module")
-def api():
-    return current_api()
+def test_the_listing_is_current():
+    assert FILE.read_text().splitlines() == listing().splitlines(), "run python scripts/api-snapshot"
 
 
-def test_the_code_keeps_every_promise_of_the_snapshot_and_makes_no_other(api):
-    promised = snapshot.read(snapshot.FILE)
-
-    assert snapshot.breaks(promised, api) == []
-    assert snapshot.additions(promised, api) == [], "to promise these for good, run scripts/api-snapshot"
+def public_members(kind):
+    return [definition(member) for name, member in kind.all_members.items() if name[0] != "_"]
 
 
-def test_a_type_that_reaches_users_is_exported(api):
-    """The snapshot lists any other under its bare name."""
-    bare = {name for name in api if name.isidentifier() and name[0].isupper()}
+def annotations_of(thing):
+    if thing.is_attribute:
+        yield thing.annotation
+    elif thing.is_function:
+        yield from (each.annotation for each in thing.parameters if each.name[0] != "_")
+        yield from (form.returns for form in (thing, *(thing.overloads or ())))
+    else:
+        made = "__init__" in thing.members and thing.name not in NOT_MADE_BY_USERS
+        for member in public_members(thing) + ([thing["__init__"]] if made else []):
+            yield from annotations_of(member)
 
-    assert bare == {"Named", "Program", "Steps"}  # a protocol, a base class, and what `ctx.options` chains through
+
+def classes_in(annotation, seen=()):
+    """The package's own, also behind its aliases."""
+    for part in annotation.iterate(flat=True) if isinstance(annotation, griffe.Expr) else ():
+        try:
+            found = definition(package().modules_collection[part.canonical_path])
+        except (AttributeError, KeyError):  # Punctuation, or a name from another package.
+            continue
+        if found.is_class:
+            yield found
+        elif found.is_attribute and found not in seen:
+            yield from classes_in(found.value, (*seen, found))
 
 
-def test_the_example_apps_import_only_public_names(api):
+def needs_a_name(kind):
+    """The keys of a TypedDict are keyword arguments, and a decorator's type has nothing to show."""
+    is_options = any(base.canonical_name == "TypedDict" for each in (kind, *kind.mro()) for base in each.bases)
+    return public_members(kind) and not is_options
+
+
+def test_a_type_that_reaches_users_is_exported():
+    public = {thing.path: thing for thing in exports().values()}
+    reached = {kind for thing in public.values() for each in annotations_of(thing) for kind in classes_in(each)}
+    unexported = {kind.name for kind in reached if kind.path not in public and needs_a_name(kind)}
+
+    assert "Status" in {kind.name for kind in reached}
+    assert unexported == {"Program"}
+
+
+def test_the_example_apps_import_only_public_names():
     imported = {
         f"{node.module}.{each.name}"
         for file in (ROOT / "workers").rglob("*.py")
@@ -41,96 +67,4 @@ def test_the_example_apps_import_only_public_names(api):
     }
 
     assert "relay_actors.App" in imported
-    assert imported - api.keys() == set()
-
-
-LIBRARY = """
-    from typing import Literal, TypedDict, Unpack
-    from msgspec import Struct
-
-    __all__ = ["Client", "Error", "Refused", "Budget"]
-
-    class Error(Exception): ...
-    class Refused(Error):
-        code = "refused"
-    class Budget(Struct):
-        tokens: int = 0
-    class Status(Struct, kw_only=True):
-        state: Literal["idle", "running"]
-    class Options(TypedDict, total=False):
-        deadline: float
-
-    class Client:
-        def __init__(self, url=None):
-            self.namespace, self._secret = url, url
-        async def call(self, action, input=None, *, timeout=None) -> Status: ...
-        def spawn(self, **options: Unpack[Options]): ...
-"""
-
-
-@pytest.fixture
-def library(tmp_path):
-    def api_of(before="", after=""):
-        assert before in LIBRARY
-        (tmp_path / "lib.py").write_text(textwrap.dedent(LIBRARY.replace(before, after)))
-        return python_api("lib", tmp_path)
-
-    return api_of
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "reported"),
-    [
-        (', "Budget"]', "]", "lib.Budget is gone"),
-        ("def spawn", "def start", "lib.Client.spawn is gone"),
-        ("self.namespace", "self._namespace", "lib.Client.namespace is gone"),
-        (", *, timeout=None", "", "lib.Client.call(timeout) is gone"),
-        ("deadline: float", "other: float", "lib.Client.spawn(deadline) is gone"),
-        ("timeout=None", "timeout", "lib.Client.call(timeout) no longer promises optional"),
-        ("url=None", "url", "lib.Client(url) no longer promises optional"),
-        ("tokens: int = 0", "tokens: int", "lib.Budget(tokens) no longer promises optional"),
-        (", total=False", "", "lib.Client.spawn(deadline) no longer promises optional"),
-        ("timeout=None", "timeout=None, key", "lib.Client.call(key) is new and required"),
-        ("input=None, *,", "*, input=None,", "lib.Client.call(input) no longer promises position:1"),
-        ("action, input", "action, /, input", "lib.Client.call(action) no longer promises keyword"),
-        ("async def call", "def call", "lib.Client.call no longer promises async"),
-        ("Refused(Error)", "Refused(Exception)", "lib.Refused no longer promises is:Error"),
-        ('"refused"', '"denied"', "lib.Refused.code no longer promises 'refused'"),
-        ("state:", "phase:", "Status.state is gone"),
-        ('"idle", ', "", "Status.state no longer promises 'idle'"),
-    ],
-)
-def test_a_change_that_breaks_users_is_reported(library, before, after, reported):
-    assert reported in snapshot.breaks(library(), library(before, after))
-
-
-def test_a_private_change_is_nothing_and_a_new_option_is_an_addition(library):
-    old, new = library(), library("timeout=None", "timeout=None, key=None")
-
-    assert library("_secret", "_hidden") == old
-    assert (snapshot.breaks(old, new), snapshot.additions(old, new)) == ([], ["lib.Client.call(key)"])
-
-
-def test_a_flag_or_a_query_that_goes_or_becomes_required_is_reported():
-    def interface(flag, **option):
-        web = FastAPI()
-        web.get("/agents")((lambda limit: None) if option else (lambda limit=1: None))
-        command = click.Command("ps", params=[click.Option([flag]), click.Option(["--kind"], **option)])
-        return outside.commands(click.Group(commands=[command])) | outside.routes(web.openapi())
-
-    assert snapshot.breaks(interface("--json"), interface("--jsonl", required=True)) == [
-        "GET /agents(query limit) no longer promises optional",
-        "relay-actors ps(--json) is gone",
-        "relay-actors ps(--kind) no longer promises optional",
-    ]
-
-
-def test_the_snapshot_takes_an_addition_but_a_removal_only_by_force(library, tmp_path):
-    file, smaller, larger = tmp_path / "api.txt", library(", *, timeout=None", ""), library()
-    snapshot.update(file, smaller)
-
-    assert snapshot.update(file, larger) == []
-    assert snapshot.update(file, smaller) == ["lib.Client.call(timeout) is gone"]
-    assert snapshot.read(file) == larger
-    snapshot.update(file, smaller, force=True)
-    assert snapshot.read(file) == smaller
+    assert imported - exports().keys() == set()

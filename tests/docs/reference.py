@@ -4,8 +4,7 @@ import re
 
 import griffe
 
-from tests.architecture.api.python import NOT_MADE_BY_USERS, public_modules
-from tests.docs.harness.blocks import ROOT
+from tests.architecture.exports import definition, exported, package, public_modules
 
 PACKAGE = "relay_actors"
 PREFACE = """\
@@ -17,6 +16,15 @@ where `...` stands here. A `Duration` is seconds or a `timedelta`. See also [{ot
 """
 CORE, EXTRAS = "api.md", "api-extras.md"
 TITLES = {CORE: "API reference: the core", EXTRAS: "API reference: the other packages"}
+# Users are given these and never make one, so their constructors are left out.
+NOT_MADE_BY_USERS = frozenset(
+    """
+    ActionContext ActorContext AgentContext ListenerContext Actor ActorAction Predicate MessagePredicate Schema
+    AgentHandle Channel Invocation Subscription
+    BlockingAgentHandle BlockingChannel BlockingInvocation BlockingSubscription
+    StepRunner TextPart ToolPart Turn
+    """.split()  # noqa: SIM905
+)
 Kind = griffe.ParameterKind
 
 
@@ -24,11 +32,9 @@ class Reference:
     """It reads the source and imports nothing, since no one environment has every extra."""
 
     def __init__(self):
-        self._package = griffe.load(PACKAGE, search_paths=[ROOT], allow_inspection=False)
+        self._package = package()
         modules = sorted(public_modules(self._package), key=lambda module: module.path)
-        self._exports = {
-            module.path: [_exported(module, name) for name in sorted(module.exports)] for module in modules
-        }
+        self._exports = {module.path: [exported(module, name) for name in sorted(module.exports)] for module in modules}
         self._public = {thing.path for things in self._exports.values() for thing in things}
 
     def pages(self):
@@ -74,13 +80,13 @@ class Reference:
                 prefix, returns = "", returns.replace("AsyncIterator", "AsyncContextManager")
             return f"`{prefix}{thing.name}({self._parameters(thing)}) -> {returns}`"
         init = thing.all_members.get("__init__")
-        arguments = f"({self._parameters(_target(init))})" if init and thing.name not in NOT_MADE_BY_USERS else ""
+        arguments = f"({self._parameters(definition(init))})" if init and thing.name not in NOT_MADE_BY_USERS else ""
         base = next((f", a kind of `{base.name}`" for base in thing.mro() if base.path in self._public), "")
         return f"`class {thing.name}{arguments}`{base}"
 
     def _members(self, kind):
         """Its own, and those of bases that have no entry."""
-        members = [_target(member) for name, member in kind.all_members.items() if name[0] != "_"]
+        members = [definition(member) for name, member in kind.all_members.items() if name[0] != "_"]
         return [member for member in members if member.parent is kind or member.parent.path not in self._public]
 
     def _parameters(self, function):
@@ -103,17 +109,8 @@ class Reference:
         annotation = parameter.annotation
         if not (isinstance(annotation, griffe.ExprSubscript) and annotation.left.canonical_name == "Unpack"):
             return []
-        options = _target(self._package[annotation.slice.canonical_path.removeprefix(f"{PACKAGE}.")])
+        options = definition(self._package[annotation.slice.canonical_path.removeprefix(f"{PACKAGE}.")])
         return [f"{name}: {_text(option.annotation)} = ..." for name, option in options.all_members.items()]
-
-
-def _target(member):
-    return member.final_target if member.is_alias else member
-
-
-def _exported(module, name):
-    found = _target(module[name])
-    return found[name] if found.is_module else found
 
 
 def _told(thing):
