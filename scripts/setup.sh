@@ -32,12 +32,14 @@ make_venv() {
 
 # Dependency groups need pip 25.1.
 install_pip() {
+  [ ! -e "$VENV/.has-pip-25.1" ] || return 0
   if "$VENV/bin/python" -m pip --version >/dev/null 2>&1 || "$VENV/bin/python" -m ensurepip >/dev/null 2>&1; then
     pip_install 'pip>=25.1'
   else
     "$(find_python)" -m pip --python "$VENV/bin/python" install --quiet 'pip>=25.1' >&2 ||
       die "this Python has no pip. On Debian or Ubuntu, install python3-venv."
   fi
+  touch "$VENV/.has-pip-25.1"
 }
 
 pip_install() {
@@ -59,7 +61,7 @@ setup_python() {
   export PATH=$VENV/bin:$PATH
 }
 
-# arq holds redis-py below 6, and the other tests are to run on the newest. Call it after setup_python, whose pip it borrows.
+# arq holds redis-py below 6, and the other tests are to run on the newest. It borrows the pip of $VENV.
 setup_arq() {
   local stamp=$ARQ_VENV/.installed wanted
   wanted="$ROOT $(cksum <"$ROOT/pyproject.toml")"
@@ -72,9 +74,20 @@ setup_arq() {
   fi
 }
 
+# The tests import only part of what is installed, so Python compiles that as they do, and must be allowed to keep it.
+setup_dev_packages() {
+  unset PYTHONDONTWRITEBYTECODE
+  setup_python tests --no-compile --editable '.[openai,anthropic,mcp,otel,prometheus,server]' --group dev
+}
+
+# Both environments at once, since pip uses one core.
 setup_test_packages() {
-  setup_python tests --editable '.[openai,anthropic,mcp,otel,prometheus,server]' --group dev
-  setup_arq
+  make_venv
+  install_pip
+  setup_arq &
+  local arq=$!
+  setup_dev_packages
+  wait "$arq"
 }
 
 # Prints the version line of a server on PATH that is new enough.

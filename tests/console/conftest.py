@@ -14,6 +14,8 @@ from playwright.async_api import async_playwright, expect
 from relay_actors import Relay, Worker
 from tests.console.support import Console
 
+# The headless shell is the same engine without the browser's own interface, which is built anew for each test's window.
+_BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser"]
 _NO_BACKGROUND_CONNECTIONS = [
     "--disable-gpu",
     "--disable-quic",
@@ -29,7 +31,7 @@ expect.set_options(timeout=_PATIENCE_MS)
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def browser():
-    program = os.environ.get("RELAY_TEST_BROWSER") or shutil.which("chromium") or shutil.which("chromium-browser")
+    program = os.environ.get("RELAY_TEST_BROWSER") or next(filter(None, map(shutil.which, _BROWSERS)), None)
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH, or RELAY_TEST_BROWSER")
     async with async_playwright() as playwright:
