@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from relay_actors import App, Relay, Worker
+from tests.support import fast_lua
 from tests.support.cluster import Cluster
 from tests.support.servers import RedisServer
 
@@ -19,6 +20,9 @@ def pytest_configure():
     # A script's `pytest &` ignores SIGINT, and so would every process that a test starts in order to interrupt it.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+    fast_lua.install()
+    # By default the collector runs every 700 objects, which is a sixth of the time that imports take.
+    gc.set_threshold(50_000)
 
 
 def pytest_collection_finish():

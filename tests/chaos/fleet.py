@@ -93,7 +93,7 @@ class Post:
 
     def note_if_dead(self):
         if not self.worker.alive:
-            code = self.worker.process.returncode
+            code = self.worker.process.exitcode
             self.troubles.append(f"the worker {self.worker.pid} died by itself, with code {code}")
 
     def _takeovers(self):

@@ -15,7 +15,8 @@ def backend(server, namespace):
 
 @pytest.fixture
 def workers(server, relay, tmp_path):
-    with Workers("tests.faults.durable_agents_app:app", server.url, relay.namespace, tmp_path) as workers:
+    """Fresh, because a replay must not depend on the hash seed of the process that recorded."""
+    with Workers("tests.faults.durable_agents_app:app", server.url, relay.namespace, tmp_path, fresh=True) as workers:
         yield workers
 
 
@@ -25,12 +26,12 @@ async def test_with_one_slot_and_one_permit_a_parent_waits_on_a_child_that_waits
 
 
 async def test_gathered_branches_replay_after_a_kill_with_the_same_children_values_and_error(relay, workers):
-    first = await workers.start(lease=2)
+    first = await workers.start(lease=1)
     agent = await relay.spawn(fan)
     await workers.effects.wait_for("holding")
     first.kill()
     workers.effects.open("finish")
-    await workers.start(lease=2)
+    await workers.start(lease=1)
 
     result = await agent.result()
     seen = workers.effects.of("seen")
@@ -72,23 +73,23 @@ async def test_a_release_before_during_or_after_a_spawn_gives_parent_and_child_o
 
 
 async def test_a_message_that_was_taken_is_not_delivered_again_after_everything_restarts(backend, workers):
-    worker = await workers.start(lease=2)
+    worker = await workers.start(lease=1)
     async with Relay(**backend) as relay:
         await (await relay.spawn(reader, name="reader")).request("first")
     worker.kill()
 
-    await workers.start(lease=2)
+    await workers.start(lease=1)
     async with Relay(**backend) as relay:
         await (await relay.attach("reader")).request("second")
     assert workers.effects.values("delivered") == ["first", "second"]
 
 
 async def test_an_owner_that_comes_back_from_a_pause_records_nothing_and_its_finally_does_nothing(relay, workers):
-    paused = await workers.start(lease=2)
+    paused = await workers.start(lease=1)
     agent = await relay.spawn(tidy)
     await workers.effects.wait_for("holding")
     paused.pause()
-    successor = await workers.start(lease=2)
+    successor = await workers.start(lease=1)
     workers.effects.open("finish")
     assert (await agent.wait_for_exit()).cause == "completed"
 

@@ -11,32 +11,25 @@ worker.kill()
 """
 
 import asyncio
-import json
 import os
 import re
 import signal
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
+from tests.support import forks
 from tests.support.effects import VARIABLE, Effects, until
+from tests.support.worker_main import main
 
 ROOT = Path(__file__).parents[2]
 
 
 class WorkerProcess:
-    def __init__(self, arguments, log_file, environment):
+    def __init__(self, arguments, log_file, environment, fresh):
         self._log_file = log_file
-        with log_file.open("wb") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "tests.support.worker_main", json.dumps(arguments)],
-                cwd=ROOT,
-                env=os.environ | environment,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-            )
+        self.process = forks.start(
+            main, arguments, folder=ROOT, environment=os.environ | environment, log=log_file, fresh=fresh
+        )
         self.pid = self.process.pid
         self.id = None
 
@@ -47,7 +40,7 @@ class WorkerProcess:
 
     @property
     def alive(self):
-        return self.process.poll() is None
+        return self.process.is_alive()
 
     async def logged(self, pattern, timeout=60):
         """The match, once the log has one."""
@@ -66,13 +59,13 @@ class WorkerProcess:
     async def release(self):
         """Let the `Worker` of a process that was launched `held` start."""
         await self.logged("worker process: held")
-        self.process.send_signal(signal.SIGUSR1)
+        self._signal(signal.SIGUSR1)
         return await self.ready()
 
     async def exited(self, timeout=60):
         """Its exit code."""
         await until(lambda: not self.alive, "a worker to exit", timeout)
-        return self.process.returncode
+        return self.process.exitcode
 
     async def drain(self):
         """SIGTERM, and the exit code."""
@@ -81,24 +74,28 @@ class WorkerProcess:
 
     def kill(self):
         self.process.kill()
-        self.process.wait()
-        self.process.stdin.close()
+        self.process.join()
 
     def pause(self):
-        self.process.send_signal(signal.SIGSTOP)
+        self._signal(signal.SIGSTOP)
 
     def resume(self):
-        self.process.send_signal(signal.SIGCONT)
+        self._signal(signal.SIGCONT)
+
+    def _signal(self, number):
+        if self.alive:
+            os.kill(self.pid, number)
 
 
 class Workers:
     """A context manager that kills every process it started, and prints their logs for a failing test's report.
 
     `app` is "module:name", `relay` more arguments of the workers' `Relay`, and `settings` those of its `Settings`.
+    The processes are forks, unless they are to be `fresh` interpreters that each hash strings in their own way.
     """
 
-    def __init__(self, app, url, namespace, directory, *, settings=None, **relay):
-        self._app, self._settings = app, settings or {}
+    def __init__(self, app, url, namespace, directory, *, settings=None, fresh=False, **relay):
+        self._app, self._settings, self._fresh = app, settings or {}, fresh
         self._relay = {"url": url, "namespace": namespace, **relay}
         self._directory = Path(tempfile.mkdtemp(prefix="workers-", dir=directory))
         self.effects = Effects(self._directory)
@@ -114,7 +111,8 @@ class Workers:
             "held": held,
         }
         log_file = self._directory / f"worker-{len(self.started)}.log"
-        self.started.append(WorkerProcess(arguments, log_file, {VARIABLE: str(self._directory)} | (env or {})))
+        environment = {VARIABLE: str(self._directory)} | (env or {})
+        self.started.append(WorkerProcess(arguments, log_file, environment, self._fresh))
         return self.started[-1]
 
     async def start(self, app=None, **options):

@@ -1,20 +1,18 @@
-"""The program that a `WorkerProcess` runs. Its one argument is a JSON object."""
+"""The program that a `WorkerProcess` runs."""
 
 import asyncio
-import json
 import logging
+import multiprocessing
 import os
 import pkgutil
 import signal
-import sys
 import threading
 
 from relay_actors import Relay, Settings, Worker
 
 
 def die_with_the_test():
-    while os.read(0, 1):
-        pass
+    multiprocessing.parent_process().join()
     print("worker process: its test has gone", flush=True)
     os._exit(1)
 
@@ -34,7 +32,7 @@ async def serve(app, relay, settings, worker, held):
             print("worker process: draining", flush=True)
 
 
-if __name__ == "__main__":
+def main(arguments):
     threading.Thread(target=die_with_the_test, daemon=True).start()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    asyncio.run(serve(**json.loads(sys.argv[1])))
+    asyncio.run(serve(**arguments))

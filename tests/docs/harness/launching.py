@@ -1,6 +1,5 @@
 """Starts a page's process, in a session of its own, and ends it with all that it started."""
 
-import multiprocessing
 import os
 import runpy
 import signal
@@ -9,21 +8,16 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-SITE = Path(__file__).with_name("site")
+from tests.support import forks
 
-# Most of a page's time would go on these imports, so pages are forked from a process that has made them once.
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(
-    [f"{__package__}.reading", "relay_actors.llm", "relay_actors.server", "fakeredis", "jsonschema", "mcp", "openai"]
-)
+SITE = Path(__file__).with_name("site")
 
 
 def run_in_session(python, function, arguments, *, folder, environment, log, timeout):
     """Calls `function(*arguments)`, all strings, under the interpreter `python`."""
     log.touch()
     if python == Path(sys.executable):
-        process = _forks.Process(target=_become, args=(function, arguments, folder, environment, log))
-        process.start()
+        process = forks.start(_become, function, arguments, folder=folder, environment=environment, log=log)
         wait = process.join
     else:
         call = f"from {function.__module__} import {function.__name__} as main; main(*{arguments!r})"
@@ -43,13 +37,7 @@ def run_in_session(python, function, arguments, *, folder, environment, log, tim
         wait()
 
 
-def _become(function, arguments, folder, environment, log):
+def _become(function, arguments):
     os.setsid()
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(environment)
-    output = os.open(log, os.O_WRONLY | os.O_APPEND)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
     runpy.run_path(str(SITE / "sitecustomize.py"))
     function(*arguments)
