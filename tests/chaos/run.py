@@ -64,7 +64,7 @@ async def run(plan, directory):
         else:
             servers = OneServer(directory, cleanup)
         network, *networks = (Network(servers.nodes, cleanup, plan.lease) for _ in range(1 + plan.workers))
-        workers = Workers("tests.chaos.worker:app", servers.url, "chaos", directory, settings=settings)
+        workers = Workers("tests.chaos.worker:app", servers.url, "chaos", directory, settings=settings, fresh=True)
         cleanup.callback(_end_quietly, workers)
         posts = [Post(workers, each, plan.lease, plan.fencing) for each in networks]
         cleanup.enter_context(detour(network.ports))
