@@ -1,4 +1,4 @@
-"""The layers, and what `import relay_actors` loads."""
+"""The layers, import circles, and what `import relay_actors` loads."""
 
 import ast
 import re
@@ -6,9 +6,11 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from graphlib import CycleError, TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import grimp
 import pytest
 
 HERE = Path(__file__).parent
@@ -39,6 +41,33 @@ def test_each_contract_can_be_broken(tmp_path):
     found, report = verdicts(tmp_path)
 
     assert found == ["BROKEN"] * 3, report
+
+
+def circle_in(package):
+    """The modules of one import circle, if there is any."""
+    graph = grimp.build_graph(package, cache_dir=None)
+    try:
+        TopologicalSorter({each: graph.find_modules_directly_imported_by(each) for each in graph.modules}).prepare()
+    except CycleError as error:
+        return error.args[1][::-1]
+    return []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    circle = circle_in("relay_actors")
+
+    assert not circle, " imports ".join(circle)
+
+
+def test_a_circle_through_a_function_and_type_checking_is_noticed(tmp_path, monkeypatch):
+    (package := tmp_path / "circular").mkdir()
+    (package / "__init__.py").touch()
+    (package / "one.py").write_text("from . import two")
+    (package / "two.py").write_text("def late():\n    from .three import Thing")
+    (package / "three.py").write_text("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import circular.one")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    assert set(circle_in("circular")) == {"circular.one", "circular.two", "circular.three"}
 
 
 def foreign_private_attributes(sources):
