@@ -8,7 +8,7 @@ from .client.handles.agent import AgentHandle
 from .client.handles.channel import Channel
 from .client.handles.invocation import Invocation
 from .client.relay import Relay
-from .client.requests import SpawnOptions
+from .client.requests import CallOptions, InvokeOptions, SendOptions, SpawnOptions
 from .model.app.actor import Actor
 from .model.app.app import App
 from .model.app.decorators import ActionOptions, AgentOptions
@@ -137,6 +137,7 @@ __all__ = [
     "BlockingRelay",
     "BlockingSubscription",
     "Budget",
+    "CallOptions",
     "Caller",
     "Catalog",
     "Cause",
@@ -154,6 +155,7 @@ __all__ = [
     "InvalidPayload",
     "InvalidSchema",
     "Invocation",
+    "InvokeOptions",
     "Issue",
     "JsonSchema",
     "Limit",
@@ -181,6 +183,7 @@ __all__ = [
     "RelayError",
     "Result",
     "Schema",
+    "SendOptions",
     "ServerInfo",
     "Settings",
     "SpawnOptions",

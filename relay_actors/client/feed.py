@@ -10,13 +10,12 @@ from datetime import datetime
 from typing import Any, Self
 
 from ..model.errors import InvalidPayload, RelayError
-from ..model.events.entries import Entry, order_of
+from ..model.events.entries import Entry, Fields, order_of
 from ..model.events.events import Event
 from ..model.events.predicates import Clause, Predicate
-from ..store import keys
-from ..store.commands.base import pairs
-from ..store.commands.feed import ReadFeed
-from ..store.store import FOREVER, Store, gather_accepted
+from ..store.commands.feed import FeedPage, ReadFeed
+from ..store.queues import Queue
+from ..store.store import FOREVER, Store
 from .scope import Scope
 from .waiting import FIRST_READ
 
@@ -32,9 +31,8 @@ def cursor_of(positions: list[str]) -> str:
     return "feed:" + ",".join(positions)
 
 
-def feed_entry(shard: int, position: str, flat: list[str], positions: list[str]) -> Entry:
+def feed_entry(shard: int, position: str, fields: Fields, positions: list[str]) -> Entry:
     """An agent's event has the id that it has in the log; any other is known by its place in the feed."""
-    fields = pairs(flat)
     return Entry(position, fields, fields.get("id") or f"{shard}.{position}", cursor_of(positions))
 
 
@@ -54,16 +52,16 @@ def starting_point(store: Store, after: str | Event | datetime | None) -> Start:
     )
 
 
-async def _positions(asked: list[asyncio.Future[Any]]) -> list[str]:
-    return [reply[2] for reply in await gather_accepted(asked)]
+async def _positions(asked: Awaitable[list[FeedPage]]) -> list[str]:
+    return [page.position for page in await asked]
 
 
 def present(store: Store) -> asyncio.Task[list[str]]:
     """The end of each shard's feed. It is asked for at once, before the caller goes on to cause anything."""
-    return asyncio.create_task(_positions([shard.submit(ReadFeed()) for shard in store.shards]))
+    return asyncio.create_task(_positions(store.everywhere(ReadFeed())))
 
 
-class Stale:
+class StaleShards:
     """The shards whose feeds may have grown."""
 
     def __init__(self, shards: int) -> None:
@@ -88,23 +86,21 @@ async def follow(
 ) -> AsyncGenerator[Entry]:
     """The positions of `start` move as it reads."""
     positions = start if isinstance(start, list) else await start
-    stale = Stale(len(store.shards))
+    stale = StaleShards(len(store.shards))
     with store.signals.hearing("feed", stale.hear):
         while True:
             shards = await stale.take()
-            replies = await gather_accepted(
-                store.shards[shard].submit(ReadFeed(after=positions[shard], clauses=clauses), FOREVER)
-                for shard in shards
-            )
-            found = [(shard, at, flat) for shard, reply in zip(shards, replies, strict=True) for at, flat in reply[1]]
-            for shard, position, flat in sorted(found, key=lambda each: order_of(each[1])):
+            reads = (store.shards[at].submit(ReadFeed(after=positions[at], clauses=clauses), FOREVER) for at in shards)
+            pages = dict(zip(shards, await asyncio.gather(*reads), strict=True))
+            found = [(shard, *entry) for shard, page in pages.items() for entry in page.entries]
+            for shard, position, fields in sorted(found, key=lambda each: order_of(each[1])):
                 positions[shard] = position
-                yield feed_entry(shard, position, flat, positions)
-            for shard, (_, _, position, more) in zip(shards, replies, strict=True):
-                positions[shard] = position
-                if more:
+                yield feed_entry(shard, position, fields, positions)
+            for shard, page in pages.items():
+                positions[shard] = page.position
+                if page.more:
                     stale.hear(shard)
-            if not endless and not any(more for *_, more in replies):
+            if not endless and not any(page.more for page in pages.values()):
                 return
 
 
@@ -116,11 +112,11 @@ def _match(predicate: Predicate[Any], entry: Entry) -> Any:
         return None
 
 
-def _queue_behind(clause: Clause) -> str:
+def _queue_behind(clause: Clause) -> Queue | None:
     """Where the work that makes such events waits, if that is known."""
     if clause.field == "action":
-        return keys.mailbox(clause.value)
-    return keys.ready(clause.value) if clause.field == "kind" else ""
+        return Queue.of_action(clause.value)
+    return Queue.of_kind(clause.value) if clause.field == "kind" else None
 
 
 async def _lending(entries: AsyncGenerator[Entry], scope: Scope, clauses: tuple[Clause, ...]) -> AsyncGenerator[Entry]:

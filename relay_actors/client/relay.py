@@ -14,33 +14,42 @@ from ..model.durations import Duration, optional_milliseconds, optional_seconds,
 from ..model.events.events import Emitted, Event
 from ..model.events.predicates import Named, Predicate, as_predicate, name_of, name_of_one
 from ..model.info import Catalog, Overview, ServerInfo
-from ..model.instruments import installed
 from ..model.names import channel_name
 from ..model.payloads import JsonSchema, Schema
-from ..model.results import Caller, DeadLetter, Mapped, Message, Page, Question, State, Status
+from ..model.results import Caller, DeadLetter, Mapped, Page, Question, State, Status
 from ..model.settings import JSON, Settings, admit_name
 from ..model.usage import Budget
-from ..store import keys
-from ..store.commands.agents import Resume, Retry
-from ..store.commands.base import OK, Reply
+from ..store.commands.agents import Resume, Retry, Spawned
 from ..store.commands.feed import RemoveListener
 from ..store.commands.messaging import Join
+from ..store.ids import new_id
 from ..store.inspection import read_servers
-from ..store.logs import Identity, read_head
+from ..store.logs import read_head
 from ..store.store import Store, check_namespace
 from ..store.transport.endpoints import endpoint_for
 from . import feed, requests
 from .feed import Subscription
 from .handles.agent import AgentHandle
 from .handles.channel import Channel
-from .handles.invocation import CallWait, DirectCall, Invocation, output_of, queue_of
+from .handles.invocation import CallWait, DirectCall, Invocation, output_of
 from .handles.ports import DirectAgent
 from .mapping import map_inputs
 from .queries import actors, dead_letters, questions
 from .queries.agents import list_agents
 from .queries.catalog import read_catalog
 from .queries.overview import read_overview
-from .requests import Recipient, SpawnOptions, as_action, as_actor, as_agent, checked_kind, result_type, stamp
+from .requests import (
+    CallOptions,
+    InvokeOptions,
+    Recipient,
+    SendOptions,
+    SpawnOptions,
+    as_action,
+    as_actor,
+    as_agent,
+    checked_kind,
+    result_type,
+)
 from .scope import Scope
 
 if TYPE_CHECKING:
@@ -114,60 +123,35 @@ class Relay:
     # Actions
 
     @overload
-    async def invoke(
-        self, action: Action[None, Out], *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> Invocation[Out]: ...
+    async def invoke(self, action: Action[None, Out], **options: Unpack[InvokeOptions]) -> Invocation[Out]: ...
     @overload
-    async def invoke(
-        self, action: Action[In, Out], input: In, *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> Invocation[Out]: ...
+    async def invoke(self, action: Action[In, Out], input: In, **options: Unpack[InvokeOptions]) -> Invocation[Out]: ...
     @overload
-    async def invoke(
-        self, action: str, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> Invocation[Any]: ...
-    async def invoke(
-        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> Invocation[Any]:
+    async def invoke(self, action: str, input: Any = None, **options: Unpack[InvokeOptions]) -> Invocation[Any]: ...
+    async def invoke(self, action: Any, input: Any = None, **options: Unpack[InvokeOptions]) -> Invocation[Any]:
         """Start a call. Once this returns, the call is not lost."""
         store = self._store
-        command = requests.invoke_command(
-            self.settings, self._scope, action, input, idempotency_key=idempotency_key, delay=delay
-        )
-        if installed:
-            stamp(command)
+        command = requests.invoke_command(self.settings, self._scope, action, input, options, awaited=False)
         if self._announcing:
             await asyncio.wait(self._announcing)
-        reply = await store.run(command)
-        port = DirectCall(store, self._scope, command.call, queue_of(command))
-        return Invocation(command.call, reply[1:2] != [0], as_action(action).output, port)
+        accepted = await store.submit(command)
+        port = DirectCall(store, self._scope, command.call, command.queue if self._scope.lend else None)
+        return Invocation(command.call, accepted.created, as_action(action).output, port)
 
     @overload
-    async def call(
-        self, action: Action[None, Out], *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> Out: ...
+    async def call(self, action: Action[None, Out], **options: Unpack[CallOptions]) -> Out: ...
     @overload
-    async def call(
-        self, action: Action[In, Out], input: In, *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> Out: ...
+    async def call(self, action: Action[In, Out], input: In, **options: Unpack[CallOptions]) -> Out: ...
     @overload
-    async def call(
-        self, action: str, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> Any: ...
-    async def call(
-        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> Any:
+    async def call(self, action: str, input: Any = None, **options: Unpack[CallOptions]) -> Any: ...
+    async def call(self, action: Any, input: Any = None, **options: Unpack[CallOptions]) -> Any:
         """Start a call and give its output. A `TimeoutError` stops the wait, not the call."""
-        store = self._store
-        command = requests.invoke_command(
-            self.settings, self._scope, action, input, idempotency_key=idempotency_key, awaited=True
-        )
-        if installed:
-            stamp(command)
+        store, timeout = self._store, optional_seconds(options.get("timeout"), "timeout") if options else None
+        command = requests.invoke_command(self.settings, self._scope, action, input, options, awaited=True)
         if self._announcing:
             await asyncio.wait(self._announcing)
-        patience = None if timeout is None else seconds(timeout, "timeout")
-        queue = queue_of(command) if self._scope.lend else ""
-        outcome = await CallWait(store).outcome(command, patience, self._scope, queue)
+        queue = command.queue if self._scope.lend else None
+        outcome = await CallWait(store).outcome(command, timeout, self._scope, queue)
         return output_of(outcome, JSON if command.bare else action.output)
 
     @overload
@@ -219,17 +203,13 @@ class Relay:
         command = requests.spawn_command(
             self.settings, self._scope, agent, input, result_schema=result_schema, **options
         )
-        if installed:
-            stamp(command)
         if self._announcing:
             await asyncio.wait(self._announcing)
-        reply = await store.run(command)
-        if reply is OK:
-            reply = ["ok", command.generation, command.kind, None, True]
+        spawned = await store.submit(command)
         # The spawn has already queued these; doing them here too makes it a member by the time this returns.
         for channel in command.channels:
-            await store.run(Join(channel=channel, agent=command.agent, generation=reply[1]))
-        return self._handle(command.agent, reply, result_type(agent, result_schema))
+            await store.submit(Join(channel=channel, agent=command.agent, generation=spawned.who.generation))
+        return self._handle(spawned, result_type(agent, result_schema))
 
     @overload
     async def attach(self, name: str, agent: Agent[Any, Out]) -> AgentHandle[Out]: ...
@@ -238,8 +218,7 @@ class Relay:
     async def attach(self, name: str, agent: Any = None) -> AgentHandle[Any]:
         """The handle of the latest generation of that name. Its results are JSON unless `agent` gives their type."""
         head = await read_head(self._store, admit_name(self.settings, name, "an agent's name"))
-        reply = ["ok", head["generation"], head["kind"], head.get("parent"), False]
-        return self._handle(name, reply, checked_kind(name, head["kind"], agent))
+        return self._handle(Spawned(head.identity(name), created=False), checked_kind(name, head.kind, agent))
 
     @overload
     async def retry(
@@ -254,13 +233,14 @@ class Relay:
     ) -> AgentHandle[Any]:
         """Start the next generation of an agent that did not complete, keeping what it did successfully."""
         await self.attach(name, agent)
-        command = Retry(agent=name, generation=keys.new_id()[:16], deadline=optional_milliseconds(deadline, "deadline"))
-        command.max_tokens, command.max_nano_usd = requests.stored_budget(budget)
-        return self._handle(name, await self._store.run(command), JSON if agent is None else as_agent(agent).result)
+        command = Retry(agent=name, generation=new_id()[:16], deadline=optional_milliseconds(deadline, "deadline"))
+        if budget is not None:
+            command.set_budget(budget)
+        return self._handle(await self._store.submit(command), JSON if agent is None else as_agent(agent).result)
 
     async def resume(self, name: str) -> bool:
         """Let an agent that is blocked on a replay mismatch try again. False if it was not blocked."""
-        return bool((await self._store.run(Resume(agent=admit_name(self.settings, name, "an agent's name"))))[1])
+        return await self._store.submit(Resume(agent=admit_name(self.settings, name, "an agent's name")))
 
     async def agents(
         self,
@@ -311,7 +291,7 @@ class Relay:
         """Run one agent, `NAME-INDEX`, for each input. The same `name` again resumes, and repeats no finished input."""
         if not isinstance(concurrency, int) or concurrency < 1:
             raise ValueError(f"concurrency must be a whole number, 1 or more, got {concurrency!r}")
-        batch = requests.own_name(as_agent(agent).kind, keys.new_id()) if name is None else name
+        batch = requests.own_name(as_agent(agent).kind, new_id()) if name is None else name
         admit_name(self.settings, batch, "a batch's name")
 
         async def spawn(input: Any, name: str) -> AgentHandle[Any]:
@@ -333,20 +313,10 @@ class Relay:
 
     # Messages and questions
 
-    async def send(
-        self,
-        to: Recipient,
-        data: object,
-        *,
-        idempotency_key: str | None = None,
-        thread: str | Message[Any] | None = None,
-        mentions: Iterable[str | Named] = (),
-    ) -> str:
+    async def send(self, to: Recipient, data: object, **options: Unpack[SendOptions]) -> str:
         """Send a message to an agent or to a `#channel`, and give its id."""
-        command = requests.send_command(
-            self.settings, self._scope, to, data, idempotency_key=idempotency_key, thread=thread, mentions=mentions
-        )
-        await self._store.run(command)
+        command = requests.send_command(self.settings, self._scope, to, data, **options)
+        await self._store.submit(command)
         return command.message_id
 
     def channel(self, name: str) -> Channel:
@@ -404,8 +374,8 @@ class Relay:
     ) -> Event: ...
     async def once(self, predicate: Any, timeout: Duration | None = None, after: str | Event | None = None) -> Any:
         """The first matching event. Raises `TimeoutError`."""
-        store, selected, patience = self._store, as_predicate(predicate), optional_seconds(timeout, "timeout")
-        return await feed.first(store, self._scope, selected, feed.starting_point(store, after), patience)
+        store, selected, limit = self._store, as_predicate(predicate), optional_seconds(timeout, "timeout")
+        return await feed.first(store, self._scope, selected, feed.starting_point(store, after), limit)
 
     @overload
     async def add_listener(self, predicate: Predicate[E], handler: Callable[[E], object]) -> Subscription: ...
@@ -422,8 +392,7 @@ class Relay:
 
     async def remove_listener(self, group: str) -> bool:
         """Delete a durable listener's position, so that it no longer holds the feed back. False if there was none."""
-        replies = await self._store.everywhere(RemoveListener(group=admit_name(self.settings, group, "a group")))
-        return any(reply[1] for reply in replies)
+        return any(await self._store.everywhere(RemoveListener(group=admit_name(self.settings, group, "a group"))))
 
     # Dead letters
 
@@ -456,7 +425,6 @@ class Relay:
         view._scope = scope
         return view
 
-    def _handle(self, name: str, reply: Reply, result: Schema[Any]) -> AgentHandle[Any]:
-        who = Identity(name, reply[1], reply[2], reply[3] or None)
-        port = DirectAgent(self._store, self._scope, who)
-        return AgentHandle(who, bool(reply[4]), result, port, self.settings, self._scope)
+    def _handle(self, spawned: Spawned, result: Schema[Any]) -> AgentHandle[Any]:
+        port = DirectAgent(self._store, self._scope, spawned.who)
+        return AgentHandle(spawned, result, port, self.settings, self._scope)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping
 from hashlib import blake2b
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar, cast
 
 import msgspec
 
@@ -20,11 +20,11 @@ from ..model.payloads import Schema, canonical
 from ..model.results import Caller, Message
 from ..model.settings import JSON, Settings, admit_name, write_payload
 from ..model.usage import Budget
-from ..store import keys
 from ..store.commands.agents import Spawn
 from ..store.commands.base import Effect
 from ..store.commands.calls import Invoke
 from ..store.commands.messaging import Send
+from ..store.ids import derived_id, new_id
 from .scope import Scope
 
 S = TypeVar("S")
@@ -35,12 +35,45 @@ Recipient = str | Caller | Named
 _RESEND_MARGIN_MS = 60_000
 
 
+# Every public event of the work repeats its headers.
+_MOST_HEADER_BYTES = 16_384
+
+log = logging.getLogger("relay_actors")
+
+
+class CallOptions(TypedDict, total=False):
+    """What `call` takes, on a `Relay` and on the contexts."""
+
+    idempotency_key: str | None
+    timeout: Duration | None
+
+
+class InvokeOptions(TypedDict, total=False):
+    """What `invoke` takes, on a `Relay` and on the contexts."""
+
+    idempotency_key: str | None
+    delay: Duration | None
+
+
+class SendOptions(TypedDict, total=False):
+    """What `send` takes, on a `Relay`, a handle and the contexts."""
+
+    idempotency_key: str | None
+    thread: str | Message[Any] | None
+    mentions: Iterable[str | Named]
+
+
 class SpawnOptions(TypedDict, total=False):
+    """What `spawn` takes, on a `Relay` and on the contexts."""
+
     name: str | None
     deadline: Duration | None
     budget: Budget | None
     if_exists: Literal["attach", "replace", "retry"]
     channels: Iterable[str]
+
+
+_CALL_OPTIONS, _INVOKE_OPTIONS = CallOptions.__optional_keys__, InvokeOptions.__optional_keys__
 
 
 def digest_of(value: object, text: str) -> str:
@@ -100,11 +133,13 @@ def invoke_command(
     scope: Scope,
     action: Action[Any, Any] | str,
     input: object,
-    *,
-    idempotency_key: str | None = None,
-    delay: Duration | None = None,
-    awaited: bool = False,
+    options: CallOptions | InvokeOptions,
+    awaited: bool,
 ) -> Invoke:
+    idempotency_key = delay = None
+    if options:
+        check_options(*(("call", options, _CALL_OPTIONS) if awaited else ("invoke", options, _INVOKE_OPTIONS)))
+        idempotency_key, delay = options.get("idempotency_key"), cast(InvokeOptions, options).get("delay")
     handle = as_action(action)
     name = admit_name(settings, handle.name, "an action's name")
     caller, caller_type, caller_kind = scope.stored()
@@ -131,10 +166,12 @@ def invoke_command(
         command.digest = digest_of(input, command.input)
     key = _key(settings, scope, idempotency_key, f"invoke {name}")
     if key is None:
-        command.call = keys.new_id(command.actor)
+        command.call = new_id(command.actor)
     else:
-        command.call = keys.derived_id(name, key, command.actor or "", near=command.actor)
-        command.token = keys.new_id()[:12]
+        command.call = derived_id(name, key, command.actor or "", near=command.actor)
+        command.token = new_id()[:12]
+    if installed and not scope.replayed:
+        add_headers(command)
     return command
 
 
@@ -162,7 +199,7 @@ def spawn_command(
     kind = admit_name(settings, handle.kind, "an agent's kind")
     text = write_payload(settings, handle.input, input, kind)
     key = scope.derived_key(f"spawn {kind}")
-    generation = (keys.new_id() if key is None else keys.derived_id(key))[:16]
+    generation = (new_id() if key is None else derived_id(key))[:16]
     if name is not None and admit_name(settings, name, "an agent's name").startswith("#"):
         raise ValueError(f"an agent's name may not begin with '#', which marks a channel, got {name!r}")
     command = Spawn(
@@ -179,21 +216,16 @@ def spawn_command(
     )
     if result_schema is not None:
         command.result_schema = write_payload(settings, JSON, Schema.of(result_schema).portable(), "result_schema")
-    command.max_tokens, command.max_nano_usd = stored_budget(budget)
+    if budget is not None:
+        command.set_budget(budget)
+    if installed and not scope.replayed:
+        add_headers(command)
     return command
 
 
 def own_name(kind: str, token: str) -> str:
     """The name of an agent that was given none."""
     return f"{kind.lstrip('#')[:64]}-{token[:16]}"
-
-
-def stored_budget(budget: Budget | None) -> tuple[int | None, int | None]:
-    if budget is None:
-        return None, None
-    if not isinstance(budget, Budget):
-        raise TypeError(f"budget must be a Budget, got {budget!r}")
-    return budget.tokens, None if budget.usd is None else round(budget.usd * 1e9)
 
 
 def send_command(
@@ -205,7 +237,9 @@ def send_command(
     idempotency_key: str | None = None,
     thread: str | Message[Any] | None = None,
     mentions: Iterable[str | Named] = (),
+    **unknown: object,
 ) -> Send:
+    check_options("send", unknown, SendOptions.__optional_keys__)
     target = admit_name(settings, name_of(to), "a recipient's name")
     if isinstance(mentions, str):
         raise TypeError(f"mentions must be a list, such as [{mentions!r}]")
@@ -219,7 +253,7 @@ def send_command(
     key = _key(settings, scope, idempotency_key, f"send {target}")
     resend = 2 * milliseconds(settings.unavailable_after, "unavailable_after") + _RESEND_MARGIN_MS
     return Send(
-        message_id=keys.new_id() if key is None else keys.derived_id(target, key),
+        message_id=new_id() if key is None else derived_id(target, key),
         to=target,
         data=text,
         sender=sender,
@@ -243,14 +277,8 @@ def _key(settings: Settings, scope: Scope, given: str | None, target: str) -> st
     return scope.derived_key(target) if given is None else admit_name(settings, given, "an idempotency key")
 
 
-log = logging.getLogger("relay_actors")
-
-# Every public event of the work repeats them.
-_MOST_BYTES = 16_384
-
-
-def stamp(command: Effect) -> None:
-    """Headers are added last, so that they are part of no id and no digest."""
+def add_headers(command: Effect[Any]) -> None:
+    """Ask the installed instruments for them. They come last, so that they are part of no id and no digest."""
     if isinstance(command, Invoke):
         work = Work(type="action", name=command.action, id=command.call, agent=command.actor, kind=command.kind)
         command.headers = headers_for(work)
@@ -266,8 +294,8 @@ def headers_for(work: Work) -> str | None:
         try:
             if given := instrument.sending(work):
                 headers = {**work.headers, **msgspec.convert(given, dict[str, str])}
-                if len(text := msgspec.json.encode(headers)) > _MOST_BYTES:
-                    raise ValueError(f"headers may take {_MOST_BYTES} bytes in all, got {len(text)}")
+                if len(text := msgspec.json.encode(headers)) > _MOST_HEADER_BYTES:
+                    raise ValueError(f"headers may take {_MOST_HEADER_BYTES} bytes in all, got {len(text)}")
                 work.headers, stored = headers, text.decode()
         except Exception:
             log.exception(

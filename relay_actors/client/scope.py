@@ -6,21 +6,27 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from msgspec import Struct, field
 
 from ..model.results import Caller
+from ..store.queues import Queue
 
-Lender = Callable[[str], AbstractContextManager[object]]
+Lender = Callable[[Queue | None], AbstractContextManager[object]]
 
 
 class Scope(Struct):
-    """`chain` lists the actors whose turns wait on this code. `lend(queue)` is entered while it waits on that queue."""
+    """The caller, and what comes with being a handler or an agent.
+
+    `chain` lists the actors whose turns wait on this code. `lend(queue)` is entered while it waits for work of that
+    queue, or of one that is not known. Code that is `replayed` gets its headers only if its command is really sent.
+    """
 
     caller: Caller
     chain: tuple[str, ...] = ()
     lend: Lender | None = None
     occasion: str | None = None
+    replayed: bool = False
     _counts: dict[str, int] = field(default_factory=dict)
 
     @contextmanager
-    def waiting_on(self, *queues: str) -> Iterator[None]:
+    def waiting_on(self, *queues: Queue | None) -> Iterator[None]:
         with ExitStack() as loans:
             if self.lend:
                 for queue in queues:

@@ -1,19 +1,21 @@
-"""The shape of every wait: register and read in one command, then read again at each hint."""
+"""Where a wait on a call or an agent is woken. It registers and reads in one command, then again at each hint."""
 
 import asyncio
 from abc import ABC, abstractmethod
+from typing import Any
 
 from ..model.errors import RelayError
-from ..store.commands.base import OK, Command, Reply
-from ..store.store import FOREVER, Store, accepted
+from ..store.commands.base import Command
+from ..store.queues import Queue
+from ..store.store import FOREVER, Store
 from .scope import Scope
 
 # However short the timeout, the first read gets this long, so that a wait on what has happened always sees it.
 FIRST_READ = 1.0
 
 
-class Wait(ABC):
-    """It takes replies and hints by callback, so the waiting task wakes once, with the answer."""
+class BaseWait(ABC):
+    """One wait. It takes results and hints by callback, so the waiting task wakes once, with the answer."""
 
     __slots__ = ("_answer", "_heard", "_overdue", "_reading", "_registered", "_store", "_timer", "done")
 
@@ -26,13 +28,14 @@ class Wait(ABC):
         self._timer: asyncio.TimerHandle | None = None
 
     @abstractmethod
-    def _read_again(self) -> Command: ...
+    def _read_again(self) -> Command[Any]: ...
 
     @abstractmethod
-    def _answer_in(self, reply: Reply) -> str | None:
-        """For a reply that says more than "ok"."""
+    def _answer_in(self, result: Any) -> str | None: ...
 
-    async def run(self, first: Command, topic: str, timeout: float | None, scope: Scope, queue: str) -> str | None:
+    async def run(
+        self, first: Command[Any], topic: str, timeout: float | None, scope: Scope, queue: Queue | None
+    ) -> str | None:
         """The answer, or None if the time ran out. Meanwhile a handler's slot is lent to `queue`."""
         store = self._store
         store.shard_for(first).post(first, self, None)
@@ -53,13 +56,9 @@ class Wait(ABC):
 
     # As the `Receiver` of its commands
 
-    def set_result(self, reply: Reply) -> None:
+    def set_result(self, result: Any) -> None:
         self._reading, self._registered = False, True
-        try:
-            answer = None if reply is OK else self._answer_in(accepted(reply))
-        except RelayError as error:
-            self._answer.set_exception(error)
-            return
+        answer = self._answer_in(result)
         heard, self._heard = self._heard, None
         if answer or heard or self._overdue:
             self._answer.set_result(answer or heard or None)

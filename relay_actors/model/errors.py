@@ -22,9 +22,9 @@ class Issue:
 
 
 class TryAgain(Exception):
-    """For an action's handler to raise: run this call again `after` a pause, whatever the action's `retries`.
+    """For an action, a step, an actor's turn or a listener to raise: run again `after` a pause, whatever `retries` is.
 
-    Nothing but the handler bounds it, so look at `ctx.attempt`.
+    Nothing but the code that raises it bounds it, so look at `ctx.attempt`, or in a step at `current_work().attempt`.
     """
 
     def __init__(self, after: Duration = 0) -> None:

@@ -22,7 +22,10 @@ from .errors import (
 )
 
 Outcome = dict[str, str]
-"""How a call or an operation ended: `value`, or `code` and `error` with the optional fields of `failure`."""
+"""How a call or an operation ended: `value`, or `code` and `error` with the optional fields of `failure`.
+
+An attempt's may also say what is to follow, whatever the retries: `again_after` some seconds, or nothing if `final`.
+"""
 
 _TEXT_LIMIT = 16_000
 _INVALID = {error.code: error for error in (InvalidInput, InvalidOutput)}
@@ -30,6 +33,7 @@ _PLAIN = {
     error.code: error
     for error in (ActionDenied, ActionNotFound, AgentExited, Conflict, LimitExceeded, NotFound, Unavailable)
 }
+_RETRIED = ("action_failed", "step_failed", "listener_failed", "timeout")
 _ACTION_FAILURES = {"action_failed", "timeout", "cancelled", "crashed"}
 
 
@@ -54,6 +58,11 @@ def failure(code: str, error: BaseException) -> Outcome:
         "error_type": type(error).__name__,
         "traceback": storable("".join(traceback.format_exception(error))),
     }
+
+
+def is_retried(outcome: Outcome) -> bool:
+    """Whether another attempt could end otherwise: users' code raised, or ran out of time."""
+    return outcome.get("code") in _RETRIED and "final" not in outcome
 
 
 def summary(outcome: Mapping[str, str]) -> str:

@@ -86,9 +86,9 @@ def current_work() -> Work | None:
     return None if doer is None else doer._work()
 
 
-def headers_in(fields: Mapping[str, str]) -> dict[str, str]:
+def headers_in(stored: str | None) -> dict[str, str]:
     """Unreadable headers cost a trace, and must not cost the work."""
     try:
-        return _decode_headers(fields.get("headers", "{}"))
+        return _decode_headers(stored or "{}")
     except msgspec.DecodeError:
         return {}

@@ -1,6 +1,7 @@
 """The time that an app sees, apart from the time that connections and leases keep."""
 
 import asyncio
+import time
 from collections.abc import Awaitable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from datetime import UTC, datetime
@@ -12,8 +13,11 @@ T = TypeVar("T")
 class Clock:
     """Real time. Backoff, handlers' timeouts and rates go through it, so that a test's server can bring its own."""
 
+    def time(self) -> float:
+        return time.time()
+
     def now(self) -> datetime:
-        return datetime.now(UTC)
+        return datetime.fromtimestamp(self.time(), UTC)
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

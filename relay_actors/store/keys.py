@@ -3,11 +3,8 @@
 A key is `NAMESPACE:{TAG}:` and one of the names below, so that a shard's keys share a Cluster slot.
 """
 
-import os
 from binascii import crc_hqx
-from hashlib import blake2b
 from itertools import count
-from zlib import crc32
 
 FORMAT = 1
 SLOTS = 16384
@@ -25,7 +22,7 @@ SHARD_KEYS = (
     "feed",  # stream: public events, with a group for each durable listener
     "listeners",  # hash: each listener's position, and when it last read
     "outbox",  # stream: effects on their way
-    "courier",  # string, expiring: the worker that is carrying them
+    "courier",  # string, expiring: the worker that is delivering them
     "delivered",  # hash: how far each shard's outbox has been delivered here
     "timers",  # sorted set: effects that are due later
     "finished",  # list: finished calls, oldest first
@@ -46,11 +43,6 @@ def mailbox(action: str) -> str:
 def ready(kind: str) -> str:
     """Stream and group: agents of a kind that are waiting for a worker, or are held by one."""
     return "ready:" + kind
-
-
-def listener(group: str) -> str:
-    """Not a key: a durable listener's name in `catalog` and `hosts`."""
-    return "listener:" + group
 
 
 def call(id: str) -> str:
@@ -126,30 +118,6 @@ def limit(family: str, name: str) -> tuple[str, str]:
         f"{family}:{name}",  # "permits", a hash: how many each worker holds; "starts", a sorted set: the rate's window
         f"line:{family}:{name}",  # hash, expiring: the workers that wait, and since when
     )
-
-
-def route_of_name(name: str) -> int:
-    """A name's shard is its route modulo the number of shards."""
-    return crc32(name.encode())
-
-
-def route_of_id(id: str) -> int:
-    """An id begins with its route, so it tells its shard however many there are."""
-    try:
-        return int(id[:8], 16)
-    except ValueError:
-        return 0
-
-
-def new_id(near: str | None = None) -> str:
-    """A random id; with `near`, one that is in the shard of that name."""
-    return os.urandom(12).hex() if near is None else f"{route_of_name(near):08x}{os.urandom(8).hex()}"
-
-
-def derived_id(*parts: str, near: str | None = None) -> str:
-    """The id that every process makes from the same parts."""
-    digest = blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=16).hexdigest()
-    return digest if near is None else f"{route_of_name(near):08x}{digest[:24]}"
 
 
 def slot_of(tag: str) -> int:

@@ -1,73 +1,94 @@
-"""Reading agents' heads and logs."""
+"""Where a log is read: for a replay, for an actor's state, and for whoever follows an agent or a whole tree.
+
+Nothing else in Python reads one, and scripts read old entries only through `log_entry` in lua/lib/heads.lua.
+"""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from bisect import bisect_left
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import ExitStack
 
-import msgspec
 from msgspec import Struct, field
 
 from ..model.errors import NotFound
 from ..model.events.entries import Entry, Fields, order_of
-from .commands.agents import ReadHead, ReadLog
-from .commands.base import Reply, pairs
+from . import keys
+from .commands.agents import LogStatus, NewGeneration, ReadHead, ReadLog
+from .commands.base import PAGE, StreamEntry
+from .commands.ownership import Opened
+from .heads import Head, Identity
 from .store import FOREVER, Store
+from .streams import read_stream
 from .transport.waiters import log_topic
 
-
-class Identity(Struct, frozen=True):
-    """One generation of an agent."""
-
-    name: str
-    generation: str
-    kind: str
-    parent: str | None
-
-    @classmethod
-    def in_head(cls, name: str, head: Fields) -> "Identity":
-        return cls(name, head["generation"], head["kind"], head.get("parent"))
-
-    def entry(self, position: str, fields: Fields, cursor: str | None = None) -> Entry:
-        """A log leaves out of each entry what is the same for all."""
-        fields = {"agent": self.name, "kind": self.kind, "generation": self.generation, **fields}
-        if self.parent:
-            fields["parent"] = self.parent
-        return Entry(position, fields, f"{self.generation}.{position}", cursor or position)
-
-
-def head_in(reply: Reply) -> Fields:
-    """From the reply to `ReadHead`. It is empty if there is no such agent."""
-    head: Fields = msgspec.json.decode(reply[1])
-    return head
-
-
-async def read_head(store: Store, name: str) -> Fields:
-    head = head_in(await store.run(ReadHead(agent=name)))
-    if not head:
-        raise NotFound(f"there is no agent named {name!r}, or it has expired")
-    return head
-
-
-async def read_log(
-    store: Store, who: Identity, after: str | None, follow: bool, patience: float | None = None
-) -> tuple[list[Entry], str, int]:
-    """A page; whether there is "more", this is the "end", or one must "wait"; and the shard's time."""
-    command = ReadLog(agent=who.name, generation=who.generation, after=after, waiter=store.id if follow else None)
-    _, entries, status, now = await store.run(command, patience)
-    return [who.entry(position, pairs(flat)) for position, flat in entries], status, int(now)
-
-
 Place = tuple[tuple[int, int], str]
+"""Where an entry stands among those of a tree: its position, then its agent's generation."""
 
+_START: Place = ((0, 0), "")
 _END: Place = ((2**63, 0), "")
 # A spawn that is not answered by then, as when its parent died, stops holding the others back.
 _SPAWN_MS = 5000
 
 
-class _Branch(Struct):
+async def read_head(store: Store, name: str) -> Head:
+    if head := await store.submit(ReadHead(agent=name)):
+        return head
+    raise NotFound(f"there is no agent named {name!r}, or it has expired")
+
+
+def read_range(
+    store: Store, name: str, start: str = "-", stop: str = "+", timeout: float | None = None
+) -> AsyncIterator[StreamEntry]:
+    """Entries of any generation of that name. A bound that begins with "(" is left out."""
+    return read_stream(store.shard_named(name), keys.log(name), start, stop, timeout)
+
+
+async def read_for_replay(store: Store, name: str, opened: Opened) -> tuple[list[Fields], list[Fields]]:
+    """The entries from where the replay begins, and those of the earlier generations that this one retries."""
+    head, own, earlier = opened.head, opened.log, []
+    if len(own) == PAGE:
+        own += [entry async for entry in read_range(store, name, "(" + own[-1][0], "+", FOREVER)]
+    if head.kept_from:
+        earlier = [fields async for _, fields in read_range(store, name, head.kept_from, "(" + head.start, FOREVER)]
+    return [fields for _, fields in own], earlier
+
+
+async def read_page(store: Store, who: Identity, after: str | None) -> tuple[list[Entry], LogStatus]:
+    """One page of a generation's log, however long Redis takes to answer."""
+    page = await store.submit(ReadLog(agent=who.name, generation=who.generation, after=after), FOREVER)
+    return [who.entry(*entry) for entry in page.entries], page.status
+
+
+async def follow_log(
+    store: Store, root: Identity, after: str | None, follow: bool, children: bool
+) -> AsyncGenerator[list[Entry]]:
+    """Pages of a generation's log, until its exit, or without `follow` until all is read.
+
+    With `children`, the logs of all its descendants are merged in, and it ends when all have exited. Entries then go
+    out in order of place, and only once no log can still gain an earlier one. So the order is the same live and later,
+    and one small cursor, `POSITION@GENERATION`, is a place in all of the logs at once.
+    """
+    position, _, generation = (after or "0-0").partition("@")
+    with ExitStack() as cleanup:
+        tree = _Follower(store, follow, children, cleanup)
+        # A tree is read from its beginning, since that is where the children are named.
+        tree.add(root, None if children else after and position)
+        start: Place = (order_of(position), generation or root.generation) if children else _START
+        while tree.logs:
+            bound = await tree.read()
+            if page := [entry for entry in tree.take_before(bound if children else _END) if _place(entry) > start]:
+                yield page
+            if bound == _END:
+                return
+            if not any(log.status == "more" for log in tree.logs):
+                # What is held goes out once the clock has passed it; otherwise only a hint brings news.
+                await (asyncio.sleep(0.005) if any(log.held for log in tree.logs) else tree.grew.wait())
+
+
+class _Log(Struct):
     who: Identity
-    position: str | None = None
-    status: str = "more"
+    position: str | None
+    status: LogStatus = "more"
     held: list[Entry] = field(default_factory=list)
     # A child is named in its parent's log only once it exists, a moment after its own first entry.
     spawning: dict[str, Place] = field(default_factory=dict)
@@ -77,85 +98,66 @@ def _place(entry: Entry) -> Place:
     return order_of(entry.position), entry.fields["generation"]
 
 
-class _Tree:
-    def __init__(self, store: Store, root: Identity, follow: bool, cleanup: ExitStack) -> None:
-        self._store, self._follow, self._cleanup = store, follow, cleanup
+class _Follower:
+    def __init__(self, store: Store, follow: bool, children: bool, cleanup: ExitStack) -> None:
+        self._store, self._follow, self._children, self._cleanup = store, follow, children, cleanup
         self.grew = asyncio.Event()
-        self.branches: list[_Branch] = []
+        self.logs: list[_Log] = []
         self._known: set[Identity] = set()
-        self._add(root)
+        self._timeout: float | None = None
 
-    def _add(self, who: Identity) -> None:
+    def add(self, who: Identity, after: str | None) -> None:
         if who not in self._known:
             self._known.add(who)
-            self.branches.append(_Branch(who))
+            self.logs.append(_Log(who, after))
             self._cleanup.enter_context(self._store.waiters.hearing(log_topic(who.name), lambda _: self.grew.set()))
 
     async def read(self) -> Place:
         """Read every open log, and give the place before which nothing can be missing."""
         self.grew.clear()
-        count = len(self.branches)
-        bounds = await asyncio.gather(*(self._read(branch) for branch in self.branches if branch.status != "end"))
-        if len(self.branches) > count:
-            return (0, 0), ""
-        return min(bounds, default=_END)
+        count = len(self.logs)
+        bounds = await asyncio.gather(*(self._read(log) for log in self.logs if log.status != "end"))
+        self._timeout = FOREVER  # A wait that has begun outlasts any outage.
+        return _START if len(self.logs) > count else min(bounds, default=_END)
 
-    async def _read(self, branch: _Branch) -> Place:
+    async def _read(self, log: _Log) -> Place:
+        who, waiter = log.who, self._store.id if self._follow else None
         try:
-            entries, branch.status, now = await read_log(
-                self._store, branch.who, branch.position, self._follow, FOREVER
-            )
+            command = ReadLog(agent=who.name, generation=who.generation, after=log.position, waiter=waiter)
+            entries, log.status, now = await self._store.submit(command, self._timeout)
         except NotFound:
             if len(self._known) == 1:
                 raise
-            entries, branch.status, now = [], "end", 0
-        for entry in entries:
-            self._notice_children(branch, entry)
-            branch.position = entry.position
-        branch.held += entries
-        if branch.status == "more":
-            return min([_place(entries[-1]), *branch.spawning.values()])
-        if branch.status == "wait" and self._follow:
-            return min([((now, 0), ""), *(at for at in branch.spawning.values() if at[0][0] > now - _SPAWN_MS)])
+            entries, log.status, now = [], "end", 0
+        for log.position, fields in entries:
+            log.held.append(entry := who.entry(log.position, fields))
+            if self._children:
+                entry.cursor += "@" + who.generation
+                self._notice_child(log, entry)
+        if log.status == "more":
+            return min([_place(log.held[-1]), *log.spawning.values()])
+        if log.status == "wait" and self._follow:
+            return min([((now, 0), ""), *(at for at in log.spawning.values() if at[0][0] > now - _SPAWN_MS)])
         return _END
 
-    def _notice_children(self, branch: _Branch, entry: Entry) -> None:
+    def _notice_child(self, log: _Log, entry: Entry) -> None:
         fields = entry.fields
         if fields.get("operation") != "spawn":
             return
         if entry.type == "operation.started":
-            branch.spawning[fields["op"]] = _place(entry)
+            log.spawning[fields["op"]] = _place(entry)
             return
-        branch.spawning.pop(fields["op"], None)
+        log.spawning.pop(fields["op"], None)
         if "value" in fields:
-            _, generation, kind, parent, created = msgspec.json.decode(fields["value"])
-            if created:  # One that it only attached to has entries from before this place.
-                self._add(Identity(fields["child"], generation, kind, parent))
+            child = NewGeneration(agent=fields["child"], generation="").recorded_result(fields["value"])
+            if child.created:  # One that it only attached to has entries from before this place.
+                self.add(child.who, None)
 
     def take_before(self, bound: Place) -> list[Entry]:
         taken: list[Entry] = []
-        for branch in self.branches:
-            count = sum(_place(entry) < bound for entry in branch.held)
-            taken += branch.held[:count]
-            del branch.held[:count]
-        self.branches = [branch for branch in self.branches if branch.held or branch.status != "end"]
+        for log in self.logs:
+            count = bisect_left(log.held, bound, key=_place)
+            taken += log.held[:count]
+            del log.held[:count]
+        self.logs = [log for log in self.logs if log.held or log.status != "end"]
         return sorted(taken, key=_place)
-
-
-async def weave(store: Store, root: Identity, after: str | None, follow: bool) -> AsyncGenerator[list[Entry]]:
-    """Ends when every agent of the tree has exited, or without `follow` when all is read."""
-    position, _, generation = (after or "0-0").partition("@")
-    start: Place = order_of(position), generation or root.generation
-    with ExitStack() as cleanup:
-        tree = _Tree(store, root, follow, cleanup)
-        while tree.branches:
-            bound = await tree.read()
-            if page := [entry for entry in tree.take_before(bound) if _place(entry) > start]:
-                for entry in page:
-                    entry.cursor = f"{entry.position}@{entry.fields['generation']}"
-                yield page
-            if bound == _END:
-                return
-            if not any(branch.status == "more" for branch in tree.branches):
-                # What is held goes out once the clock has passed it; otherwise only a hint brings news.
-                await (asyncio.sleep(0.005) if any(branch.held for branch in tree.branches) else tree.grew.wait())

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from msgspec import Struct
 
-from .commands.reads import PAGE
+from .commands.base import PAGE
 from .commands.workers import SUSPECT
 from .keys import SHARD_KEYS
 
@@ -28,6 +28,8 @@ _NEW_WORK = frozenset(
 
 
 class Script(Struct, frozen=True):
+    """A script, and what each call of it must declare: every kind's queue, keys of the shard, and settings."""
+
     source: bytes
     sha: str
     wakes_agents: bool
@@ -45,7 +47,7 @@ def load(name: str, shebang: bool) -> Script:
     text = header + _without_unused("\n".join([_CONSTANTS, *included.values(), body]))
     source, named = text.encode(), tuple(key for key in SHARD_KEYS if f'"{key}"' in text)
     sha = sha1(source, usedforsecurity=False).hexdigest()
-    return Script(source, sha, "inbox" in included, named, frozenset(_SETTING.findall(text)))
+    return Script(source, sha, "lifecycle" in included, named, frozenset(_SETTING.findall(text)))
 
 
 def _without_unused(text: str) -> str:

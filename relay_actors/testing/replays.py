@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from relay_actors import App, InvalidInput, Relay
-from relay_actors.runtime.simulation import Duration, Rehearsal, StoredLog, read_stored_log, rehearse, seconds
+from relay_actors import App, Duration, InvalidInput, Relay
+from relay_actors.runtime.simulation import DryRunResult, Head, StoredLog, dry_run, read_stored_log, seconds
 
 Verdict = Literal["safe", "blocks", "fails", "undecided"]
 
@@ -23,7 +23,7 @@ class _Header(msgspec.Struct):
 
     relay_actors_log: int
     agent: str
-    head: dict[str, str]
+    head: Head
     entries: int
 
 
@@ -67,39 +67,39 @@ async def replay_log(
     log = await asyncio.to_thread(_read, Path(path))
     try:
         async with asyncio.timeout(seconds(timeout, "timeout")) as limit:
-            rehearsal = await rehearse(app, log, deps, lifespan)
+            result = await dry_run(app, log, deps, lifespan)
     except TimeoutError:
         if not limit.expired():
             raise
         raise TimeoutError(f"the replay of {path} did not end in time: does the code loop without waiting?") from None
-    verdict, reason = _judge(rehearsal, log.entries[-1])
-    if rehearsal.failure and deps is None and not lifespan and "'NoneType' object" in reason:
+    verdict, reason = _judge(result, log.entries[-1])
+    if result.failure and deps is None and not lifespan and "'NoneType' object" in reason:
         reason += " ctx.deps was None: if the code needs it, give deps or open the lifespan."
     return ReplayReport(
         agent=log.name,
-        kind=log.head["kind"],
+        kind=log.head.kind,
         verdict=verdict,
         reason=reason,
-        matched=rehearsal.matched,
-        unmatched=tuple(rehearsal.unmatched),
+        matched=result.matched,
+        unmatched=tuple(result.unmatched),
     )
 
 
-def _judge(rehearsal: Rehearsal, last: dict[str, str]) -> tuple[Verdict, str]:
-    failure = rehearsal.failure
-    if rehearsal.mismatch:
-        return "blocks", rehearsal.mismatch + (f" {_failing(failure)}" if failure else "")
+def _judge(result: DryRunResult, last: dict[str, str]) -> tuple[Verdict, str]:
+    failure = result.failure
+    if result.mismatch:
+        return "blocks", result.mismatch + (f" {_failing(failure)}" if failure else "")
     if failure:
         as_before = last.get("cause") == "failed" and last.get("error_type") == failure.get("error_type")
-        if not as_before or rehearsal.unmatched:
+        if not as_before or result.unmatched:
             return "fails", _failing(failure)
-    if rehearsal.unmatched and rehearsal.new_work:
+    if result.unmatched and result.new_work:
         return "undecided", (
-            f"The code makes {_some(rehearsal.new_work)}, which the log does not have, and a replay cannot go past "
-            f"that. It has not made {_some(rehearsal.unmatched)}. If that was renamed, it would run again."
+            f"The code makes {_some(result.new_work)}, which the log does not have, and a replay cannot go past "
+            f"that. It has not made {_some(result.unmatched)}. If that was renamed, it would run again."
         )
-    dropped = f" The code no longer makes {_some(rehearsal.unmatched)}." if rehearsal.unmatched else ""
-    return "safe", f"Recorded operations matched: {rehearsal.matched}.{dropped}"
+    dropped = f" The code no longer makes {_some(result.unmatched)}." if result.unmatched else ""
+    return "safe", f"Recorded operations matched: {result.matched}.{dropped}"
 
 
 def _failing(failure: dict[str, str]) -> str:
@@ -130,7 +130,6 @@ def _read(path: Path) -> StoredLog:
         raise InvalidInput(f"{path} is not a log that save_log or `relay-actors save-log` wrote: {error}") from None
     if len(entries) != header.entries:
         raise InvalidInput(f"{path} has {len(entries)} of its {header.entries} entries. Save it again.")
-    whole = {"kind", "generation", "lineage"} <= header.head.keys() and all("type" in each for each in entries)
-    if not (whole and entries and "input" in entries[0]):
+    if not (header.head.lineage and all("type" in each for each in entries) and entries and "input" in entries[0]):
         raise InvalidInput(f"{path} lacks fields that a replay needs. Save it again.")
     return StoredLog(header.agent, header.head, entries)

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import Context
 from datetime import datetime, timedelta
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, get_args
 
-from relay_actors import Action, ActorAction, App, Relay, Settings
-from relay_actors.runtime.simulation import CommitPoint, Duration, Overlay, World, seconds
+from relay_actors import Action, ActorAction, App, Duration, Relay, Settings, State
+from relay_actors.runtime.simulation import CommitPoint, Overlay, World, seconds
 from relay_actors.testing.stand_ins import StandIn
 
 T = TypeVar("T")
@@ -229,7 +229,8 @@ class Testbed:
     async def _agents_waiting(self) -> str:
         lines = [
             f"{agent.name} is {state}" + "".join(f", on the {wait.type} {wait.subject!r}" for wait in agent.waiting_on)
-            for state in ("blocked", "queued", "running", "parked")
+            for state in get_args(State)
+            if state != "exited"
             for agent in await self.relay.agents(status=state, limit=10)
         ]
         return "; ".join(lines) + "." if lines else "No agent is alive."

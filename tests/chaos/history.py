@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from relay_actors.store import keys
-from relay_actors.store.store import read_stream
+from relay_actors.store.streams import read_stream
 from tests.chaos.workload import Job
 
 
@@ -39,7 +39,7 @@ async def gather_history(relay, jobs, workers, troubles):
 
     feeds = [await read(shard, "feed") for shard in store.shards]
     names = list({event["agent"] for feed in feeds for event in feed if "agent" in event})
-    logs = await asyncio.gather(*(read(store.shard_of(keys.route_of_name(name)), keys.log(name)) for name in names))
+    logs = await asyncio.gather(*(read(store.shard_named(name), keys.log(name)) for name in names))
     errors = [line for worker in workers.started for line in re.findall(r" (?:ERROR|CRITICAL) .*", worker.log)]
     return History(
         jobs=jobs,

@@ -42,7 +42,7 @@ class BlockingAgentHandle(AgentPredicates[R], Generic[R]):
         self.name, self.kind, self.generation, self.parent = twin.name, twin.kind, twin.generation, twin.parent
         self.created = twin.created
         self._result, self._subject = twin._result, twin._subject
-        self._bridge = relay.to(lambda relay: _handle_on(relay, twin))
+        self._bridge: Bridge[AgentHandle[R]] = relay.to(lambda relay: relay._handle(twin._spawned, twin._result))
 
     def wait_for_result(self, timeout: Duration | None = None, *, final: bool = False) -> Result[R] | Exited | TimedOut:
         """The first result, or the first final one; `Exited` if the agent ended without it."""
@@ -94,7 +94,3 @@ def _invocation_on(relay: Relay, call: Invocation[R]) -> Invocation[R]:
     again: Invocation[R] = relay.invocation(call.id)
     again._output = call._output
     return again
-
-
-def _handle_on(relay: Relay, agent: AgentHandle[R]) -> AgentHandle[R]:
-    return relay._handle(agent.name, ["ok", agent.generation, agent.kind, agent.parent, agent.created], agent._result)

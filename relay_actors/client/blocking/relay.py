@@ -18,7 +18,7 @@ from ...model.results import DeadLetter, Mapped
 from ...model.settings import Settings, admit_name
 from ...model.usage import Budget
 from ..relay import Relay
-from ..requests import SpawnOptions
+from ..requests import CallOptions, InvokeOptions, SpawnOptions
 from .bridge import Bridge, Connections, blocking
 from .connection import Errands
 from .handles import BlockingAgentHandle, BlockingChannel, BlockingInvocation
@@ -96,43 +96,26 @@ class BlockingRelay:
     # Actions
 
     @overload
-    def invoke(
-        self, action: Action[None, Out], *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> BlockingInvocation[Out]: ...
+    def invoke(self, action: Action[None, Out], **options: Unpack[InvokeOptions]) -> BlockingInvocation[Out]: ...
     @overload
     def invoke(
-        self, action: Action[In, Out], input: In, *, idempotency_key: str | None = None, delay: Duration | None = None
+        self, action: Action[In, Out], input: In, **options: Unpack[InvokeOptions]
     ) -> BlockingInvocation[Out]: ...
     @overload
-    def invoke(
-        self, action: str, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> BlockingInvocation[Any]: ...
-    def invoke(
-        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> BlockingInvocation[Any]:
+    def invoke(self, action: str, input: Any = None, **options: Unpack[InvokeOptions]) -> BlockingInvocation[Any]: ...
+    def invoke(self, action: Any, input: Any = None, **options: Unpack[InvokeOptions]) -> BlockingInvocation[Any]:
         """Start a call. Once this returns, the call is not lost."""
-        call = self._bridge.run(lambda relay: relay.invoke(action, input, idempotency_key=idempotency_key, delay=delay))
-        return BlockingInvocation(self._bridge, call)
+        return BlockingInvocation(self._bridge, self._bridge.run(lambda relay: relay.invoke(action, input, **options)))
 
     @overload
-    def call(
-        self, action: Action[None, Out], *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> Out: ...
+    def call(self, action: Action[None, Out], **options: Unpack[CallOptions]) -> Out: ...
     @overload
-    def call(
-        self, action: Action[In, Out], input: In, *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> Out: ...
+    def call(self, action: Action[In, Out], input: In, **options: Unpack[CallOptions]) -> Out: ...
     @overload
-    def call(
-        self, action: str, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> Any: ...
-    def call(
-        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> Any:
+    def call(self, action: str, input: Any = None, **options: Unpack[CallOptions]) -> Any: ...
+    def call(self, action: Any, input: Any = None, **options: Unpack[CallOptions]) -> Any:
         """Start a call and give its output. A `TimeoutError` stops the wait, not the call."""
-        return self._bridge.run(
-            lambda relay: relay.call(action, input, idempotency_key=idempotency_key, timeout=timeout)
-        )
+        return self._bridge.run(lambda relay: relay.call(action, input, **options))
 
     @overload
     def invocation(self, id: str) -> BlockingInvocation[Any]: ...

@@ -1,8 +1,8 @@
 """One generation of an agent, from outside."""
 
 import re
-from collections.abc import AsyncIterator, Iterable
-from typing import Any, Generic, cast
+from collections.abc import AsyncIterator
+from typing import Any, Generic, Unpack, cast
 
 import msgspec
 from typing_extensions import TypeVar
@@ -12,16 +12,14 @@ from ...model.durations import Duration, optional_seconds
 from ...model.errors import AgentExited, InvalidOutput
 from ...model.events.entries import Fields, raw_json, time_of
 from ...model.events.events import AgentEvent, Event
-from ...model.events.predicates import Named
 from ...model.failures import storable
 from ...model.payloads import Schema
-from ...model.results import Cause, Exited, Idle, Message, Ready, Result, Status, TimedOut
+from ...model.results import Cause, Exited, Idle, Ready, Result, Status, TimedOut
 from ...model.settings import JSON, Settings, read_payload
-from ...store.commands.agents import Release
+from ...store.commands.agents import Release, Spawned
 from ...store.commands.messaging import Send
-from ...store.logs import Identity
-from ..queries.agents import status_of
-from ..requests import send_command
+from ...store.heads import Head
+from ..requests import SendOptions, send_command
 from ..scope import Scope
 from .ports import AgentPort
 
@@ -38,10 +36,11 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
     """
 
     def __init__(
-        self, who: Identity, created: bool, result: Schema[Any], port: AgentPort, settings: Settings, scope: Scope
+        self, spawned: Spawned, result: Schema[Any], port: AgentPort, settings: Settings, scope: Scope
     ) -> None:
+        self._spawned, who = spawned, spawned.who
+        self.created = spawned.created
         self.name, self.kind, self.generation, self.parent = who.name, who.kind, who.generation, who.parent
-        self.created = created
         self._result, self._subject = result, ("generation", who.generation)
         self._port, self._settings, self._scope = port, settings, scope
 
@@ -92,25 +91,9 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
                 own_result = entry.type == "agent.result" and entry.fields["generation"] == self.generation
                 yield entry.event({"data": self._result} if own_result else None)
 
-    async def send(
-        self,
-        data: object,
-        *,
-        idempotency_key: str | None = None,
-        thread: str | Message[Any] | None = None,
-        mentions: Iterable[str | Named] = (),
-    ) -> str:
+    async def send(self, data: object, **options: Unpack[SendOptions]) -> str:
         """Put a message in the agent's inbox, and give its id."""
-        command = send_command(
-            self._settings,
-            self._scope,
-            self.name,
-            data,
-            idempotency_key=idempotency_key,
-            thread=thread,
-            mentions=mentions,
-        )
-        return await self._send(command)
+        return await self._send(send_command(self._settings, self._scope, self.name, data, **options))
 
     async def request(self, data: object, timeout: Duration | None = None) -> Any:
         """Send a message and give the agent's `reply`, as JSON. Raises `AgentExited` or `TimeoutError`."""
@@ -125,23 +108,17 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
     async def release(self, reason: str | None = None) -> bool:
         """End the agent and its attached descendants. False if it had ended already."""
         command = Release(agent=self.name, generation=self.generation, reason=reason and storable(reason))
-        return bool((await self._port.run(command, self.name))[1])
+        return await self._port.run(command, self.name)
 
     async def status(self) -> Status:
         """Its state now, what it waits for, and its usage."""
         head = await self._port.head()
-        if head["generation"] != self.generation:
+        if head.generation != self.generation:
             # A later generation has the head now; what is left of this one is in its log.
             ended = await self._port.milestone("exit", None) or {}
-            times = dict.fromkeys(("spawned_at", "last"), ended["position"])
-            head = {
-                "kind": self.kind,
-                "generation": self.generation,
-                "state": "exited",
-                "cause": ended["cause"],
-                **times,
-            }
-        return status_of(self.name, head)
+            at, cause = ended["position"], cast(Cause, ended["cause"])
+            head = Head(generation=self.generation, kind=self.kind, state="exited", cause=cause, spawned_at=at, last=at)
+        return head.status(self.name)
 
     def __repr__(self) -> str:
         return f"AgentHandle({self.name!r})"

@@ -10,13 +10,12 @@ from ...model.errors import InvalidOutput
 from ...model.failures import Outcome, error_from
 from ...model.payloads import Schema
 from ...model.settings import read_payload
-from ...store import keys
-from ...store.commands.base import Command, Reply
-from ...store.commands.calls import Cancel, Invoke, OnCall, ReadCall
+from ...store.commands.calls import CallState, Cancel, Invoke, ReadCall
+from ...store.queues import Queue
 from ...store.store import Store
 from ...store.transport.waiters import call_topic
 from ..scope import Scope
-from ..waiting import Wait
+from ..waiting import BaseWait
 
 Out = TypeVar("Out", covariant=True, default=Any)
 
@@ -59,14 +58,12 @@ def output_of(outcome: Outcome, schema: Schema[Any]) -> Any:
     return read_payload(schema, outcome["value"], outcome.get("action", "the output"), InvalidOutput)
 
 
-def queue_of(call: OnCall) -> str:
-    return keys.ready(call.kind) if call.kind else keys.mailbox(call.action)
-
-
-class CallWait(Wait):
+class CallWait(BaseWait):
     __slots__ = ("_id",)
 
-    async def outcome(self, first: Invoke | ReadCall, timeout: float | None, scope: Scope, queue: str) -> Outcome:
+    async def outcome(
+        self, first: Invoke | ReadCall, timeout: float | None, scope: Scope, queue: Queue | None
+    ) -> Outcome:
         """With an `Invoke`, one round trip both makes the call and registers the wait."""
         self._id, first.waiter = first.call, self._store.id
         record = await self.run(first, call_topic(first.call), timeout, scope, queue)
@@ -75,23 +72,22 @@ class CallWait(Wait):
         outcome: Outcome = _decode(record)
         return outcome
 
-    def _read_again(self) -> Command:
+    def _read_again(self) -> ReadCall:
         return ReadCall(call=self._id, waiter=self._store.id)
 
-    def _answer_in(self, reply: Reply) -> str | None:
-        return reply[-1] if isinstance(reply[-1], str) else None
+    def _answer_in(self, result: CallState) -> str | None:
+        return result.record
 
 
 class DirectCall:
-    """`queue` is where the call waits, if that is known."""
+    """A call as a client reaches it. `queue` is where it waits, if that is known."""
 
-    def __init__(self, store: Store, scope: Scope, id: str, queue: str = "") -> None:
+    def __init__(self, store: Store, scope: Scope, id: str, queue: Queue | None = None) -> None:
         self._store, self._scope, self._id, self._queue = store, scope, id, queue
 
     async def outcome(self, timeout: float | None) -> Outcome:
         return await CallWait(self._store).outcome(ReadCall(call=self._id), timeout, self._scope, self._queue)
 
     async def cancel(self) -> bool:
-        record = _decode((await self._store.run(ReadCall(call=self._id)))[1])
-        command = Cancel(call=self._id, action=record["action"], actor=record.get("actor"), kind=record.get("kind"))
-        return bool((await self._store.run(command))[1])
+        call = await self._store.submit(ReadCall(call=self._id))
+        return await self._store.submit(Cancel.of(self._id, call.record or ""))

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 from ...model.app.actor import Actor
 from ...model.errors import InvalidPayload
-from ...model.events.entries import Fields, order_of
+from ...model.events.entries import order_of
 from ...model.events.events import ActionEvent, Emitted, Event
-from ...store import keys
-from ...store.commands.agents import ReadHead
-from ...store.commands.base import pairs
-from ...store.logs import Identity, head_in
-from ...store.store import Store, read_stream
+from ...store.commands.agents import ReadHead, ReadSnapshot
+from ...store.heads import Snapshot
+from ...store.logs import read_range
+from ...store.store import Store
+from ...store.streams import read_feed
 
 S = TypeVar("S")
 
@@ -23,40 +23,30 @@ _ENDS_IN_POSITION = re.compile(r"(?:\w+\.)?([0-9]{1,19}-[0-9]{1,19})")
 
 
 async def rebuild(
-    store: Store, actor: Actor[S], name: str, snapshot: Fields, until: str = "+", patience: float | None = None
+    store: Store, actor: Actor[S], name: str, snapshot: Snapshot, until: str = "+", timeout: float | None = None
 ) -> tuple[S, int]:
     """The state as of the position `until`, and how many events were folded to get it."""
     state, start, folded = actor._first_state(), "-", 0
-    if snapshot.get("version") == str(actor.version) and (
-        until == "+" or order_of(snapshot["position"]) <= order_of(until)
-    ):
+    if snapshot.version == str(actor.version) and (until == "+" or order_of(snapshot.position) <= order_of(until)):
         with suppress(InvalidPayload):  # The state's type may have changed; the log still has the truth.
-            state, start = actor._state.decode(snapshot["state"]), "(" + snapshot["position"]
-    async for _, fields in read_stream(
-        store.shard_of(keys.route_of_name(name)), keys.log(name), start, until, patience
-    ):
+            state, start = actor._state.decode(snapshot.state), "(" + snapshot.position
+    async for _, fields in read_range(store, name, start, until, timeout):
         if "version" in fields:
             state, folded = actor._fold(state, fields), folded + 1
     return state, folded
 
 
-async def read_snapshot(store: Store, name: str, patience: float | None = None) -> Fields:
-    return pairs((await store.run(ReadHead(agent=name, snapshot=True), patience))[2])
-
-
 async def state_of(store: Store, actor: Actor[S], name: str, at: Event | str | datetime | None) -> S:
     until = await _position(store, name, at)
-    state, _ = await rebuild(store, actor, name, await read_snapshot(store, name), until)
+    state, _ = await rebuild(store, actor, name, await store.submit(ReadSnapshot(agent=name)), until)
     return state
 
 
 async def history_of(store: Store, name: str) -> AsyncIterator[Emitted]:
-    head = head_in(await store.run(ReadHead(agent=name)))
-    if head:
-        who = Identity.in_head(name, head)
-        async for position, fields in read_stream(store.shard_of(keys.route_of_name(name)), keys.log(name)):
+    if head := await store.submit(ReadHead(agent=name)):
+        async for position, fields in read_range(store, name):
             if "version" in fields:
-                yield who.entry(position, fields).event()
+                yield head.identity(name).entry(position, fields).event()
 
 
 async def _position(store: Store, name: str, at: Event | str | datetime | None) -> str:
@@ -76,9 +66,9 @@ async def _position(store: Store, name: str, at: Event | str | datetime | None) 
 
 async def _position_at_feed(store: Store, name: str, shard: int, position: str) -> str:
     """Time orders an action's event among the actor's; within one millisecond, their shard's feed does."""
-    route, end = keys.route_of_name(name), _end_of(order_of(position)[0])
-    if store.shard_of(shard) is store.shard_of(route):
-        async for _, fields in read_stream(store.shard_of(route), "feed", "(" + position, end):
+    own, end = store.shard_named(name), _end_of(order_of(position)[0])
+    if shard % len(store.shards) == own.index:
+        async for _, fields in read_feed(own, "(" + position, end):
             if fields.get("agent") == name and "version" in fields:
                 milliseconds, sequence = order_of(fields["id"].partition(".")[2])
                 return f"{milliseconds}-{sequence - 1}" if sequence else _end_of(milliseconds - 1)

@@ -1,39 +1,16 @@
-"""Agents' statuses, one by one and listed from the index."""
+"""Listing agents from the index."""
 
+import asyncio
 from contextlib import suppress
-from typing import cast
+from typing import get_args
 
-import msgspec
-
-from ...model.events.entries import Fields, time_of
-from ...model.results import Cause, Page, State, Status, Wait
-from ...model.usage import Usage
-from ...store import keys
+from ...model.results import Page, State, Status
 from ...store.commands.agents import ReadHead
 from ...store.commands.reads import ListAgents
-from ...store.logs import head_in
-from ...store.store import Store, accepted, gather_accepted
+from ...store.ids import derived_id
+from ...store.store import Store
 
-_STATES = ("queued", "running", "parked", "blocked", "exited")
-_TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
-
-
-def status_of(name: str, head: Fields) -> Status:
-    state = cast(State, head["state"])
-    waiting_on = msgspec.json.decode(head.get("waiting_on", "[]"), type=tuple[Wait, ...])
-    return Status(
-        name=name,
-        kind=head["kind"],
-        parent=head.get("parent"),
-        generation=head["generation"],
-        state=state,
-        waiting_on=(Wait("worker", head["kind"]),) if state == "queued" else waiting_on,
-        worker=head.get("owner"),
-        spawned_at=time_of(head["spawned_at"]),
-        last_activity_at=time_of(head["last"]),
-        usage=Usage(**{name: int(head.get(name, 0)) for name in _TOKENS}, usd=int(head.get("nano_usd", 0)) / 1e9),
-        cause=cast(Cause | None, head.get("cause")),
-    )
+_STATES = get_args(State)
 
 
 async def list_agents(
@@ -47,22 +24,21 @@ async def list_agents(
     wanted = {
         name: value for name, value in {"parent": parent, "state": state, "kind": kind}.items() if value is not None
     }
-    sections = [f"{name}\t{value}\t" for name, value in wanted.items()] or ["kind\t"]
-    filters = keys.derived_id(*sections)[:8]
-    first_shard, position = _parse_cursor(after, filters)
+    command = ListAgents.where(wanted)
+    filters = derived_id(*command.sections)[:8]
+    first_shard, command.after = _parse_cursor(after, filters)
     found: list[tuple[str, Status]] = []
     for shard in store.shards[first_shard:]:
         # One more than was asked for tells whether there is a next page.
         while len(found) <= limit:
-            command = ListAgents(sections=sections, count=limit + 1 - len(found), after=position)
-            _, members, position = accepted(await shard.submit(command))
-            names = [member.rpartition("\t")[2] for member in members]
-            heads = await gather_accepted(shard.submit(ReadHead(agent=name)) for name in names)
-            for member, name, reply in zip(members, names, heads, strict=True):
+            command.count = limit + 1 - len(found)
+            names, command.after = await shard.submit(command)
+            heads = await asyncio.gather(*(shard.submit(ReadHead(agent=name)) for name in names.values()))
+            for (position, name), head in zip(names.items(), heads, strict=True):
                 # An agent can change between the two reads.
-                if (head := head_in(reply)) and wanted.items() <= head.items():
-                    found.append((f"{filters}-{shard.index}-{member.encode().hex()}", status_of(name, head)))
-            if not position:
+                if head and all(getattr(head, field) == value for field, value in wanted.items()):
+                    found.append((f"{filters}-{shard.index}-{position.encode().hex()}", head.status(name)))
+            if not command.after:
                 break
     return Page(tuple(status for _, status in found[:limit]), found[limit - 1][0] if len(found) > limit else None)
 

@@ -2,45 +2,28 @@
 
 import asyncio
 from collections import Counter
-from typing import Any, NamedTuple, get_args
+from typing import get_args
 
 from ...model.events.entries import order_of, time_of
 from ...model.info import ListenerInfo, MinuteTally, Overview, QueueInfo, WorkerInfo
 from ...model.results import State
-from ...store.commands.base import pairs
-from ...store.commands.reads import ReadQueue, ReadShard
+from ...store.commands.reads import ReadQueue, ReadShard, ShardCounts
+from ...store.queues import Queue, QueueType
 from ...store.store import Store
 
 _MINUTE_MS = 60_000
 
 
-class _Shard(NamedTuple):
-    now: int
-    leases: list[str]
-    hosts: list[str]
-    announced: list[str]
-    backlog: list[str]
-    tally: list[str]
-    agents: list[int]
-    dead_letters: int
-    questions: int
-    listeners: list[list[Any]]
-    lateness: int
-
-
 async def read_overview(store: Store) -> Overview:
-    shards = [_Shard(*reply[1:]) for reply in await store.everywhere(ReadShard(states=get_args(State)))]
+    shards = await store.everywhere(ReadShard())
     workers = _workers(shards[0])
-    # A queue that no worker ever announced is in the backlog for as long as anything waits in it.
-    queues = sorted({queue for shard in shards for queue in (*shard.announced, *shard.backlog)})
+    queues = sorted({queue for shard in shards for queue in shard.queues if queue.type in ("action", "agent")})
     return Overview(
         at=time_of(str(shards[0].now)),
         workers=workers,
-        queues=tuple(
-            await asyncio.gather(*(_queue(store, each, workers) for each in queues if not each.startswith("listener:")))
-        ),
+        queues=tuple(await asyncio.gather(*(_queue(store, queue, workers) for queue in queues))),
         listeners=_listeners(shards, workers),
-        agents={state: sum(shard.agents[index] for shard in shards) for index, state in enumerate(get_args(State))},
+        agents={state: sum(shard.agents[state] for shard in shards) for state in get_args(State)},
         dead_letters=sum(shard.dead_letters for shard in shards),
         questions=sum(shard.questions for shard in shards),
         delivery_lag=max(shard.lateness for shard in shards) / 1000,
@@ -48,41 +31,37 @@ async def read_overview(store: Store) -> Overview:
     )
 
 
-def _workers(shard: _Shard) -> tuple[WorkerInfo, ...]:
-    hosts = pairs(shard.hosts)
-
-    def served(worker: str, family: str) -> tuple[str, ...]:
-        queues = (queue.partition(":") for queue in hosts.get(worker, "").split("\n"))
-        return tuple(sorted(name for each, _, name in queues if each == family))
+def _workers(shard: ShardCounts) -> tuple[WorkerInfo, ...]:
+    def served(worker: str, type: QueueType) -> tuple[str, ...]:
+        return tuple(sorted(queue.name for queue in shard.served.get(worker, ()) if queue.type == type))
 
     return tuple(
         WorkerInfo(
             id=worker,
-            alive=float(ends) > shard.now,
-            actions=served(worker, "mailbox"),
-            kinds=served(worker, "ready"),
+            alive=ends > shard.now,
+            actions=served(worker, "action"),
+            kinds=served(worker, "agent"),
             listeners=served(worker, "listener"),
         )
-        for worker, ends in sorted(pairs(shard.leases).items())
+        for worker, ends in sorted(shard.leases.items())
     )
 
 
-async def _queue(store: Store, queue: str, workers: tuple[WorkerInfo, ...]) -> QueueInfo:
-    replies = await store.everywhere(ReadQueue(queue=queue))
-    family, _, name = queue.partition(":")
-    running = sum(reply[2] for reply in replies)
+async def _queue(store: Store, queue: Queue, workers: tuple[WorkerInfo, ...]) -> QueueInfo:
+    counts, is_action = await store.everywhere(ReadQueue(queue=queue)), queue.type == "action"
+    running = sum(each.held for each in counts)
     return QueueInfo(
-        type="action" if family == "mailbox" else "agent",
-        name=name,
-        waiting=max(0, sum(reply[1] for reply in replies) - running),
+        type="action" if is_action else "agent",
+        name=queue.name,
+        waiting=max(0, sum(each.length for each in counts) - running),
         running=running,
-        throttled=sum(reply[3] for reply in replies),
-        lag=max(0, *(reply[4] for reply in replies)) / 1000,
-        workers=sum(each.alive and name in (each.actions if family == "mailbox" else each.kinds) for each in workers),
+        throttled=sum(each.set_aside for each in counts),
+        lag=max(0, *(each.lag for each in counts)) / 1000,
+        workers=sum(each.alive and queue.name in (each.actions if is_action else each.kinds) for each in workers),
     )
 
 
-def _listeners(shards: list[_Shard], workers: tuple[WorkerInfo, ...]) -> tuple[ListenerInfo, ...]:
+def _listeners(shards: list[ShardCounts], workers: tuple[WorkerInfo, ...]) -> tuple[ListenerInfo, ...]:
     parts: dict[str, list[tuple[int, int, int]]] = {}
     for shard in shards:
         for group, seen, in_hand, oldest in shard.listeners:
@@ -99,13 +78,12 @@ def _listeners(shards: list[_Shard], workers: tuple[WorkerInfo, ...]) -> tuple[L
     )
 
 
-def _minutes(shards: list[_Shard]) -> tuple[MinuteTally, ...]:
+def _minutes(shards: list[ShardCounts]) -> tuple[MinuteTally, ...]:
     counts: dict[int, Counter[str]] = {}
     for shard in shards:
-        for field, count in pairs(shard.tally).items():
-            minute, what = field.split()
+        for (minute, what), count in shard.tally.items():
             if what in MinuteTally.__struct_fields__:
-                counts.setdefault(int(minute), Counter())[what] += int(count)
+                counts.setdefault(minute, Counter())[what] += count
     present = shards[0].now // _MINUTE_MS
     return tuple(
         MinuteTally(at=time_of(str(minute * _MINUTE_MS)), **counts.get(minute, Counter()))

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from ..annotations import describe, resolve
-from ..durations import Duration, optional_milliseconds, optional_seconds, seconds
+from ..durations import Duration, backoff, optional_milliseconds, optional_seconds, seconds
 from ..events.predicates import Named, Predicate, name_of
+from ..failures import Outcome, is_retried
 from ..limits import Limit, limits_of
 from ..names import check_name
 from ..payloads import Schema
@@ -58,6 +59,12 @@ class Retries(Struct, frozen=True):
         if optional_seconds(timeout, "timeout") == 0:
             raise ValueError("timeout must be more than zero, or None for no limit")
         return cls(retries, seconds(backoff, "backoff"), optional_seconds(timeout, "timeout"))
+
+    def pause_after(self, outcome: Outcome, attempt: int) -> float | None:
+        """The seconds before the next attempt, or None if this one is the last."""
+        if "again_after" in outcome:
+            return float(outcome["again_after"])
+        return backoff(self.backoff, attempt) if attempt <= self.count and is_retried(outcome) else None
 
 
 class Audience(Struct, frozen=True):

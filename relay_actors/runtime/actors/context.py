@@ -1,24 +1,23 @@
 """`ActorContext`: what one turn of an actor gets."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from copy import deepcopy
 from typing import Any, Generic, Unpack
 
 from typing_extensions import TypeVar
 
 from ...client import requests
-from ...client.requests import Recipient, SpawnOptions, stamp
+from ...client.requests import CallOptions, InvokeOptions, Recipient, SendOptions, SpawnOptions
 from ...model.app.actor import Actor
 from ...model.app.handles import Action, Agent
-from ...model.durations import Duration
 from ...model.events.entries import Fields
-from ...model.events.predicates import Named
-from ...model.instruments import Work, installed
-from ...model.results import Caller, Message
+from ...model.instruments import Work
+from ...model.results import Caller
 from ...model.settings import write_payload
 from ...store.commands.base import Effect
+from ...store.commands.calls import Report
 from ..execution.contexts import ActionContext, Deps
-from ..worker.state import Site
+from ..worker.state import WorkerState
 
 S = TypeVar("S", default=Any)
 In = TypeVar("In")
@@ -30,19 +29,19 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
 
     def __init__(
         self,
-        site: Site,
+        worker: WorkerState,
         actor: Actor[S],
         name: str,
         state: S,
-        call: Fields,
+        call: Report,
         deps: Any,
         report: Callable[[str], Awaitable[None]],
     ) -> None:
-        super().__init__(site, call["action"], call, deps, report)
+        super().__init__(worker, call, deps, report)
         self.name, self.key = name, name.partition("/")[2]
         self._actor, self._state, self._copied = actor, state, False
         self._events: list[Fields] = []
-        self._effects: list[Effect] = []
+        self._effects: list[Effect[Any]] = []
         self._ended = False
 
     @property
@@ -56,7 +55,7 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
         """Add an event to the actor's log, and apply it to `state` at once."""
         self._check_in_turn()
         definition = self._actor._event_for(event)
-        data = write_payload(self._site.settings, definition.schema, event, f"the event {definition.name!r}")
+        data = write_payload(self._worker.settings, definition.schema, event, f"the event {definition.name!r}")
         fields = {"type": definition.name, "version": str(definition.version), "data": data}
         self._state = self._actor._fold(self.state, fields)
         self._events.append(fields)
@@ -66,29 +65,17 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
         self._check_in_turn()
         await super().progress(value)
 
-    async def call(
-        self,
-        action: Action[In, T] | str,
-        input: In | None = None,
-        *,
-        idempotency_key: str | None = None,
-        timeout: Duration | None = None,
-    ) -> T:
+    async def call(self, action: Action[In, T] | str, input: In | None = None, **options: Unpack[CallOptions]) -> T:
         """Call now, and wait with the turn held. This is not undone if the turn fails."""
         call: Callable[..., Awaitable[T]] = self.relay.call
-        return await call(action, input, idempotency_key=idempotency_key, timeout=timeout)
+        return await call(action, input, **options)
 
     async def invoke(
-        self,
-        action: Action[In, Any] | str,
-        input: In | None = None,
-        *,
-        idempotency_key: str | None = None,
-        delay: Duration | None = None,
+        self, action: Action[In, Any] | str, input: In | None = None, **options: Unpack[InvokeOptions]
     ) -> str:
         """Start a call when the turn commits, and give its id."""
         command = requests.invoke_command(
-            self._site.settings, self.relay._scope, action, input, idempotency_key=idempotency_key, delay=delay
+            self._worker.settings, self.relay._scope, action, input, options, awaited=False
         )
         self._add(command)
         return command.call
@@ -103,38 +90,20 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
     ) -> str:
         """Start an agent when the turn commits, and give its name."""
         command = requests.spawn_command(
-            self._site.settings, self.relay._scope, agent, input, result_schema=result_schema, **options
+            self._worker.settings, self.relay._scope, agent, input, result_schema=result_schema, **options
         )
         command.parent = self.name
         self._add(command)
         return command.agent
 
-    async def send(
-        self,
-        to: Recipient,
-        data: object,
-        *,
-        idempotency_key: str | None = None,
-        thread: str | Message[Any] | None = None,
-        mentions: Iterable[str | Named] = (),
-    ) -> str:
+    async def send(self, to: Recipient, data: object, **options: Unpack[SendOptions]) -> str:
         """Send a message when the turn commits, and give its id."""
-        command = requests.send_command(
-            self._site.settings,
-            self.relay._scope,
-            to,
-            data,
-            idempotency_key=idempotency_key,
-            thread=thread,
-            mentions=mentions,
-        )
+        command = requests.send_command(self._worker.settings, self.relay._scope, to, data, **options)
         self._add(command)
         return command.message_id
 
-    def _add(self, effect: Effect) -> None:
+    def _add(self, effect: Effect[Any]) -> None:
         self._check_in_turn()
-        if installed:
-            stamp(effect)
         self._effects.append(effect)
 
     def _check_in_turn(self) -> None:

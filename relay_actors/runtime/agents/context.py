@@ -12,27 +12,25 @@ from typing_extensions import TypeVar
 from ...client.handles.agent import AgentHandle
 from ...client.handles.invocation import Invocation
 from ...client.relay import Relay
-from ...client.requests import Recipient, SpawnOptions
-from ...client.scope import Scope
+from ...client.requests import CallOptions, InvokeOptions, Recipient, SendOptions, SpawnOptions
 from ...model.app.decorators import Returned
 from ...model.app.definitions import AgentDefinition, Retries
 from ...model.app.handles import Action, Agent
 from ...model.durations import Duration, milliseconds
 from ...model.errors import InvalidOutput
 from ...model.events.entries import check_own_type
-from ...model.events.predicates import Named
 from ...model.failures import storable
 from ...model.limits import Limit, limits_of
 from ...model.names import channel_name, check_name
 from ...model.payloads import JsonSchema
-from ...model.results import Caller, Message, Wait
+from ...model.results import Message, Wait
 from ...model.settings import JSON, admit_name, write_payload
 from ...model.usage import Usage
-from ...store import keys
-from ...store.commands.messaging import Join, Leave
+from ...store.commands.messaging import Join, Leave, Membership
 from . import delegation, messaging
+from .host import Host
 from .recorded import run_effect
-from .replay.journal import Journal, Verdict
+from .replay.journal import Verdict
 from .results import ResultWriter
 from .steps import StepPolicy, run_step
 
@@ -50,19 +48,19 @@ _PLAIN = StepPolicy(Retries())
 class StepRunner:
     """Runs steps under one policy. `AgentContext.options` gives one; the context itself has the plain policy."""
 
-    def __init__(self, journal: Journal, policy: Callable[[str], StepPolicy]) -> None:
-        self._journal, self._policy = journal, policy
+    def __init__(self, host: Host, policy: Callable[[str], StepPolicy]) -> None:
+        self._host, self._journal, self._settings, self._policy = host, host.journal, host.settings, policy
 
     async def step(self, name: str, fn: Callable[P, Returned[T]], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `fn` and record the outcome: its value, read back as its return type, or `StepFailed`."""
-        value: T = await run_step(self._journal, self._policy(name), self._progress, name, fn, args, kwargs)
+        value: T = await run_step(self._host, self._policy(name), self._progress, name, fn, args, kwargs)
         return value
 
     async def _progress(self, value: object) -> None:
         await self._note("progress", "agent.progress", value, public=True)
 
     async def _note(self, kind: str, event_type: str, data: object, public: bool) -> None:
-        text = write_payload(self._journal.tenure.site.settings, JSON, data, event_type, InvalidOutput)
+        text = write_payload(self._settings, JSON, data, event_type, InvalidOutput)
         operation = self._journal.operation(kind, event_type, None, "instant")
         await self._journal.record(operation, {"type": event_type, "data": text}, public=public)
 
@@ -70,16 +68,11 @@ class StepRunner:
 class AgentContext(StepRunner, Generic[Deps]):
     """Every method is recorded, so that on a replay it gives what it gave before and does nothing twice."""
 
-    def __init__(
-        self, journal: Journal, definition: AgentDefinition, results: ResultWriter, parent: str | None, deps: Any
-    ) -> None:
-        super().__init__(journal, lambda _: _PLAIN)
+    def __init__(self, host: Host, definition: AgentDefinition, results: ResultWriter, deps: Any) -> None:
+        super().__init__(host, lambda _: _PLAIN)
         self._definition, self._results, self._deps = definition, results, deps
-        self._settings = journal.tenure.site.settings
-        self.name, self.kind, self.parent = journal.tenure.name, definition.kind, parent
-        self.generation = journal.generation
-        lend = journal.tenure.site.slots.lender(keys.ready(self.kind))
-        self._scope = Scope(Caller(self.name, "agent", self.kind), lend=lend)
+        self.name, self.kind, self.parent = host.journal.name, definition.kind, host.journal.head.parent
+        self.generation = host.journal.generation
 
     @property
     def deps(self) -> Deps:
@@ -99,7 +92,7 @@ class AgentContext(StepRunner, Generic[Deps]):
     @property
     def relay(self) -> Relay:
         """For steps: the worker's connection, with this agent as the caller. Nothing done through it is recorded."""
-        return self._journal.tenure.site.relay._acting_as(self._scope)
+        return self._host.relay._acting_as(msgspec.structs.replace(self._host.scope, replayed=False))
 
     def options(
         self,
@@ -116,7 +109,7 @@ class AgentContext(StepRunner, Generic[Deps]):
         policy, shared = Retries.of(retries, backoff, timeout), limits_of("", None, None, limit)
         matched_by = None if id is None else check_name(id, "a step's id")
         return StepRunner(
-            self._journal,
+            self._host,
             lambda name: StepPolicy(
                 policy, limits_of(f"step:{self.kind}:{name}", concurrency, rate, shared), matched_by
             ),
@@ -145,52 +138,30 @@ class AgentContext(StepRunner, Generic[Deps]):
         """Count usage against the budgets of this agent and its ancestors. Past its own, the agent ends here."""
         if not isinstance(usage, Usage):
             raise TypeError(f"spend takes a Usage, got {usage!r}")
-        amounts = msgspec.structs.asdict(usage)
-        amounts["nano_usd"] = round(amounts.pop("usd") * 1e9)
-
-        def count() -> None:
-            draft = self._journal.tenure.draft
-            draft.usage = {name: amount + (draft.usage or {}).get(name, 0) for name, amount in amounts.items()}
-
-        await self._remember("spend", msgspec.json.encode(usage).decode(), along=count)
+        text = msgspec.json.encode(usage).decode()
+        await self._remember("spend", text, along=lambda: self._journal.draft.spend(usage))
 
     # Calls and children
 
     @overload
-    async def call(
-        self, action: Action[None, T], *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> T: ...
+    async def call(self, action: Action[None, T], **options: Unpack[CallOptions]) -> T: ...
     @overload
-    async def call(
-        self, action: Action[In, T], input: In, *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> T: ...
+    async def call(self, action: Action[In, T], input: In, **options: Unpack[CallOptions]) -> T: ...
     @overload
-    async def call(
-        self, action: str, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> Any: ...
-    async def call(
-        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, timeout: Duration | None = None
-    ) -> Any:
+    async def call(self, action: str, input: Any = None, **options: Unpack[CallOptions]) -> Any: ...
+    async def call(self, action: Any, input: Any = None, **options: Unpack[CallOptions]) -> Any:
         """As `Relay.call`, with this agent as the caller."""
-        return await delegation.call(self._journal, self._scope, action, input, idempotency_key, timeout)
+        return await delegation.call(self._host, action, input, options)
 
     @overload
-    async def invoke(
-        self, action: Action[None, T], *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> Invocation[T]: ...
+    async def invoke(self, action: Action[None, T], **options: Unpack[InvokeOptions]) -> Invocation[T]: ...
     @overload
-    async def invoke(
-        self, action: Action[In, T], input: In, *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> Invocation[T]: ...
+    async def invoke(self, action: Action[In, T], input: In, **options: Unpack[InvokeOptions]) -> Invocation[T]: ...
     @overload
-    async def invoke(
-        self, action: str, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> Invocation[Any]: ...
-    async def invoke(
-        self, action: Any, input: Any = None, *, idempotency_key: str | None = None, delay: Duration | None = None
-    ) -> Invocation[Any]:
+    async def invoke(self, action: str, input: Any = None, **options: Unpack[InvokeOptions]) -> Invocation[Any]: ...
+    async def invoke(self, action: Any, input: Any = None, **options: Unpack[InvokeOptions]) -> Invocation[Any]:
         """As `Relay.invoke`, with this agent as the caller."""
-        return await delegation.invoke(self._journal, self._scope, action, input, idempotency_key, delay)
+        return await delegation.invoke(self._host, action, input, options)
 
     @overload
     async def spawn(
@@ -241,7 +212,7 @@ class AgentContext(StepRunner, Generic[Deps]):
         **options: Unpack[SpawnOptions],
     ) -> AgentHandle[Any]:
         """As `Relay.spawn`, with this agent as the parent. Its exit releases the child, unless that is detached."""
-        return await delegation.spawn(self._journal, self._scope, agent, input, result_schema, detach, options)
+        return await delegation.spawn(self._host, agent, input, result_schema, detach, options)
 
     @overload
     async def attach(self, name: str, agent: Agent[Any, T]) -> AgentHandle[T]: ...
@@ -249,23 +220,13 @@ class AgentContext(StepRunner, Generic[Deps]):
     async def attach(self, name: str, agent: str | None = None) -> AgentHandle[Any]: ...
     async def attach(self, name: str, agent: Any = None) -> AgentHandle[Any]:
         """As `Relay.attach`."""
-        return await delegation.attach(self._journal, self._scope, name, agent)
+        return await delegation.attach(self._host, name, agent)
 
     # Messages and questions
 
-    async def send(
-        self,
-        to: Recipient,
-        data: object,
-        *,
-        idempotency_key: str | None = None,
-        thread: str | Message[Any] | None = None,
-        mentions: Iterable[str | Named] = (),
-    ) -> str:
+    async def send(self, to: Recipient, data: object, **options: Unpack[SendOptions]) -> str:
         """As `Relay.send`, with this agent as the sender."""
-        return await messaging.send(
-            self._journal, self._scope, to, data, idempotency_key=idempotency_key, thread=thread, mentions=mentions
-        )
+        return await messaging.send(self._host, to, data, options)
 
     @overload
     async def receive(self, type: JsonSchema | None = None, *, timeout: Duration | None = None) -> Message[Any]: ...
@@ -277,7 +238,7 @@ class AgentContext(StepRunner, Generic[Deps]):
 
     async def reply(self, message: Message[Any], data: object) -> None:
         """Answer a `request`; or answer, in its thread, a message from a channel or from another agent."""
-        await messaging.reply(self._journal, self._scope, message, data)
+        await messaging.reply(self._host, message, data)
 
     async def join(self, channel: str) -> None:
         """Get the channel's messages from now on."""
@@ -301,7 +262,7 @@ class AgentContext(StepRunner, Generic[Deps]):
         self, question: str, *, type: Any = bool, details: object = None, timeout: Duration | None = None
     ) -> Any:
         """Ask a person, and give the first answer. Raises `TimeoutError` when the question expires."""
-        return await messaging.ask(self._journal, question, type, details, timeout)
+        return await messaging.ask(self._host, question, type, details, timeout)
 
     # Time, chance and control
 
@@ -315,7 +276,7 @@ class AgentContext(StepRunner, Generic[Deps]):
 
     async def now(self) -> datetime:
         """The time in UTC when the agent first came here."""
-        now = self._journal.tenure.site.clock.now()
+        now = self._host.clock.now()
         return datetime.fromisoformat(await self._remember("now", f'"{now.isoformat()}"'))
 
     async def uuid(self) -> UUID:
@@ -350,7 +311,7 @@ class AgentContext(StepRunner, Generic[Deps]):
             details["code"] = str(int(code))
         await self._journal.stop(Verdict("exited", {"cause": "failed" if error else "completed", **details}))
 
-    async def _membership(self, change: type[Join], channel: str) -> None:
+    async def _membership(self, change: type[Membership], channel: str) -> None:
         name = admit_name(self._settings, channel_name(channel), "a channel's name")
         await run_effect(
             self._journal, change(channel=name, agent=self.name, generation=self._journal.generation), name, []

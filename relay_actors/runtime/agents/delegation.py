@@ -4,48 +4,43 @@ from typing import Any
 
 from ...client import requests
 from ...client.handles.agent import AgentHandle
-from ...client.handles.invocation import Invocation, output_of, queue_of
-from ...client.scope import Scope
-from ...model.durations import Duration, optional_milliseconds
+from ...client.handles.invocation import Invocation, output_of
+from ...client.requests import CallOptions, InvokeOptions, SpawnOptions
+from ...model.durations import optional_milliseconds
 from ...model.results import Wait
 from ...model.settings import admit_name
-from ...store import keys
+from ...store.commands.agents import Spawned
 from ...store.commands.calls import Invoke
 from ...store.commands.messaging import Join
-from ...store.logs import Identity, read_head
-from .recorded import RecordedAgent, RecordedCall, issue_effect, recorded_read, run_effect, value_of
-from .replay.journal import Journal
+from ...store.ids import derived_id
+from ...store.queues import Queue
+from .host import Host
+from .recorded import RecordedAgent, RecordedCall, issue_effect, recorded_head, run_effect, value_of
 from .replay.operation import TIMED_OUT, Operation, Role
 
 
-def _call_operation(journal: Journal, kind: str, role: Role, command: Invoke, input: Any, key: str | None) -> Operation:
-    operation = journal.operation(kind, command.action, _arguments(input, command.actor, key), role)
+def _call_operation(host: Host, kind: str, role: Role, command: Invoke, input: Any, key: str | None) -> Operation:
+    operation = host.journal.operation(kind, command.action, _arguments(input, command.actor, key), role)
     operation.wait = Wait("call", command.action)
-    _note_callee(journal, queue_of(command))
+    host.note_callee(command.queue)
     if key is None:
-        command.call = keys.derived_id(journal.generation, operation.key, near=command.actor)
+        command.call = derived_id(host.journal.generation, operation.key, near=command.actor)
     return operation
-
-
-def _note_callee(journal: Journal, queue: str) -> None:
-    journal.tenure.site.slots.note_caller(keys.ready(journal.tenure.kind), queue)
 
 
 def _arguments(input: Any, *rest: object) -> list[Any]:
     return [input, *filter(None, rest)]
 
 
-async def call(
-    journal: Journal, scope: Scope, action: Any, input: Any, key: str | None, timeout: Duration | None
-) -> Any:
-    site = journal.tenure.site
-    command = requests.invoke_command(site.settings, scope, action, input, idempotency_key=key)
-    timeout_ms = optional_milliseconds(timeout, "timeout")
-    operation = _call_operation(journal, "call", "work", command, input, key)
+async def call(host: Host, action: Any, input: Any, options: CallOptions) -> Any:
+    journal = host.journal
+    command = requests.invoke_command(host.settings, host.scope, action, input, options, awaited=True)
+    timeout_ms = optional_milliseconds(options.get("timeout"), "timeout")
+    operation = _call_operation(host, "call", "work", command, input, options.get("idempotency_key"))
     operation.timeout_ms, command.waiter = timeout_ms, journal.address(operation)
     future = issue_effect(journal, operation, command)
-    if operation.step and scope.lend:
-        with scope.lend(queue_of(command)):
+    if operation.step:
+        with host.scope.waiting_on(command.queue):
             await future
     outcome = await future
     if outcome.get("code") == TIMED_OUT:
@@ -53,76 +48,52 @@ async def call(
     return output_of(outcome, requests.as_action(action).output)
 
 
-async def invoke(
-    journal: Journal, scope: Scope, action: Any, input: Any, key: str | None, delay: Duration | None
-) -> Invocation[Any]:
-    command = requests.invoke_command(
-        journal.tenure.site.settings, scope, action, input, idempotency_key=key, delay=delay
-    )
-    operation = _call_operation(journal, "invoke", "receipt", command, input, key)
+async def invoke(host: Host, action: Any, input: Any, options: InvokeOptions) -> Invocation[Any]:
+    journal = host.journal
+    command = requests.invoke_command(host.settings, host.scope, action, input, options, awaited=False)
+    operation = _call_operation(host, "invoke", "receipt", command, input, options.get("idempotency_key"))
     filed = journal.companion(operation)
     filed.wait, command.reply_to = operation.wait, journal.address(operation)
-    accepted = issue_effect(journal, operation, command)
+    receipt = issue_effect(journal, operation, command)
     if not operation.step:
         command.waiter = journal.address(filed)
         journal.issue(filed)
     try:
-        _, created, command.call = value_of(await accepted)
+        accepted = command.recorded_result(value_of(await receipt))
     except BaseException:
         filed.future.cancel()
         raise
-    port = RecordedCall(journal, scope, command, filed)
-    return Invocation(command.call, bool(created), requests.as_action(action).output, port)
+    port = RecordedCall(host, command, filed)
+    return Invocation(command.call, accepted.created, requests.as_action(action).output, port)
 
 
 async def spawn(
-    journal: Journal,
-    scope: Scope,
-    agent: Any,
-    input: Any,
-    result_schema: Any,
-    detach: bool,
-    options: requests.SpawnOptions,
+    host: Host, agent: Any, input: Any, result_schema: Any, detach: bool, options: SpawnOptions
 ) -> AgentHandle[Any]:
-    tenure = journal.tenure
-    command = requests.spawn_command(tenure.site.settings, scope, agent, input, result_schema=result_schema, **options)
+    journal = host.journal
+    command = requests.spawn_command(host.settings, host.scope, agent, input, result_schema=result_schema, **options)
     operation = journal.operation("spawn", command.kind, _arguments(input, options.get("name")), "receipt")
-    command.generation = keys.derived_id(journal.generation, operation.key)[:16]
-    command.agent = options.get("name") or requests.own_name(
-        command.kind, keys.derived_id(journal.lineage, operation.key)
-    )
+    command.generation = derived_id(journal.generation, operation.key)[:16]
+    command.agent = options.get("name") or requests.own_name(command.kind, derived_id(journal.lineage, operation.key))
     if journal.lineage != journal.generation and command.if_exists == "attach":
         command.if_exists = "retry"  # A retried parent gets back its finished children, and the others go on.
     ending = journal.companion(operation)
-    command.parent, command.parent_lineage = tenure.name, journal.lineage
+    command.parent, command.parent_lineage = journal.name, journal.lineage
     command.reply_to, command.ending_to = journal.address(operation), journal.address(ending)
     operation.wait = Wait("agent", command.agent)
-    _note_callee(journal, keys.ready(command.kind))
-    accepted = issue_effect(journal, operation, command, None if detach else f"{command.agent}\t{command.generation}")
+    host.note_callee(Queue.of_kind(command.kind))
+    receipt = issue_effect(journal, operation, command, None if detach else command)
     if not operation.step:
         journal.issue(ending)
-    _, generation, kind, parent, created = value_of(await accepted)
+    spawned = command.recorded_result(value_of(await receipt))
     for channel in command.channels:
-        await run_effect(
-            journal, Join(channel=channel, agent=command.agent, generation=generation), channel, command.agent
-        )
-    who = Identity(command.agent, generation, kind, parent or None)
-    port = RecordedAgent(journal, scope, who, None if operation.step else ending)
-    return AgentHandle(
-        who, bool(created), requests.result_type(agent, result_schema), port, tenure.site.settings, scope
-    )
+        join = Join(channel=channel, agent=command.agent, generation=spawned.who.generation)
+        await run_effect(journal, join, channel, command.agent)
+    port = RecordedAgent(host, spawned.who, None if operation.step else ending)
+    return AgentHandle(spawned, requests.result_type(agent, result_schema), port, host.settings, host.scope)
 
 
-async def attach(journal: Journal, scope: Scope, name: str, agent: Any) -> AgentHandle[Any]:
-    site = journal.tenure.site
-    admit_name(site.settings, name, "an agent's name")
-
-    async def read() -> Any:
-        head = await read_head(site.store, name)
-        return {field: head[field] for field in ("generation", "kind", "parent") if field in head}
-
-    who = Identity.in_head(
-        name, await (read() if journal.current_step() else recorded_read(journal, "attach", name, [], read))
-    )
-    port = RecordedAgent(journal, scope, who, None)
-    return AgentHandle(who, False, requests.checked_kind(name, who.kind, agent), port, site.settings, scope)
+async def attach(host: Host, name: str, agent: Any) -> AgentHandle[Any]:
+    who = (await recorded_head(host, "attach", admit_name(host.settings, name, "an agent's name"))).identity(name)
+    result = requests.checked_kind(name, who.kind, agent)
+    return AgentHandle(Spawned(who, created=False), result, RecordedAgent(host, who, None), host.settings, host.scope)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...client import requests
 from ...client.handles.agent import REQUEST_MARK
-from ...client.scope import Scope
+from ...client.requests import SendOptions
 from ...model.durations import Duration, optional_milliseconds
 from ...model.errors import InvalidInput
 from ...model.events.entries import Fields, message_in
@@ -13,7 +13,8 @@ from ...model.events.message_types import admits
 from ...model.payloads import Schema
 from ...model.results import Message, Wait
 from ...model.settings import JSON, read_payload, write_payload
-from ...store import keys
+from ...store.ids import derived_id
+from .host import Host
 from .recorded import run_effect
 from .replay.journal import Journal
 from .replay.operation import TIMED_OUT
@@ -63,34 +64,32 @@ def unreceive(journal: Journal, losers: list[asyncio.Future[Any]]) -> None:
         journal.inbox.give_back(step, lambda _, message: message["message_id"] in ids)
 
 
-async def send(journal: Journal, scope: Scope, to: requests.Recipient, data: object, **options: Any) -> str:
-    command = requests.send_command(journal.tenure.site.settings, scope, to, data, **options)
-    await run_effect(journal, command, command.to, [data])
+async def send(host: Host, to: requests.Recipient, data: object, options: SendOptions) -> str:
+    command = requests.send_command(host.settings, host.scope, to, data, **options)
+    await run_effect(host.journal, command, command.to, [data])
     return command.message_id
 
 
-async def reply(journal: Journal, scope: Scope, message: Message[Any], data: object) -> None:
+async def reply(host: Host, message: Message[Any], data: object) -> None:
     """A requester reads the reply in the log. Otherwise it is also sent, to the channel or the agent it came from."""
     if not isinstance(message, Message):
         raise TypeError(f"reply takes the Message that receive gave, got {message!r}")
-    tenure = journal.tenure
-    command = requests.send_command(
-        tenure.site.settings, scope, message.channel or message.sender, data, thread=message
-    )
+    journal = host.journal
+    command = requests.send_command(host.settings, host.scope, message.channel or message.sender, data, thread=message)
     operation = journal.operation("reply", "", [message.id, data], "instant")
-    command.message_id, command.remember = keys.derived_id(journal.lineage, operation.key), None
+    command.message_id, command.remember = derived_id(journal.lineage, operation.key), None
 
     def with_the_record() -> None:
         if message.channel or (message.sender.type == "agent" and not message.id.endswith(REQUEST_MARK)):
-            tenure.emit(command)
+            journal.draft.emit(command)
 
-    sender = {"sender": tenure.name, "sender_type": "agent", "sender_kind": tenure.kind}
+    sender = {"sender": journal.name, "sender_type": "agent", "sender_kind": journal.head.kind}
     entry = {"type": "message.replied", "message_id": message.id, **sender, "data": command.data}
     await journal.record(operation, entry, along=with_the_record)
 
 
-async def ask(journal: Journal, question: str, wanted: Any, details: object, timeout: Duration | None) -> Any:
-    tenure, settings = journal.tenure, journal.tenure.site.settings
+async def ask(host: Host, question: str, wanted: Any, details: object, timeout: Duration | None) -> Any:
+    journal, settings = host.journal, host.settings
     if not isinstance(question, str) or not question.strip():
         raise ValueError(f"a question must be text, got {question!r}")
     write_payload(settings, JSON, question, "the question")
@@ -101,14 +100,13 @@ async def ask(journal: Journal, question: str, wanted: Any, details: object, tim
     timeout_ms = optional_milliseconds(timeout, "timeout")
     operation = journal.operation("ask", "", question, "rest")
     operation.wait, operation.timeout_ms = Wait("question", question[:200]), timeout_ms
-    id = keys.derived_id(journal.generation, operation.key, near=tenure.name)
+    id = derived_id(journal.generation, operation.key, near=journal.name)
 
     def begin() -> None:
-        tenure.append(operation.mark({"type": "question.asked", "question_id": id, **asked}), public=True)
-        expiry = {} if timeout_ms is None else {"timeout": timeout_ms}
-        tenure.draft.questions.append({"id": id, "op": operation.key, **asked, **expiry})
+        journal.draft.append(operation.mark({"type": "question.asked", "question_id": id, **asked}), public=True)
+        journal.draft.open_question(id, operation.key, asked, timeout_ms)
 
-    operation.begin, operation.undo = begin, lambda: tenure.draft.closed.append(id)
+    operation.begin, operation.undo = begin, lambda: journal.draft.close_question(id)
     outcome = await journal.issue(operation)
     if outcome.get("code") == TIMED_OUT:
         raise TimeoutError(f"nobody answered {question!r} in time")

@@ -5,69 +5,71 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from contextvars import copy_context
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from ...client.handles.agent import REQUEST_MARK
-from ...client.handles.invocation import DirectCall, queue_of
+from ...client.handles.invocation import DirectCall
 from ...client.handles.ports import DirectAgent
-from ...client.requests import stamp
-from ...client.scope import Scope
+from ...client.requests import add_headers
 from ...model.errors import NotFound, Unavailable
 from ...model.events.entries import Entry, Fields
 from ...model.failures import Outcome, error_from, refusal
 from ...model.instruments import installed
 from ...model.results import Wait
-from ...store import keys
-from ...store.commands.agents import Unwatch, Watch
-from ...store.commands.base import Effect, Reply
+from ...store.commands.agents import Spawn, Unwatch, Watch
+from ...store.commands.base import Effect
 from ...store.commands.calls import Cancel, Invoke
 from ...store.commands.messaging import Send
-from ...store.logs import Identity, read_head, read_log, weave
-from ...store.store import FOREVER
+from ...store.heads import Head, Identity
+from ...store.ids import derived_id
+from ...store.logs import follow_log, read_head, read_page
+from .host import Host
 from .replay.journal import Journal
 from .replay.operation import TIMED_OUT, Operation
-from .steps import perform
+from .steps import run_on_worker
+
+R = TypeVar("R")
 
 
 def issue_effect(
-    journal: Journal, operation: Operation, effect: Effect, child: str | None = None
+    journal: Journal, operation: Operation, effect: Effect[Any], child: Spawn | None = None
 ) -> asyncio.Future[Fields]:
     """The effect is committed together with the record that it began, so it happens once.
 
-    `child` is the agent that it starts, if this one's exit is to release that.
+    `child` is the effect again, if it starts an agent that this one's exit is to release.
     """
     # Instruments hear of it only if it begins, which a replayed one does not, but in the context that made it.
     context = copy_context() if installed else None
 
     def begin() -> None:
         if context is not None:
-            context.run(stamp, effect)
+            context.run(add_headers, effect)
         journal.log_start(operation)
-        journal.tenure.emit(effect)
+        journal.draft.emit(effect)
         if child:
-            journal.tenure.draft.children.append(child)
+            journal.draft.attach_child(child)
 
     operation.begin = begin
     return journal.issue(operation)
 
 
-def value_of(outcome: Outcome) -> Any:
+def value_of(outcome: Outcome) -> str:
+    """Its JSON. Raises the error of one that has none."""
     if "value" not in outcome:
         raise error_from(outcome)
-    return msgspec.json.decode(outcome["value"])
+    return outcome["value"]
 
 
-async def run_effect(journal: Journal, effect: Effect, name: str, arguments: object) -> Reply:
-    """Commit an effect, and wait for the reply that a client would have had."""
+async def run_effect(journal: Journal, effect: Effect[R], name: str, arguments: object) -> R:
+    """Commit an effect, and wait for the result that a client would have had."""
     operation = journal.operation(effect.tag, name, arguments, "receipt")
     effect.reply_to = journal.address(operation)
     if isinstance(effect, Send) and effect.digest is None:
         mark = REQUEST_MARK if effect.message_id.endswith(REQUEST_MARK) else ""
-        effect.message_id, effect.remember = keys.derived_id(journal.lineage, operation.key) + mark, None
-    reply: Reply = value_of(await issue_effect(journal, operation, effect))
-    return reply
+        effect.message_id, effect.remember = derived_id(journal.lineage, operation.key) + mark, None
+    return effect.recorded_result(value_of(await issue_effect(journal, operation, effect)))
 
 
 def _milliseconds(timeout: float | None) -> int | None:
@@ -77,15 +79,16 @@ def _milliseconds(timeout: float | None) -> int | None:
 class RecordedCall:
     """`filed` gets the call's outcome whether or not the agent waits for it. A step waits directly."""
 
-    def __init__(self, journal: Journal, scope: Scope, command: Invoke, filed: Operation) -> None:
-        self._journal, self._command, self._filed = journal, command, filed
-        self._direct = DirectCall(journal.tenure.site.store, scope, command.call, queue_of(command))
+    def __init__(self, host: Host, command: Invoke, filed: Operation) -> None:
+        self._host, self._journal, self._command, self._filed = host, host.journal, command, filed
         self._waiting = 0
 
     async def outcome(self, timeout: float | None) -> Outcome:
         journal, filed = self._journal, self._filed
         if journal.current_step():
-            return await self._direct.outcome(timeout)
+            return await DirectCall(
+                self._host.store, self._host.scope, self._command.call, self._command.queue
+            ).outcome(timeout)
         if not filed.future.done():
             timer = None
             if timeout is not None:
@@ -110,7 +113,7 @@ class RecordedCall:
         call = self._command
         cancel = Cancel(call=call.call, action=call.action, actor=call.actor, kind=call.kind)
         try:
-            return bool((await run_effect(self._journal, cancel, call.action, self._filed.key))[1])
+            return await run_effect(self._journal, cancel, call.action, self._filed.key)
         except NotFound:
             return False  # It ended so long ago that its record has expired.
 
@@ -118,10 +121,12 @@ class RecordedCall:
 class RecordedAgent:
     """`ending` gets a child's results and exit when it exits, so they outlive its log. A step waits directly."""
 
-    def __init__(self, journal: Journal, scope: Scope, who: Identity, ending: Operation | None) -> None:
-        self._journal, self._who, self._ending = journal, who, ending
-        self._store = journal.tenure.site.store
-        self._direct = DirectAgent(self._store, scope, who)
+    def __init__(self, host: Host, who: Identity, ending: Operation | None) -> None:
+        self._host, self._journal, self._who, self._ending = host, host.journal, who, ending
+
+    @property
+    def _direct(self) -> DirectAgent:
+        return DirectAgent(self._host.store, self._host.scope, self._who)
 
     async def milestone(self, what: str, timeout: float | None, after: str | None = None) -> Fields | None:
         journal, who = self._journal, self._who
@@ -132,12 +137,12 @@ class RecordedAgent:
         operation = journal.operation("wait", who.name, what, "work")
         operation.wait, operation.timeout_ms = Wait("agent", who.name), _milliseconds(timeout)
         address = journal.address(operation)
-        operation.undo = lambda: journal.tenure.emit(Unwatch(agent=who.name, what=what, waiter=address))
+        operation.undo = lambda: journal.draft.emit(Unwatch(agent=who.name, what=what, waiter=address))
         watch = Watch(agent=who.name, generation=who.generation, what=what, waiter=address, after=after)
         outcome = await issue_effect(journal, operation, watch)
         if outcome.get("code") == TIMED_OUT:
             return None
-        return self._from_ending(what) or value_of(outcome)
+        return self._from_ending(what) or msgspec.json.decode(value_of(outcome), type=Fields)
 
     async def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]:
         if self._journal.current_step():
@@ -147,7 +152,10 @@ class RecordedAgent:
         read = self._read_tree if children else self._read_log
         after = after if children else after and after.partition("@")[0]
         while True:
-            entries, status = await self._recorded("read", [after, children], partial(read, after, follow))
+            text = await recorded_read(
+                self._host, "read", self._who.name, [after, children], partial(read, after, follow)
+            )
+            entries, status = msgspec.json.decode(text)
             if entries:
                 after = entries[-1][3]
                 yield [Entry(*entry) for entry in entries]
@@ -156,38 +164,38 @@ class RecordedAgent:
             if status == "wait":
                 await self.milestone("log", None, after)
 
-    async def head(self) -> Fields:
-        if self._journal.current_step():
-            return await self._direct.head()
-        head: Fields = await self._recorded("status", [], lambda: read_head(self._store, self._who.name))
-        return head
+    async def head(self) -> Head:
+        return await recorded_head(self._host, "status", self._who.name)
 
-    async def run(self, command: Effect, description: object) -> Reply:
+    async def run(self, command: Effect[R], description: object) -> R:
         return await run_effect(self._journal, command, self._who.name, description)
 
     def _from_ending(self, what: str) -> Fields | None:
         if not self._ending or not self._ending.future.done() or what.startswith(("reply:", "log")):
             return None
-        ending: dict[str, Fields] = value_of(self._ending.future.result())
+        ending: dict[str, Fields] = msgspec.json.decode(value_of(self._ending.future.result()))
         return ending.get(what) or (ending.get("final") if what == "result" else None) or ending["exit"]
 
-    async def _recorded(self, kind: str, arguments: object, read: Callable[[], Awaitable[Any]]) -> Any:
-        return await recorded_read(self._journal, kind, self._who.name, arguments, read)
-
     async def _read_log(self, after: str | None, follow: bool) -> Any:
-        entries, status, _ = await read_log(self._store, self._who, after, False, FOREVER)
+        entries, status = await read_page(self._host.store, self._who, after)
         return _stored(entries), status
 
     async def _read_tree(self, after: str | None, follow: bool) -> Any:
-        async with aclosing(weave(self._store, self._who, after, follow)) as pages:
+        async with aclosing(follow_log(self._host.store, self._who, after, follow, children=True)) as pages:
             page = await anext(pages, None)
         return (_stored(page), "more") if page else ([], "end")
 
 
-async def recorded_read(
-    journal: Journal, kind: str, name: str, arguments: object, read: Callable[[], Awaitable[Any]]
-) -> Any:
-    """Read from Redis once, and record the answer, or that there was none."""
+async def recorded_head(host: Host, kind: str, name: str) -> Head:
+    if host.journal.current_step():
+        return await read_head(host.store, name)
+    return msgspec.json.decode(
+        await recorded_read(host, kind, name, [], lambda: read_head(host.store, name)), type=Head
+    )
+
+
+async def recorded_read(host: Host, kind: str, name: str, arguments: object, read: Callable[[], Awaitable[Any]]) -> str:
+    """Read from Redis once, and record the answer as JSON, or that there was none."""
 
     async def work(_owner: object) -> Outcome:
         while True:
@@ -198,8 +206,12 @@ async def recorded_read(
             except Unavailable:
                 await asyncio.sleep(1)
 
-    return value_of(await perform(journal, journal.operation(kind, name, arguments, "step"), work))
+    operation = host.journal.operation(kind, name, arguments, "step")
+    if host.ownership:
+        run_on_worker(host.journal, host.ownership, operation, work)
+    return value_of(await host.journal.issue(operation))
 
 
 def _stored(entries: list[Entry]) -> list[Any]:
+    """Logs hold them in this order."""
     return [(entry.position, entry.fields, entry.id, entry.cursor) for entry in entries]

@@ -1,29 +1,24 @@
 """One worker's run of an agent: replay its log, then go on until it parks for good, exits or is handed over."""
 
-import asyncio
 import logging
 from contextlib import nullcontext
 from typing import Any
 
 from ...client.requests import headers_for
 from ...model.app.definitions import AgentDefinition
-from ...model.errors import InvalidInput, RelayError
 from ...model.events.entries import Fields
-from ...model.failures import failure, storable, summary
+from ...model.failures import storable
 from ...model.instruments import Ending, doing, installed
-from ...model.settings import read_payload
-from ...store import keys
-from ...store.commands.base import pairs
-from ...store.commands.reads import PAGE
-from ...store.store import FOREVER, read_stream
-from ..execution.instruments import Watch
-from ..ownership import Tenure
-from ..worker.state import Job, Site
-from .context import AgentContext
-from .replay.carry_over import kept_by_retry
+from ...store.logs import read_for_replay
+from ..dispatch.job import Job
+from ..execution.instruments import Instrumented
+from ..ownership import Ownership
+from ..worker.state import WorkerState
+from .driver import Driver
+from .host import Host
+from .replay.carry_over import carried_over
 from .replay.history import History
 from .replay.journal import Journal
-from .results import ResultWriter
 
 log = logging.getLogger("relay_actors")
 
@@ -34,25 +29,24 @@ _OPERATIONS_A_SECOND = 100
 _LONGEST_LINGER = 60.0
 
 
-async def run_agent(site: Site, definition: AgentDefinition, deps: Any, job: Job) -> None:
-    with Tenure(site, job, definition.kind) as tenure:
-        head, page, _ = await tenure.open(definition.deadline_ms, definition.retention_ms)
-        entries = [pairs(flat) for _, flat in page]
-        if len(page) == PAGE:
-            entries += await _read_log(tenure, "(" + page[-1][0], "+")
-        kept = (
-            kept_by_retry(await _read_log(tenure, head["kept_from"], "(" + head["start"]))
-            if "kept_from" in head
-            else {}
-        )
-        # A step that never finished runs again, and asks its questions again.
-        unfinished = {each.get("question_id") for each in entries if "in_step" in each} if "questions" in head else ()
-        tenure.draft.closed += [id for id in head.get("questions", "").split() if id in unfinished]
+async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any, job: Job) -> None:
+    with Ownership(worker, job, definition.kind) as ownership:
+        opened = await ownership.open(definition.deadline_ms, definition.retention_ms)
+        head, (entries, earlier) = opened.head, await read_for_replay(worker.store, ownership.name, opened)
+        if head.questions:
+            # A step that never finished runs again, and asks its questions again.
+            for id in {each.get("question_id", "") for each in entries if "in_step" in each} & {
+                *head.questions.split()
+            }:
+                ownership.draft.close_question(id)
 
-        journal = Journal(tenure, head, History(entries), kept)
+        kept = carried_over(earlier) if earlier else {}
+        journal = Journal(
+            ownership.name, head, History(entries), kept, ownership.draft, ownership.inbox, ownership.wake
+        )
         try:
-            with _watch(journal) if installed else nullcontext() as watch:
-                run = Run(journal, definition, entries[0], head.get("parent"), deps)
+            with _instrumented(journal) if installed else nullcontext() as watch:
+                run = _AgentRun(journal, ownership, definition, entries[0], deps)
                 await run.run()
                 if watch:
                     watch.ended(*run.ending)
@@ -60,106 +54,69 @@ async def run_agent(site: Site, definition: AgentDefinition, deps: Any, job: Job
             journal.close()
 
 
-def _watch(journal: Journal) -> Watch:
+def _instrumented(journal: Journal) -> Instrumented:
     """An agent whose spawner gave no headers gets them here, so that its stays on all workers have the same."""
     work = journal._work()
     if not work.headers and (headers := headers_for(work)):
-        journal.head["headers"] = journal.tenure.draft.headers = headers
-    return Watch(work)
+        journal.head.headers = headers
+        journal.draft.set_headers(headers)
+    return Instrumented(work)
 
 
-async def _read_log(tenure: Tenure, start: str, stop: str) -> list[Fields]:
-    return [fields async for _, fields in read_stream(tenure.job.shard, keys.log(tenure.name), start, stop, FOREVER)]
-
-
-class Run:
-    """`advance`, `function` and `exit` also serve a replay that commits nothing: see simulation/rehearsal.py."""
+class _AgentRun(Driver):
+    """Commits what the function does, and parks it or hands it over when it waits. `ending` is for instruments."""
 
     def __init__(
-        self, journal: Journal, definition: AgentDefinition, start: Fields, parent: str | None, deps: Any
+        self, journal: Journal, ownership: Ownership, definition: AgentDefinition, start: Fields, deps: Any
     ) -> None:
-        self._journal, self._tenure, self._site = journal, journal.tenure, journal.tenure.site
-        self._definition, self._start = definition, start
-        self._results = ResultWriter(self._site.settings, definition, start.get("result_schema"))
+        self._ownership, self._worker = ownership, ownership.worker
+        super().__init__(Host.of(journal, self._worker.relay, self._worker.clock, ownership), definition, start, deps)
         self._shown: str | None = None
         self.ending: tuple[Fields, Ending] = {}, "suspended"
-        ctx: AgentContext[Any] = AgentContext(journal, definition, self._results, parent, deps)
-        self.function = journal.loop.create_task(self._call_function(ctx))
 
     async def run(self) -> None:
-        journal, going_on = self._journal, True
-        while going_on:
-            if not self.advance():
-                await asyncio.sleep(0)  # A long replay must not hold up the rest of the worker.
-                continue
-            if not journal.verdict and not self.function.done():
-                journal.begin_new(steps=not self._site.draining)
-            if journal.verdict or self.function.done():
-                await self._end()
-                return
-            if journal.stage():
-                going_on = await self._record_outcomes()
-            elif journal.pending.steps or not journal.pending.has("receipt", "work", "rest"):
-                going_on = await self._wait_running()
-            else:
-                going_on = await self._park()
+        if await self.drive():
+            await self._end()
 
-    async def _call_function(self, ctx: AgentContext[Any]) -> Any:
-        doing.set(self._journal)
-        handler = self._definition.handler
-        try:
-            input = read_payload(self._definition.input, self._start["input"], self._definition.kind, InvalidInput)
-        except InvalidInput as error:
-            if self._journal.history.length or self._journal.history.settled >= 0:
-                self._journal.block(f"The log has an input that no longer fits the agent's type: {error}.")
-            raise
-        return await (handler.fn(ctx, input) if handler.takes_input else handler.fn(ctx))
+    def _may_begin_steps(self) -> bool:
+        return not self._worker.draining
 
-    def advance(self) -> bool:
-        """Give the function its outcomes one at a time, letting every branch run until it blocks after each.
-
-        False if it stopped early, to let the worker's loop turn.
-        """
-        journal = self._journal
-        for _ in range(PAGE):
-            if not journal.loop.run_ready():
-                break
-            if journal.verdict or self.function.done() or not journal.deliver_next():
-                return True
-        return False
+    async def _wait(self) -> bool:
+        pending = self._journal.pending
+        return await (self._park() if not pending.steps and pending.has("receipt", "work", "rest") else self._run_on())
 
     async def _record_outcomes(self) -> bool:
         journal = self._journal
-        if self._site.options.force_replay and journal.has_outcomes_only():
+        if self._worker.options.force_replay and journal.has_outcomes_only():
             return await self._hand_over()
         if not await self._commit_running(self._shown if journal.pending.steps else None):
             return False
         journal.committed()
-        if journal.pending.steps or self._tenure.job.seat.held:
+        if journal.pending.steps or self._ownership.job.allocation.held:
             return True
-        return await self._tenure.retake_seat() or await self._hand_over()
+        return await self._ownership.reallocate() or await self._hand_over()
 
-    async def _wait_running(self) -> bool:
+    async def _run_on(self) -> bool:
         """Steps are running, or the function awaits something that is not the context's, so it cannot park."""
-        journal, tenure = self._journal, self._tenure
+        journal, ownership = self._journal, self._ownership
         working = journal.pending.is_working()
-        if self._site.draining and not working:
+        if self._worker.draining and not working:
             return await self._hand_over()
         if journal.pending.steps and not working:
-            tenure.job.seat.leave_slot()
-        if tenure.dirty or tenure.unread:
+            ownership.job.allocation.leave_slot()
+        if ownership.draft.dirty or ownership.unread:
             return await self._commit_running(self._shown)
-        if await tenure.rest(_NOTEWORTHY):
+        if await ownership.sleep(_NOTEWORTHY):
             return True
         if (waiting_on := journal.pending.waiting_on()) != self._shown:
             return await self._commit_running(waiting_on)
-        return await tenure.rest(None)
+        return await ownership.sleep(None)
 
     async def _park(self) -> bool:
-        journal, options = self._journal, self._site.options
+        journal, options = self._journal, self._worker.options
         if journal.holds_steps_back:
             return await self._hand_over()
-        if self._tenure.behind:
+        if self._ownership.behind:
             return await self._commit_running(None)
         journal.check_nothing_dropped("went on to wait")
         if journal.verdict:
@@ -168,66 +125,43 @@ class Run:
         idle_later = not journal.pending.has("receipt")
         idle = idle_later and not journal.pending.has("work")
         earned = min(journal.history.length / _OPERATIONS_A_SECOND, _LONGEST_LINGER)
-        linger = options.linger and max(options.linger, earned)
-        self._tenure.draft.advanced = True
+        linger = 0 if options.force_replay and idle else options.linger and max(options.linger, earned)
+        journal.draft.note_advance()
         self._shown = None
-        return await self._tenure.park(
-            journal.pending.waiting_on(), idle, idle_later, 0 if options.force_replay and idle else linger
-        )
+        return await self._ownership.park(journal.pending.waiting_on(), idle=idle, idle_later=idle_later, linger=linger)
 
     async def _commit_running(self, waiting_on: str | None) -> bool:
         self._shown = waiting_on
-        # An agent that was parked and has no seat yet is waiting for a worker, though it is in this one's memory.
-        seated = self._tenure.job.seat.held or self._journal.pending.steps
-        if await self._tenure.commit("running" if seated else "queued", waiting_on=waiting_on) != "exited":
+        # An agent that was parked and has no slot yet is waiting for a worker, though it is in this one's memory.
+        has_slot = self._ownership.job.allocation.held or self._journal.pending.steps
+        if await self._ownership.commit("running" if has_slot else "queued", waiting_on=waiting_on) != "exited":
             return True
         self.ending = {}, "interrupted"
         return False
 
     async def _hand_over(self) -> bool:
-        await self._tenure.commit("queued", disown=True)
+        await self._ownership.commit("queued", disown=True)
         return False
 
     async def _end(self) -> None:
-        journal, tenure = self._journal, self._tenure
+        journal, ownership = self._journal, self._ownership
         doing.set(journal)  # Not sooner: a cancelled timer of this task would keep the agent in memory.
-        journal.check_nothing_dropped("came to its end", ending=True)
         verdict, fields = journal.verdict or ("exited", {})
         if verdict == "blocked":
             error = storable(
-                f"{fields['error']} Change the code to fit the log, then call relay.resume({tenure.name!r})."
+                f"{fields['error']} Change the code to fit the log, then call relay.resume({ownership.name!r})."
             )
             self.ending = {"error": error}, "blocked"
-            log.warning("The agent %r is blocked. %s", tenure.name, error)
-            # Code that does not fit the log must leave no trace, such as a question withdrawn.
-            tenure.discard_draft()
-            tenure.append({"type": "agent.blocked", "error": error}, public=True)
-            await tenure.commit("blocked", waiting_on='[{"type":"resume","subject":"replay mismatch"}]', disown=True)
+            log.warning("The agent %r is blocked. %s", ownership.name, error)
+            await ownership.block(error, "replay mismatch")
             return
         journal.abandon_all()
         if verdict == "continued":
             carried = {name: self._start[name] for name in ("result_schema",) if name in self._start}
-            tenure.append({"type": "agent.continued", **fields, **carried})
-            tenure.draft.advanced = True
+            journal.draft.append({"type": "agent.continued", **fields, **carried})
+            journal.draft.note_advance()
             await self._hand_over()
         else:
-            exit = tenure.draft.exit = fields or self.exit()
+            journal.draft.exit(exit := fields or self._exit())
             self.ending = exit, "completed" if exit["cause"] == "completed" else "failed"
-            await tenure.commit("running")
-
-    def exit(self) -> dict[str, str]:
-        try:
-            returned = self.function.result()
-            if not self._journal.has_final and self._results.is_result(returned):
-                self._tenure.append(self._results.entry(returned, True, None), public=True)
-        except BaseException as error:  # It comes from the function's task, not from this one.
-            outcome = failure("", error)
-            del outcome["code"]
-            log.warning(
-                "The agent %r failed: %s",
-                self._tenure.name,
-                summary(outcome),
-                exc_info=not isinstance(error, RelayError),
-            )
-            return {"cause": "failed", **outcome}
-        return {"cause": "completed"}
+            await ownership.commit("running")

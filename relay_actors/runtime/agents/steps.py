@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -12,23 +11,22 @@ from msgspec import Struct
 
 from ...model.app.definitions import Retries
 from ...model.app.signatures import Style, function_behind, return_type, style_of
-from ...model.durations import backoff
 from ...model.errors import InvalidOutput, InvalidPayload, LimitExceeded, StepFailed
-from ...model.events.entries import Fields
-from ...model.failures import Outcome, failure, summary
+from ...model.failures import Outcome, failure
 from ...model.instruments import installed
 from ...model.limits import Limit
 from ...model.payloads import Schema
 from ...model.results import Wait
 from ...model.settings import admit_name, write_payload
-from ..capacity.limits import Gate, take_all
+from ...store.commands.base import LeaseLost
+from ..capacity.limits import Limiter, take_all
 from ..execution import handlers
-from ..execution.instruments import Watch
-from ..worker.lease import LeaseLost
+from ..execution.instruments import Instrumented
+from ..execution.retries import with_retries
+from ..ownership import Ownership
+from .host import Host
 from .replay.journal import Journal
 from .replay.operation import Operation, Step, running_step
-
-log = logging.getLogger("relay_actors")
 
 _shapes: WeakKeyDictionary[Any, tuple[Style, Schema[Any]]] = WeakKeyDictionary()
 
@@ -39,10 +37,11 @@ class StepPolicy(Struct, frozen=True):
     id: str | None = None
 
 
-class _Performance(Struct):
+class _Task(Struct):
     """The task of an operation whose outcome comes from running `work` on this worker."""
 
     journal: Journal
+    ownership: Ownership
     operation: Operation
     work: Callable[[handlers.Owner], Awaitable[Outcome]]
     context: contextvars.Context
@@ -51,12 +50,12 @@ class _Performance(Struct):
 
     @property
     def interrupted(self) -> bool:
-        return self._interrupted or self.journal.tenure.job.interrupted
+        return self._interrupted or self.ownership.job.interrupted
 
     def begin(self) -> None:
-        operation, tenure = self.operation, self.journal.tenure
-        name = f"the {operation.kind} {operation.name!r} of {tenure.name!r}"
-        self.task = tenure.site.store.loop.create_task(self._run(), name=name, context=self.context)
+        operation, ownership = self.operation, self.ownership
+        name = f"the {operation.kind} {operation.name!r} of {ownership.name!r}"
+        self.task = ownership.worker.store.loop.create_task(self._run(), name=name, context=self.context)
         operation.undo = self._interrupt
 
     def _interrupt(self) -> None:
@@ -69,7 +68,7 @@ class _Performance(Struct):
         try:
             outcome = await self.work(self)
         except LeaseLost:
-            self.journal.tenure.site.lost.set()
+            self.ownership.worker.lost.set()
             return
         except handlers.LOOP_ENDINGS:
             raise
@@ -81,15 +80,15 @@ class _Performance(Struct):
         self.journal.arrive(self.operation, self.operation.entry(phase, outcome))
 
 
-def perform(
-    journal: Journal, operation: Operation, work: Callable[[handlers.Owner], Awaitable[Outcome]]
-) -> asyncio.Future[Fields]:
-    operation.begin = _Performance(journal, operation, work, contextvars.copy_context()).begin
-    return journal.issue(operation)
+def run_on_worker(
+    journal: Journal, ownership: Ownership, operation: Operation, work: Callable[[handlers.Owner], Awaitable[Outcome]]
+) -> None:
+    """Have `work` give the operation's outcome, unless the log has one."""
+    operation.begin = _Task(journal, ownership, operation, work, contextvars.copy_context()).begin
 
 
 async def run_step(
-    journal: Journal,
+    host: Host,
     policy: StepPolicy,
     progress: handlers.Progress,
     name: str,
@@ -97,20 +96,23 @@ async def run_step(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
 ) -> Any:
-    site = journal.tenure.site
+    journal, ownership = host.journal, host.ownership
     if callable(name) or not callable(fn):
         raise TypeError(
             f"a step needs a name, a function and its arguments, as in ctx.step(name, fn, arg), got {name!r} and {fn!r}"
         )
-    admit_name(site.settings, name, "a step's name")
+    admit_name(host.settings, name, "a step's name")
     if outer := journal.current_step():
         raise RuntimeError(f"the step {name!r} is inside the step {outer.name!r}; call the function itself there")
     style, schema = _shape_of(fn)
-    gates = site.gates.of(policy.limits) if policy.limits else ()
+    limiters = ownership.worker.limiters.of(policy.limits) if ownership and policy.limits else ()
     operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id)
     operation.wait = Wait("step", name)
-    call = handlers.starter(partial(fn, *args, **kwargs), style, site.threads, progress)
-    outcome = await perform(journal, operation, _Attempts(journal, operation, policy.retries, gates, call, schema).run)
+    if ownership:
+        call = handlers.starter(partial(fn, *args, **kwargs), style, ownership.worker.threads, progress)
+        attempts = _Attempts(journal, ownership, operation, policy.retries, limiters, call, schema)
+        run_on_worker(journal, ownership, operation, attempts.run)
+    outcome = await journal.issue(operation)
 
     if "value" not in outcome:
         cause = "".join(f"{part}: " for part in (outcome.get("error_type"),) if part) + outcome["error"]
@@ -136,65 +138,66 @@ def _shape_of(fn: Callable[..., Any]) -> tuple[Style, Schema[Any]]:
 
 class _Attempts(Struct):
     journal: Journal
+    ownership: Ownership
     operation: Operation
     retries: Retries
-    gates: tuple[Gate, ...]
+    limiters: tuple[Limiter, ...]
     call: Callable[[], Awaitable[Any]]
     schema: Schema[Any]
 
     async def run(self, owner: handlers.Owner) -> Outcome:
-        site = self.journal.tenure.site
-        began, attempt = site.store.loop.time(), 1
-        while True:
-            step = Step(self.journal.lineage, self.operation.key, self.operation.name, self.journal, attempt)
-            outcome: Outcome | None = None
-            try:
-                work = self._attempt(step, owner)
-                # One that another may follow gets a task of its own, so that it leaves nothing to the next.
-                outcome = await (handlers.Apart().run(work) if attempt <= self.retries.count else work)
-            except handlers.Failed as failed:
-                log.warning(
-                    "The step %r of %r failed: %s", step.name, self.journal.tenure.name, summary(failed.outcome)
-                )
-                outcome = failed.outcome if attempt > self.retries.count else None
-            finally:
-                self._end(step, finished=outcome is not None)
-            if outcome:
-                outcome["seconds"] = f"{site.store.loop.time() - began:.3f}"
-                return outcome
-            await site.clock.sleep(backoff(self.retries.backoff, attempt))
-            attempt += 1
+        worker = self.ownership.worker
+        began = worker.store.loop.time()
+        outcome = await with_retries(worker.clock, self.retries, partial(self._try_once, owner))
+        outcome.pop("final", None)
+        outcome["seconds"] = f"{worker.store.loop.time() - began:.3f}"
+        return outcome
 
-    async def _attempt(self, step: Step, owner: handlers.Owner) -> Outcome:
-        tenure = self.journal.tenure
-        if self.gates:
+    async def _try_once(self, owner: handlers.Owner, attempt: int) -> Outcome:
+        step = Step(self.journal.lineage, self.operation.key, self.operation.name, self.journal, attempt)
+        finished = False
+        try:
+            work = self._run_with_permits(step, owner)
+            # Where there are several, each gets a task of its own, so that it leaves nothing to the next.
+            outcome = await (handlers.TaskPerHandler().run(work) if self.retries.count or attempt > 1 else work)
+            finished = True
+        except handlers.Failed as failed:
+            failed.warn(f"The step {step.name!r} of {self.journal.name!r} failed", attempt)
+            outcome, finished = failed.outcome, self.retries.pause_after(failed.outcome, attempt) is None
+        finally:
+            self._end(step, finished)
+        return outcome
+
+    async def _run_with_permits(self, step: Step, owner: handlers.Owner) -> Outcome:
+        ownership = self.ownership
+        if self.limiters:
             self.operation.wait = Wait("permit", step.name)
-            tenure.stir()
-            await take_all(self.gates, 1)
+            ownership.wake()
+            await take_all(self.limiters, 1)
             self.operation.wait = Wait("step", step.name)
         try:
-            if not tenure.job.seat.held:
-                await tenure.job.seat.retake()
+            if not ownership.job.allocation.held:
+                await ownership.job.allocation.retake()
             running_step.set(step)
             if not installed:
                 return self._outcome(await self._run_function(owner))
-            with Watch(self.journal._work()) as watch:
+            with Instrumented(self.journal._work()) as watch:
                 watch.ended(outcome := self._outcome(await self._run_function(owner)))
             return outcome
         finally:
-            for gate in self.gates:
-                gate.give(1)
+            for limiter in self.limiters:
+                limiter.give(1)
 
     def _run_function(self, owner: handlers.Owner) -> Awaitable[Any]:
-        clock = self.journal.tenure.site.clock
-        return handlers.attempt(clock, owner, self.call, self.retries.timeout, "step_failed", "it")
+        clock = self.ownership.worker.clock
+        return handlers.run(clock, owner, self.call, self.retries.timeout, "step_failed", "it")
 
     def _outcome(self, value: object) -> Outcome:
-        settings = self.journal.tenure.site.settings
+        settings = self.ownership.worker.settings
         try:
             return {"value": write_payload(settings, self.schema, value, "its value", InvalidOutput)}
         except (InvalidOutput, LimitExceeded) as error:
-            return {"code": "step_failed", "error": str(error), "error_type": type(error).__name__}
+            return {"code": "step_failed", "error": str(error), "error_type": type(error).__name__, "final": "1"}
 
     def _end(self, step: Step, finished: bool) -> None:
         step.ended = True

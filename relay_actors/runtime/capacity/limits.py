@@ -9,31 +9,30 @@ from typing import ClassVar, NamedTuple, TypeVar
 
 from ...model.durations import backoff
 from ...model.limits import Limit, parse_rate
-from ...store import keys
-from ...store.commands.limits import OnLimit, Permits, Starts
+from ...store.commands.limits import Granted, OnLimit, Permits, Starts
+from ...store.ids import new_id
 from ...store.store import FOREVER, Store
-from ..worker.lease import LeaseLost
 
 # Nothing announces that a dead worker's permits are free again.
 _LOOK_AGAIN = 1.0
-_FIRST_PATIENCE = 0.05
+_FIRST_TIMEOUT = 0.05
 
 
 class Grant(NamedTuple):
-    gate: "Gate"
+    limiter: "Limiter"
     permits: int
     tag: str = ""
 
 
-class Gate(ABC):
+class Limiter(ABC):
     """One cap of a limit. Local takers queue here in order, so Redis hears from only the first."""
 
-    prefix: ClassVar[str]
+    command: ClassVar[type[OnLimit]]
 
     def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
         self._store, self._worker, self._name, self._spawn = store, worker, name, spawn
         self.capacity = 0
-        self.companies: defaultdict[tuple[Gate, ...], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.takers: defaultdict[tuple[Limiter, ...], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._turn = asyncio.Lock()
         self._freed = asyncio.Event()
         self._returning = self._leaving = False
@@ -41,12 +40,12 @@ class Gate(ABC):
     def hear(self, _: str | None) -> None:
         self._freed.set()
 
-    async def take(self, wanted: int, patience: float | None = None) -> Grant:
-        """Up to `wanted` permits; none only if `patience` ran out."""
-        if patience == 0:
+    async def take(self, wanted: int, timeout: float | None = None) -> Grant:
+        """Up to `wanted` permits; none only if `timeout` ran out."""
+        if timeout == 0:
             return (await self._ask(wanted, in_line=False))[0]
         with suppress(TimeoutError):
-            async with asyncio.timeout(patience), self._turn:
+            async with asyncio.timeout(timeout), self._turn:
                 return await self._wait_in_line(wanted)
         return Grant(self, 0)
 
@@ -59,18 +58,18 @@ class Gate(ABC):
         """No work was started on the permits of `grant` after the first `kept`."""
 
     @abstractmethod
-    async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, int]:
-        """What Redis grants now, and after how many ms to ask again, or 0. It also carries what is being given back."""
+    async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, float | None]:
+        """What Redis grants now, and the seconds until time frees more. It also carries what is given back."""
 
     async def _wait_in_line(self, wanted: int) -> Grant:
         try:
             while True:
                 self._freed.clear()
-                grant, wait_ms = await self._ask(wanted, in_line=True)
+                grant, retry_in = await self._ask(wanted, in_line=True)
                 if grant.permits:
                     return grant
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_LOOK_AGAIN), self._store.endpoint.clock.timeout(wait_ms / 1000 or None):
+                    async with asyncio.timeout(_LOOK_AGAIN), self._store.endpoint.clock.timeout(retry_in):
                         await self._freed.wait()
         except asyncio.CancelledError:
             self._leaving = True
@@ -82,16 +81,13 @@ class Gate(ABC):
             self._returning = True
             self._spawn(self._ask(0, in_line=False))
 
-    async def _send(self, command: OnLimit) -> tuple[int, int]:
+    async def _send(self, command: OnLimit) -> Granted:
         command.leaving, self._leaving, self._returning = self._leaving, False, False
-        reply = await self._store.submit(command, FOREVER)
-        if reply[0] != "ok":
-            raise LeaseLost
-        return reply[1], reply[2]
+        return await self._store.submit(command, FOREVER)
 
 
-class ConcurrencyGate(Gate):
-    prefix = Permits.prefix
+class ConcurrencyLimiter(Limiter):
+    command = Permits
 
     def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
         super().__init__(store, worker, name, spawn)
@@ -105,7 +101,7 @@ class ConcurrencyGate(Gate):
     def give_unused(self, grant: Grant, kept: int) -> None:
         self.give(grant.permits - kept)
 
-    async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, int]:
+    async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, float | None]:
         # Each command states the whole count, so it must know what the one before it was granted.
         async with self._talking:
             command = Permits(
@@ -118,17 +114,17 @@ class ConcurrencyGate(Gate):
                 freed=self._returning,
             )
             try:
-                granted, wait_ms = await self._send(command)
+                granted, retry_in = await self._send(command)
             except asyncio.CancelledError:
                 if wanted:
                     self.give(0)  # Redis may have granted what nobody now takes.
                 raise
             self._held += granted
-            return Grant(self, granted), wait_ms
+            return Grant(self, granted), retry_in
 
 
-class RateGate(Gate):
-    prefix = Starts.prefix
+class RateLimiter(Limiter):
+    command = Starts
 
     def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
         super().__init__(store, worker, name, spawn)
@@ -142,8 +138,8 @@ class RateGate(Gate):
         self._unused += [f"{grant.tag}:{number + 1}" for number in range(kept, grant.permits)]
         self._send_soon()
 
-    async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, int]:
-        tag, unused, self._unused = keys.new_id()[:12], self._unused, []
+    async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, float | None]:
+        tag, unused, self._unused = new_id()[:12], self._unused, []
         command = Starts(
             limit=self._name,
             worker=self._worker,
@@ -155,37 +151,39 @@ class RateGate(Gate):
             unused=unused,
         )
         try:
-            granted, wait_ms = await self._send(command)
+            granted, retry_in = await self._send(command)
         except asyncio.CancelledError:
             if wanted:
                 # The command may not have been sent; or Redis may have granted what nobody now takes.
                 self._unused += unused
                 self.give_unused(Grant(self, wanted, tag), 0)
             raise
-        return Grant(self, granted, tag), wait_ms
+        return Grant(self, granted, tag), retry_in
 
 
-G = TypeVar("G", bound=Gate)
+G = TypeVar("G", bound=Limiter)
 
 
-class Gates:
+class Limiters:
+    """One for each cap that this worker's definitions and steps have named."""
+
     def __init__(self, store: Store, worker: str, spawn: Callable[..., object], cleanup: ExitStack) -> None:
         self._store, self._worker, self._spawn, self._cleanup = store, worker, spawn, cleanup
         self._limits: dict[str, Limit] = {}
-        self._gates: dict[str, Gate] = {}
+        self._limiters: dict[str, Limiter] = {}
 
-    def of(self, limits: Sequence[Limit]) -> tuple[Gate, ...]:
+    def of(self, limits: Sequence[Limit]) -> tuple[Limiter, ...]:
         """In the order to take them. Rates come last, so that a start is counted when it is made."""
-        caps: list[Gate] = []
-        rates: list[Gate] = []
+        caps: list[Limiter] = []
+        rates: list[Limiter] = []
         for limit in dict.fromkeys(limits):
             if (first := self._limits.setdefault(limit.name, limit)) != limit:
                 raise ValueError(f"the limit {limit.name!r} is defined twice, differently: {first} and {limit}")
             if limit.concurrency:
-                caps.append(cap := self._gate(ConcurrencyGate, limit.name))
+                caps.append(cap := self._limiter(ConcurrencyLimiter, limit.name))
                 cap.capacity = limit.concurrency
             if limit.rate:
-                rates.append(rate := self._gate(RateGate, limit.name))
+                rates.append(rate := self._limiter(RateLimiter, limit.name))
                 rate.capacity, window = parse_rate(limit.rate)
                 rate.window_ms = max(1, round(window * 1000))
         return (*caps, *rates)
@@ -194,55 +192,55 @@ class Gates:
         """Let the limit of an unregistered action be defined afresh."""
         self._limits.pop(name, None)
 
-    def _gate(self, cls: type[G], name: str) -> G:
-        channel = f"{cls.prefix}:{name}"
-        gate = self._gates.get(channel)
-        if not isinstance(gate, cls):
-            gate = self._gates[channel] = cls(self._store, self._worker, name, self._spawn)
-            self._cleanup.enter_context(self._store.signals.hearing(channel, gate.hear))
-        return gate
+    def _limiter(self, cls: type[G], name: str) -> G:
+        channel = cls.command.topic(name)
+        limiter = self._limiters.get(channel)
+        if not isinstance(limiter, cls):
+            limiter = self._limiters[channel] = cls(self._store, self._worker, name, self._spawn)
+            self._cleanup.enter_context(self._store.signals.hearing(channel, limiter.hear))
+        return limiter
 
 
-def without_rates(gates: Sequence[Gate]) -> tuple[Gate, ...]:
-    """The gates of work that only resumes."""
-    return tuple(gate for gate in gates if not isinstance(gate, RateGate))
+def without_rates(limiters: Sequence[Limiter]) -> tuple[Limiter, ...]:
+    """The limiters of work that only resumes."""
+    return tuple(limiter for limiter in limiters if not isinstance(limiter, RateLimiter))
 
 
-async def take_all(gates: Sequence[Gate], wanted: int, starting: bool = True) -> tuple[int, list[Grant]]:
-    """The same number of permits, at least one, from every gate.
+async def take_all(limiters: Sequence[Limiter], wanted: int, starting: bool = True) -> tuple[int, list[Grant]]:
+    """The same number of permits, at least one, from every limiter.
 
-    It waits at one gate with nothing in hand, so that it holds up no user of the others. If they are all busy in turn,
-    it keeps what it has for longer each time, or work that needs just one of them would starve it.
+    It waits at one limiter with nothing in hand, so that it holds up no user of the others. If they are all busy in
+    turn, it keeps what it has for longer each time, or work that needs just one of them would starve it.
     """
-    gates = tuple(gates) if starting else without_rates(gates)
-    if not gates:
+    limiters = tuple(limiters) if starting else without_rates(limiters)
+    if not limiters:
         return wanted, []
-    # Two takers of the same gates would each keep a turn that the other needs.
-    async with gates[0].companies[gates]:
-        busy, setbacks = gates[0], 0
+    # Two takers of the same limiters would each keep a turn that the other needs.
+    async with limiters[0].takers[limiters]:
+        busy, setbacks = limiters[0], 0
         while True:
-            patience = backoff(_FIRST_PATIENCE, setbacks, longest=FOREVER) if setbacks else 0
-            grants = await _take_rest(gates, [await busy.take(wanted)], wanted, patience)
+            timeout = backoff(_FIRST_TIMEOUT, setbacks, longest=FOREVER) if setbacks else 0
+            grants = await _take_rest(limiters, [await busy.take(wanted)], wanted, timeout)
             if grants[-1].permits:
                 return grants[-1].permits, grants
-            busy, setbacks = grants[-1].gate, setbacks + 1
+            busy, setbacks = grants[-1].limiter, setbacks + 1
 
 
-async def try_all(gates: Sequence[Gate], wanted: int) -> tuple[int, list[Grant]]:
+async def try_all(limiters: Sequence[Limiter], wanted: int) -> tuple[int, list[Grant]]:
     """As `take_all`, but none if it would have to wait."""
-    grants = await _take_rest(gates, [], wanted, 0)
+    grants = await _take_rest(limiters, [], wanted, 0)
     return grants[-1].permits if grants else wanted, grants
 
 
-async def _take_rest(gates: Sequence[Gate], grants: list[Grant], wanted: int, patience: float) -> list[Grant]:
-    """Equal grants from all the gates; or empty ones, of which the last is that of the gate that refused."""
+async def _take_rest(limiters: Sequence[Limiter], grants: list[Grant], wanted: int, timeout: float) -> list[Grant]:
+    """Equal grants from all the limiters; or empty ones, of which the last is that of the limiter that refused."""
     try:
-        for place, gate in enumerate(gates):
-            held = [grant.gate for grant in grants]
-            if gate not in held:
+        for place, limiter in enumerate(limiters):
+            held = [grant.limiter for grant in grants]
+            if limiter not in held:
                 # Waiting out of order could deadlock, and waiting with a start in hand would count it too early.
-                may_wait = all(each in gates[:place] and not isinstance(each, RateGate) for each in held)
-                grants.append(await gate.take(grants[-1].permits if grants else wanted, patience if may_wait else 0))
+                may_wait = all(each in limiters[:place] and not isinstance(each, RateLimiter) for each in held)
+                grants.append(await limiter.take(grants[-1].permits if grants else wanted, timeout if may_wait else 0))
                 if not grants[-1].permits:
                     break
     except BaseException:
@@ -255,5 +253,5 @@ def keep_only(grants: list[Grant], count: int) -> list[Grant]:
     """Give back, as never used, all but `count` permits of each grant."""
     for grant in grants:
         if grant.permits > count:
-            grant.gate.give_unused(grant, count)
+            grant.limiter.give_unused(grant, count)
     return [grant._replace(permits=count) for grant in grants]

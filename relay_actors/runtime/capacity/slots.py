@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from ...client.scope import Lender
 from ...store.clock import Clock
+from ...store.queues import Queue
 
 
 class Slots:
@@ -20,23 +21,23 @@ class Slots:
     def __init__(self, count: int, clock: Clock) -> None:
         self._free, self._clock = count, clock
         self._lent = 0
-        self._lending: Counter[str] = Counter()
-        self._awaited: Counter[str] = Counter()
-        self._callers: defaultdict[str, set[str]] = defaultdict(set)
-        self._waiting: deque[tuple[str, asyncio.Future[None]]] = deque()
+        self._lending: Counter[Queue] = Counter()
+        self._awaited: Counter[Queue | None] = Counter()
+        self._callers: defaultdict[Queue, set[Queue]] = defaultdict(set)
+        self._waiting: deque[tuple[Queue, asyncio.Future[None]]] = deque()
 
-    def room(self, queue: str) -> int:
+    def room(self, queue: Queue) -> int:
         if self._lent > 0 and (not self._lending[queue] or self._is_awaited(queue)):
             return self._free + self._lent
         return self._free
 
-    def note_caller(self, caller: str, queue: str) -> None:
+    def note_caller(self, caller: Queue, queue: Queue) -> None:
         """An agent of the queue `caller` gives work to `queue`. It is kept by kind, as a parked agent leaves memory."""
         if caller not in self._callers[queue]:
             self._callers[queue].add(caller)
             self.offer()
 
-    def _is_awaited(self, queue: str) -> bool:
+    def _is_awaited(self, queue: Queue) -> bool:
         reached = [queue]
         for each in reached:
             if self._awaited[each]:
@@ -44,7 +45,7 @@ class Slots:
             reached += [caller for caller in self._callers.get(each, ()) if caller not in reached]
         return False
 
-    async def wait_for_room(self, queue: str) -> None:
+    async def wait_for_room(self, queue: Queue) -> None:
         """Returns with room for at least one, which the caller takes or passes on with `offer`."""
         in_turn = not self._waiting
         while not (in_turn and self.room(queue)):
@@ -58,22 +59,15 @@ class Slots:
                 raise
             in_turn = True
 
-    def take(self, queue: str) -> bool:
-        """Take one slot, which must be there. True if it is a borrowed one."""
-        if self._free:
-            self._free -= 1
-            return False
-        self._lent -= 1
-        return True
-
-    def take_up_to(self, wanted: int, queue: str) -> list[bool]:
-        """As `take` would give for each slot that there is room for."""
+    def take(self, wanted: int, queue: Queue) -> list[bool]:
+        """As many slots as there is room for, up to `wanted`: for each, whether it is borrowed."""
         count = min(wanted, self.room(queue))
         own = min(count, self._free)
         self._free, self._lent = self._free - own, self._lent - (count - own)
+        self.offer()
         return [False] * own + [True] * (count - own)
 
-    def give(self, queue: str, borrowed: bool) -> None:
+    def give(self, borrowed: bool) -> None:
         if borrowed:
             self._lent += 1
         else:
@@ -92,12 +86,12 @@ class Slots:
         while self._waiting and self._waiting[0][1].done():
             self._waiting.popleft()
 
-    def lender(self, own: str) -> Lender:
+    def lender(self, own: Queue) -> Lender:
         """For one handler of the queue `own`. It has one slot to lend, however many things it waits for."""
         waits = 0
 
         @contextmanager
-        def lend(queue: str) -> Iterator[None]:
+        def lend(queue: Queue | None) -> Iterator[None]:
             nonlocal waits
 
             def count(change: int) -> None:

@@ -4,23 +4,24 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from ...store.commands.workers import Trial
+from ...store.commands.workers import NoteSuspect
+from ...store.queues import Queue
 from ...store.store import FOREVER
 from ...store.transport.shard import Shard
 
-_Suspect = tuple[Shard, str, str]
+_Suspect = tuple[Shard, Queue, str]
 
 
-class Trials:
-    """A suspect that outlives `patience` lets the next begin, since it may be waiting for that very one."""
+class CrashIsolation:
+    """A suspect that outlives `timeout` lets the next begin, since it may be waiting for that very one."""
 
-    def __init__(self, patience: float) -> None:
-        self._patience = patience
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
         self._turn = asyncio.Lock()
         self._running: set[_Suspect] = set()
 
-    async def begin(self, shard: Shard, queue: str, entry: str) -> Callable[[], None]:
-        """Wait for the turn and note the start. Gives the function that ends the trial."""
+    async def begin(self, shard: Shard, queue: Queue, entry: str) -> Callable[[], None]:
+        """Wait for the turn and note the start. Gives the function that ends its isolation."""
         suspect = shard, queue, entry
         await self._turn.acquire()
         has_turn = True
@@ -39,7 +40,7 @@ class Trials:
                 self._note(suspect, None)
                 self._note_all()
 
-        timer = asyncio.get_running_loop().call_later(self._patience, pass_turn)
+        timer = asyncio.get_running_loop().call_later(self._timeout, pass_turn)
         self._running.add(suspect)
         try:
             await self._note_all()
@@ -54,4 +55,4 @@ class Trials:
 
     def _note(self, suspect: _Suspect, running: str | None) -> asyncio.Future[Any]:
         shard, queue, entry = suspect
-        return shard.submit(Trial(queue=queue, entry=entry, running=running), FOREVER)
+        return shard.submit(NoteSuspect(queue=queue, entry=entry, running=running), FOREVER)

@@ -8,19 +8,20 @@ from typing_extensions import TypeVar
 
 from ...client.relay import Relay
 from ...model.errors import InvalidOutput
-from ...model.events.entries import Entry, Fields, caller_in
+from ...model.events.entries import Entry
 from ...model.instruments import Work, headers_in
 from ...model.results import Caller
 from ...model.settings import JSON, write_payload
-from ..worker.state import Site
+from ...store.commands.calls import Report
+from ..worker.state import WorkerState
 
 Deps = TypeVar("Deps", covariant=True, default=Any)
 
 
 class _HandlerContext(ABC, Generic[Deps]):
-    __slots__ = ("_deps", "_relay", "_site")
+    __slots__ = ("_deps", "_relay", "_worker")
 
-    _site: Site
+    _worker: WorkerState
     _deps: Deps
     _relay: Relay | None
 
@@ -42,35 +43,36 @@ class _HandlerContext(ABC, Generic[Deps]):
 class ActionContext(_HandlerContext[Deps]):
     """`id` is the same in every attempt at a call: use it as the idempotency key for outside effects."""
 
-    __slots__ = ("_action", "_call", "_report", "attempt", "id")
+    __slots__ = ("_call", "_report", "attempt", "id")
 
-    def __init__(
-        self, site: Site, action: str, call: Fields, deps: Any, report: Callable[[str], Awaitable[None]]
-    ) -> None:
-        self._site, self._action, self._call, self._deps, self._report = site, action, call, deps, report
+    def __init__(self, worker: WorkerState, call: Report, deps: Any, report: Callable[[str], Awaitable[None]]) -> None:
+        self._worker, self._call, self._deps, self._report = worker, call, deps, report
         self._relay = None
-        self.id = call["call"]
-        self.attempt = int(call.get("attempt", 1))
+        self.id = call.call
+        self.attempt = int(call.attempt)
 
     @property
     def caller(self) -> Caller:
-        return caller_in(self._call, "caller")
+        return Caller(self._call.caller, self._call.caller_type or "client", self._call.caller_kind)
 
     async def progress(self, value: object) -> None:
         """Publish an `action.progress` event."""
-        await self._report(write_payload(self._site.settings, JSON, value, f"{self._action}: progress", InvalidOutput))
+        await self._report(
+            write_payload(self._worker.settings, JSON, value, f"{self._call.action}: progress", InvalidOutput)
+        )
 
     def _work(self) -> Work:
-        return Work(type="action", name=self._action, id=self.id, attempt=self.attempt, headers=headers_in(self._call))
+        headers = headers_in(self._call.headers)
+        return Work(type="action", name=self._call.action, id=self.id, attempt=self.attempt, headers=headers)
 
     def _new_relay(self) -> Relay:
-        return self._site.relay_for(*self._acting_as())
+        return self._worker.relay_for(*self._acting_as())
 
     def _acting_as(self) -> tuple[Caller, tuple[str, ...]]:
-        return Caller(self._action, "action"), self._chain()
+        return Caller(self._call.action, "action"), self._chain()
 
     def _chain(self) -> tuple[str, ...]:
-        return tuple(self._call["chain"].split("\n")) if "chain" in self._call else ()
+        return tuple(self._call.chain.split("\n")) if self._call.chain else ()
 
 
 class ListenerContext(_HandlerContext[Deps]):
@@ -78,15 +80,15 @@ class ListenerContext(_HandlerContext[Deps]):
 
     __slots__ = ("_event", "attempt", "group")
 
-    def __init__(self, site: Site, group: str, event: Entry, attempt: int, deps: Any) -> None:
-        self._site, self._event, self._deps = site, event, deps
+    def __init__(self, worker: WorkerState, group: str, event: Entry, attempt: int, deps: Any) -> None:
+        self._worker, self._event, self._deps = worker, event, deps
         self._relay = None
         self.group = group
         self.attempt = attempt
 
     def _new_relay(self) -> Relay:
-        return self._site.relay_for(Caller(self.group, "listener"), occasion=f"{self.group}\0{self._event.id}")
+        return self._worker.relay_for(Caller(self.group, "listener"), occasion=f"{self.group}\0{self._event.id}")
 
     def _work(self) -> Work:
-        headers = headers_in(self._event.fields)
+        headers = headers_in(self._event.fields.get("headers"))
         return Work(type="listener", name=self.group, id=self._event.id, attempt=self.attempt, headers=headers)

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import inspect
+import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Executor
 from contextlib import aclosing, suppress
@@ -11,9 +12,11 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from ...model.app.signatures import Style
-from ...model.errors import RelayError
-from ...model.failures import Outcome, failure
+from ...model.errors import RelayError, TryAgain
+from ...model.failures import Outcome, failure, summary
 from ...store.clock import Clock
+
+log = logging.getLogger("relay_actors")
 
 T = TypeVar("T")
 Progress = Callable[[Any], Awaitable[None]]
@@ -28,6 +31,10 @@ class Failed(Exception):
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
 
+    def warn(self, what: str, attempt: int) -> None:
+        if "again_after" not in self.outcome:  # `TryAgain` is no failure.
+            log.warning("%s, attempt %d: %s", what, attempt, summary(self.outcome))
+
 
 class Owner(Protocol):
     """Knows whether the engine has cancelled the task that runs users' code.
@@ -40,7 +47,7 @@ class Owner(Protocol):
     def interrupted(self) -> bool: ...
 
 
-async def attempt(
+async def run(
     clock: Clock, owner: Owner, start: Callable[[], Awaitable[Any]], timeout: float | None, code: str, what: str
 ) -> Any:
     """The value of what `start` begins. Whatever that raises becomes `Failed`, unless the owner has interrupted it."""
@@ -65,7 +72,8 @@ async def attempt(
             raise asyncio.CancelledError from error
         if limit and limit.expired():
             raise Failed({"code": "timeout", "error": f"{what} did not finish within {timeout:g} s"}) from None
-        raise Failed(failure(code, error)) from error
+        again = {"again_after": str(error.after)} if isinstance(error, TryAgain) else {}
+        raise Failed(failure(code, error) | again) from error
 
 
 def _is_closing(error: BaseException) -> bool:
@@ -73,7 +81,7 @@ def _is_closing(error: BaseException) -> bool:
     return isinstance(error, GeneratorExit) and not (error.__traceback__ and error.__traceback__.tb_next)
 
 
-class Apart:
+class TaskPerHandler:
     """For a task that runs one handler after another: each gets a task, so that it leaves nothing to the next."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ from .handlers import Failed
 log = logging.getLogger("relay_actors")
 
 
-class Watch:
+class Instrumented:
     """Work that leaves the block by an exception other than `Failed` was interrupted, and will be taken up again."""
 
     def __init__(self, work: Work) -> None:

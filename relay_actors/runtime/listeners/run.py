@@ -6,23 +6,23 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
-from ...client.feed import Stale, feed_entry, present
+from ...client.feed import StaleShards, feed_entry, present
 from ...model.app.definitions import ListenerDefinition
 from ...model.durations import backoff
-from ...model.errors import InvalidPayload
-from ...model.events.entries import Entry, order_of
+from ...model.errors import InvalidPayload, NotFound
+from ...model.events.entries import Entry, Fields, order_of
 from ...model.failures import Outcome, failure, refusal, summary
 from ...model.instruments import doing, installed
-from ...store import keys
 from ...store.commands.feed import CheckListener, ClaimEvents
 from ...store.commands.workers import SUSPECT, LeaveQueue
-from ...store.store import FOREVER, Store, accepted
+from ...store.queues import Queue
+from ...store.store import FOREVER, Store
 from ...store.transport.shard import Shard
 from ..execution import handlers
 from ..execution.contexts import ListenerContext
-from ..execution.instruments import Watch
-from ..worker.lease import owned
-from ..worker.state import Site
+from ..execution.instruments import Instrumented
+from ..execution.retries import with_retries
+from ..worker.state import WorkerState
 from .acks import Acks
 
 log = logging.getLogger("relay_actors")
@@ -31,18 +31,20 @@ log = logging.getLogger("relay_actors")
 class _Claimed(NamedTuple):
     shard: Shard
     position: str
-    fields: list[str]
+    fields: Fields
     crashes: int
 
 
 class Listener:
-    def __init__(self, site: Site, definition: ListenerDefinition, deps: Any) -> None:
-        self._site, self._definition, self._deps = site, definition, deps
-        self._queue = keys.listener(definition.group)
-        self._stale = Stale(len(site.store.shards))
-        self._acks = Acks(site, definition.group)
+    """This worker's part in one group. It holds a shard's events from its claim until it has acknowledged them."""
+
+    def __init__(self, worker: WorkerState, definition: ListenerDefinition, deps: Any) -> None:
+        self._worker, self._definition, self._deps = worker, definition, deps
+        self._queue = Queue.of_listener(definition.group)
+        self._stale = StaleShards(len(worker.store.shards))
+        self._acks = Acks(worker, definition.group)
         self.busy = False
-        self.task = site.in_background(self._listen())
+        self.task = worker.in_background(self._listen())
         self.task.add_done_callback(lambda _: self._acks.send())
         self.task.set_name(f"the listener {definition.group!r}")
 
@@ -51,29 +53,29 @@ class Listener:
         self._stale.hear(None)
 
     async def _listen(self) -> None:
-        site, self._apart = self._site, handlers.Apart()
-        with site.store.signals.hearing("feed", self._stale.hear):
-            while not site.draining and (events := await self._claim()) is not None:
+        worker, self._tasks = self._worker, handlers.TaskPerHandler()
+        with worker.store.signals.hearing("feed", self._stale.hear):
+            while not worker.draining and (events := await self._claim()) is not None:
                 self.busy = bool(events)
                 for event in events:
-                    if not site.draining:
-                        await (self._settle if event.crashes < SUSPECT else self._put_on_trial)(event)
+                    if not worker.draining:
+                        await (self._settle if event.crashes < SUSPECT else self._isolate)(event)
                 await self._acks.flush()
                 self.busy = False
-        await site.store.everywhere(LeaveQueue(queue=self._queue, worker=site.worker), FOREVER)
+        await worker.store.everywhere(LeaveQueue(queue=self._queue, worker=worker.id), FOREVER)
 
     async def _claim(self) -> list[_Claimed] | None:
         """The next events, oldest first, or None if the group is gone."""
-        site, group = self._site, self._definition.group
-        shards = [site.store.shards[index] for index in await self._stale.take()]
-        claim = ClaimEvents(group=group, worker=site.worker, clauses=self._definition.predicate._matcher.clauses)
-        replies = await asyncio.gather(*(shard.submit(claim, FOREVER) for shard in shards))
+        worker, group = self._worker, self._definition.group
+        shards = [worker.store.shards[index] for index in await self._stale.take()]
+        claim = ClaimEvents(group=group, worker=worker.id, clauses=self._definition.predicate._matcher.clauses)
+        try:
+            pages = await asyncio.gather(*(shard.submit(claim, FOREVER) for shard in shards))
+        except NotFound:
+            log.warning("The listener %r was removed; this worker no longer runs it", group)
+            return None
         claimed: list[_Claimed] = []
-        for shard, reply in zip(shards, replies, strict=True):
-            if reply[0] == "not_found":
-                log.warning("The listener %r was removed; this worker no longer runs it", group)
-                return None
-            _, events, more, gap = owned(reply)
+        for shard, (events, more, gap) in zip(shards, pages, strict=True):
             if gap:
                 log.warning("The listener %r has a gap: shard %d of the feed was trimmed past it", group, shard.index)
             # Other workers were turned away while this one held the shard, so it must look again itself.
@@ -82,14 +84,14 @@ class Listener:
             claimed += (_Claimed(shard, *event) for event in events)
         return sorted(claimed, key=lambda event: order_of(event.position)) if len(shards) > 1 else claimed
 
-    async def _put_on_trial(self, event: _Claimed) -> None:
+    async def _isolate(self, event: _Claimed) -> None:
         await self._acks.flush()
-        acquit = await self._site.trials.begin(event.shard, self._queue, event.position)
+        end_isolation = await self._worker.isolation.begin(event.shard, self._queue, event.position)
         try:
             await self._settle(event)
             await self._acks.flush()
         finally:
-            acquit()
+            end_isolation()
 
     async def _settle(self, event: _Claimed) -> None:
         if failed := await self._handle(self._entry(event)):
@@ -98,49 +100,46 @@ class Listener:
 
     def _entry(self, event: _Claimed) -> Entry:
         """A group knows no position in the other shards; the event's time stands in for it."""
-        shards = len(self._site.store.shards)
+        shards = len(self._worker.store.shards)
         positions = [f"{order_of(event.position)[0] - 1}-{2**32}" if shards > 1 else ""] * shards
         positions[event.shard.index] = event.position
         return feed_entry(event.shard.index, event.position, event.fields, positions)
 
     async def _handle(self, entry: Entry) -> Outcome | None:
         """The failure, if the event is to be a dead letter."""
-        definition, retries = self._definition, self._definition.retries
+        definition = self._definition
         try:
             event = definition.predicate._matcher.match(entry)
         except InvalidPayload as error:
             return refusal(error)
         except Exception as error:
             return failure("listener_failed", error)
-        attempt = 0
-        while event is not None:
-            attempt += 1
-            ctx: ListenerContext[Any] = ListenerContext(self._site, definition.group, entry, attempt, self._deps)
-            handler = self._apart.run(self._attempt(ctx, event))
-            self._acks.send_if_it_waits(handler)
-            try:
-                await handler
-                break
-            except handlers.Failed as failed:
-                if attempt > retries.count:
-                    return failed.outcome
-                log.warning(
-                    "The listener %r failed on the event %s, attempt %d: %s",
-                    definition.group,
-                    entry.id,
-                    attempt,
-                    summary(failed.outcome),
-                )
-            self._acks.send()
-            await self._site.clock.sleep(backoff(retries.backoff, attempt))
-        return None
+        if event is None:
+            return None
+        return await with_retries(self._worker.clock, definition.retries, partial(self._try_once, entry, event)) or None
 
-    async def _attempt(self, ctx: ListenerContext[Any], event: object) -> None:
-        site, handler, timeout = self._site, self._definition.handler, self._definition.retries.timeout
-        start = handlers.starter(partial(handler.fn, ctx, event), handler.style, site.threads, None)
+    async def _try_once(self, entry: Entry, event: object, attempt: int) -> Outcome:
+        """Empty if the handler returned."""
+        group = self._definition.group
+        handler = self._tasks.run(
+            self._run_handler(ListenerContext(self._worker, group, entry, attempt, self._deps), event)
+        )
+        self._acks.send_if_it_waits(handler)
+        try:
+            await handler
+        except handlers.Failed as failed:
+            if self._definition.retries.pause_after(failed.outcome, attempt) is not None:
+                failed.warn(f"The listener {group!r} failed on the event {entry.id}", attempt)
+                self._acks.send()
+            return failed.outcome
+        return {}
+
+    async def _run_handler(self, ctx: ListenerContext[Any], event: object) -> None:
+        worker, handler, timeout = self._worker, self._definition.handler, self._definition.retries.timeout
+        start = handlers.starter(partial(handler.fn, ctx, event), handler.style, worker.threads, None)
         doing.set(ctx)
-        with Watch(ctx._work()) if installed else nullcontext():
-            await handlers.attempt(site.clock, self._apart, start, timeout, "listener_failed", "the handler")
+        with Instrumented(ctx._work()) if installed else nullcontext():
+            await handlers.run(worker.clock, self._tasks, start, timeout, "listener_failed", "the handler")
 
 
 async def catch_up(store: Store, groups: list[str]) -> None:
@@ -148,6 +147,6 @@ async def catch_up(store: Store, groups: list[str]) -> None:
     for shard, position in zip(store.shards, await present(store), strict=True):
         for group in groups:
             looks = 0
-            while not accepted(await shard.submit(CheckListener(group=group, position=position)))[1]:
+            while not await shard.submit(CheckListener(group=group, position=position)):
                 looks += 1
                 await asyncio.sleep(backoff(0.005, looks, longest=0.2))

@@ -1,4 +1,4 @@
-"""One shard's background work, which every worker shares: the outbox, timers, dead workers and retention."""
+"""Looking for one shard's background work: effects to deliver, due timers, expired leases, and things to trim."""
 
 import asyncio
 import logging
@@ -7,41 +7,43 @@ from contextlib import suppress
 
 from ...model.durations import seconds
 from ...store.commands.calls import ForgetCall
-from ...store.commands.effects import Sweep
+from ...store.commands.effects import Census, Sweep
 from ...store.commands.feed import Tidy
-from ...store.store import FOREVER, accepted, gather_accepted
+from ...store.queues import Queue
+from ...store.store import FOREVER
 from ...store.transport.shard import Shard
 from ..worker.lease import Lease
-from ..worker.state import Site
-from .outbox import carry
+from ..worker.state import WorkerState
+from .outbox import deliver
 from .reaper import reap
 
 log = logging.getLogger("relay_actors")
 
+# Seconds between looks for what hints may have missed, and between trims.
 CENSUS = 1.5
 TIDY = 10.0
 
 
-class Chores:
+class Sweeper:
     """`on_backlog` hears of queues with unread entries, and `on_reconnect` that replies may have been lost."""
 
     def __init__(
         self,
-        site: Site,
+        worker: WorkerState,
         lease: Lease,
         shard: Shard,
-        on_backlog: Callable[[str], None],
+        on_backlog: Callable[[Queue], None],
         on_reconnect: Callable[[], None],
     ) -> None:
-        self._site, self._lease, self._shard = site, lease, shard
+        self._worker, self._lease, self._shard = worker, lease, shard
         self._on_backlog, self._on_reconnect = on_backlog, on_reconnect
-        self._clock = site.store.loop.time
+        self._clock = worker.store.loop.time
         self._poked = asyncio.Event()
-        self._sweep = Sweep(worker=site.worker)
+        self._sweep = Sweep(worker=worker.id)
         self._next_census = 0.0
         self._connections = shard.connections_made
-        self._task = site.in_background(self._sweep_forever())
-        site.in_background(self._tidy_forever())
+        self._task = worker.in_background(self._sweep_forever())
+        worker.in_background(self._tidy_forever())
 
     def poke(self, census: bool = False) -> None:
         self._poked.set()
@@ -69,34 +71,35 @@ class Chores:
     async def _sweep_once(self) -> float:
         """Gives the seconds until there is more to do."""
         self._sweep.census = self._clock() >= self._next_census
-        _, outbox, timers, next_timer, *census = accepted(await self._shard.submit(self._sweep, FOREVER))
+        outbox, timers, next_timer, census = await self._shard.submit(self._sweep, FOREVER)
         if self._connections != self._shard.connections_made:
             self._connections = self._shard.connections_made
             self._on_reconnect()
-        self._sweep = Sweep(worker=self._site.worker, carrying=bool(outbox or timers))
+        self._sweep = Sweep(worker=self._worker.id, carrying=bool(outbox or timers))
         if census:
-            await self._act_on_census(*census)
+            await self._act_on_census(census)
         if not self._sweep.carrying:
-            return CENSUS if next_timer < 0 else float(next_timer / 1000)
-        self._sweep.delivered, complete = await carry(self._site.store, self._shard, outbox, timers)
-        # A pause longer than the courier's turn lets another worker try.
+            return CENSUS if next_timer is None else next_timer
+        self._sweep.delivered, complete = await deliver(self._worker.store, self._shard, outbox, timers)
+        # A pause longer than this worker's turn at the outbox lets another worker try.
         return 0 if complete else CENSUS
 
-    async def _act_on_census(self, backlog: list[str], first_to_expire: str, expires_in_ms: int) -> None:
+    async def _act_on_census(self, census: Census) -> None:
+        backlog, first_to_expire, expires_in = census
         for queue in backlog:
             self._on_backlog(queue)
         wait = CENSUS
-        if first_to_expire not in ("", self._site.worker):
-            wait = max(expires_in_ms / 1000, self._lease.until_it_may_reap(self._shard.index))
+        if first_to_expire and first_to_expire != self._worker.id:
+            wait = max(expires_in, self._lease.until_it_may_reap(self._shard.index))
             if wait <= 0 and (count := await reap(self._shard, first_to_expire)):
                 log.warning("The worker %s stopped renewing its lease; put back %d of its jobs", first_to_expire, count)
         self._next_census = self._clock() + min(wait, CENSUS)
 
     async def _tidy_forever(self) -> None:
-        settings = self._site.settings
+        settings = self._worker.settings
         pause = min(TIDY, *(seconds(each, "retention") for each in (settings.feed_retention, settings.call_retention)))
         while True:
-            _, early, more = accepted(await self._shard.submit(Tidy(), FOREVER))
-            await gather_accepted(self._shard.submit(ForgetCall(call=id), FOREVER) for id in early)
+            excess_calls, more = await self._shard.submit(Tidy(), FOREVER)
+            await asyncio.gather(*(self._shard.submit(ForgetCall(call=id), FOREVER) for id in excess_calls))
             if not more:
                 await asyncio.sleep(max(pause, 0.1))

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from ...store.clock import Clock
@@ -30,9 +29,6 @@ class SkippingClock(Clock):
 
     def time(self) -> float:
         return time.monotonic() + self._offset
-
-    def now(self) -> datetime:
-        return datetime.fromtimestamp(self.time(), UTC)
 
     def next_alarm(self) -> float | None:
         return min((due for limit, due in self._alarms.items() if not limit.expired()), default=None)

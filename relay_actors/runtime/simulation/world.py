@@ -9,7 +9,6 @@ from ...client.relay import Relay
 from ...model.app.app import App
 from ...model.events.entries import Fields
 from ...model.settings import Settings
-from ...store import keys
 from ..agents.replay.operation import Step
 from ..maintenance.reaper import reap
 from ..worker.worker import Worker
@@ -34,10 +33,11 @@ class World:
     """`relay` is the test's client, for the caller to open. The worker has another, on a wire that a crash cuts."""
 
     def __init__(self, settings: Settings) -> None:
-        from .server import Server, Wire  # fakeredis is slow to import, and a scripted model has no use for it.
+        # fakeredis is slow to import, and a scripted model has no use for it.
+        from ...store.simulated import SimulatedServer, Wire
 
         self.clock = SkippingClock(self._returned)
-        self._server = Server(self.clock, self._appended)
+        self._server = SimulatedServer(self.clock, self._appended)
         self._new_wire: Callable[[], Wire] = partial(Wire, self._server)
         self._wire = self._new_wire()
         self.url = self._wire.label
@@ -80,12 +80,10 @@ class World:
         self._worker_wire.cut = True
         if not self._worker or not (incarnation := self._worker._incarnation):
             return
-        self._worker._incarnation, dead = None, incarnation.site.worker
+        self._worker._incarnation, dead = None, incarnation.worker.id
         await incarnation.end(goodbye=False)
         await self.stop()
-        with self._server.paused() as redis:
-            for leases in self._keys("workers"):
-                redis.zadd(leases, {dead: 1}, xx=True)
+        self._server.expire_lease(self.relay.namespace, dead)
         await asyncio.gather(*(reap(shard, dead) for shard in self.relay._store.shards))
 
     def trap(self, point: CommitPoint, on_sprung: Callable[[], object]) -> None:
@@ -119,23 +117,16 @@ class World:
 
     def next_timer(self) -> float | None:
         """Seconds until the soonest, in the server or in a worker. It may be overdue."""
-        with self._server.paused() as redis:
-            firsts = [redis.zrange(timers, 0, 0, withscores=True) for timers in self._keys("timers")]
-        times = [first[0][1] / 1000 for first in firsts if first]
+        times = self._server.timers(self.relay.namespace)
         if (alarm := self.clock.next_alarm()) is not None:
             times.append(alarm)
         return min(times) - self.clock.time() if times else None
 
     def advance(self, seconds: float) -> None:
         """Put the clock forward, and every lease with it, and tell the workers of timers that are due."""
-        with self._server.paused() as redis:
+        with self._server.lock:
             self.clock.advance(seconds)
-            for shard, (leases, timers) in enumerate(zip(self._keys("workers"), self._keys("timers"), strict=True)):
-                due = redis.zcount(timers, "-inf", self.clock.time() * 1000)
-                for worker, ends in redis.zrange(leases, 1, "+inf", byscore=True, withscores=True):
-                    redis.zadd(leases, {worker: round(ends + seconds * 1000)})
-                    if due:
-                        redis.publish(f"{self.relay.namespace}:to:{worker}", f"work\t{shard}\tchores")
+            self._server.follow_clock(self.relay.namespace, seconds)
 
     async def quiet(self) -> None:
         """Wait until the engine has nothing in hand, and users' code runs only to wait."""
@@ -145,6 +136,3 @@ class World:
             await asyncio.sleep(_LOOK_AGAIN if working else 0)
             turns = 0 if working or commands != self._server.commands else turns + 1
             commands = self._server.commands
-
-    def _keys(self, name: str) -> list[str]:
-        return [f"{self.relay.namespace}:{{{tag}}}:{name}" for tag in keys.tags(self._wire.default_shards)]

@@ -13,37 +13,33 @@ from ...model.errors import InvalidSchema
 from ...model.info import ActionInfo, AgentInfo
 from ...model.payloads import JsonSchema, Schema
 from ...model.settings import Settings, admit_name
-from ...store import keys
-from ...store.commands.base import Command, pairs
-from ...store.commands.workers import Announce, Claim, LeaveQueue, Withdraw
-from ...store.store import FOREVER, accepted
+from ...store.commands.calls import Report
+from ...store.commands.workers import Announce, Claim, LeaveQueue, Withdraw, requeue_command
+from ...store.queues import Queue
+from ...store.store import FOREVER
 from ...store.transport.shard import BATCH_COMMANDS, Shard
-from ..actions import report_on
-from ..maintenance.reaper import requeue_command
-from .lease import owned
-from .state import Site
+from .state import WorkerState
 
 
-def queue_of(definition: Definition) -> str:
+def queue_of(definition: Definition) -> Queue:
     if isinstance(definition, ActionDefinition):
-        return keys.mailbox(definition.name)
+        return Queue.of_action(definition.name)
     if isinstance(definition, ListenerDefinition):
-        return keys.listener(definition.group)
-    return keys.ready(definition.kind)
+        return Queue.of_listener(definition.group)
+    return Queue.of_kind(definition.kind)
 
 
 def description_of(settings: Settings, definition: Definition) -> str:
     """Its entry in the catalog. Raises if it cannot have one."""
-    admit_name(settings, queue_of(definition).partition(":")[2], "a name")
+    admit_name(settings, queue_of(definition).name, "a name")
     return msgspec.json.encode(_describe(definition)).decode()
 
 
-async def announce(site: Site, definition: Definition, patience: float | None) -> None:
-    start = {"oldest": "0", "latest": "$"}[definition.start] if isinstance(definition, ListenerDefinition) else None
-    description = description_of(site.settings, definition)
-    command = Announce(queue=queue_of(definition), worker=site.worker, description=description, start=start)
-    for reply in await asyncio.gather(*(shard.submit(command, patience) for shard in site.store.shards)):
-        owned(reply)
+async def announce(worker: WorkerState, definition: Definition, timeout: float | None) -> None:
+    start = definition.start if isinstance(definition, ListenerDefinition) else None
+    description = description_of(worker.settings, definition)
+    command = Announce(queue=queue_of(definition), worker=worker.id, description=description, start=start)
+    await worker.store.everywhere(command, timeout)
 
 
 def _describe(definition: Definition, actor: str | None = None) -> object:
@@ -76,20 +72,24 @@ def _json_schema(schema: Schema[Any]) -> JsonSchema:
         return True
 
 
-async def withdraw(site: Site, shard: Shard, action: str) -> None:
+async def withdraw(worker: WorkerState, shard: Shard, action: str) -> None:
     """Unless another live worker serves the action, refuse its new calls and fail those in its mailbox."""
-    queue = keys.mailbox(action)
+    queue = Queue.of_action(action)
     outcome = {"code": "action_not_found", "error": f"the action {action!r} was unregistered"}
-
-    async def ask(command: Command) -> Any:
-        return owned(await shard.submit(command, FOREVER))[1]
-
-    withdrawal = Withdraw(action=action, worker=site.worker)
-    withdrawn = await ask(withdrawal)
-    while withdrawn and (entries := await ask(Claim(queue=queue, worker=site.worker, count=BATCH_COMMANDS))):
+    withdrawal, claim = (
+        Withdraw(action=action, worker=worker.id),
+        Claim(queue=queue, worker=worker.id, count=BATCH_COMMANDS),
+    )
+    withdrawn = await shard.submit(withdrawal, FOREVER)
+    while withdrawn and (entries := await shard.submit(claim, FOREVER)):
         # Another worker may have announced it since, and then these calls are for that one.
-        withdrawn = await ask(withdrawal)
-        reports = [replace(report_on(site, action, pairs(flat), entry), outcome=outcome) for entry, flat in entries]
-        commands = (each if withdrawn else requeue_command(queue, each.entry, each.call) for each in reports)
-        await asyncio.gather(*(shard.submit(command, FOREVER) for command in commands))
-    accepted(await shard.submit(LeaveQueue(queue=queue, worker=site.worker), FOREVER))
+        withdrawn = await shard.submit(withdrawal, FOREVER)
+        commands = (
+            replace(Report.on(action, entry.id, entry.fields, worker.id), outcome=outcome)
+            if withdrawn
+            else requeue_command(queue, entry)
+            for entry in entries
+        )
+        # One that was cancelled meanwhile is refused.
+        await asyncio.gather(*(shard.submit(command, FOREVER) for command in commands), return_exceptions=True)
+    await shard.submit(LeaveQueue(queue=queue, worker=worker.id), FOREVER)

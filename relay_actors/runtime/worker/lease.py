@@ -1,8 +1,8 @@
 """A worker's lease, renewed from a thread so that neither a long job nor a blocked loop loses it.
 
 A lease belongs to one incarnation of a worker, in each shard. When it has run out, any other worker may revoke it
-(reaper.py) and put its work back in the queues. Every write checks the lease, so from then on the old owner records
-nothing, and when it learns of this it cancels its handlers and starts again under a new name.
+and put its work back in the queues: see maintenance/reaper.py. Every write checks the lease, so from then on the old
+owner records nothing, and when it learns of this it cancels its handlers and starts again under a new name.
 """
 
 import asyncio
@@ -15,9 +15,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...model.errors import RelayError
-from ...store.commands.base import Reply
+from ...store.commands.base import LeaseLost
 from ...store.commands.workers import Renew
-from ...store.store import FOREVER, Store, accepted
+from ...store.store import FOREVER, Store
 from ...store.transport.shard import Shard
 
 log = logging.getLogger("relay_actors")
@@ -26,18 +26,9 @@ log = logging.getLogger("relay_actors")
 STUCK = 300.0
 
 
-class LeaseLost(Exception):
-    """This worker no longer owns the work."""
-
-
-def owned(reply: Reply) -> Reply:
-    """The reply to a command that needs the lease."""
-    if reply[0] == "lease_lost":
-        raise LeaseLost
-    return accepted(reply)
-
-
 class Lease:
+    """`on_lost` is called on the worker's loop, once a shard has refused a renewal or the loop is stuck."""
+
     def __init__(self, store: Store, worker: str, seconds: float, on_lost: Callable[[], None]) -> None:
         self.seconds = seconds
         self._store, self._worker, self._on_lost = store, worker, on_lost
@@ -48,8 +39,8 @@ class Lease:
         self._stopping = asyncio.Event()
         self._thread = threading.Thread(target=self._run, name="relay-actors lease", daemon=True)
 
-    async def take(self, patience: float | None) -> None:
-        await self._store.everywhere(self._renewal(first=True), patience)
+    async def take(self, timeout: float | None) -> None:
+        await self._store.everywhere(self._renewal(first=True), timeout)
         self._renewed = [time.monotonic()] * len(self._renewed)
         self._steady_since = self._renewed.copy()
         self._loop = asyncio.new_event_loop()
@@ -99,8 +90,9 @@ class Lease:
         while True:
             await asyncio.sleep(self.seconds / 4)
             try:
-                if (await shard.submit(self._renewal(), FOREVER))[0] == "lease_lost":
-                    return
+                await shard.submit(self._renewal(), FOREVER)
+            except LeaseLost:
+                return
             except RelayError as error:
                 log.warning("The worker %s could not renew its lease: %s", self._worker, error)
                 continue

@@ -12,22 +12,20 @@ from msgspec import Struct
 
 from ...client.relay import Relay
 from ...client.scope import Scope
-from ...model.events.entries import Fields
 from ...model.results import Caller
-from ...store import keys
-from ...store.transport.shard import Shard
-from ..capacity.allocation import Seat
-from ..capacity.limits import Gates
+from ...store.commands.base import LeaseLost
+from ...store.queues import Queue
+from ..capacity.limits import Limiters
 from ..capacity.slots import Slots
-from ..dispatch.crash_isolation import Trials
-from .lease import LeaseLost
+from ..dispatch.crash_isolation import CrashIsolation
+from ..dispatch.job import Job
 
 log = logging.getLogger("relay_actors")
 
 _REMEMBERED_CANCELS = 1024
 
 
-class Options(Struct, frozen=True):
+class WorkerOptions(Struct, frozen=True):
     """`Worker`'s arguments, checked."""
 
     concurrency: int
@@ -37,40 +35,18 @@ class Options(Struct, frozen=True):
     force_replay: bool
 
 
-class Job(Struct):
-    """One claimed entry of a queue. `acquit` says that it has got somewhere, so is no poison."""
+class WorkerState:
+    """`id` is its name in Redis. `lost` is set when it must start afresh. `calls` are the running ones, by id."""
 
-    shard: Shard
-    entry: str
-    fields: Fields
-    seat: Seat
-    acquit: Callable[[], None] | None = None
-    task: asyncio.Task[None] | None = None
-    begun: bool = False
-    _interrupted: bool = False
-
-    @property
-    def interrupted(self) -> bool:
-        """Also by a loop that is shutting down, whose cancellation is no failure of the work."""
-        return self._interrupted or self.shard.closed
-
-    def interrupt(self) -> None:
-        """A task that was cancelled before it began would not clean up, so that one looks at the flag."""
-        self._interrupted = True
-        if self.task and self.begun:
-            self.task.cancel()
-
-
-class Site:
     def __init__(
-        self, worker: str, relay: Relay, options: Options, threads: ThreadPoolExecutor, cleanup: ExitStack
+        self, id: str, relay: Relay, options: WorkerOptions, threads: ThreadPoolExecutor, cleanup: ExitStack
     ) -> None:
-        self.worker, self.relay, self.options, self.threads = worker, relay, options, threads
+        self.id, self.relay, self.options, self.threads = id, relay, options, threads
         self.store, self.settings = relay._store, relay.settings
         self.clock = self.store.endpoint.clock
         self.slots = Slots(options.concurrency, self.clock)
-        self.gates = Gates(self.store, worker, self.in_background, cleanup)
-        self.trials = Trials(options.lease)
+        self.limiters = Limiters(self.store, id, self.in_background, cleanup)
+        self.isolation = CrashIsolation(options.lease)
         self.draining = False
         self.lost = asyncio.Event()
         self.background: set[asyncio.Task[Any]] = set()
@@ -79,7 +55,7 @@ class Site:
         self.mail_hearers: dict[str, list[Callable[[], None]]] = {}
 
     def relay_for(self, caller: Caller, chain: tuple[str, ...] = (), occasion: str | None = None) -> Relay:
-        own = keys.ready(caller.kind) if caller.kind else keys.mailbox(caller.name)
+        own = Queue.of_kind(caller.kind) if caller.kind else Queue.of_action(caller.name)
         return self.relay._acting_as(Scope(caller, chain, self.slots.lender(own), occasion))
 
     def cancel_call(self, id: str) -> None:
@@ -105,5 +81,5 @@ class Site:
         self.background.discard(task)
         if not task.cancelled() and (error := task.exception()):
             if not isinstance(error, LeaseLost):
-                log.error("A service of the worker %s failed", self.worker, exc_info=error)
+                log.error("A service of the worker %s failed", self.id, exc_info=error)
             self.lost.set()

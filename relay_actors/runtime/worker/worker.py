@@ -13,12 +13,12 @@ from ...model.app.definitions import ActionDefinition, ListenerDefinition
 from ...model.app.lifespans import open_lifespan
 from ...model.durations import Duration, backoff, seconds
 from ...model.limits import check_agreement
+from ...store.commands.base import LeaseLost
 from ...store.store import FOREVER
 from ..listeners.run import catch_up
 from .announcements import description_of
 from .incarnation import Incarnation
-from .lease import LeaseLost
-from .state import Options
+from .state import WorkerOptions
 
 log = logging.getLogger("relay_actors")
 
@@ -55,7 +55,7 @@ class Worker:
         if seconds(lease, "lease") < 0.1:
             raise ValueError(f"lease must be 0.1 s or more, got {lease!r}")
         self._app, self._relay, self._given_deps = app, relay, deps
-        self._options = Options(
+        self._options = WorkerOptions(
             concurrency, seconds(lease, "lease"), seconds(drain, "drain"), seconds(linger, "linger"), force_replay
         )
         self._deps: dict[App, Any] = {}
@@ -66,7 +66,7 @@ class Worker:
     @property
     def id(self) -> str | None:
         """Its consumer name in Redis while it runs. It changes if the lease is ever lost."""
-        return self._incarnation.site.worker if self._incarnation else None
+        return self._incarnation.worker.id if self._incarnation else None
 
     @property
     def healthy(self) -> bool:
@@ -109,21 +109,21 @@ class Worker:
         groups = [each.group for each in self._app._definitions.values() if isinstance(each, ListenerDefinition)]
         await catch_up(self._store, groups)
 
-    async def _begin(self, patience: float | None) -> None:
+    async def _begin(self, timeout: float | None) -> None:
         while True:
             self._incarnation = Incarnation(self._relay, self._options, self._threads)
             definitions = [(each, self._deps_of(each)) for each in self._app._definitions.values()]
             try:
-                return await self._incarnation.start(definitions, patience)
+                return await self._incarnation.start(definitions, timeout)
             except LeaseLost:  # The lease in one shard can run out while another shard is failing over.
                 await self._end()
 
     async def _drain(self, keeper: asyncio.Task[None]) -> None:
         keeper.cancel()
         await asyncio.wait([keeper])
-        if self._incarnation and not self._incarnation.site.lost.is_set():
-            site = self._incarnation.site
-            ends = site.in_background(self._incarnation.drain()), site.in_background(site.lost.wait())
+        if self._incarnation and not self._incarnation.worker.lost.is_set():
+            worker = self._incarnation.worker
+            ends = worker.in_background(self._incarnation.drain()), worker.in_background(worker.lost.wait())
             await asyncio.wait(ends, timeout=self._options.drain, return_when=asyncio.FIRST_COMPLETED)
 
     async def _end(self) -> None:
@@ -136,7 +136,7 @@ class Worker:
         loop, failures = asyncio.get_running_loop(), 0
         while self._incarnation:
             began = loop.time()
-            await self._incarnation.site.lost.wait()
+            await self._incarnation.worker.lost.wait()
             running = ", ".join(self._incarnation.running()) or "nothing"
             log.warning("The worker %s lost its lease while running %s; it starts afresh", self.id, running)
             ending = asyncio.create_task(self._end())
@@ -152,7 +152,7 @@ class Worker:
             except Exception as error:
                 log.error("The worker could not start afresh, and will try again: %r", error)
                 self._incarnation = self._incarnation or Incarnation(self._relay, self._options, self._threads)
-                self._incarnation.site.lost.set()
+                self._incarnation.worker.lost.set()
 
     def _deps_of(self, definition: Definition) -> Any:
         """Those of the innermost app that has both the definition and a lifespan."""
@@ -195,7 +195,7 @@ class Worker:
 
     def _change(self, incarnation: Incarnation, change: Coroutine[Any, Any, None]) -> asyncio.Task[Any]:
         """Gives whether Redis took the change in time. The change itself outlasts an outage, and whoever waits."""
-        task = incarnation.site.in_background(change)
+        task = incarnation.worker.in_background(change)
 
         async def in_time() -> bool:
             await asyncio.wait([task], timeout=seconds(self._relay.settings.unavailable_after, "unavailable_after"))

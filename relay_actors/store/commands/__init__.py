@@ -1,1 +1,1 @@
-"""A typed signature for each script: what it is sent, which keys it touches and which shard it goes to."""
+"""One typed command for each script: what it is sent, which keys it touches, its shard, and what its reply means."""

@@ -1,24 +1,46 @@
 """Commands on agents, from outside."""
 
 from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
+import msgspec
+
+from ...model.usage import Budget
 from .. import keys
-from .base import OnAgent
+from ..heads import Head, Identity, Snapshot
+from .base import OnAgent, StreamEntry, entries_in, pairs, yes_or_no
 
 
-class Retry(OnAgent, kw_only=True):
-    """`generation` is the new one's, chosen by the sender so that it knows its own command when it comes twice."""
+class Spawned(NamedTuple):
+    """`created` is False if the command attached to an agent that was there."""
 
-    script = "agents/retry"
+    who: Identity
+    created: bool
+
+
+class NewGeneration(OnAgent[Spawned], kw_only=True):
+    """The sender chooses the `generation`, so that the script knows the same command when it comes twice."""
 
     generation: str
     deadline: int | None = None
     max_tokens: int | None = None
     max_nano_usd: int | None = None
 
+    def set_budget(self, budget: Budget) -> None:
+        if not isinstance(budget, Budget):
+            raise TypeError(f"budget must be a Budget, got {budget!r}")
+        self.max_tokens, self.max_nano_usd = budget.tokens, None if budget.usd is None else round(budget.usd * 1e9)
 
-class Spawn(Retry, tag="spawn", kw_only=True):
-    """`if_exists` may also be "retry". `ending_to` is the address at which a parent files how this child ended."""
+    def result(self, generation: str, kind: str, parent: str, created: int) -> Spawned:
+        return Spawned(Identity(self.agent, generation, kind, parent or None), bool(created))
+
+
+class Retry(NewGeneration):
+    script = "agents/retry"
+
+
+class Spawn(NewGeneration, tag="spawn", kw_only=True):
+    """`ending_to` is the address at which a parent files how this child ended. A `bare` one has only a kind's name."""
 
     script = "agents/spawn"
 
@@ -38,19 +60,35 @@ class Spawn(Retry, tag="spawn", kw_only=True):
     def keys(self) -> Sequence[str]:
         return keys.ready(self.kind), *keys.agent(self.agent)
 
+    def result(self, generation: str = "", kind: str = "", parent: str = "", created: int = 1) -> Spawned:
+        return NewGeneration.result(self, generation or self.generation, kind or self.kind, parent, created)
 
-class Resume(OnAgent):
+
+class Resume(OnAgent[bool]):
+    """Gives whether it was blocked."""
+
     script = "agents/resume"
+    result = yes_or_no
 
 
-class Release(OnAgent, tag="release", kw_only=True):
+class Release(OnAgent[bool], tag="release", kw_only=True):
+    """Gives whether it was still alive."""
+
     script = "agents/release"
+    result = yes_or_no
 
     generation: str
     reason: str | None = None
 
 
-class Watch(OnAgent, tag="watch", kw_only=True):
+class Watched(NamedTuple):
+    """The entry that ends the wait, as JSON; or else the seconds to the agent's deadline, if it has one."""
+
+    entry: str | None
+    until_deadline: float | None
+
+
+class Watch(OnAgent[Watched], tag="watch", kw_only=True):
     """`what` is result, final, ready, idle, exit, `reply:MESSAGE`, or log: growth past `after`."""
 
     script = "agents/watch"
@@ -65,24 +103,53 @@ class Watch(OnAgent, tag="watch", kw_only=True):
             return keys.reply(self.what.removeprefix("reply:")), *keys.agent(self.agent)
         return keys.agent(self.agent)
 
+    def result(self, entry: str = "", until_deadline: str | None = None) -> Watched:
+        return Watched(entry or None, None if until_deadline is None else int(until_deadline) / 1000)
 
-class Unwatch(OnAgent, tag="unwatch", kw_only=True):
+
+class Unwatch(OnAgent[None], tag="unwatch", kw_only=True):
     what: str
     waiter: str
 
 
-class ReadHead(OnAgent, kw_only=True):
+class ReadHead(OnAgent[Head | None]):
     script = "agents/read_head"
 
-    snapshot: bool = False
+    def keys(self) -> Sequence[str]:
+        return (keys.head(self.agent),)
+
+    def result(self, text: str | None = None) -> Head | None:
+        return msgspec.json.decode(text, type=Head) if text else None
+
+
+class ReadSnapshot(OnAgent[Snapshot]):
+    script = "agents/read_snapshot"
 
     def keys(self) -> Sequence[str]:
-        return keys.head(self.agent), keys.snapshot(self.agent)
+        return (keys.snapshot(self.agent),)
+
+    def result(self, flat: list[str]) -> Snapshot:
+        return msgspec.convert(pairs(flat), Snapshot)
 
 
-class ReadLog(OnAgent, kw_only=True):
+LogStatus = Literal["more", "wait", "end"]
+"""After a page: there is more to read, more may come, or the exit has been read."""
+
+
+class LogPage(NamedTuple):
+    """`now` is the shard's time in milliseconds."""
+
+    entries: list[StreamEntry]
+    status: LogStatus
+    now: int
+
+
+class ReadLog(OnAgent[LogPage], kw_only=True):
     script = "agents/read_log"
 
     generation: str
     after: str | None = None
     waiter: str | None = None
+
+    def result(self, entries: list[Any], status: LogStatus, now: str) -> LogPage:
+        return LogPage(entries_in(entries), status, int(now))

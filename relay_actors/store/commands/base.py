@@ -2,23 +2,33 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic
 
 import msgspec
 from msgspec import Struct
+from typing_extensions import TypeVar
 
+from ...model.events.entries import Fields
+from ...model.failures import error_from
 from .. import keys
+from ..ids import route_of_name
 
-Reply = list[Any]
-"""`["ok", ...]`, or an error's code and message."""
+R = TypeVar("R", covariant=True, default=None)
 
-OK: Reply = ["ok"]
-"""The commonest reply. It is shared, so it can be told by identity."""
+StreamEntry = tuple[str, Fields]
+"""A position and its fields."""
 
-encode = msgspec.json.Encoder().encode
+PAGE = 256
+"""The most entries that a script reads at once."""
+
+encode = msgspec.json.Encoder(enc_hook=str.__str__).encode  # The hook is for a `Queue`.
 
 
-class Command(Struct, omit_defaults=True, kw_only=True):
+class LeaseLost(Exception):
+    """This worker no longer owns the work."""
+
+
+class Command(Struct, Generic[R], omit_defaults=True, kw_only=True):
     """One item of a script's batch. Every command is harmless when it is sent twice, since replies get lost."""
 
     script: ClassVar[str]
@@ -34,8 +44,19 @@ class Command(Struct, omit_defaults=True, kw_only=True):
     def route(self) -> int:
         raise NotImplementedError(f"{type(self).__name__} goes to a shard that its sender chooses")
 
+    def result(self, *values: Any, **_: Any) -> R:
+        """What its sender gets. The arguments are the values that follow "ok" in the script's reply."""
+        return None  # type: ignore[return-value]
 
-class Effect(Command, tag_field="type", kw_only=True):
+    def read(self, reply: Sequence[Any]) -> R:
+        """The result in a reply. Raises the error that a refusal stands for."""
+        code, *values = reply
+        if code == "ok":
+            return self.result(*values)
+        raise LeaseLost if code == "lease_lost" else error_from({"code": code, "error": values[0]})
+
+
+class Effect(Command[R], tag_field="type", kw_only=True):
     """A command that an agent can also commit to its outbox, with the address that is to get the reply.
 
     Its `tag` is stored, in outboxes and in the keys by which a replay matches it, so it must outlast the class's name.
@@ -47,22 +68,35 @@ class Effect(Command, tag_field="type", kw_only=True):
     def tag(self) -> str:
         return str(self.__struct_config__.tag)
 
+    def recorded_result(self, text: str) -> R:
+        """The result in a reply that came through the outbox. Logs hold these as they came."""
+        return self.read(msgspec.json.decode(text))
 
-class OnAgent(Effect, kw_only=True):
+
+class OnAgent(Effect[R], kw_only=True):
     agent: str
 
     def keys(self) -> Sequence[str]:
         return keys.agent(self.agent)
 
     def route(self) -> int:
-        return keys.route_of_name(self.agent)
+        return route_of_name(self.agent)
 
 
-def pairs(flat: list[str]) -> dict[str, str]:
+def yes_or_no(_command: object, flag: int) -> bool:
+    """The `result` of a command whose reply is 1 or 0."""
+    return bool(flag)
+
+
+def pairs(flat: list[str]) -> Fields:
     """A flat list of fields, as Redis gives them, by name."""
     fields = iter(flat)
     return dict(zip(fields, fields, strict=False))
 
 
-def flatten(fields: dict[str, str]) -> list[str]:
+def flatten(fields: Fields) -> list[str]:
     return list(chain.from_iterable(fields.items()))
+
+
+def entries_in(reply: list[Any]) -> list[StreamEntry]:
+    return [(position, pairs(flat)) for position, flat in reply]

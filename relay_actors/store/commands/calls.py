@@ -1,15 +1,30 @@
 """Commands on calls."""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
+import msgspec
 from msgspec.structs import replace
 
+from ...model.events.entries import Fields
 from ...model.failures import Outcome
 from .. import keys
-from .base import Command, Effect, encode
+from ..ids import route_of_id
+from ..queues import Queue
+from .base import Command, Effect, R, encode, yes_or_no
 
 
-class OnCall(Effect, kw_only=True):
+class CallState(NamedTuple):
+    """`created` is False if the call was there already. `record` is JSON: an `Outcome`, once the call has ended."""
+
+    created: bool
+    record: str | None = None
+
+
+_NEW = CallState(created=True)
+
+
+class OnCall(Effect[R], kw_only=True):
     """`actor` and `kind` are set if the call is to a stateful actor."""
 
     call: str
@@ -17,29 +32,42 @@ class OnCall(Effect, kw_only=True):
     actor: str | None = None
     kind: str | None = None
 
+    @property
+    def queue(self) -> Queue:
+        return Queue.of_kind(self.kind) if self.kind else Queue.of_action(self.action)
+
     def keys(self) -> Sequence[str]:
         if self.actor and self.kind:
             return keys.call(self.call), keys.ready(self.kind), *keys.agent(self.actor)
         return keys.call(self.call), keys.mailbox(self.action)
 
     def route(self) -> int:
-        return keys.route_of_id(self.call)
+        return route_of_id(self.call)
 
 
-class Invoke(OnCall, tag="invoke", kw_only=True):
-    """`waiter` is told the outcome. `chain` lists the actors whose turns wait on this call, one on each line."""
+class Envelope(OnCall[R], kw_only=True):
+    """A call's input, with all that travels with it, from its caller to a queue, a worker, its events and dead letter.
+
+    client/requests.py fills it in, and Lua copies it whole: see `ENVELOPE` in lua/lib/calls.lua. `chain` lists the
+    actors whose turns wait on this call, one on each line.
+    """
 
     input: str
     caller: str
     caller_type: str | None = None
     caller_kind: str | None = None
+    headers: str | None = None
     chain: str | None = None
+
+
+class Invoke(Envelope[CallState], tag="invoke", kw_only=True):
+    """`waiter` is told the outcome. `token` tells a resend of this command from another with its idempotency key."""
+
     digest: str | None = None
     token: str | None = None
     delay: int | None = None
     bare: bool = False
     waiter: str | None = None
-    headers: str | None = None
 
     @property
     def script(self) -> str:  # type: ignore[override]
@@ -48,35 +76,34 @@ class Invoke(OnCall, tag="invoke", kw_only=True):
     def parts(self) -> tuple[bytes, Sequence[str]]:
         return encode(replace(self, call="", input="")), (self.call, self.input)
 
+    def result(self, created: int = 1, record: str | None = None) -> CallState:
+        return _NEW if created and not record else CallState(bool(created), record)
 
-class Cancel(OnCall, tag="cancel"):
-    script = "calls/cancel"
+    def recorded_result(self, text: str) -> CallState:
+        """It also takes the id of the recorded call, which in a retry is that of an earlier generation's."""
+        _, created, self.call = msgspec.json.decode(text)
+        return CallState(bool(created))
 
 
-class Report(Command, kw_only=True):
-    """One of `outcome`, `progress` and `retry_in`, with the fields that the call's events repeat."""
+class Report(Envelope[None], tag=False, kw_only=True):
+    """What became of an attempt at a call: one of `outcome`, `progress` and `retry_in`."""
 
     script = "calls/finish"
 
-    call: str
-    action: str
     entry: str
     worker: str
-    input: str
-    caller: str
-    caller_type: str | None = None
-    caller_kind: str | None = None
+    attempt: str = "1"
     outcome: Outcome | None = None
     retention: int | None = None
     dead: bool = False
     progress: str | None = None
     retry_in: int | None = None
-    attempt: str | None = None
-    chain: str | None = None
-    headers: str | None = None
 
-    def keys(self) -> Sequence[str]:
-        return keys.call(self.call), keys.mailbox(self.action)
+    @classmethod
+    def on(cls, action: str, entry: str, fields: Fields, worker: str) -> Self:
+        """A blank one for the call in an entry of a mailbox or an inbox. `call` is empty if the entry is no call."""
+        call = {"call": "", "caller": "", "input": "null", **fields, "action": action, "entry": entry, "worker": worker}
+        return msgspec.convert(call, cls)
 
     def parts(self) -> tuple[bytes, Sequence[str]]:
         value = self.outcome.get("value", "") if self.outcome else ""
@@ -84,14 +111,27 @@ class Report(Command, kw_only=True):
         return encode(shared), (self.call, self.entry, self.input, value)
 
 
-class RequeueCall(OnCall, kw_only=True):
+class Cancel(OnCall[bool], tag="cancel"):
+    """Gives whether the call has ended as cancelled."""
+
+    script = "calls/cancel"
+    result = yes_or_no
+
+    @classmethod
+    def of(cls, call: str, record: str) -> Self:
+        return msgspec.convert(msgspec.json.decode(record) | {"call": call}, cls)
+
+
+class RequeueCall(OnCall[None], kw_only=True):
     script = "calls/requeue_call"
 
     entry: str
     crashed: bool = False
 
 
-class ReadCall(Command, kw_only=True):
+class ReadCall(Command[CallState], kw_only=True):
+    """With a `waiter`, an open call gives no record, and the waiter is told when it ends."""
+
     script = "calls/read_call"
 
     call: str
@@ -101,8 +141,16 @@ class ReadCall(Command, kw_only=True):
         return (keys.call(self.call),)
 
     def route(self) -> int:
-        return keys.route_of_id(self.call)
+        return route_of_id(self.call)
+
+    def result(self, record: str | None = None) -> CallState:
+        return CallState(False, record)
 
 
-class ForgetCall(ReadCall):
+class ForgetCall(Command[None], kw_only=True):
     script = "calls/forget_call"
+
+    call: str
+
+    def keys(self) -> Sequence[str]:
+        return (keys.call(self.call),)

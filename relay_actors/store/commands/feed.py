@@ -1,26 +1,60 @@
-"""Commands on the feed and the dead letters."""
+"""Commands on the feed, its durable listeners, and retention."""
 
+from typing import Any, NamedTuple
+
+from ...model.events.entries import Fields
 from ...model.events.predicates import Clause
 from ...model.failures import Outcome
-from .base import Command
+from .base import Command, StreamEntry, entries_in, pairs, yes_or_no
 
 
-class ReadFeed(Command, kw_only=True):
+class FeedPage(NamedTuple):
+    """The entries that may match, the position that has been read to, and whether there is more."""
+
+    entries: list[StreamEntry]
+    position: str
+    more: bool
+
+
+class ReadFeed(Command[FeedPage], kw_only=True):
+    """With no `after`, it gives only the present position."""
+
     script = "feed/read_feed"
 
     after: str | None = None
     clauses: tuple[Clause, ...] = ()
 
+    def result(self, entries: list[Any], position: str, more: int) -> FeedPage:
+        return FeedPage(entries_in(entries), position, bool(more))
 
-class ClaimEvents(Command, kw_only=True):
+
+class ClaimedEvent(NamedTuple):
+    position: str
+    fields: Fields
+    crashes: int
+
+
+class ClaimedEvents(NamedTuple):
+    """`gap` says that the feed was trimmed past the listener."""
+
+    events: list[ClaimedEvent]
+    more: bool
+    gap: bool
+
+
+class ClaimEvents(Command[ClaimedEvents], kw_only=True):
     script = "feed/claim_events"
 
     group: str
     worker: str
     clauses: tuple[Clause, ...]
 
+    def result(self, events: list[Any], more: int, gap: int) -> ClaimedEvents:
+        claimed = [ClaimedEvent(position, pairs(flat), crashes) for position, flat, crashes in events]
+        return ClaimedEvents(claimed, bool(more), bool(gap))
 
-class AckEvents(Command, kw_only=True):
+
+class AckEvents(Command[None], kw_only=True):
     """`failures` are by position."""
 
     script = "feed/ack_events"
@@ -31,25 +65,34 @@ class AckEvents(Command, kw_only=True):
     failures: dict[str, Outcome] = {}
 
 
-class CheckListener(Command, kw_only=True):
+class CheckListener(Command[bool], kw_only=True):
+    """Gives whether the listener is done with every event up to `position`."""
+
     script = "feed/check_listener"
+    result = yes_or_no
 
     group: str
     position: str
 
 
-class RemoveListener(Command, kw_only=True):
+class RemoveListener(Command[bool], kw_only=True):
+    """Gives whether there was one."""
+
     script = "feed/remove_listener"
+    result = yes_or_no
 
     group: str
 
 
-class SettleDeadLetter(Command, kw_only=True):
-    script = "feed/settle_dead_letter"
+class Tidied(NamedTuple):
+    """The finished calls that the shard has no room for, and whether there is more to trim."""
 
-    position: str
-    event: list[str] | None = None
+    excess_calls: list[str]
+    more: bool
 
 
-class Tidy(Command):
+class Tidy(Command[Tidied]):
     script = "feed/tidy"
+
+    def result(self, excess_calls: list[str], more: int) -> Tidied:
+        return Tidied(excess_calls, bool(more))

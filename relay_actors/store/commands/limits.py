@@ -1,14 +1,21 @@
-"""Commands on fleet-wide limits, and on the agents that wait for a rate to let them start."""
+"""Commands on fleet-wide limits."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from .. import keys
+from ..ids import route_of_name
 from .base import Command
-from .workers import OnQueue
 
 
-class OnLimit(Command, kw_only=True):
+class Granted(NamedTuple):
+    """`retry_in` is the seconds after which time alone frees capacity, if it will."""
+
+    permits: int
+    retry_in: float | None
+
+
+class OnLimit(Command[Granted], kw_only=True):
     """A worker that is `in_line` keeps its turn if it gets nothing; one that is `leaving` gives its turn up."""
 
     prefix: ClassVar[str]
@@ -25,7 +32,15 @@ class OnLimit(Command, kw_only=True):
         return keys.limit(self.prefix, self.limit)
 
     def route(self) -> int:
-        return keys.route_of_name(self.limit)
+        return route_of_name(self.limit)
+
+    def result(self, permits: int, wait_ms: int) -> Granted:
+        return Granted(permits, wait_ms / 1000 or None)
+
+    @classmethod
+    def topic(cls, limit: str) -> str:
+        """Where it is announced that the limit has room."""
+        return f"{cls.prefix}:{limit}"
 
 
 class Permits(OnLimit, kw_only=True):
@@ -45,15 +60,3 @@ class Starts(OnLimit, kw_only=True):
     window: int
     tag: str
     unused: list[str] = []
-
-
-class SetAside(OnQueue, kw_only=True):
-    script = "queues/set_aside"
-
-    entries: list[str]
-
-
-class ClaimAside(OnQueue, kw_only=True):
-    script = "queues/claim_aside"
-
-    count: int

@@ -1,12 +1,18 @@
 """Commands on messages, channels and questions."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+import msgspec
+
+from ...model.events.entries import Fields, time_of
+from ...model.results import Question
 from .. import keys
-from .base import Command, Effect, OnAgent
+from ..ids import route_of_id, route_of_name
+from .base import PAGE, Command, Effect, OnAgent, R
 
 
-class Send(Effect, tag="send", kw_only=True):
+class Send(Effect[None], tag="send", kw_only=True):
     """`remember` is how long a second one with this id is known for what it is. An outbox needs none."""
 
     script = "agents/send"
@@ -29,20 +35,20 @@ class Send(Effect, tag="send", kw_only=True):
         return keys.sent(self.message_id), *target
 
     def route(self) -> int:
-        return keys.route_of_name(self.to)
+        return route_of_name(self.to)
 
 
-class OnChannel(Effect, kw_only=True):
+class OnChannel(Effect[R], kw_only=True):
     channel: str
 
     def keys(self) -> Sequence[str]:
         return (keys.members(self.channel),)
 
     def route(self) -> int:
-        return keys.route_of_name(self.channel)
+        return route_of_name(self.channel)
 
 
-class Join(OnChannel, tag="join", kw_only=True):
+class Membership(OnChannel[None], kw_only=True):
     script = "agents/membership"
 
     agent: str
@@ -53,15 +59,31 @@ class Join(OnChannel, tag="join", kw_only=True):
         return keys.members(self.channel), keys.left(self.channel, self.generation)
 
 
-class Leave(Join, tag="leave"):
+class Join(Membership, tag="join"):
     pass
 
 
-class ReadMembers(OnChannel):
+class Leave(Membership, tag="leave"):
+    pass
+
+
+class ReadMembers(OnChannel[list[tuple[str, str]]]):
+    """Gives the name and the generation of each."""
+
     script = "agents/read_members"
 
+    def result(self, members: list[str]) -> list[tuple[str, str]]:
+        return [member.partition("\t")[::2] for member in members]
 
-class ReadQuestions(Command, kw_only=True):
+
+class QuestionsPage(NamedTuple):
+    """`next` is the `after` of the next page, if there may be one."""
+
+    questions: list[Question]
+    next: tuple[str, str] | None
+
+
+class ReadQuestions(Command[QuestionsPage], kw_only=True):
     """`after` is the id and the `asked_at` of the last question of the page before."""
 
     script = "agents/read_questions"
@@ -74,10 +96,29 @@ class ReadQuestions(Command, kw_only=True):
         return (keys.answered(self.question),) if self.question else keys.agent(self.agent) if self.agent else ()
 
     def route(self) -> int:
-        return keys.route_of_name(self.agent) if self.agent else keys.route_of_id(self.question or "")
+        return route_of_name(self.agent) if self.agent else route_of_id(self.question or "")
+
+    def result(self, texts: list[str], now: str = "0") -> QuestionsPage:
+        stored = [msgspec.json.decode(text) for text in texts]
+        # A question stays stored after its time, until a worker runs its agent.
+        unexpired = [_question(each) for each in stored if int(each.get("expires_at", 2**63)) > int(now)]
+        return QuestionsPage(unexpired, (stored[-1]["id"], stored[-1]["asked_at"]) if len(stored) == PAGE else None)
 
 
-class Answer(OnAgent, kw_only=True):
+def _question(fields: Fields) -> Question:
+    return Question(
+        id=fields["id"],
+        agent=fields["agent"],
+        kind=fields["kind"],
+        question=fields["question"],
+        details=msgspec.json.decode(fields.get("details", "null")),
+        schema=msgspec.json.decode(fields["schema"]),
+        asked_at=time_of(fields["asked_at"]),
+        expires_at=time_of(fields["expires_at"]) if "expires_at" in fields else None,
+    )
+
+
+class Answer(OnAgent[None], kw_only=True):
     script = "agents/answer"
 
     question: str

@@ -1,16 +1,34 @@
 """Commands of the worker that owns an agent. `entry`, the id of its ready entry, is the epoch."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 from msgspec import Struct
 
 from .. import keys
-from .base import OnAgent
+from ..heads import Head, Snapshot
+from .base import OnAgent, StreamEntry, entries_in, pairs
 from .calls import Report
 
 
-class Open(OnAgent, kw_only=True):
+class InboxPage(NamedTuple):
+    """The entries that are new to the owner, and the position that it has then seen."""
+
+    entries: list[StreamEntry]
+    seen: str
+
+
+class Opened(NamedTuple):
+    """An agent has the first page of its `log`, from where a replay begins; an actor has its `snapshot`."""
+
+    head: Head
+    log: list[StreamEntry]
+    inbox: InboxPage
+    snapshot: Snapshot
+
+
+class Open(OnAgent[Opened], kw_only=True):
     script = "agents/open"
 
     kind: str
@@ -23,8 +41,16 @@ class Open(OnAgent, kw_only=True):
     def keys(self) -> Sequence[str]:
         return keys.ready(self.kind), keys.snapshot(self.agent), *keys.agent(self.agent)
 
+    def result(self, head: list[str], log: list[Any], seen: str, inbox: list[Any], snapshot: list[str]) -> Opened:
+        return Opened(
+            msgspec.convert(pairs(head) | {"kind": self.kind}, Head),
+            entries_in(log),
+            InboxPage(entries_in(inbox), seen),
+            msgspec.convert(pairs(snapshot), Snapshot),
+        )
 
-class RequeueAgent(OnAgent, kw_only=True):
+
+class RequeueAgent(OnAgent[None], kw_only=True):
     script = "agents/requeue_agent"
 
     kind: str
@@ -40,8 +66,15 @@ class LogEntry(Struct, omit_defaults=True):
     public: bool = False
 
 
-class Commit(OnAgent, kw_only=True):
-    """All that an agent has done since its last commit, and where that leaves it."""
+class Committed(NamedTuple):
+    """`state` is not the one asked for if there was mail to stop the agent parking, or if it has exited."""
+
+    state: str
+    inbox: InboxPage
+
+
+class Commit(OnAgent[Committed | None], kw_only=True):
+    """All that an agent has done since its last commit, and where that leaves it. Gives None if there is no news."""
 
     script = "agents/commit"
 
@@ -55,7 +88,7 @@ class Commit(OnAgent, kw_only=True):
     taken: list[str] = []  # inbox entries that the log now covers
     mail_taken: int = 0
     effects: list[str] = []
-    children: list[str] = []
+    children: list[tuple[str, str]] = []  # name and generation
     questions: list[dict[str, Any]] = []
     closed: list[str] = []
     timers: dict[str, int] = {}
@@ -63,9 +96,9 @@ class Commit(OnAgent, kw_only=True):
     replies: list[str] = []
     usage: dict[str, int] | None = None
     turns: list[Report] = []
-    snapshot: tuple[str, str] | None = None  # version and state
+    snapshot: Snapshot | None = None
     headers: str | None = None  # for an agent that was spawned with none
-    advanced: bool = False
+    advanced: bool = False  # It got somewhere, so whatever crashed its workers before was not its doing.
 
     state: str = ""
     waiting_on: str | None = None
@@ -81,3 +114,6 @@ class Commit(OnAgent, kw_only=True):
         if self.turns or self.snapshot:
             touched += [keys.snapshot(self.agent), *(keys.call(turn.call) for turn in self.turns)]
         return touched
+
+    def result(self, state: str = "", seen: str = "", inbox: Any = ()) -> Committed | None:
+        return Committed(state, InboxPage(entries_in(inbox), seen)) if state else None

@@ -1,40 +1,44 @@
-"""Commands that only read: a range of a stream, the index of agents, and what a shard holds."""
+"""Commands that read a whole shard or namespace: its format, catalog, streams, index of agents and counts."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple, Self, get_args
 
-from .base import Command
-
-
-class ListAgents(Command, kw_only=True):
-    """A section is kind, state or parent, then perhaps its value, each followed by a tab."""
-
-    script = "agents/list_agents"
-
-    sections: list[str]
-    count: int
-    after: str
+from ...model.results import State
+from ..queues import Queue
+from .base import Command, StreamEntry, entries_in, pairs
 
 
-class ReadShard(Command, kw_only=True):
-    script = "admin/read_shard"
-
-    states: tuple[str, ...]
-
-
-class ReadQueue(Command, kw_only=True):
-    script = "queues/read_queue"
-
-    queue: str
-
-    def keys(self) -> Sequence[str]:
-        return (self.queue,)
+class Namespace(NamedTuple):
+    format: int
+    shards: int
 
 
-PAGE = 256
-"""The most entries that a script reads at once."""
+class OpenNamespace(Command[Namespace | None], kw_only=True):
+    """`format` and `shards` are for a new one. Gives None if there is none and it `must_exist`."""
+
+    script = "admin/namespace"
+
+    format: int
+    shards: int
+    must_exist: bool = False
+
+    def result(self, *stored: str) -> Namespace | None:
+        return Namespace(*map(int, stored)) if stored else None
 
 
-class ReadRange(Command, kw_only=True):
+class ReadCatalog(Command[dict[Queue, str]]):
+    """Gives the JSON that workers have announced for each queue."""
+
+    script = "admin/read_catalog"
+
+    def route(self) -> int:
+        return 0
+
+    def result(self, flat: list[str]) -> dict[Queue, str]:
+        return {Queue(queue): description for queue, description in pairs(flat).items()}
+
+
+class ReadRange(Command[list[StreamEntry]], kw_only=True):
     script = "admin/read_range"
 
     stream: str
@@ -45,3 +49,97 @@ class ReadRange(Command, kw_only=True):
 
     def keys(self) -> Sequence[str]:
         return (self.stream,)
+
+    def result(self, entries: list[Any]) -> list[StreamEntry]:
+        return entries_in(entries)
+
+
+class Listed(NamedTuple):
+    """Each agent's name by its position in the index, and the position to go on from if there may be more."""
+
+    names: dict[str, str]
+    next: str
+
+
+class ListAgents(Command[Listed], kw_only=True):
+    """A section is kind, state or parent, then perhaps its value, each followed by a tab."""
+
+    script = "agents/list_agents"
+
+    sections: list[str]
+    count: int = 0
+    after: str
+
+    @classmethod
+    def where(cls, wanted: dict[str, str]) -> Self:
+        return cls(sections=[f"{name}\t{value}\t" for name, value in wanted.items()] or ["kind\t"], after="")
+
+    def result(self, members: list[str], next: str) -> Listed:
+        return Listed({member: member.rpartition("\t")[2] for member in members}, next)
+
+
+class ListenerCounts(NamedTuple):
+    """`last_read` is in milliseconds. `oldest` is the first position that it has not handled, or empty."""
+
+    group: str
+    last_read: str
+    in_hand: int
+    oldest: str
+
+
+class ShardCounts(NamedTuple):
+    """Times are in milliseconds. `tally` is by the minute and what ended in it; `lateness` is of its oldest effect."""
+
+    now: int
+    leases: dict[str, float]
+    served: dict[str, list[Queue]]
+    queues: set[Queue]
+    tally: dict[tuple[int, str], int]
+    agents: dict[str, int]
+    listeners: list[ListenerCounts]
+    dead_letters: int
+    questions: int
+    lateness: int
+
+
+class ReadShard(Command[ShardCounts], kw_only=True, omit_defaults=False):
+    script = "admin/read_shard"
+
+    states: tuple[str, ...] = get_args(State)
+
+    def result(self, now: int, *values: Any) -> ShardCounts:
+        leases, hosts, announced, backlog, tally, agents, dead_letters, questions, listeners, lateness = values
+        return ShardCounts(
+            now,
+            {worker: float(ends) for worker, ends in pairs(leases).items()},
+            {worker: list(map(Queue, queues.split("\n"))) for worker, queues in pairs(hosts).items()},
+            # A queue that no worker ever announced is in the backlog for as long as anything waits in it.
+            set(map(Queue, (*announced, *backlog))),
+            {(int(field.split()[0]), field.split()[1]): int(count) for field, count in pairs(tally).items()},
+            dict(zip(self.states, agents, strict=True)),
+            [ListenerCounts(*each) for each in listeners],
+            dead_letters,
+            questions,
+            lateness,
+        )
+
+
+class QueueCounts(NamedTuple):
+    """Of its `length`, workers have `held` and a rate has `set_aside`. `lag` is the oldest unread one's age, in ms."""
+
+    length: int
+    held: int
+    set_aside: int
+    lag: int
+
+
+class ReadQueue(Command[QueueCounts], kw_only=True):
+    script = "queues/read_queue"
+
+    queue: Queue
+
+    def keys(self) -> Sequence[str]:
+        return (self.queue,)
+
+    def result(self, *counts: int) -> QueueCounts:
+        return QueueCounts(*counts)

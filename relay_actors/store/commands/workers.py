@@ -1,14 +1,18 @@
 """Commands on leases and queues."""
 
 from collections.abc import Sequence
+from typing import Any, Literal
 
-from .base import Command
+from ..queues import Queue, QueueEntry
+from .base import Command, R, pairs, yes_or_no
+from .calls import RequeueCall
+from .ownership import RequeueAgent
 
 SUSPECT = 2
-"""Work that was running in this many crashes goes on trial: see lua/lib/crashes.lua."""
+"""Work that was running in this many crashes is run in isolation: see lua/lib/crashes.lua."""
 
 
-class Renew(Command, kw_only=True):
+class Renew(Command[None], kw_only=True):
     script = "workers/lease"
 
     worker: str
@@ -16,33 +20,38 @@ class Renew(Command, kw_only=True):
     first: bool = False
 
 
-class Revoke(Command, kw_only=True):
+class Revoke(Command[list[Queue] | None], kw_only=True):
+    """Gives the queues that the worker served, or None if its lease was renewed or is gone."""
+
     script = "workers/revoke"
 
     worker: str
     own: bool = False
 
+    def result(self, queues: list[str] | None = None) -> list[Queue] | None:
+        return None if queues is None else list(map(Queue, queues))
 
-class Retire(Command, kw_only=True):
+
+class Retire(Command[None], kw_only=True):
     script = "workers/retire"
 
     worker: str
-    queues: list[str] = []
+    queues: list[Queue] = []
     crashed: bool = False
 
     def keys(self) -> Sequence[str]:
         return self.queues
 
 
-class OnQueue(Command, kw_only=True):
-    queue: str
+class OnQueue(Command[R], kw_only=True):
+    queue: Queue
     worker: str
 
     def keys(self) -> Sequence[str]:
         return (self.queue,)
 
 
-class Announce(OnQueue, kw_only=True):
+class Announce(OnQueue[None], kw_only=True):
     """`start` is where a listener's new group begins."""
 
     script = "workers/announce"
@@ -51,40 +60,62 @@ class Announce(OnQueue, kw_only=True):
     start: str | None = None
 
 
-class Withdraw(Command, kw_only=True):
+class Withdraw(Command[bool], kw_only=True):
+    """Gives whether the action is withdrawn, which it is not while another living worker serves it."""
+
     script = "workers/withdraw"
+    result = yes_or_no
 
     action: str
     worker: str
 
 
-class LeaveQueue(OnQueue, kw_only=True):
+class LeaveQueue(OnQueue[None]):
     script = "queues/leave_queue"
 
 
-class ReadCatalog(Command):
-    script = "admin/read_catalog"
-
-    def route(self) -> int:
-        return 0
+Lane = Literal["unread", "aside", "both"]
+"""New agents that wait for a rate are set aside, where they hold up no agent that resumes."""
 
 
-class Claim(OnQueue, kw_only=True):
+class Claim(OnQueue[list[QueueEntry]], kw_only=True):
     script = "queues/claim"
 
     count: int
-    aside_too: bool = False
+    lane: Lane = "unread"
+
+    def result(self, entries: list[Any]) -> list[QueueEntry]:
+        return [QueueEntry(id, pairs(flat)) for id, flat in entries]
 
 
-class ReadPending(OnQueue, kw_only=True):
+class SetAside(OnQueue[None], kw_only=True):
+    script = "queues/set_aside"
+
+    entries: list[str]
+
+
+class ReadPending(OnQueue[list[QueueEntry]], kw_only=True):
+    """Gives a page of the entries that the worker holds, each with no field but its subject."""
+
     script = "queues/read_pending"
 
-    start: str
+    after: str | None = None
+
+    def result(self, entries: list[Any]) -> list[QueueEntry]:
+        return [QueueEntry(id, {"call": subject}) for id, subject in entries]
 
 
-class Trial(Command, kw_only=True):
-    script = "queues/trial"
+class NoteSuspect(Command[None], kw_only=True):
+    """`running` is "alone" or "shared", or None once it no longer runs."""
 
-    queue: str
+    script = "queues/note_suspect"
+
+    queue: Queue
     entry: str
     running: str | None = None
+
+
+def requeue_command(queue: Queue, entry: QueueEntry, crashed: bool = False) -> Command[None]:
+    if queue.type == "action":
+        return RequeueCall(call=entry.subject, action=queue.name, entry=entry.id, crashed=crashed)
+    return RequeueAgent(agent=entry.subject, kind=queue.name, entry=entry.id, crashed=crashed)

@@ -6,7 +6,7 @@ from math import gcd
 from typing import Any
 
 from ..commands.base import pairs
-from ..keys import route_of_id, route_of_name
+from ..ids import route_of_id, route_of_name
 
 BY_SUBJECT: dict[str, Callable[[str], int]] = {
     **dict.fromkeys(("agent", "log", "inbox", "waits", "children", "past", "snapshot"), route_of_name),

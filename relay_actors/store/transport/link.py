@@ -49,6 +49,8 @@ async def open_connection(endpoint: Endpoint, slot: int, name: str) -> AbstractC
 
 
 class Link:
+    """The connection to one shard's primary. It is made again when it fails, or when the primary moves."""
+
     def __init__(self, endpoint: Endpoint, prefix: str, slot: int, name: str, settings: Settings) -> None:
         self.connections_made = 0
         self._endpoint, self._prefix, self._slot, self._name, self._settings = endpoint, prefix, slot, name, settings

@@ -12,7 +12,7 @@ from ...model.durations import backoff, milliseconds, seconds
 from ...model.errors import RelayError, Unavailable
 from ...model.settings import Settings
 from .. import keys, scripts
-from ..commands.base import OK, Command, Reply, encode
+from ..commands.base import Command, R, encode
 from .endpoints import Endpoint
 from .health import Health, describe
 from .link import OUTAGES, Call, Link
@@ -23,17 +23,18 @@ BATCH_BYTES = 1024 * 1024
 
 
 class Receiver(Protocol):
-    """Whatever takes a command's reply: a future, or something that need not wake a task for it."""
+    """Whatever takes a command's result: a future, or something that need not wake a task for it."""
 
     def done(self) -> bool:
         """If so, the command is not sent, or not sent again."""
 
-    def set_result(self, reply: Reply, /) -> None: ...
+    def set_result(self, result: Any, /) -> None: ...
 
     def set_exception(self, error: Exception, /) -> None: ...
 
 
 class _Waiting(Struct):
+    command: Command[Any]
     text: bytes
     own: Sequence[str]
     keys: Sequence[str]
@@ -58,7 +59,7 @@ class Shard:
         self._context = _context(settings) | {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
         self._contexts: dict[str, bytes] = {}
         self._ready_keys: list[str] = []
-        self._patience = seconds(settings.unavailable_after, "unavailable_after")
+        self._timeout = seconds(settings.unavailable_after, "unavailable_after")
         self._reply_timeout = seconds(settings.reply_timeout, "reply_timeout")
         self._loop = asyncio.get_running_loop()
         self._waiting: dict[str, deque[_Waiting]] = {}
@@ -75,18 +76,18 @@ class Shard:
         """Also while a loop that is shutting down cancels all its tasks."""
         return self._sender.done() or self._sender.cancelling() > 0
 
-    def submit(self, command: Command, patience: float | None = None) -> asyncio.Future[Reply]:
-        """The reply, or `Unavailable` after `patience` seconds without Redis."""
+    def submit(self, command: Command[R], timeout: float | None = None) -> asyncio.Future[R]:
+        """Its result, the error for which it was refused, or `Unavailable` after `timeout` seconds without Redis."""
         future = self._loop.create_future()
-        self.post(command, future, patience)
+        self.post(command, future, timeout)
         return future
 
-    def post(self, command: Command, receiver: Receiver, patience: float | None) -> None:
+    def post(self, command: Command[Any], receiver: Receiver, timeout: float | None) -> None:
         if self._sender.done():
             raise Unavailable("this Relay is closed")
         text, own = command.parts()
-        deadline = self._loop.time() + (self._patience if patience is None else patience)
-        waiting, script = _Waiting(text, own, command.keys(), receiver, deadline), command.script
+        deadline = self._loop.time() + (self._timeout if timeout is None else timeout)
+        waiting, script = _Waiting(command, text, own, command.keys(), receiver, deadline), command.script
         if script in self._waiting:
             self._waiting[script].append(waiting)
         else:
@@ -166,18 +167,23 @@ class Shard:
     def _settle(self, name: str, batch: list[_Waiting], result: Any) -> None:
         if isinstance(result, RelayError):
             _fail(batch, result)
-        elif result == 1:
+        elif result == 1:  # Every reply is a bare "ok".
             for waiting in batch:
                 if not waiting.receiver.done():
-                    waiting.receiver.set_result(OK)
-        elif result is None or result[0] == "kinds":
+                    waiting.receiver.set_result(waiting.command.result())
+        elif result is None or result[0] == "kinds":  # It did not run: see lua/lib/lifecycle.lua.
             if result:
                 self._ready_keys = [keys.ready(kind) for kind in result[1]]
             self._put_back(name, batch)
         else:
             for waiting, reply in zip(batch, result, strict=True):
                 if not waiting.receiver.done():
-                    waiting.receiver.set_result(OK if reply == 1 else reply)
+                    try:
+                        value = waiting.command.result() if reply == 1 else waiting.command.read(reply)
+                    except Exception as error:
+                        _fail([waiting], error.with_traceback(None))
+                    else:
+                        waiting.receiver.set_result(value)
 
     def _give_up_overdue(self, cause: BaseException) -> None:
         now = self._loop.time()

@@ -26,6 +26,8 @@ _UNSUBSCRIBED_RECHECK = 0.5
 
 
 class Signals:
+    """The subscriptions of one process. They are made again after an outage, and whoever listens is told to read."""
+
     def __init__(self, endpoint: Endpoint, namespace: str, reply_timeout: float, health: Health, name: str) -> None:
         self._name = name
         self._endpoint, self._namespace, self._reply_timeout, self._health = endpoint, namespace, reply_timeout, health

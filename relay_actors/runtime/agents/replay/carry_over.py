@@ -10,7 +10,7 @@ _WORK = ("step", "call", "receive", "ask")
 _KEPT = (*_WORK, "invoke", "outcome", "now", "uuid", "send", "reply", "spend")
 
 
-def kept_by_retry(entries: Sequence[Fields]) -> dict[str, Record]:
+def carried_over(entries: Sequence[Fields]) -> dict[str, Record]:
     """By key. Children are not among them: a retry attaches to those, and asks afresh how they ended."""
     records = [record for record in records_in(entries).values() if not record.key.startswith("spawn.")]
     kept = {each.key: each for each in records if each.kind in _KEPT and each.outcome and "code" not in each.outcome}

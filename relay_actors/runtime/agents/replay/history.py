@@ -1,4 +1,6 @@
-"""The operations that an agent's log has recorded, matched against those that its code now makes.
+"""Where a step, or any other operation that an agent's code makes, is matched with its record in the log.
+
+They match if their keys are equal; `Journal.operation` makes the key.
 
 One rule orders outcomes, live and on replay: the next is the earliest in the log among those whose operations the
 code has made. With the code that wrote the log, that is log order. After a deploy some outcomes must wait for the

@@ -4,22 +4,23 @@ from collections import deque
 from collections.abc import Callable
 
 from ....model.events.entries import Fields, order_of
-from ...ownership import Tenure
+from ....store.commands.base import StreamEntry
+from ...draft import Draft
 from .operation import Operation, Step
 
 
 class Inbox:
     """Messages wait until a `receive` accepts them. Otherwise everything is taken in the order in which it came."""
 
-    def __init__(self, tenure: Tenure) -> None:
-        self._tenure = tenure
+    def __init__(self, incoming: deque[StreamEntry], draft: Draft, wake: Callable[[], None]) -> None:
+        self._incoming, self._draft, self._wake = incoming, draft, wake
         self._messages: dict[str, Fields] = {}
         self._outcomes: deque[tuple[str, Fields]] = deque()
         self._refused_by: dict[Operation, set[str]] = {}
 
     @property
     def empty(self) -> bool:
-        return not (self._tenure.inbox or self._outcomes or self._messages)
+        return not (self._incoming or self._outcomes or self._messages)
 
     def open(self, receive: Operation) -> None:
         self._refused_by[receive] = set()
@@ -34,7 +35,7 @@ class Inbox:
         taken = []
         while self._outcomes and not (match and order_of(match[1]) < order_of(self._outcomes[0][0])):
             position, fields = self._outcomes.popleft()
-            self._tenure.draft.taken.append(position)
+            self._draft.consume(position, is_mail=False)
             taken.append(fields)
         return taken
 
@@ -47,12 +48,12 @@ class Inbox:
         if receive.step:
             receive.step.borrowed[receive] = position, message
         else:
-            self._consume(position)
+            self._draft.consume(position, is_mail=True)
         return receive, message
 
     def consume_borrowed(self, step: Step) -> None:
         for position, _ in step.borrowed.values():
-            self._consume(position)
+            self._draft.consume(position, is_mail=True)
         step.borrowed.clear()
 
     def give_back(self, step: Step, unwanted: Callable[[Operation, Fields], bool] = lambda *_: True) -> None:
@@ -60,15 +61,11 @@ class Inbox:
         if receives := [receive for receive, (_, message) in step.borrowed.items() if unwanted(receive, message)]:
             messages = [*self._messages.items(), *map(step.borrowed.pop, receives)]
             self._messages = dict(sorted(messages, key=lambda message: order_of(message[0])))
-            self._tenure.stir()
-
-    def _consume(self, position: str) -> None:
-        self._tenure.draft.taken.append(position)
-        self._tenure.draft.mail_taken += 1
+            self._wake()
 
     def _sort(self) -> None:
-        while self._tenure.inbox:
-            position, fields = self._tenure.inbox.popleft()
+        while self._incoming:
+            position, fields = self._incoming.popleft()
             match fields.pop("type", None):
                 case "message":
                     self._messages[position] = fields

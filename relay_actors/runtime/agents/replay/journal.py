@@ -15,8 +15,10 @@ from ....model.events.entries import Fields
 from ....model.instruments import Work, headers_in
 from ....model.payloads import canonical
 from ....model.results import Wait
-from ....store import keys
-from ...ownership import Tenure
+from ....store.commands.base import StreamEntry
+from ....store.heads import Head
+from ....store.ids import address_of, new_id
+from ...draft import Draft
 from .history import History, Record
 from .inbox import Inbox
 from .loop import AgentLoop
@@ -35,13 +37,27 @@ class Verdict(NamedTuple):
 
 
 class Journal:
-    def __init__(self, tenure: Tenure, head: Fields, history: History, kept: dict[str, Record]) -> None:
-        self.tenure, self.history, self.head, self._kept = tenure, history, head, kept
-        self.generation, self.lineage, self._lap = head["generation"], head["lineage"], head.get("lap", "0")
-        self.loop = AgentLoop(tenure.site.store.loop, tenure.stir, self._start_timer)
-        self.inbox, self.pending = Inbox(tenure), Pending()
+    """It does no I/O. `kept` are the records that a retry carries over, `incoming` is fed the inbox's entries, and
+    `wake` is called when there is something new to stage.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        head: Head,
+        history: History,
+        kept: dict[str, Record],
+        draft: Draft,
+        incoming: deque[StreamEntry],
+        wake: Callable[[], None],
+    ) -> None:
+        self.name, self.head, self.history, self._kept, self.draft, self.wake = name, head, history, kept, draft, wake
+        self.generation, self.lineage = head.generation, head.lineage
+        self._outer_loop = asyncio.get_running_loop()
+        self.loop = AgentLoop(self._outer_loop, wake, self._start_timer)
+        self.inbox, self.pending = Inbox(incoming, draft, wake), Pending()
         self.verdict: Verdict | None = None
-        self.has_final = "final" in head
+        self.has_final = head.final is not None
         self.holds_steps_back = False
         self._live = self._closed = False
         self._delivered = -1
@@ -60,7 +76,7 @@ class Journal:
 
     def _work(self) -> Work:
         """The agent, or the step of it that is asking."""
-        agent, kind, headers = self.tenure.name, self.tenure.kind, headers_in(self.head)
+        agent, kind, headers = self.name, self.head.kind, headers_in(self.head.headers)
         work = Work(type="agent", name=kind, id=self.generation, agent=agent, kind=kind, headers=headers)
         if step := self.current_step():
             work.type, work.name, work.id, work.attempt = "step", step.name, step.id, step.attempt
@@ -80,9 +96,10 @@ class Journal:
         future = self._future(step)
         text = b"" if arguments is None or id is not None else _canonical(arguments, f"the {kind} {name!r}")
         if step:
-            key = f"{kind}.{keys.new_id()}"
+            key = f"{kind}.{new_id()}"
         else:
-            matched_by = f"{self._lap}\0{name}\0".encode() + text if id is None else f"{self._lap}\0\0{id}".encode()
+            which = f"{name}\0".encode() + text if id is None else f"\0{id}".encode()
+            matched_by = f"{self.head.continuation}\0".encode() + which
             stem = f"{kind}.{blake2b(matched_by, digest_size=8).hexdigest()}"
             count = self._counts[stem] = self._counts.get(stem, 0) + 1
             key = f"{stem}.{count}"
@@ -94,7 +111,7 @@ class Journal:
         return Operation(operation.key + COMPANION, "outcome", operation.name, "", "filed", future, operation.step)
 
     def address(self, operation: Operation) -> str:
-        return f"{self.tenure.name}\t{self.generation}\t{operation.key}"
+        return address_of(self.name, self.generation, operation.key)
 
     def issue(self, operation: Operation) -> asyncio.Future[Fields]:
         """The future of its outcome. That of a closed context never ends: nothing can be recorded or started."""
@@ -123,7 +140,7 @@ class Journal:
             self._new.append(operation)
         if operation.step:
             operation.step.operations.add(operation)
-            self.tenure.stir()
+            self.wake()
         return operation.future
 
     def record(
@@ -141,10 +158,10 @@ class Journal:
     def arrive(self, operation: Operation, entry: Fields, public: bool = False) -> None:
         """Hand in the log entry that is the operation's outcome, to be recorded by the next commit."""
         self._arrived.append((operation, entry, public))
-        self.tenure.stir()
+        self.wake()
 
     def log_start(self, operation: Operation) -> None:
-        self.tenure.append(operation.entry("started", {}))
+        self.draft.append(operation.entry("started", {}))
 
     def abandon(self, operation: Operation) -> None:
         """Nothing waits for the operation any more."""
@@ -202,7 +219,7 @@ class Journal:
                 continue
             operation.begun, operation.added = True, self.history.first_strict() is not None
             if operation.timeout_ms is not None:
-                self.tenure.draft.timers[operation.key] = operation.timeout_ms
+                self.draft.start_timer(operation.key, operation.timeout_ms)
             if operation.begin:
                 operation.begin()
 
@@ -214,7 +231,8 @@ class Journal:
         if not self.inbox.empty:
             self._stage_inbox()
         for _ in range(min(len(self._arrived), _PER_COMMIT)):
-            # The same goes for a step that has borrowed messages, which its record consumes.
+            # A step that borrowed messages goes first in its commit: an earlier outcome could cancel it after its
+            # record had consumed them.
             if self._staged and self._arrived[0][0].kind == "step" and self._arrived[0][0].on_record:
                 break
             self._stage(*self._arrived.popleft())
@@ -260,7 +278,7 @@ class Journal:
             raise RuntimeError("an agent's context and handles work only in that agent's function and in its steps")
         if step and step.ended:
             raise RuntimeError(f"the step {step.name!r} has ended, so what it left running cannot use the context")
-        return (self.tenure.site.store.loop if step else self.loop).create_future()
+        return (self._outer_loop if step else self.loop).create_future()
 
     def _start_timer(self, delay: float) -> asyncio.Future[Fields]:
         operation = self.operation("timer", "", None, "rest")
@@ -279,10 +297,10 @@ class Journal:
 
     def _take_back(self, operation: Operation) -> None:
         if operation.timeout_ms is not None:
-            self.tenure.draft.stopped.append(operation.key)
+            self.draft.stop_timer(operation.key)
         if operation.undo:
             operation.undo()
-        self.tenure.stir()
+        self.wake()
 
     def _stage_inherited(self) -> None:
         """In their old order and ahead of anything new, so that a race has the winner that it had before."""
@@ -308,21 +326,19 @@ class Journal:
                 operation.undo()
             self._stage(operation, operation.entry(phase_of(operation.kind, fields), fields))
         elif entry := self.history.file(key, fields):
-            self.tenure.append(entry)
+            self.draft.append(entry)
 
     def _stage(self, operation: Operation, entry: Fields, public: bool = False) -> None:
         if not self._close(operation):
             return
-        draft = self.tenure.draft
         if operation.timeout_ms is not None and entry.get("code") != TIMED_OUT:
-            draft.stopped.append(operation.key)
-        if entry["type"] == "message.replied":
-            draft.replies.append(entry["message_id"])
-        draft.advanced |= operation.kind == "step"
+            self.draft.stop_timer(operation.key)
+        if operation.kind == "step":
+            self.draft.note_advance()
         if operation.on_record:
             operation.on_record()
         operation.settle()
-        self.tenure.append(entry, public)
+        self.draft.append(entry, public)
         self._staged.append((operation, entry))
         if not operation.step:
             self.history.add(operation, entry)

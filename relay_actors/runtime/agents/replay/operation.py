@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from ....model.events.entries import Fields
 from ....model.results import Wait
-from ....store import keys
+from ....store.ids import derived_id
 
 Role = Literal["instant", "step", "receipt", "work", "rest", "filed"]
 """What it means for the agent while the operation is open.
@@ -41,7 +41,7 @@ class Step(Struct, eq=False):
 
     @property
     def id(self) -> str:
-        return keys.derived_id(self.lineage, self.key)
+        return derived_id(self.lineage, self.key)
 
 
 running_step: ContextVar[Step | None] = ContextVar("running_step", default=None)

@@ -1,5 +1,5 @@
 -- Read the namespace's format and number of shards, fixing them if it is new.
--- Command  namespace.OpenNamespace
+-- Command  reads.OpenNamespace
 -- Reply    format, shards; or nothing, if it is new and `must_exist`
 
 return each(function(command)

@@ -1,5 +1,5 @@
 -- Read a page of any stream.
--- Command  streams.ReadRange
+-- Command  reads.ReadRange
 -- Reply    entries
 
 return each(function(command)

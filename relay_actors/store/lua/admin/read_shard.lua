@@ -1,5 +1,5 @@
 -- Read what an operator wants to know of a shard, but for its queues.
--- Command  overview.ReadShard
+-- Command  reads.ReadShard
 -- Reply    the time; leases; hosts; announced names; queues with a backlog; tally; agents in each state;
 --          dead letters; questions; listeners; how late its most overdue effect is, in milliseconds
 

@@ -1,7 +1,6 @@
 --@include leases
 --@include exit
 --@include calls
---@include parking
 -- Record all that an agent or an actor has done since its last commit, or none of it.
 -- Command  ownership.Commit
 -- Reply    nothing if there is no news; otherwise the agent's state, the inbox position and new inbox entries
@@ -22,13 +21,13 @@ local function record_turns(head, commit, records)
     if turn.progress then
       publish_call("action.progress", turn, "data", turn.progress)
     else
-      if turn.dead then bury_call(turn, records[i], turn.outcome) end
+      if turn.dead then dead_letter_call(turn, records[i], turn.outcome) end
       conclude(turn, records[i], turn.outcome, turn.retention)
       set(head, "poisoned", nil)
     end
   end
   if commit.snapshot then
-    redis.call("HSET", key("snapshot:" .. head.name), "version", commit.snapshot[1], "position", head.last, "state", commit.snapshot[2])
+    redis.call("HSET", key("snapshot:" .. head.name), "version", commit.snapshot.version, "position", head.last, "state", commit.snapshot.state)
   end
 end
 
@@ -44,7 +43,7 @@ local function record(head, commit)
   for _, position in ipairs(commit.taken or NONE) do redis.call("XDEL", key("inbox:" .. head.name), position) end
   if commit.mail_taken then count_mail(head, -commit.mail_taken) end
   for _, child in ipairs(commit.children or NONE) do
-    redis.call("ZADD", key("children:" .. head.name), head.serial, child)
+    redis.call("ZADD", key("children:" .. head.name), head.serial, table.concat(child, "\t"))
     set(head, "has_children", 1)
   end
   for _, effect in ipairs(commit.effects or NONE) do emit_json(effect) end
@@ -56,6 +55,30 @@ local function record(head, commit)
   if commit.advanced then set(head, "crashes", nil) end
   if commit.headers then set(head, "headers", commit.headers) end
   if commit.usage then spend(head, commit.usage) end
+end
+
+local function become_idle(head)
+  if head.idle then return end
+  set(head, "idle", now())
+  if not head.actor then append(head, copy_fields({"type", "agent.idle"}, head, {"waiting_on"}), true) end
+  reach(head, "idle")
+end
+
+-- Gives the state that the agent is now in. Parking is refused if the inbox has more than its worker has seen.
+local function settle(head, commit)
+  local state = commit.state
+  set(head, "waiting_on", commit.waiting_on)
+  if state == "parked" and (head.inbox or "0-0") ~= commit.seen then state = "queued" end
+
+  if state == "queued" and commit.disown then
+    set(head, "resumed", commit.handover and "handover")
+    make_ready(head)
+    return state
+  end
+  enter(head, state)
+  if state == "parked" and commit.idle then become_idle(head) else set(head, "idle", nil) end
+  if commit.disown then disown(head) end
+  return state
 end
 
 return each(function(commit)

@@ -1,5 +1,5 @@
 -- Read a page of the agents that are in every one of some sections of the index.
--- Command  listing.ListAgents
+-- Command  reads.ListAgents
 -- Reply    what follows the section in each member found; the same for the last member read, if there may be more
 
 -- A section ends in a tab, and a newline is the next byte.

@@ -33,10 +33,7 @@ return each(function(command)
   end
 
   if not head.owner then
-    set(head, "owner", command.worker)
-    set(head, "commits", "0")
-    set(head, "state", "running")
-    set(head, "waiting_on", nil)
+    take_ownership(head, command.worker)
     if not head.ready then
       append(head, {"type", "agent.ready", "worker", command.worker, "pid", whole(command.pid)}, true)
     elseif head.resumed and not head.actor then

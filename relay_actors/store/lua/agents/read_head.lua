@@ -1,8 +1,5 @@
 -- Read an agent's head.
 -- Command  agents.ReadHead
--- Reply    its JSON, which is empty if there is none; and its snapshot if that was asked for
+-- Reply    its JSON, if there is one
 
-return each(function(command)
-  local snapshot = command.snapshot and redis.call("HGETALL", key("snapshot:" .. command.agent))
-  return {"ok", redis.call("GET", key("agent:" .. command.agent)) or "{}", snapshot or {}}
-end)
+return each(function(command) return {"ok", redis.call("GET", key("agent:", command.agent)) or nil} end)

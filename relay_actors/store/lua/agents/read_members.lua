@@ -1,3 +1,4 @@
+-- Read a channel's members.
 -- Command  messaging.ReadMembers
 -- Reply    a name and a generation for each member of the channel
 

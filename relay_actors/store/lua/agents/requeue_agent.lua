@@ -26,8 +26,7 @@ return each(function(command)
       set(head, "poisoned", crashes)
     elseif guilty then
       local failure = crashed("the agent", crashes)
-      local spawned = entry_at(key("log:" .. head.name), head.replay_from)
-      bury("agent", head.name, failure, {input = spawned.input})
+      dead_letter("agent", head.name, failure, {input = log_entry(head, head.replay_from).input})
       exit(head, "crashed", {error = failure.error})
       return {"ok"}
     end

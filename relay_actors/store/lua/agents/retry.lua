@@ -14,5 +14,5 @@ return each(function(command)
     end
     revive(head, command)
   end
-  return handle_of(head, command.generation, 1)
+  return handle_of(head, command.generation, true)
 end)

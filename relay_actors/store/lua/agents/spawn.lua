@@ -5,7 +5,6 @@
 -- Events   agent.spawned; agent.exited of one that it replaces
 
 return each(function(command)
-  local reply = spawn(command)
-  -- One that is started again keeps the parent that it had.
-  return reply[5] == 1 and reply[4] == "" and OK or reply
+  local reply, is_as_asked = spawn(command)
+  return is_as_asked and OK or reply
 end)

@@ -11,7 +11,7 @@ return each(function(call)
   if not holds_lease(call.worker) then return LOST end
   local record = load_call(call.call)
   if not call.progress then dequeue(mailbox_of(call.action), call.entry) end
-  if not record and call.dead then bury_call(call, {}, call.outcome) end
+  if not record and call.dead then dead_letter_call(call, {}, call.outcome) end
   if not record or record.entry ~= call.entry then return LOST end
 
   if call.progress then
@@ -19,7 +19,7 @@ return each(function(call)
   elseif call.retry_in then
     queue_call(call, record, call.retry_in)
   else
-    if call.dead then bury_call(call, record, call.outcome) end
+    if call.dead then dead_letter_call(call, record, call.outcome) end
     conclude(call, record, call.outcome or call, call.retention)
   end
   return OK

@@ -6,7 +6,7 @@
 
 return each(function(command)
   local mailbox = "mailbox:" .. command.action
-  local record, call = load_call(command.call), entry_at(key(mailbox), command.entry)
+  local record, call = load_call(command.call), entry_fields(mailbox, command.entry)
   dequeue(mailbox, command.entry)
   -- A second reaper finds the record pointing at the new entry.
   if not (record and record.entry == command.entry) then return {"ok"} end
@@ -21,7 +21,7 @@ return each(function(command)
   if command.crashed then call.crashes, guilty = count_crash(mailbox, command.entry, call.crashes) end
   if guilty then
     local failure = crashed("the call", call.crashes)
-    bury_call(call, record, failure)
+    dead_letter_call(call, record, failure)
     conclude(call, record, failure)
   else
     call.crashes = call.crashes and whole(tonumber(call.crashes))

@@ -11,7 +11,7 @@ return each(function(command)
   end
   for _, position in ipairs(command.positions) do
     local failure = command.failures[position]
-    if redis.call("XACK", feed, command.group, position) > 0 and failure then bury_event(command.group, position, failure) end
+    if redis.call("XACK", feed, command.group, position) > 0 and failure then dead_letter_event(command.group, position, failure) end
   end
   return OK
 end)

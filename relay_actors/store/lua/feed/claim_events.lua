@@ -62,7 +62,7 @@ return each(function(command)
   redis.call("HSET", key("listeners"), command.group, position .. " " .. whole(now()))
   if gap then
     local missed = "events may have been trimmed from shard " .. context.shard .. " of the feed before this listener read them"
-    bury("gap", command.group, {code = "gap", error = missed}, {position = position})
+    dead_letter("gap", command.group, {code = "gap", error = missed}, {position = position})
   end
   return {"ok", events, more and 1 or 0, gap and 1 or 0}
 end)

@@ -1,6 +1,6 @@
 --@include feed
 -- Delete a dead letter. With `event`, first put that back on the feed, for the one listener that failed on it.
--- Command  feed.SettleDeadLetter
+-- Command  dead_letters.SettleDeadLetter
 -- Reply    whether it was there
 
 return each(function(command)

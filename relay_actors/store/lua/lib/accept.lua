@@ -19,7 +19,7 @@ local function mailbox_refusal(call)
     announced[action] = redis.call("HEXISTS", key("catalog"), "mailbox:" .. action) == 1
     if not announced[action] then return unannounced(action) end
   end
-  lengths[action] = (lengths[action] or redis.call("XLEN", key("mailbox:", action))) + 1
+  lengths[action] = (lengths[action] or queue_length(mailbox_of(action))) + 1
   if lengths[action] > context.max_mailbox then
     return {"limit_exceeded", "the mailbox of '" .. action .. "' is full: max_mailbox is " .. context.max_mailbox}
   end

@@ -8,10 +8,10 @@
 -- `call:ID` is JSON. While the call is open it says where the call is (`entry`, or `held` while it is delayed) and who
 -- waits; afterwards it has `value`, or `code` and `error`, and expires.
 
-local CALLER_FIELDS = {"caller", "caller_type", "caller_kind", "input", "headers"}
-local CALLER_DETAILS = {"caller_type", "caller_kind", "headers"}
-local QUEUED_FIELDS = {"caller", "caller_type", "caller_kind", "chain", "attempt", "crashes", "input", "headers"}
-local QUEUED_DETAILS = {"caller_type", "caller_kind", "chain", "attempt", "crashes", "headers"}
+-- What may travel with a call beside its `caller` and `input`: in its events and its dead letter, and with the count
+-- of its deliveries in a queue. See `Envelope` in commands/calls.py.
+local ENVELOPE = {"caller_type", "caller_kind", "headers"}
+local QUEUED_ENVELOPE = {"chain", "attempt", "crashes", unpack(ENVELOPE)}
 local FAILURE_FIELDS = {"code", "error", "error_type", "traceback", "issues"}
 
 -- By its key's place in KEYS: the text of each record that this batch has read or written, or false if there is none.
@@ -47,16 +47,21 @@ local function save_call(id, record)
   write_later(stored, text)
 end
 
-local function with_details(call, names, ...)
-  if call.caller_type or call.headers or call.attempt or call.crashes or call.chain then
-    return unpack(copy_fields({...}, call, names))
+-- The given fields, then those of the call's envelope. Most calls have none of `names`, and then no table is made.
+local function enveloped(call, names, ...)
+  for i = 1, #names do
+    if call[names[i]] then return unpack(copy_fields({...}, call, names)) end
   end
   return ...
 end
 
+local function queued_fields(call)
+  return enveloped(call, QUEUED_ENVELOPE, "call", call.call, "caller", call.caller, "input", call.input)
+end
+
 local function publish_call(event_type, call, ...)
-  publish(with_details(
-    call, CALLER_DETAILS,
+  publish(enveloped(
+    call, ENVELOPE,
     "type", event_type, "action", call.action, "invocation_id", call.call, "caller", call.caller, "input", call.input, ...
   ))
 end
@@ -102,10 +107,10 @@ finally(function()
   if #finished > 0 then redis.call("RPUSH", key("finished"), unpack(finished)) end
 end)
 
-local function bury_call(call, record, failure)
-  local work = to_table(copy_fields({"action", call.action}, call, CALLER_FIELDS))
+local function dead_letter_call(call, record, failure)
+  local work = to_table({enveloped(call, ENVELOPE, "action", call.action, "caller", call.caller, "input", call.input)})
   work.actor, work.kind = record.actor, record.kind
-  bury("call", call.action, failure, work)
+  dead_letter("call", call.action, failure, work)
 end
 
 local withdrawn = {}
@@ -124,15 +129,12 @@ end
 local function queue_call(call, record, delay)
   if record.entry or record.held then record.entry, record.held = nil, nil end
   if delay and delay > 0 then
-    record.held = to_table(copy_fields({}, call, QUEUED_FIELDS))
+    record.held = to_table({queued_fields(call)})
     schedule(due_timer(call.call, record), delay)
   elseif is_withdrawn(call.action) then
     return conclude(call, record, unregistered(call.action))
   else
-    record.entry = enqueue(
-      mailbox_of(call.action),
-      with_details(call, QUEUED_DETAILS, "call", call.call, "caller", call.caller, "input", call.input)
-    )
+    record.entry = enqueue(mailbox_of(call.action), queued_fields(call))
   end
   save_call(call.call, record)
 end

@@ -19,7 +19,7 @@ local function take_back(id, record)
   local worker = holder(mailbox, record.entry)
   if worker then signal(worker, "cancel", id) end
   dequeue(mailbox, record.entry)
-  return entry_at(key(mailbox), record.entry)
+  return entry_fields(mailbox, record.entry)
 end
 
 local function cancel(command)

@@ -36,13 +36,13 @@ local function release_children(name, serial)
 end
 
 local EXIT_FIELDS = {"error", "error_type", "traceback", "code", "signal"}
-local WHILE_ALIVE = {"idle", "waiting_on", "crashes", "resumed"}
+local WHILE_ALIVE = {"waiting_on", "crashes", "resumed"}
 
 local function exit(head, cause, details)
   set(head, "exit", append(head, copy_fields({"type", "agent.exited", "cause", cause}, details, EXIT_FIELDS), true))
   if head.owner then signal(head.owner, "mail", head.name) end
   disown(head)
-  set(head, "state", "exited")
+  enter(head, "exited")
   set(head, "cause", cause)
   for _, field in ipairs(WHILE_ALIVE) do set(head, field, nil) end
   reach_exit(head)
@@ -108,7 +108,7 @@ local function expire(command)
   end
   local marks = marks_of(head, command.generation)
   redis.call("HDEL", key("past:" .. head.name), command.generation)
-  -- A generation that `retry` began still reads its forerunners' steps.
+  -- A generation that `retry` began still reads its predecessors' steps.
   if marks and not (head.kept_from and before(head.kept_from, marks.exit)) then
     redis.call("XTRIM", key("log:" .. head.name), "MINID", marks.exit)
   end

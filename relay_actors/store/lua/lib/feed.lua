@@ -14,7 +14,7 @@ end)
 local ERROR_FIELDS = {"code", "error", "error_type", "traceback"}
 
 -- `work` is what it takes to send it again.
-local function bury(what, name, failure, work)
+local function dead_letter(what, name, failure, work)
   local fields = copy_fields({"type", what, "name", name, "work", cjson.encode(work)}, failure, ERROR_FIELDS)
   redis.call("XADD", key("dead"), "MAXLEN", context.max_dead_letters, "*", unpack(fields))
 end

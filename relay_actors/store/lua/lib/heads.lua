@@ -54,4 +54,8 @@ finally(function()
   if #added > 0 then redis.call("ZADD", key("agents"), unpack(added)) end
 end)
 
+-- The one way that a script reads an old entry of a log. It asks only for positions that a head or a `reply:` key
+-- marks, so those are the entries that must stay in Redis for as long as the mark does.
+local function log_entry(head, position) return entry_at(key("log:", head.name), position) end
+
 local function no_agent(name) return {"not_found", "there is no agent named '" .. name .. "', or it has expired"} end

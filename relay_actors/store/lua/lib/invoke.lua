@@ -12,7 +12,7 @@ local function place_call(call, record, delay)
     return conclude(call, record, {code = "conflict", error = "the name '" .. head.name .. "' belongs to an agent"})
   end
   record.held = nil
-  record.entry = post(head, copy_fields({"type", "call", "action", call.action, "call", call.call}, call, QUEUED_FIELDS))
+  record.entry = post(head, {"type", "call", "action", call.action, queued_fields(call)})
   count_mail(head, 1)
   save_call(call.call, record)
 end

@@ -9,10 +9,10 @@ local function leave_idle(queue, worker)
   wake(queue)
 end
 
-local function bury_event(group, position, failure)
+local function dead_letter_event(group, position, failure)
   local event = entry_at(key("feed"), position) or {}
   event.id = event.id or context.shard .. "." .. position
-  bury("event", group, failure, event)
+  dead_letter("event", group, failure, event)
 end
 
 -- A listener's unfinished events wait under the consumer "returned". An event's delivery count is 1 plus its crashes.
@@ -22,7 +22,7 @@ local function return_events(group, worker, has_crashed)
     if has_crashed then crashes, guilty = count_crash("listener:" .. group, position, crashes) end
     if guilty then
       redis.call("XACK", key("feed"), group, position)
-      bury_event(group, position, crashed("the listener", crashes))
+      dead_letter_event(group, position, crashed("the listener", crashes))
     else
       redis.call("XCLAIM", key("feed"), group, "returned", 0, position, "RETRYCOUNT", crashes + 1, "JUSTID")
     end

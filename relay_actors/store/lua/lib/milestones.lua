@@ -12,7 +12,7 @@ local function marks_of(head, generation)
 end
 
 local function marked(head, position)
-  local entry = position and entry_at(key("log:" .. head.name), position)
+  local entry = position and log_entry(head, position)
   if entry then entry.position = position end
   return entry or nil
 end

@@ -2,10 +2,10 @@
 -- Effects on other agents, calls and channels: now, through the outbox, or later, through the timers.
 -- Both hold the JSON of a command, which a worker carries to the right shard.
 
-local chores = false
+local needs_sweep = false
 
 local function emit_json(effect)
-  chores = true
+  needs_sweep = true
   redis.call("XADD", key("outbox"), "*", "effect", effect)
 end
 
@@ -33,12 +33,12 @@ end
 local SOON_MS = 5000
 
 local function schedule(effect, delay)
-  chores = chores or delay < SOON_MS
+  needs_sweep = needs_sweep or delay < SOON_MS
   redis.call("ZADD", key("timers"), whole(now() + delay), effect)
 end
 
 local function unschedule(effect) redis.call("ZREM", key("timers"), effect) end
 
 finally(function()
-  if chores and redis.call("EXISTS", key("courier")) == 0 then wake("chores") end
+  if needs_sweep and redis.call("EXISTS", key("courier")) == 0 then wake("chores") end
 end)

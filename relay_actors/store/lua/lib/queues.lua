@@ -1,9 +1,18 @@
--- A queue is an action's mailbox or a kind's ready stream, read through the group "workers".
+-- Queues: an action's mailbox, or a kind's ready queue. Only this file knows that each is a stream with one group.
 --
 -- An entry is delivered once, to one worker. Work that changes hands gets a new entry, so the entry's id is the
 -- epoch that fences its owner.
 
 local GROUP = "workers"
+-- New agents that must wait for a rate stay pending under this consumer, where they hold up no agent that resumes.
+local ASIDE = "aside"
+
+local function create_queue(queue) redis.pcall("XGROUP", "CREATE", key(queue), GROUP, "0", "MKSTREAM") end
+
+local function queue_length(queue) return redis.call("XLEN", key(queue)) end
+
+-- An entry's fields, if it is still there.
+local function entry_fields(queue, entry) return entry_at(key(queue), entry) end
 
 -- Tells the worker that has waited longest, rather than all of them, that there is work.
 local function wake(queue)
@@ -16,7 +25,7 @@ local function wake(queue)
   store_field(key("idle"), queue, #idle > 0 and table.concat(idle, "\n"))
 end
 
-local function rest(queue, worker)
+local function mark_idle(queue, worker)
   local idle = redis.call("HGET", key("idle"), queue)
   local with_worker = with_line(idle, worker)
   if with_worker ~= idle then redis.call("HSET", key("idle"), queue, with_worker) end
@@ -38,6 +47,52 @@ end
 local function holder(queue, entry)
   local pending = redis.pcall("XPENDING", key(queue), GROUP, entry, entry, 1)
   return pending[1] and pending[1][2]
+end
+
+-- The ids of up to `count` of the entries that a worker holds, oldest first.
+local function held_by(queue, worker, count, after)
+  local ids = {}
+  for i, pending in ipairs(redis.pcall("XPENDING", key(queue), GROUP, after and "(" .. after or "-", "+", count, worker)) do
+    ids[i] = pending[1]
+  end
+  return ids
+end
+
+local function forget_consumer(queue, worker) redis.pcall("XGROUP", "DELCONSUMER", key(queue), GROUP, worker) end
+
+local function read_unread(queue, worker, count)
+  return redis.pcall("XREADGROUP", "GROUP", GROUP, worker, "COUNT", count, "STREAMS", key(queue), ">")
+end
+
+local function take_unread(queue, worker, count)
+  local found = read_unread(queue, worker, count)
+  if found and found.err then
+    -- Someone deleted the stream, and its group with it.
+    redis.call("XGROUP", "CREATE", key(queue), GROUP, "0", "MKSTREAM")
+    found = read_unread(queue, worker, count)
+  end
+  return found and found[1] and found[1][2] or {}
+end
+
+local function set_aside(queue, entry) redis.call("XCLAIM", key(queue), GROUP, ASIDE, 0, entry, "JUSTID") end
+
+local function take_aside(queue, worker, count)
+  local entries = {}
+  for _, id in ipairs(held_by(queue, ASIDE, count)) do
+    entries[#entries + 1] = redis.call("XCLAIM", key(queue), GROUP, worker, 0, id)[1]
+  end
+  return entries
+end
+
+-- How many entries workers hold, how many are set aside, and the age in milliseconds of the oldest unread one.
+local function queue_counts(queue)
+  local held, aside, pending = 0, 0, redis.pcall("XPENDING", key(queue), GROUP)
+  for _, consumer in ipairs(pending[4] or NONE) do
+    if consumer[1] == ASIDE then aside = tonumber(consumer[2]) else held = held + tonumber(consumer[2]) end
+  end
+  -- An entry that has been read is pending or deleted, so those after the last pending one are the unread.
+  local unread = redis.call("XRANGE", key(queue), "(" .. (pending[3] or "0-0"), "+", "COUNT", 1)[1]
+  return held, aside, unread and now() - tonumber(string.match(unread[1], "%d+")) or 0
 end
 
 -- Redis counts an entry that was deleted unread as lag for ever, or gives no lag at all, and autoscalers read that.

@@ -3,14 +3,14 @@
 
 local MARKS = {"start", "ready", "result", "final", "exit"}
 local FROM_SPAWN = {"kind", "digest", "parent", "parent_lineage", "retention", "max_tokens", "max_nano_usd", "actor", "headers"}
-local FROM_FORERUNNER = {"lineage", "lap", "kept_from", "inbox", "mail", unpack(USAGE_FIELDS)}
+local FROM_PREVIOUS = {"lineage", "lap", "kept_from", "inbox", "mail", unpack(USAGE_FIELDS)}
 
-local function begin(head, spec, forerunner)
+local function begin(head, spec, previous)
   -- Children are filed under a serial, which must rise even within a millisecond.
   local serial = math.max(now(), tonumber(head.serial or 0) + 1)
   if head.generation then
     redis.call("HSET", key("past:" .. head.name), head.generation, cjson.encode(to_table(copy_fields({}, head, MARKS))))
-    if not forerunner then redis.call("UNLINK", key("inbox:" .. head.name)) end
+    if not previous then redis.call("UNLINK", key("inbox:" .. head.name)) end
     clear(head)
   end
   for _, field in ipairs(FROM_SPAWN) do
@@ -20,8 +20,8 @@ local function begin(head, spec, forerunner)
   set(head, "lineage", spec.generation)
   set(head, "serial", serial)
   set(head, "spawned_at", now())
-  if forerunner then
-    for _, field in ipairs(FROM_FORERUNNER) do set(head, field, forerunner[field]) end
+  if previous then
+    for _, field in ipairs(FROM_PREVIOUS) do set(head, field, previous[field]) end
   end
   local start = append(head, {"type", "agent.spawned", "input", spec.input, spec.result_schema and "result_schema", spec.result_schema}, true)
   set(head, "start", start)
@@ -33,7 +33,7 @@ end
 
 -- The next generation of an agent that did not complete: the same input, its inbox and its successful steps.
 local function revive(head, command)
-  local old = entry_at(key("log:" .. head.name), head.replay_from)
+  local old = log_entry(head, head.replay_from)
   for field, value in pairs(head) do old[field] = value end
   old.kept_from = head.kept_from or head.replay_from
   for _, field in ipairs({"generation", "deadline", "max_tokens", "max_nano_usd"}) do
@@ -49,7 +49,10 @@ local function started_by(head, command)
   return head.generation and marks_of(head, command.generation)
 end
 
-local function handle_of(head, generation, created) return {"ok", generation, head.kind, head.parent or "", created} end
+-- Parents' logs hold this reply as it is. The second value says that it tells its sender nothing new.
+local function handle_of(head, generation, created)
+  return {"ok", generation, head.kind, head.parent or "", created and 1 or 0}, created and not head.parent
+end
 
 local function start(head, command)
   if not head.generation then return begin(head, command) end
@@ -73,7 +76,7 @@ local function spawn(command)
     return {"not_found", "no worker has ever hosted agents of the kind '" .. command.kind .. "'"}
   end
   local head = head_of(command.agent)
-  if started_by(head, command) then return handle_of(head, command.generation, 1) end
+  if started_by(head, command) then return handle_of(head, command.generation, true) end
   local refusal = start(head, command)
   if refusal then return refusal end
 
@@ -86,5 +89,5 @@ local function spawn(command)
     local ending = milestone(head, head, "ending")
     if ending then answer(address, {value = cjson.encode(ending)}, true) else add_waiter(head, "ending", address) end
   end
-  return handle_of(head, head.generation, head.generation == command.generation and 1 or 0)
+  return handle_of(head, head.generation, head.generation == command.generation)
 end

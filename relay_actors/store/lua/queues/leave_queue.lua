@@ -10,8 +10,8 @@ return each(function(command)
     return_events(group, worker, false)
   else
     leave_idle(queue, worker)
-    if not redis.pcall("XPENDING", key(queue), GROUP, "-", "+", 1, worker)[1] then
-      redis.pcall("XGROUP", "DELCONSUMER", key(queue), GROUP, worker)
+    if #held_by(queue, worker, 1) == 0 then
+      forget_consumer(queue, worker)
       relist(worker, "-" .. queue)
     end
   end

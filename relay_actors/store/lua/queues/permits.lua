@@ -1,4 +1,4 @@
---@include line
+--@include waitlist
 -- Set how many permits of a limit a worker holds, and take more if there are any.
 -- The count is absolute, so a command that comes twice holds no more; a revoked worker's count is dropped.
 -- Command  limits.Permits

@@ -5,10 +5,9 @@
 
 return each(function(command)
   local found = {}
-  local pending = redis.pcall("XPENDING", key(command.queue), GROUP, command.start, "+", PAGE, command.worker)
-  for i, delivery in ipairs(pending) do
-    local fields = entry_at(key(command.queue), delivery[1]) or {}
-    found[i] = {delivery[1], fields.call or fields.agent or ""}
+  for i, id in ipairs(held_by(command.queue, command.worker, PAGE, command.after)) do
+    local fields = entry_fields(command.queue, id) or NONE
+    found[i] = {id, fields.call or fields.agent or ""}
   end
   return {"ok", found}
 end)

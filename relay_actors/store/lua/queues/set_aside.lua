@@ -1,13 +1,11 @@
---@include aside
+--@include queues
 -- Hand back claimed entries, to wait for a rate.
--- Command  limits.SetAside
+-- Command  workers.SetAside
 
 return each(function(command)
   for _, entry in ipairs(command.entries) do
-    if holder(command.queue, entry) == command.worker then
-      redis.call("XCLAIM", key(command.queue), GROUP, ASIDE, 0, entry, "JUSTID")
-    end
+    if holder(command.queue, entry) == command.worker then set_aside(command.queue, entry) end
   end
   wake(command.queue)
-  return {"ok"}
+  return OK
 end)

@@ -1,4 +1,4 @@
---@include line
+--@include waitlist
 -- Take starts of a rate. `starts:NAME` has one member for each start in the window, so no window holds too many.
 -- Command  limits.Starts
 -- Reply    starts granted; if none, ms until the oldest leaves the window

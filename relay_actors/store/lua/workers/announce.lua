@@ -5,9 +5,9 @@
 -- Command  workers.Announce
 
 local function announce_listener(group, start)
-  local made = redis.pcall("XGROUP", "CREATE", key("feed"), group, start, "MKSTREAM")
+  local made = redis.pcall("XGROUP", "CREATE", key("feed"), group, start == "latest" and "$" or "0", "MKSTREAM")
   if type(made) == "table" and made.err then return end
-  local last = start == "$" and redis.call("XREVRANGE", key("feed"), "+", "-", "COUNT", 1)[1]
+  local last = start == "latest" and redis.call("XREVRANGE", key("feed"), "+", "-", "COUNT", 1)[1]
   redis.call("HSET", key("listeners"), group, (last and last[1] or "0-0") .. " " .. whole(now()))
 end
 
@@ -19,7 +19,7 @@ return each(function(command)
   if family == "listener" then
     announce_listener(name, command.start)
   else
-    redis.pcall("XGROUP", "CREATE", key(command.queue), GROUP, "0", "MKSTREAM")
+    create_queue(command.queue)
     if family == "mailbox" then redis.call("SREM", key("withdrawn"), name) end
   end
   return {"ok"}

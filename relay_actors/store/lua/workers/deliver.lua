@@ -34,7 +34,7 @@ local function report(effect, reply)
   local address = effect.reply_to or effect.waiter
   if reply[1] ~= "ok" then
     local failure = {code = reply[1], error = reply[2]}
-    if address then answer(address, failure) else bury("effect", effect.action or effect.to or effect.agent, failure, effect) end
+    if address then answer(address, failure) else dead_letter("effect", effect.action or effect.to or effect.agent, failure, effect) end
     if effect.ending_to then answer(effect.ending_to .. "\t" .. effect.agent .. "\t" .. effect.generation, failure, true) end
   elseif effect.reply_to then
     if effect.type == "invoke" then reply[3] = effect.call end
@@ -44,7 +44,7 @@ local function report(effect, reply)
   end
 end
 
--- Each outbox is delivered in order, so one position for each tells what has been: any number of couriers is safe.
+-- Each outbox is delivered in order, so one position for each tells what has been: any number of workers is safe.
 local function is_new(command)
   if not command.position then return redis.call("ZREM", key("timers"), command.effect) == 1 end
   local delivered = redis.call("HGET", key("delivered"), command.source) or "0-0"

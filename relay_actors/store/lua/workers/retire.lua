@@ -8,7 +8,7 @@ return each(function(command)
     if group then
       return_events(group, command.worker, command.crashed)
     else
-      redis.pcall("XGROUP", "DELCONSUMER", key(queue), GROUP, command.worker)
+      forget_consumer(queue, command.worker)
       leave_idle(queue, command.worker)
     end
   end

@@ -1,13 +1,13 @@
 --@include outbox
--- Look for a shard's chores. The census adds what wake-ups may have missed.
+-- Look for effects to deliver and timers that are due. The census adds what wake-ups may have missed.
 -- Command  effects.Sweep
 -- Reply    outbox entries; due timers; ms until the next timer, or -1;
 --          census: queues with a backlog; the worker whose lease ends first; ms until it does
 
--- One courier at a time only saves work, so its turn can simply run out.
+-- That one worker at a time delivers only saves work, so its turn can simply run out.
 local TURN_MS = 1000
 
-local function chores_for(command)
+local function work_for(command)
   if command.delivered then
     redis.call("XTRIM", key("outbox"), "MINID", command.delivered)
     redis.call("XDEL", key("outbox"), command.delivered)
@@ -25,12 +25,12 @@ local function chores_for(command)
   elseif command.carrying then
     redis.call("DEL", key("courier"))
   end
-  rest("chores", command.worker)
+  mark_idle("chores", command.worker)
   return {}, {}, next_timer
 end
 
 return each(function(command)
-  local reply = {"ok", chores_for(command)}
+  local reply = {"ok", work_for(command)}
   if command.census then
     local first = redis.call("ZRANGE", key("workers"), 0, 0, "WITHSCORES")
     reply[5], reply[6], reply[7] = redis.call("SMEMBERS", key("backlog")), first[1] or "", tonumber(first[2] or 0) - now()

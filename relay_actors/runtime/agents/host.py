@@ -1,0 +1,45 @@
+"""`Host`: what an agent's operations need beside its journal."""
+
+from msgspec import Struct
+
+from ...client.relay import Relay
+from ...client.scope import Scope
+from ...model.results import Caller
+from ...model.settings import Settings
+from ...store.clock import Clock
+from ...store.queues import Queue
+from ...store.store import Store
+from ..ownership import Ownership
+from .replay.journal import Journal
+
+
+class Host(Struct):
+    """In a dry run there is no `ownership`, and `relay` is never opened: no step begins, and no effect is sent."""
+
+    journal: Journal
+    relay: Relay
+    clock: Clock
+    scope: Scope
+    ownership: Ownership | None
+
+    @classmethod
+    def of(cls, journal: Journal, relay: Relay, clock: Clock, ownership: Ownership | None) -> "Host":
+        kind = journal.head.kind
+        lend = ownership.worker.slots.lender(Queue.of_kind(kind)) if ownership else None
+        return cls(
+            journal, relay, clock, Scope(Caller(journal.name, "agent", kind), lend=lend, replayed=True), ownership
+        )
+
+    @property
+    def settings(self) -> Settings:
+        return self.relay.settings
+
+    @property
+    def store(self) -> Store:
+        """Only for code on the worker's loop: steps, and recorded reads."""
+        return self.relay._store
+
+    def note_callee(self, queue: Queue) -> None:
+        """A handler that waits for this agent waits, through it, for that queue too."""
+        if self.ownership:
+            self.ownership.worker.slots.note_caller(Queue.of_kind(self.journal.head.kind), queue)

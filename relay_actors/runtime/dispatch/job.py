@@ -1,0 +1,33 @@
+"""`Job`: one claimed entry of a queue, while this worker runs it."""
+
+import asyncio
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from ...store.queues import QueueEntry
+from ...store.transport.shard import Shard
+from ..capacity.allocation import Allocation
+
+
+class Job(Struct):
+    """A suspect of crashes has `end_isolation`, to be called once it has got somewhere, and so is no poison."""
+
+    shard: Shard
+    entry: QueueEntry
+    allocation: Allocation
+    end_isolation: Callable[[], None] | None = None
+    task: asyncio.Task[None] | None = None
+    begun: bool = False
+    _interrupted: bool = False
+
+    @property
+    def interrupted(self) -> bool:
+        """Also by a loop that is shutting down, whose cancellation is no failure of the work."""
+        return self._interrupted or self.shard.closed
+
+    def interrupt(self) -> None:
+        """A task that was cancelled before it began would not clean up, so that one looks at the flag."""
+        self._interrupted = True
+        if self.task and self.begun:
+            self.task.cancel()

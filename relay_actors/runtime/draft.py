@@ -1,0 +1,84 @@
+"""`Draft`: what an agent or an actor has done since its last commit. All of it is recorded, or none."""
+
+from typing import Any
+
+from ..model.events.entries import Fields
+from ..model.usage import Usage
+from ..store.commands.agents import Spawn
+from ..store.commands.base import Effect, encode, flatten
+from ..store.commands.calls import Report
+from ..store.commands.ownership import Commit, LogEntry
+from ..store.heads import stored_usage
+
+_BLANK = Commit()
+
+
+class Draft:
+    """It does no I/O, so a replay that commits nothing uses it too."""
+
+    __slots__ = ("_commit",)
+
+    def __init__(self) -> None:
+        self._commit = Commit()
+
+    @property
+    def dirty(self) -> bool:
+        return self._commit != _BLANK
+
+    @property
+    def turns(self) -> int:
+        return len(self._commit.turns)
+
+    def take(self) -> Commit:
+        """All that it holds. It is blank again."""
+        commit, self._commit = self._commit, Commit()
+        return commit
+
+    def append(self, fields: Fields, public: bool = False) -> None:
+        """Add an entry to the log, and if it is `public` to the feed."""
+        self._commit.entries.append(LogEntry(flatten(fields), public))
+        if fields["type"] == "message.replied":
+            self._commit.replies.append(fields["message_id"])
+
+    def emit(self, effect: Effect[Any]) -> None:
+        self._commit.effects.append(encode(effect).decode())
+
+    def attach_child(self, spawn: Spawn) -> None:
+        """This agent's exit is to release it."""
+        self._commit.children.append((spawn.agent, spawn.generation))
+
+    def consume(self, position: str, *, is_mail: bool) -> None:
+        """Remove an inbox entry that the log now covers. Messages and calls are mail, which `max_inbox` counts."""
+        self._commit.taken.append(position)
+        self._commit.mail_taken += is_mail
+
+    def open_question(self, id: str, operation: str, asked: Fields, timeout_ms: int | None) -> None:
+        expiry = {} if timeout_ms is None else {"timeout": timeout_ms}
+        self._commit.questions.append({"id": id, "op": operation, **asked, **expiry})
+
+    def close_question(self, id: str) -> None:
+        self._commit.closed.append(id)
+
+    def start_timer(self, operation: str, milliseconds: int) -> None:
+        self._commit.timers[operation] = milliseconds
+
+    def stop_timer(self, operation: str) -> None:
+        self._commit.stopped.append(operation)
+
+    def spend(self, usage: Usage) -> None:
+        earlier = self._commit.usage or {}
+        self._commit.usage = {name: amount + earlier.get(name, 0) for name, amount in stored_usage(usage).items()}
+
+    def report(self, turn: Report) -> None:
+        """An actor's answer to a call, or its progress on one."""
+        self._commit.turns.append(turn)
+
+    def set_headers(self, headers: str) -> None:
+        self._commit.headers = headers
+
+    def note_advance(self) -> None:
+        """It has got somewhere, so whatever crashed its workers before was not its doing."""
+        self._commit.advanced = True
+
+    def exit(self, fields: Fields) -> None:
+        self._commit.exit = fields

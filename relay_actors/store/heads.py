@@ -1,0 +1,91 @@
+"""`Head`: the summary of an agent that is kept beside its log. lua/lib/heads.lua writes it."""
+
+import msgspec
+from msgspec import Struct, field
+
+from ..model.events.entries import Entry, Fields, time_of
+from ..model.results import Cause, State, Status, Wait
+from ..model.usage import Usage
+
+_TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
+
+
+class Identity(Struct, frozen=True):
+    """One generation of an agent."""
+
+    name: str
+    generation: str
+    kind: str
+    parent: str | None
+
+    def entry(self, position: str, fields: Fields) -> Entry:
+        """A log leaves out of each entry what is the same for all."""
+        fields = {"agent": self.name, "kind": self.kind, "generation": self.generation, **fields}
+        if self.parent:
+            fields["parent"] = self.parent
+        return Entry(position, fields, f"{self.generation}.{position}", position)
+
+
+class Head(Struct, omit_defaults=True, kw_only=True):
+    """The fields that Python reads. All are text, as stored, since logs and saved logs hold heads too."""
+
+    generation: str
+    kind: str
+    parent: str | None = None
+    lineage: str = ""  # the first of the generations that retried each other
+    continuation: str = field(default="0", name="lap")  # how many times it has continued as new
+    actor: str | None = None
+    headers: str | None = None
+
+    state: State = "queued"
+    cause: Cause | None = None
+    owner: str | None = None
+    waiting_on: str = "[]"
+    questions: str = ""  # the ids of the open ones
+    poisoned: str | None = None  # for an actor: how many workers its first waiting call has crashed
+    spawned_at: str = "0"
+
+    # Positions in the log
+    start: str = "-"
+    replay_from: str = "-"
+    kept_from: str | None = None  # where the generations that this one retries begin
+    final: str | None = None
+    last: str = "0-0"
+
+    input_tokens: str = "0"
+    output_tokens: str = "0"
+    cached_tokens: str = "0"
+    reasoning_tokens: str = "0"
+    nano_usd: str = "0"
+
+    def identity(self, name: str) -> Identity:
+        return Identity(name, self.generation, self.kind, self.parent)
+
+    def status(self, name: str) -> Status:
+        waiting_on = msgspec.json.decode(self.waiting_on, type=tuple[Wait, ...])
+        return Status(
+            name=name,
+            kind=self.kind,
+            parent=self.parent,
+            generation=self.generation,
+            state=self.state,
+            waiting_on=(Wait("worker", self.kind),) if self.state == "queued" else waiting_on,
+            worker=self.owner,
+            spawned_at=time_of(self.spawned_at),
+            last_activity_at=time_of(self.last),
+            usage=Usage(**{name: int(getattr(self, name)) for name in _TOKENS}, usd=int(self.nano_usd) / 1e9),
+            cause=self.cause,
+        )
+
+
+class Snapshot(Struct):
+    """An actor's state as of a position in its log. It is a cache."""
+
+    version: str = ""
+    state: str = ""
+    position: str = "0-0"
+
+
+def stored_usage(usage: Usage) -> dict[str, int]:
+    """Money is counted in whole billionths of a dollar, so that sums are exact."""
+    return {name: getattr(usage, name) for name in _TOKENS} | {"nano_usd": round(usage.usd * 1e9)}
