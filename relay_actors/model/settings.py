@@ -1,4 +1,4 @@
-"""Limits, retention and patience, and the checks at the door that use them."""
+"""Limits, retention and timeouts, and the checks at the door that use them."""
 
 import os
 from dataclasses import dataclass, fields

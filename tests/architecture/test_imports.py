@@ -29,7 +29,7 @@ def verdicts(root):
 def test_the_import_contracts_are_kept():
     found, report = verdicts(ROOT)
 
-    assert found == ["KEPT"] * 3, report
+    assert found == ["KEPT"] * 4, report
 
 
 def test_each_contract_can_be_broken(tmp_path):
@@ -40,7 +40,7 @@ def test_each_contract_can_be_broken(tmp_path):
 
     found, report = verdicts(tmp_path)
 
-    assert found == ["BROKEN"] * 3, report
+    assert found == ["BROKEN"] * 4, report
 
 
 def circle_in(package):

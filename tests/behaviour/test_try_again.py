@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from relay_actors import ActionFailed, TryAgain
+from relay_actors import ActionFailed, TryAgain, current_work, step_id
 
 
 async def test_a_handler_gets_more_attempts_with_no_retries_and_can_still_fail(app, relay, serve):
@@ -57,3 +57,42 @@ async def test_an_actor_tries_its_turn_again(app, relay, serve):
     await serve()
 
     assert await relay.call(knock.key("front"), timeout=60) == 3
+
+
+async def test_a_step_gets_more_attempts_under_one_id(app, relay, serve):
+    attempts = []
+
+    async def poll() -> str:
+        attempts.append((current_work().attempt, step_id()))
+        if len(attempts) < 3:
+            raise TryAgain(after=0.01)
+        return "ready"
+
+    @app.agent("poller")
+    async def poller(ctx) -> str:
+        return await ctx.step("poll", poll)
+
+    await serve()
+
+    assert await (await relay.spawn(poller)).result(60) == "ready"
+    assert attempts == [(number, attempts[0][1]) for number in (1, 2, 3)]
+
+
+async def test_a_listener_gets_more_attempts_with_no_retries(app, relay, serve):
+    attempts = []
+
+    @app.action("ping")
+    async def ping(ctx) -> None: ...
+
+    @app.listener(ping.completed(), group="patient", retries=0)
+    async def patient(ctx, event):
+        attempts.append(ctx.attempt)
+        if ctx.attempt < 3:
+            raise TryAgain(after=0.01)
+
+    worker = await serve()
+    await relay.call(ping, timeout=60)
+    await worker.catch_up()
+
+    assert attempts == [1, 2, 3]
+    assert not await relay.dead_letters()

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from relay_actors import Agent, App, Relay, Worker
-from relay_actors.store import keys
+from relay_actors.store import ids, keys
 from relay_actors.store.commands.limits import Permits, Starts
 from relay_actors.store.transfer import BadFile, import_namespace, placement
 from tests.compatibility.scenario import carry_on, leave_unfinished
@@ -133,7 +133,7 @@ async def test_what_a_newer_release_added_is_kept(server, namespace, caplog):
         client.set(prefix + "diary:ada", b"\xfe", ex=3600)
         client.xadd(prefix + "feed", {"type": "agent.dreamt", "agent": "ada", "of": "sheep"})
     found = contents(await exported(server.url, await copy(server, namespace, 3)))
-    home = keys.route_of_name("ada") % 3
+    home = ids.route_of_name("ada") % 3
     assert ["colour", "green"] in found[0, "namespace"]["items"]
     assert '"mood":"calm"' in found[home, "agent:ada"]["items"][0]
     assert (found[home, "diary:ada"]["items"], "expires_at" in found[home, "diary:ada"]) == (["\udcfe"], True)
@@ -156,4 +156,4 @@ def test_every_key_has_a_rule_for_another_number_of_shards():
     families = {*prefixes, *keys.SHARD_KEYS, keys.CONFIRMED, Permits.prefix, Starts.prefix}
     tables = ("BY_SUBJECT", "UNADDRESSED", "EVERYWHERE", "QUEUES", "LEFT_BEHIND", "BY_ITEM")
     ruled = {family for table in tables for family in getattr(placement, table)}
-    assert families - ruled == {"namespace", "feed", "listeners", "dead", "listener"}
+    assert families - ruled == {"namespace", "feed", "listeners", "dead"}

@@ -1,7 +1,7 @@
 -- Crashes are counted apart from errors. Work that was running in two is a suspect: workers run suspects one at a
 -- time and note each start in `trials`, so that a poison message takes the blame and its neighbours do not.
 
--- Where workers die of something else, some suspect is always on trial, so it takes three such crashes to convict.
+-- Where workers die of something else, some suspect is always running, so it takes three such crashes to blame it.
 local GUILTY_ALONE, GUILTY_ANYWAY = 5, 12
 
 -- Gives the new count, and whether to give the work up.

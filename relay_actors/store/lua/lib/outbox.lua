@@ -1,6 +1,7 @@
 --@include queues
 -- Effects on other agents, calls and channels: now, through the outbox, or later, through the timers.
--- Both hold the JSON of a command, which a worker carries to the right shard.
+-- Both hold the JSON of a command, which a worker delivers to the right shard. Idle workers wait for that work on the
+-- queue "chores", and the key `courier` names the one that is doing it.
 
 local needs_sweep = false
 
