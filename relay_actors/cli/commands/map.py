@@ -16,8 +16,8 @@ from relay_actors import Agent, Relay
 
 from ..batch.outcomes import Batch
 from ..batch.report import BatchReport
-from ..batch.rows.reader import ReadOptions, read_rows
-from ..batch.rows.row import Row
+from ..batch.rows.reader import read_rows
+from ..batch.rows.row import ReadOptions, Row
 from ..common.apps import find_kind, load_app
 from ..common.exits import WORK_FAILED
 from ..common.loop import run
@@ -50,6 +50,8 @@ def _delimiter(text: str) -> str:
 @click.option("--retry-failed", is_flag=True, help="With --name: run the failed rows again, keeping their good steps.")
 @click.option("--encoding", metavar="CODEC", help="The file's encoding, such as cp1250.")
 @click.option("--delimiter", type=_delimiter, metavar="CHARACTER", help="What parts a table's cells, or `tab`.")
+@click.option("--header-line", type=click.IntRange(0), metavar="N", help="Where a table's header is, or 0 for none.")
+@click.option("--ignore", multiple=True, metavar="NAME", help="A column or a key to drop. May be repeated.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the file does not settle it.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Likewise, how to read 01/02/2024.")
 @connection_options

@@ -1,6 +1,7 @@
 """What every command owes a terminal and a shell: no raw controls, clean endings, and no side effects of a typo."""
 
 import asyncio
+import json
 import os
 import pty
 import re
@@ -105,6 +106,20 @@ async def test_ctrl_c_ends_a_wait_and_not_the_call(start, relay, serve):
     assert await calling.exit_code() == 130
     await serve()
     assert await relay.invocation(calling.stderr.split("wait --call ")[1].strip()).result() == "late"
+
+
+async def test_a_line_of_stdin_past_the_limit_is_skipped_and_the_next_is_read(start, serve, tmp_path):
+    await serve()
+    lines = [json.dumps({"type": "askResponse", "text": text}) for text in ("x" * 200_000, "short")]
+    (tmp_path / "input").write_text("\n".join(lines))
+
+    with (tmp_path / "input").open() as stdin:
+        run = start("run", "drifter", "--json-io", stdin=stdin, env={"RELAY_MAX_PAYLOAD_BYTES": "10000"})
+
+    assert await run.exit_code() == 0
+    shown = [(row["event"], row.get("content")) for row in run.rows]
+    assert shown.count(("system.error", "the line was ignored: it has 60,000 bytes or more")) == 1
+    assert ("assistant.completion", "short") in shown
 
 
 async def test_tail_follows_what_happens_next(start, relay):

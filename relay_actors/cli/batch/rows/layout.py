@@ -12,7 +12,9 @@ from itertools import islice
 
 from .columns import FieldPath, field_path, map_columns
 from .csv_rows import NO_DELIMITER, CsvRow, split_rows
-from .row import FileError, quote
+from .dates import date_readings
+from .numbers import number_readings
+from .row import FileError, ReadOptions, quote
 from .scalars import is_value
 from .shape import InputShape
 from .text_file import TextFile
@@ -36,23 +38,30 @@ class Layout:
     quoted: bool = True
 
 
-def find_layout(file: TextFile, head: str, shape: InputShape, delimiter: str | None) -> Layout:
+def find_layout(file: TextFile, head: str, shape: InputShape, options: ReadOptions) -> Layout:
     """`head` is the start of the file's text."""
-    text = StringIO(head).readlines()
+    text, delimiter, given = StringIO(head).readlines(), options.delimiter, options.header_line
     if hint := _EXCEL_HINT.fullmatch(text[0]):
         delimiter, text[0] = delimiter or hint[1], "\n"
+    if given:
+        text = ["\n" if line < given else each for line, each in enumerate(text, start=1)]
     samples = {
         candidate: [row for row in islice(split_rows(text, candidate), _SAMPLE) if row.cells]
         for candidate in ([delimiter] if delimiter else _DELIMITERS)
     }
     samples = {candidate: rows for candidate, rows in samples.items() if rows}
     if not shape.untyped and "object" not in shape.kinds:
-        return _single_values(file, shape, text, samples)
+        return _single_values(file, shape, text, samples, given)
+    if given == 0:
+        raise FileError("--header-line 0 is for an input that is a single value. Add a header that names the fields.")
     if not samples or not "".join(text).strip("".join(_DELIMITERS) + ' "\n'):
         raise FileError(f"{file.name} has no header: its rows are empty, or a quote in them is not closed.")
 
-    found, header = _by_names(samples, shape) or _by_widths(file, samples)
-    paths = map_columns(file.name, header, shape)
+    found, header = _by_names(samples, shape) or _by_widths(samples)
+    header = samples[found][0] if given else header
+    paths = map_columns(file.name, header, shape, options.ignore)
+    if not given and (doubt := _doubt(header, samples[found], shape)):
+        raise FileError(f"{file.name}: {doubt} If line {header.line} is the header, pass --header-line {header.line}.")
     width = len(header.cells)
     below = [row.cells for row in samples[found] if row.line > header.line]
     trailing = 2 * sum(cells[width:] == [""] for cells in below) > max(len(below), 2)
@@ -66,14 +75,13 @@ def _by_names(samples: dict[str, list[CsvRow]], shape: InputShape) -> tuple[str,
 
     def rank(candidate: tuple[str, CsvRow]) -> tuple[int, int, int]:
         _, row = candidate
-        fields = {path for cell in row.cells if (path := field_path(cell, shape))}
-        return len(fields), min(row.filled, 2), -row.line
+        return _fields_in(row, shape), min(row.filled, 2), -row.line
 
     best = max(((delimiter, row) for delimiter, rows in samples.items() for row in rows), key=rank)
     return best if rank(best)[0] else None
 
 
-def _by_widths(file: TextFile, samples: dict[str, list[CsvRow]]) -> tuple[str, CsvRow]:
+def _by_widths(samples: dict[str, list[CsvRow]]) -> tuple[str, CsvRow]:
     """With no names to look for: the delimiter that gives the most rows one width, and the first row that fills it."""
 
     def rank(delimiter: str) -> tuple[bool, int, int]:
@@ -93,10 +101,25 @@ def _by_widths(file: TextFile, samples: dict[str, list[CsvRow]]) -> tuple[str, C
         is_short_note = len(row.cells) <= used and not _looks_like_names(row)
         return any(row.cells[used:]) or (2 * row.filled > used + 1 and not is_short_note)
 
-    header = next(filter(fills, rows), rows[0])
-    if header is not rows[0]:
-        logger.warning("%s: taking line %d as the header, and skipping what is above it.", file.name, header.line)
-    return delimiter, header
+    return delimiter, next(filter(fills, rows), rows[0])
+
+
+def _doubt(header: CsvRow, rows: list[CsvRow], shape: InputShape) -> str | None:
+    """The header and all above it are skipped, so none of that may be data."""
+    above = [row for row in rows if row.line < header.line]
+    full = [row for row in above if row.filled >= header.filled]
+    if headers := [row for row in above[:-1] if _fields_in(row, shape)]:
+        return f"line {headers[0].line} names fields too. If two exports were joined, map each by itself."
+    if len(full) > 1 or (full and full[0].line == header.line - 1):
+        return f"line {full[0].line} may be a row, and is above the header. Rows belong under it."
+    values = (cell for cell in header.cells if number_readings(cell) or date_readings(cell, short_years=True))
+    if not _fields_in(header, shape) and (value := next(values, None)):
+        return f"{quote(value)} looks like a value and not a column's name. A table needs a header."
+    return None
+
+
+def _fields_in(row: CsvRow, shape: InputShape) -> int:
+    return len({path for cell in row.cells if (path := field_path(cell, shape))})
 
 
 def _usual_width(rows: list[CsvRow]) -> tuple[int, int]:
@@ -107,7 +130,9 @@ def _looks_like_names(row: CsvRow) -> bool:
     return all(_NAME.fullmatch(cell) for cell in row.cells if cell)
 
 
-def _single_values(file: TextFile, shape: InputShape, text: list[str], samples: dict[str, list[CsvRow]]) -> Layout:
+def _single_values(
+    file: TextFile, shape: InputShape, text: list[str], samples: dict[str, list[CsvRow]], given: int | None
+) -> Layout:
     """The input is not an object, so the file is one column, perhaps under a header."""
     is_table = file.suffix in (".csv", ".tsv")
     for rows in samples.values():
@@ -120,7 +145,15 @@ def _single_values(file: TextFile, shape: InputShape, text: list[str], samples: 
             )
     first = next(split_rows(text, NO_DELIMITER, quoted=is_table), CsvRow(0, []))
     name = "".join(first.cells)
-    if _NAME.fullmatch(name) and (is_table if shape.text or "array" in shape.kinds else not is_value(name, shape)):
+    could_be_value = shape.text or "array" in shape.kinds
+    is_name = _NAME.fullmatch(name) and (is_table if could_be_value else not is_value(name, shape))
+    if given is None and is_name:
+        if could_be_value or shape.choices:  # A misspelt choice would pass for a header too.
+            raise FileError(
+                f"{file.name}: {quote(name)} on line {first.line} can be a header or a value. "
+                f"Pass --header-line {first.line}, or --header-line 0 if there is none."
+            )
         logger.warning("%s: taking %s on line %d as the header.", file.name, quote(name), first.line)
+    if first.cells and (is_name if given is None else given):
         return Layout(NO_DELIMITER, first, {0: ()}, quoted=is_table)
     return Layout(NO_DELIMITER, CsvRow(0, [""]), {0: ()}, quoted=is_table)

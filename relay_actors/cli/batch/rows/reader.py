@@ -3,14 +3,13 @@
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from .conventions import Clue, Conventions
 from .csv_rows import NO_DELIMITER
 from .json_records import json_records
 from .layout import find_layout
-from .row import FileError, Row
+from .row import FileError, ReadOptions, Row
 from .scalars import ScalarReader, clues
 from .shape import InputShape, Schema
 from .table import table_records
@@ -18,16 +17,6 @@ from .text_file import TextFile, open_text
 from .values import RowConverter
 
 Records = Callable[[], Iterator[Row]]  # each call reads the file from its start
-
-
-@dataclass(frozen=True, slots=True)
-class ReadOptions:
-    """The options of `map` that settle what a file leaves open."""
-
-    encoding: str | None
-    delimiter: str | None
-    decimal: str | None
-    date_order: str | None
 
 
 def read_rows(path: Path, schema: Schema, options: ReadOptions) -> Iterator[Row]:
@@ -39,10 +28,10 @@ def read_rows(path: Path, schema: Schema, options: ReadOptions) -> Iterator[Row]
     try:
         with open_text(path, options.encoding) as file:
             records, points = _open_format(file, shape, options)
-            conventions = Conventions(options.decimal, options.date_order, lambda: _survey(records, shape))
+            conventions = Conventions(options.decimal, options.date_order, lambda: _survey(records, shape, options))
             scalars = ScalarReader(conventions, points=points)
             for record in records():
-                yield record if record.error else _converted(record, shape, RowConverter(scalars.read))
+                yield record if record.error else _converted(record, shape, RowConverter(scalars.read, options.ignore))
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror or error}.") from error
     except UnicodeError as error:  # a codec's complaint about the whole stream, such as a missing byte-order mark
@@ -56,9 +45,11 @@ def _open_format(file: TextFile, shape: InputShape, options: ReadOptions) -> tup
     if not (start := head.strip()):
         raise FileError(f"{file.name} is empty. If it is an export, run the export again.")
     if not options.delimiter and _is_json(file.suffix, start, shape):
+        if options.header_line is not None:
+            raise FileError(f"{file.name} is JSON, and --header-line is for tables.")
         return functools.partial(json_records, file, start, shape), True
-    layout = find_layout(file, head, shape, options.delimiter)
-    return functools.partial(table_records, file, layout), layout.delimiter in (",", NO_DELIMITER)
+    layout = find_layout(file, head, shape, options)
+    return functools.partial(table_records, file, layout, shape), layout.delimiter in (",", NO_DELIMITER)
 
 
 def _is_json(suffix: str, head: str, shape: InputShape) -> bool:
@@ -75,9 +66,9 @@ def _converted(record: Row, shape: InputShape, converter: RowConverter) -> Row:
     return Row(record.line, value, " Also, ".join(converter.problems[:5]) or None)
 
 
-def _survey(records: Records, shape: InputShape) -> set[Clue]:
+def _survey(records: Records, shape: InputShape, options: ReadOptions) -> set[Clue]:
     found: set[Clue] = set()
-    surveyor = RowConverter(lambda text, field, column: found.update(clues(text, field, column)))
+    surveyor = RowConverter(lambda text, field, column: found.update(clues(text, field, column)), options.ignore)
     for record in records():
         with suppress(RecursionError):
             surveyor.convert(record.value, shape)

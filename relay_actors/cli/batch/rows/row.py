@@ -1,4 +1,4 @@
-"""A row of a user's file, and what can go wrong."""
+"""What reading takes and gives, and what can go wrong."""
 
 import json
 from dataclasses import dataclass
@@ -16,6 +16,18 @@ class Row:
     line: int
     value: Any = None
     error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    """The options of `map` that settle what a file leaves open."""
+
+    encoding: str | None
+    delimiter: str | None
+    header_line: int | None
+    ignore: tuple[str, ...]
+    decimal: str | None
+    date_order: str | None
 
 
 class FileError(RelayError):

@@ -50,6 +50,7 @@ class InputShape:
     def extras(self) -> "InputShape | None":
         """The shape of keys that are not fields, where the type keeps them."""
         schemas = [o.get("additionalProperties", "properties" not in o) for o in self._objects]
+        schemas += [schema for o in self._objects for schema in o.get("patternProperties", {}).values()]
         if self.untyped:
             schemas.append(True)
         kept = [schema for schema in schemas if schema is not False]

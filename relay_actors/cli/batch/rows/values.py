@@ -1,10 +1,11 @@
 """Walks a row beside its shape: matches keys to fields, opens lists and objects, and hands each text to a reader."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from decimal import Decimal
 from typing import Any
 
+from .columns import misspelling
 from .json_records import parse_json
 from .numbers import number_readings
 from .row import Unreadable, quote
@@ -15,8 +16,8 @@ from .table import Cell, Columns
 class RowConverter:
     """Converts one row. It goes on past a bad value, so that `problems` has them all."""
 
-    def __init__(self, read: Callable[[str, InputShape, str], object]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[str, InputShape, str], object], ignored: Collection[str]) -> None:
+        self._read, self._ignored = read, ignored
         self.problems: list[str] = []
 
     def convert(self, value: Any, shape: InputShape, place: str = "") -> Any:
@@ -55,14 +56,18 @@ class RowConverter:
         return self._read(cell.text, shape, cell.column)
 
     def _object(self, value: dict[str, Any], shape: InputShape, place: str) -> dict[str, Any]:
-        result = {}
+        result, spare = {}, []
         for key, item in value.items():
+            if key in self._ignored and not isinstance(value, Columns):
+                continue
             name = shape.field_named(key)
             if name is None or (name != key and (name in value or shape.extras)):
                 name = key
             if name in result:
                 raise Unreadable(f"two keys stand for {quote(name)}. Remove one.")
-            if name in shape.required or not _is_blank(item):  # left out, it takes its default
+            if name not in shape.fields and "object" in shape.kinds and not shape.extras and not shape.forbids_extras:
+                spare.append(key)
+            elif name in shape.required or not _is_blank(item):  # left out, it takes its default
                 field = shape.fields.get(name) or shape.extras or _ANYTHING
                 result[name] = self.convert(item, field, f"{place}.{name}" if place else name)
             elif name not in shape.fields and shape.extras and (shape.extras.text or shape.extras.nullable):
@@ -72,6 +77,8 @@ class RowConverter:
                 f"none of its keys ({', '.join(map(quote, list(value)[:5]))}) is a field of the input "
                 f"({', '.join(shape.fields)}). If the rows are under one of them, save that array alone."
             )
+        if problem := misspelling(spare, [name for name in shape.fields if name not in result] if spare else ()):
+            raise Unreadable(f"the key {problem}")
         return result
 
 
