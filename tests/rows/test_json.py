@@ -54,6 +54,11 @@ def test_a_number_that_a_read_cuts_is_whole(values):
     assert values(content, float, "data.json") == [125] * 9 + [0]
 
 
+@pytest.mark.parametrize("first_line", ["// exported today", "```json"])
+def test_what_is_not_json_at_the_start_is_named(refusal, first_line):
+    assert "a comment or a code fence" in refusal(f"{first_line}\n{json.dumps(ORDERS)}", Order, "data.json")
+
+
 def test_joined_arrays_are_read_through(values):
     assert values(json.dumps(ORDERS) + "\n" + json.dumps(ORDERS), Order, "data.json") == ORDERS * 2
 

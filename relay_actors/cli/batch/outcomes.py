@@ -34,7 +34,6 @@ class Batch:
     """Row N is the agent NAME-N, which is all that resuming needs."""
 
     name: str
-    name_is_new: bool
     concurrency: int
     retry_failed: bool
 

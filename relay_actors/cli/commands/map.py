@@ -3,9 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, aclosing
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,7 +15,7 @@ from relay_actors import Agent, Relay
 from ..batch.outcomes import Batch
 from ..batch.report import BatchReport
 from ..batch.rows.reader import read_rows
-from ..batch.rows.row import ReadOptions, Row
+from ..batch.rows.row import ReadOptions
 from ..common.apps import find_kind, load_app
 from ..common.exits import WORK_FAILED
 from ..common.loop import run
@@ -77,43 +75,31 @@ def command(
     if retry_failed and not name:
         raise click.UsageError("--retry-failed needs the --name of the earlier run.")
     file = Path("/dev/stdin") if str(file) == "-" else file
-    batch = Batch(f"{kind}-{secrets.token_hex(4)}" if name is None else name, name is None, concurrency, retry_failed)
+    batch = Batch(f"{kind}-{secrets.token_hex(4)}" if name is None else name, concurrency, retry_failed)
     supervisor = Supervisor(WorkerConfig(app=app, url=url, namespace=namespace), workers or 1) if app else None
-    with reserved_stdout() as results:
-        agent = find_kind(kind, load_app(app).agents, app) if app else kind
-        read = partial(read_rows, file, options=ReadOptions(**reading))
-        report = run(_map(Relay(url, namespace=namespace), supervisor, agent, batch, read, file, results))
+
+    async def run_batch(agent: Agent[Any, Any] | None, results: TextIO) -> BatchReport:
+        async with Relay(url, namespace=namespace) as relay, AsyncExitStack() as running:
+            agent = agent or Agent(kind, input=find_kind(kind, (await relay.catalog()).agents).input)
+            rows = read_rows(file, agent.input.json_schema, ReadOptions(**reading))
+            # A file that cannot be read fails at its first row, before any worker has started.
+            rows = chain(list(islice(rows, 1)), rows)
+            if supervisor:
+                await running.enter_async_context(supervisor)
+            if name is None:
+                click.echo(printable(f"To resume this batch, pass --name {batch.name}"), err=True)
+            with BatchReport(file, results) as report:
+                watching = watch_for_stalls(lambda: explain(relay, batch.agent_of(report.rows + 1)), log.warning)
+                running.callback(asyncio.create_task(watching).cancel)
+                async with aclosing(batch.run(relay, agent, rows)) as outcomes:
+                    async for outcome in outcomes:
+                        report.add(outcome)
+            if supervisor:
+                await supervisor.catch_up()
+        return report
+
+    with reserved_stdout() as results:  # before the app is imported, since that may print
+        report = run(run_batch(find_kind(kind, load_app(app).agents, app) if app else None, results))
     report.summarize()
     if report.failed:
         click.get_current_context().exit(WORK_FAILED)
-
-
-async def _map(
-    relay: Relay,
-    supervisor: Supervisor | None,
-    agent: Agent[Any, Any] | str,
-    batch: Batch,
-    read: Callable[[Any], Iterator[Row]],
-    file: Path,
-    results: TextIO,
-) -> BatchReport:
-    async with relay, AsyncExitStack() as running:
-        if isinstance(agent, str):
-            info = find_kind(agent, (await relay.catalog()).agents)
-            agent = Agent(info.kind, input=info.input)
-        rows = read(agent.input.json_schema)
-        # A file that cannot be read fails at its first row, before any worker has started.
-        rows = chain(list(islice(rows, 1)), rows)
-        if supervisor:
-            await running.enter_async_context(supervisor)
-        if batch.name_is_new:
-            click.echo(printable(f"To resume this batch, pass --name {batch.name}"), err=True)
-        with BatchReport(file, results) as report:
-            watching = watch_for_stalls(lambda: explain(relay, batch.agent_of(report.rows + 1)), log.warning)
-            running.callback(asyncio.create_task(watching).cancel)
-            async with aclosing(batch.run(relay, agent, rows)) as outcomes:
-                async for outcome in outcomes:
-                    report.add(outcome)
-        if supervisor:
-            await supervisor.catch_up()
-    return report

@@ -1,30 +1,25 @@
 """`relay-actors retry`: start failed agents again, keeping their successful steps."""
 
+from typing import Any
+
 import click
 
 from relay_actors import Relay
 
 from ..common.operator import Done, for_each, operator_command
-from ..common.options import budget_of, cap_options
+from ..common.options import cap_options, caps_of
 from ..display.output import Output
 
 
 @operator_command("retry", "retry lead-17", "retry lead-17 --max-usd 5")
 @click.argument("names", nargs=-1, required=True, metavar="NAME...")
 @cap_options
-async def command(
-    relay: Relay,
-    out: Output,
-    names: tuple[str, ...],
-    deadline: float | None,
-    max_tokens: int | None,
-    max_usd: float | None,
-) -> int:
+async def command(relay: Relay, out: Output, names: tuple[str, ...], **caps: Any) -> int:
     """Start again agents that exited without completing. Their successful steps are kept, and do not run again."""
-    budget = budget_of(max_tokens, max_usd)
+    limits = caps_of(**caps)
 
     async def retry(name: str) -> Done:
-        agent = await relay.retry(name, deadline=deadline, budget=budget)
+        agent = await relay.retry(name, **limits)
         return {"generation": agent.generation}, f"Started {name} again."
 
     return await for_each(out, "agent", names, retry)

@@ -10,7 +10,7 @@ from ..common.apps import find_kind
 from ..common.arguments import or_stdin, read_argument
 from ..common.exits import CommandError
 from ..common.operator import operator_command
-from ..common.options import budget_of, cap_options
+from ..common.options import cap_options, caps_of
 from ..common.waiting import await_agent, timeout_option
 from ..display.output import Output
 
@@ -36,11 +36,9 @@ async def command(
     input: str | None,
     name: str | None,
     if_exists: Literal["attach", "replace", "retry"],
-    deadline: float | None,
-    max_tokens: int | None,
-    max_usd: float | None,
     wait: bool,
     timeout: float | None,
+    **caps: Any,
 ) -> int:
     """Start an agent, and print its name. INPUT is JSON, text, or - for stdin."""
     if timeout is not None and not wait:
@@ -49,10 +47,9 @@ async def command(
     if kind not in catalog.agents and any(kind in actions for actions in (catalog.actions, *catalog.actors.values())):
         raise CommandError(f"{kind} is an action, not a kind of agent. Use call.")
     schema = find_kind(kind, catalog.agents).input
-    value, budget = read_argument(input, schema), budget_of(max_tokens, max_usd)
     # By a bare name, bad input would be accepted here and fail later, out of sight.
     checked: Agent[Any, Any] = Agent(kind, input=schema)
-    agent = await relay.spawn(checked, value, name=name, if_exists=if_exists, deadline=deadline, budget=budget)
+    agent = await relay.spawn(checked, read_argument(input, schema), name=name, if_exists=if_exists, **caps_of(**caps))
     if not agent.created:
         out.remark(f"{agent.name} exists already with this input, so nothing was started.")
     if wait:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from relay_actors import App, Relay
+from relay_actors import Relay
 
 from ..common.apps import load_app
 from ..common.loop import run
@@ -18,10 +18,9 @@ from ..display.terminal import show_logs
 from ..workers.config import WorkerConfig
 from ..workers.monitoring import announce_monitor, monitor_children
 from ..workers.options import monitoring_options
-from ..workers.process import serve
+from ..workers.process import work
 from ..workers.signals import stop_on_signals
 from ..workers.supervisor import Supervisor
-from ..workers.tracing import export_traces
 
 _DEFAULT = WorkerConfig(app="", url=None, namespace="")
 _TIME_TO_KILL = 5.0  # for the children that have not stopped in theirs
@@ -77,14 +76,7 @@ def command(processes: int | None, reload: bool, **settings: Any) -> None:
     if processes or reload:
         run(_supervise(config, processes or 1, reload))
     else:
-        run(_work(load_app(config.app), config))
-
-
-async def _work(app: App, config: WorkerConfig) -> None:
-    if config.otel:
-        export_traces("relay-actors-worker")
-    async with Relay(config.url, namespace=config.namespace, name="worker") as relay:
-        await serve(app, relay, config, lambda _, port: announce_monitor(config.monitor, port))
+        run(work(load_app(config.app), config, lambda _, port: announce_monitor(config.monitor, port)))
 
 
 async def _supervise(config: WorkerConfig, processes: int, reload: bool) -> None:

@@ -12,11 +12,26 @@ from ..common.exits import CommandError
 from .config import WorkerConfig
 from .monitoring import monitor_process
 from .signals import stop_on_signals
+from .tracing import export_traces
 
 log = logging.getLogger("relay_actors")
 
 
-async def serve(app: App, relay: Relay, config: WorkerConfig, on_ready: Callable[[Worker, int | None], None]) -> None:
+OnReady = Callable[[Worker, int | None], None]
+
+
+async def work(app: App, config: WorkerConfig, on_ready: OnReady, *, quiet: bool = False) -> None:
+    """`serve`, on a connection of its own. A child opens it `quiet`, since its parent has shown the same warnings."""
+    if config.otel:
+        export_traces("relay-actors-worker")
+    disabled = logging.root.manager.disable
+    logging.disable(max(disabled, logging.WARNING) if quiet else disabled)
+    async with Relay(config.url, namespace=config.namespace, name="worker") as relay:
+        logging.disable(disabled)
+        await serve(app, relay, config, on_ready)
+
+
+async def serve(app: App, relay: Relay, config: WorkerConfig, on_ready: OnReady) -> None:
     """Runs a worker until a signal, and then drains it.
 
     Until it is ready a signal ends the process as it would any other, since there is nothing to drain.

@@ -45,6 +45,8 @@ def _open_format(file: TextFile, shape: InputShape, options: ReadOptions) -> tup
     if not (start := head.strip()):
         raise FileError(f"{file.name} is empty. If it is an export, run the export again.")
     if not options.delimiter and _is_json(file.suffix, start, shape):
+        if start.startswith(("//", "/*", "#", "```")):
+            raise FileError(f"{file.name} starts with a comment or a code fence, which JSON does not allow. Delete it.")
         if options.header_line is not None:
             raise FileError(f"{file.name} is JSON, and --header-line is for tables.")
         return functools.partial(json_records, file, start, shape), True
