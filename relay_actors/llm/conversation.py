@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 import msgspec
 
 from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import Adapter
-from relay_actors.llm.events import Handler, Listeners
+from relay_actors.llm.events import Handler
 from relay_actors.llm.history import ChatHistory
 from relay_actors.llm.messages import Content, Message, paired, user
 from relay_actors.llm.prompts import Prompts
-from relay_actors.llm.settings import Continuation, ConversationSettings, Policy, Selector, Summarizer, ToolMode
+from relay_actors.llm.settings import (
+    ConversationSettings,
+    HarnessOptions,
+    Policy,
+)
 from relay_actors.llm.steps import Steps
 from relay_actors.llm.tools.functions import function_tool
 from relay_actors.llm.tools.tool import Offer, Progress, Tool, Validator
@@ -36,42 +40,12 @@ class Conversation:
         system: str = "",
         tools: Iterable[Tool | Callable[..., Any]] = (),
         history: Iterable[Message] | bytes | str = (),
-        tool_mode: ToolMode = "native",
-        retries: int = 3,
-        patience: int | None = 256,
-        continuation: Continuation = "remainder",
-        max_continuations: int = 8,
         on_unhandled: Policy = "skip",
-        parallel: bool = False,
-        max_steps: int = 25,
-        max_tools: int | None = None,
-        selector: Selector | None = None,
-        compact_at: int | None = None,
-        summarizer: Summarizer | None = None,
-        price: Callable[[Usage], float] | None = None,
-        prompts: Prompts | None = None,
         steps: Steps | None = None,
+        **options: Unpack[HarnessOptions],
     ) -> None:
-        self._settings = ConversationSettings(
-            adapter=adapter,
-            system=system,
-            tool_mode=tool_mode,
-            retries=retries,
-            patience=patience,
-            continuation=continuation,
-            max_continuations=max_continuations,
-            on_unhandled=on_unhandled,
-            parallel=parallel,
-            max_steps=max_steps,
-            max_tools=max_tools,
-            selector=selector,
-            compact_at=compact_at,
-            summarizer=summarizer,
-            price=price,
-            prompts=prompts or Prompts(),
-            steps=steps or Steps(),
-            listeners=Listeners(),
-        )
+        given: dict[str, Any] = {**options, "prompts": options.get("prompts") or Prompts(), "steps": steps or Steps()}
+        self._settings = ConversationSettings(adapter=adapter, system=system, on_unhandled=on_unhandled, **given)
         self._offers = _offers(tools)
         if isinstance(history, bytes | str):
             history = msgspec.json.decode(history, type=list[Message])

@@ -1,8 +1,8 @@
 """What a conversation was set up with."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict, get_args
 
 from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import Adapter
@@ -19,18 +19,14 @@ Selector = Callable[[Sequence[Message], Sequence[Tool]], Awaitable[Sequence[Tool
 Summarizer = Callable[[Sequence[Message]], Awaitable[str]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ConversationSettings:
-    """The options of a `Conversation`, checked, and shared by the parts of its turns."""
+class HarnessOptions(TypedDict, total=False):
+    """The options that a `Conversation` and a model agent share. docs/harness.md gives their defaults."""
 
-    adapter: Adapter
-    system: str
     tool_mode: ToolMode
     retries: int
     patience: int | None
     continuation: Continuation
     max_continuations: int
-    on_unhandled: Policy
     parallel: bool
     max_steps: int
     max_tools: int | None
@@ -38,9 +34,31 @@ class ConversationSettings:
     compact_at: int | None
     summarizer: Summarizer | None
     price: Callable[[Usage], float] | None
+    prompts: Prompts | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConversationSettings:
+    """The options of a `Conversation`, checked, and shared by the parts of its turns."""
+
+    adapter: Adapter
+    system: str
+    on_unhandled: Policy
     prompts: Prompts
     steps: Steps
-    listeners: Listeners
+    tool_mode: ToolMode = "native"
+    retries: int = 3
+    patience: int | None = 256
+    continuation: Continuation = "remainder"
+    max_continuations: int = 8
+    parallel: bool = False
+    max_steps: int = 25
+    max_tools: int | None = None
+    selector: Selector | None = None
+    compact_at: int | None = None
+    summarizer: Summarizer | None = None
+    price: Callable[[Usage], float] | None = None
+    listeners: Listeners = field(default_factory=Listeners)
 
     def __post_init__(self) -> None:
         for name, choices in (("tool_mode", ToolMode), ("continuation", Continuation), ("on_unhandled", Policy)):

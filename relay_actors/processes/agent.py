@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, Unpack, overload
 
-from relay_actors import Agent, AgentContext, AgentOptions, App, Message
+from relay_actors import Agent, AgentContext, AgentOptions, App, JsonSchema, Message
 from relay_actors.protocols.chatting import is_an_agents_reply
 
 from .access import HAS_MCP, needs_mcp
@@ -20,31 +20,20 @@ if TYPE_CHECKING:
 Out = TypeVar("Out")
 
 
+class CliAgentOptions(AgentOptions, total=False):
+    input: Any
+    prompt: Callable[[Any], object] | None
+    chat: bool
+    spawns: Iterable[Agent[Any, Any] | str]
+
+
 @overload
 def cli_agent(
-    app: App,
-    kind: str,
-    program: Program,
-    *,
-    input: Any = None,
-    result: "TypeForm[Out]",
-    prompt: Callable[[Any], object] | None = None,
-    chat: bool = False,
-    spawns: Iterable[Agent[Any, Any] | str] = (),
-    **options: Unpack[AgentOptions],
+    app: App, kind: str, program: Program, *, result: "TypeForm[Out]", **options: Unpack[CliAgentOptions]
 ) -> Agent[Any, Out]: ...
 @overload
 def cli_agent(
-    app: App,
-    kind: str,
-    program: Program,
-    *,
-    input: Any = None,
-    result: dict[str, Any] | bool | None = None,
-    prompt: Callable[[Any], object] | None = None,
-    chat: bool = False,
-    spawns: Iterable[Agent[Any, Any] | str] = (),
-    **options: Unpack[AgentOptions],
+    app: App, kind: str, program: Program, *, result: JsonSchema | None = None, **options: Unpack[CliAgentOptions]
 ) -> Agent[Any, Any]: ...
 def cli_agent(
     app: App,

@@ -1,12 +1,12 @@
 """`agent_conversation`: a `Conversation` that an agent's log records."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from datetime import timedelta
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
-from relay_actors import AgentContext, Limit, Usage
+from relay_actors import AgentContext, Limit
 from relay_actors.llm.adapters.protocol import Adapter
 from relay_actors.llm.agents.forwarding import forward
 from relay_actors.llm.agents.recording import RecordedSteps, Rules
@@ -14,28 +14,14 @@ from relay_actors.llm.agents.toolbox import AgentTool, Approvals, Toolbox
 from relay_actors.llm.conversation import Conversation
 from relay_actors.llm.messages import Message
 from relay_actors.llm.prompts import Prompts
-from relay_actors.llm.settings import Continuation, Policy, Selector, Summarizer, ToolMode
+from relay_actors.llm.settings import HarnessOptions, Policy, Selector, Summarizer
 from relay_actors.llm.tools.tool import Tool
 
 
-class ConversationOptions(TypedDict, total=False):
+class ConversationOptions(HarnessOptions, total=False):
     attempts: int
     request_limit: Limit | None
     approval_timeout: float | timedelta | None
-    # The rest are those of `Conversation`.
-    tool_mode: ToolMode
-    retries: int
-    patience: int | None
-    continuation: Continuation
-    max_continuations: int
-    parallel: bool
-    max_steps: int
-    max_tools: int | None
-    selector: Selector | None
-    compact_at: int | None
-    summarizer: Summarizer | None
-    price: Callable[[Usage], float] | None
-    prompts: Prompts | None
 
 
 async def agent_conversation(

@@ -9,11 +9,9 @@ from mcp.server import Server
 from relay_actors import AgentContext, AgentHandle, Caller, Message, Schema
 
 from ..tool_schemas import arguments, embedding
-from .catalog_tools import WAIT, action_tool, handle_tools, spawn_tool
+from .catalog_tools import DATA, TEXT, WAIT, action_tool, handle_tools, message_tool, spawn_tool
 from .tools import JSON, Refused, ServedTool, server_of
 
-_TEXT = {"type": "string", "minLength": 1}
-_ANY = {"description": "Text, or any JSON"}
 _MESSAGES_AT_ONCE = 20
 
 
@@ -68,12 +66,7 @@ class AgentTools:
 
     def _conversation_tools(self) -> list[ServedTool]:
         return [
-            ServedTool(
-                "send_message",
-                "Send a message to an agent, by name, or to a #channel.",
-                arguments("to", "data", to=_TEXT, data=_ANY),
-                self._send_message,
-            ),
+            message_tool(self._ctx),
             ServedTool(
                 "check_inbox",
                 f"Take the messages that have come for you, oldest first, up to {_MESSAGES_AT_ONCE}.",
@@ -83,7 +76,7 @@ class AgentTools:
             ServedTool(
                 "reply_to_message",
                 "Answer a message that check_inbox gave you.",
-                arguments("message_id", "data", message_id=_TEXT, data=_ANY),
+                arguments("message_id", "data", message_id=TEXT, data=DATA),
                 self._reply_to_message,
             ),
             ServedTool(
@@ -91,17 +84,14 @@ class AgentTools:
                 "Ask a person, and wait for the answer: free text, unless you give yes_or_no or choices.",
                 arguments(
                     "question",
-                    question=_TEXT,
+                    question=TEXT,
                     yes_or_no={"type": "boolean", "default": False},
-                    choices={"type": "array", "items": _TEXT},
+                    choices={"type": "array", "items": TEXT},
                     timeout_seconds={"type": "number", "exclusiveMinimum": 0},
                 ),
                 self._ask_person,
             ),
         ]
-
-    async def _send_message(self, to: str, data: Any) -> Any:
-        return {"message_id": await self._ctx.send(to, data)}
 
     async def _check_inbox(self, wait_seconds: float = 0) -> Any:
         taken: list[Message[Any]] = []

@@ -24,7 +24,8 @@ Sender = Relay | AgentContext[Any]
 Find = Callable[[str], Awaitable[AgentHandle[Any]]]
 
 AGENT = {"type": "string", "description": "The agent's name"}
-KEY = {"type": "string", "minLength": 1}
+TEXT = {"type": "string", "minLength": 1}
+DATA = {"description": "Text, or any JSON"}
 # Under the minute after which many clients give up on a call.
 _DEFAULT_WAIT = 45
 WAIT = {"type": "number", "minimum": 0, "maximum": 3600}
@@ -44,7 +45,7 @@ def actor_tool(relay: Relay, action: ActionInfo) -> ServedTool:
         return await (await invoke_by_name(relay, action.name, input, key)).result()
 
     required = ("key",) if _takes_null(action.input) else ("key", "input")
-    outer = arguments(*required, key=KEY | {"description": f"Which {action.actor}"})
+    outer = arguments(*required, key=TEXT | {"description": f"Which {action.actor}"})
     return ServedTool(
         action.name, _about(action), embedding(outer, "input", action.input), call, embedding(outer, "input", True)
     )
@@ -57,6 +58,14 @@ def spawn_tool(sender: Sender, agent: AgentInfo) -> ServedTool:
 
     about = f"Start an agent of the kind {agent.kind}, and get its name for wait_for_result. {agent.description}"
     return _taking(agent.input, f"spawn_{agent.kind}", about.strip(), spawn)
+
+
+def message_tool(sender: Sender) -> ServedTool:
+    async def send(to: str, data: Any) -> Any:
+        return {"message_id": await sender.send(to, data)}
+
+    about = "Send a message to an agent, by name, or to a #channel."
+    return ServedTool("send_message", about, arguments("to", "data", to=TEXT, data=DATA), send)
 
 
 def handle_tools(find: Find) -> list[ServedTool]:

@@ -9,7 +9,7 @@ from relay_actors import ActionInfo, Caller, Relay
 
 from ..actions import actions_for, invoke_by_name
 from ..tool_schemas import arguments
-from .catalog_tools import AGENT, KEY, action_tool, actor_tool, handle_tools, spawn_tool
+from .catalog_tools import AGENT, TEXT, action_tool, actor_tool, handle_tools, message_tool, spawn_tool
 from .tools import ServedTool, server_of
 
 
@@ -27,9 +27,6 @@ def desktop_server(relay: Relay) -> Server[Any]:
         waiting_on = [f"{wait.type}: {wait.subject}" for wait in status.waiting_on]
         return {"kind": status.kind, "state": status.state, "waiting_on": waiting_on, "cause": status.cause}
 
-    async def send_message(to: str, data: Any) -> Any:
-        return {"message_id": await relay.send(to, data)}
-
     fixed = [
         ServedTool(
             "list_actions", "List the actions that you may call now, with their schemas.", arguments(), list_actions
@@ -41,18 +38,13 @@ def desktop_server(relay: Relay) -> Server[Any]:
                 "name",
                 name={"type": "string"},
                 input={"description": "As the action's input schema says"},
-                key=KEY | {"description": "Which stateful actor, for an action with needs_key"},
+                key=TEXT | {"description": "Which stateful actor, for an action with needs_key"},
             ),
             call_action,
         ),
         *handle_tools(relay.attach),
         ServedTool("agent_status", "See what an agent is doing.", arguments("agent", agent=AGENT), agent_status),
-        ServedTool(
-            "send_message",
-            "Send a message to an agent, by name, or to a #channel.",
-            arguments("to", "data", to={"type": "string"}, data={"description": "Text, or any JSON"}),
-            send_message,
-        ),
+        message_tool(relay),
     ]
 
     async def tools() -> list[ServedTool]:
