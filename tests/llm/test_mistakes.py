@@ -49,7 +49,7 @@ async def test_only_the_types_of_the_models_arguments_need_exist_at_run_time():
 
 
 def test_an_argument_whose_type_does_not_exist_is_named():
-    with pytest.raises(InvalidSchema, match="cannot read the annotation .* of .*find: name"):
+    with pytest.raises(InvalidSchema, match=r"cannot read the annotation .* of .*find: name"):
         function_tool(find)
 
 
