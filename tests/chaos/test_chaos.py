@@ -26,13 +26,14 @@ def test_every_promise_holds_through_one_fault_of_each_kind(outcome):
 @pytest.mark.timeout(400)
 async def test_workers_without_fencing_are_caught(tmp_path_factory):
     # A pause does harm only if the worker has work in hand just then, which no seed can arrange.
+    # One pause to a run: with both workers paused, neither would take the other's work.
     for seed in range(1, 9):
-        faults = {"faults": 2, "only": ("long_sigstop",), "fencing": False}
-        plan = Plan(seed=seed, operations=600, rate=300, workers=2, lease=1, settle=3, **faults)
+        faults = {"faults": 1, "only": ("long_sigstop",), "fencing": False}
+        plan = Plan(seed=seed, operations=600, rate=600, workers=2, lease=0.5, settle=3, **faults)
         history = (await run(plan, tmp_path_factory.mktemp("chaos"))).history
         if {violation.kind for violation in check(history)} & {DOUBLE, TWO_OWNERS}:
             return
-    pytest.fail("sixteen pauses of unfenced workers, and the checker found neither a double nor two owners")
+    pytest.fail("eight pauses of unfenced workers, and the checker found neither a double nor two owners")
 
 
 class Spoiler:
