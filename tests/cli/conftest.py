@@ -9,22 +9,26 @@ from pathlib import Path
 import pytest
 
 from relay_actors import Relay
+from tests.cli.forked import Forked
 from tests.support.effects import VARIABLE, Effects, until
 
 ROOT = Path(__file__).parents[2]
 
 
 class Command:
-    """A running `relay-actors`, with its output in files."""
+    """A running `relay-actors`, with its output in files. `fresh` is for tests of how an interpreter starts or ends."""
 
-    def __init__(self, arguments, stem, environment, **options):
+    def __init__(self, arguments, stem, environment, fresh=False, **options):
+        self.arguments = [str(each) for each in arguments]
         self._out, self._err = stem.with_suffix(".out"), stem.with_suffix(".err")
-        with self._out.open("wb") as out, self._err.open("wb") as err:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "relay_actors", *map(str, arguments)],
-                env=environment,
-                **{"cwd": ROOT, "stdin": subprocess.DEVNULL, "stdout": out, "stderr": err} | options,
-            )
+        with open(os.devnull) as nothing, self._out.open("wb") as out, self._err.open("wb") as err:
+            options = {"env": environment, "cwd": ROOT, "stdin": nothing, "stdout": out, "stderr": err} | options
+            if fresh:
+                self.process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "relay_actors", *self.arguments], **options
+                )
+            else:
+                self.process = Forked(self.arguments, **options)
 
     @property
     def stdout(self):
@@ -44,7 +48,7 @@ class Command:
 
     async def exit_code(self):
         await until(lambda: self.process.poll() is not None, "the command to exit")
-        return self.process.returncode
+        return self.process.poll()
 
 
 @pytest.fixture
@@ -75,7 +79,7 @@ async def start(server, namespace, tmp_path, effects):
     for command in commands:
         command.process.kill()
         await asyncio.to_thread(command.process.wait)
-        print(f"--- {command.process.args[4:]}\n{command.stderr}")
+        print(f"--- {command.arguments}\n{command.stderr}")
 
 
 @pytest.fixture

@@ -126,7 +126,7 @@ async def test_health_needs_no_extra_and_the_rest_says_which_it_needs(start, run
     missing = ("prometheus_client", "opentelemetry", "fastapi", "starlette", "uvicorn")
     (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({missing}))")
     env = {"PYTHONPATH": str(tmp_path)}
-    port = await monitor_port(start("worker", APP, "--monitor", 0, env=env))
+    port = await monitor_port(start("worker", APP, "--monitor", 0, env=env, fresh=True))
     await becomes(port, "/readyz", 200)
     assert "relay-actors[prometheus]" in await becomes(port, "/metrics", 501)
-    assert "relay-actors[otel]" in (await run("worker", APP, "--otel", env=env, exit_code=2)).stderr
+    assert "relay-actors[otel]" in (await run("worker", APP, "--otel", env=env, fresh=True, exit_code=2)).stderr

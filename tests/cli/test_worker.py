@@ -42,7 +42,7 @@ async def test_a_second_interrupt_does_not_wait_for_the_drain(start, relay, effe
 
 
 async def test_stuck_threads_do_not_hold_up_the_exit(start, relay, effects):
-    worker = start("worker", APP, "--drain", 0.1)
+    worker = start("worker", APP, "--drain", 0.1, fresh=True)
     await worker.logged(READY)
     await relay.invoke("hang")
     await relay.invoke("hang_in_default_pool")

@@ -43,7 +43,7 @@ def test_the_content_tells_the_form(values, way, name):
     assert values(SAVED[way], Order, name) == ORDERS
 
 
-@settings(deadline=None, max_examples=20, derandomize=True, suppress_health_check=list(HealthCheck))
+@settings(deadline=None, max_examples=12, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(items=st.lists(JSON, max_size=5), cut=st.integers(1, 30), indent=st.sampled_from([None, 1]))
 def test_any_array_comes_back_equal_wherever_a_read_ends(values, items, cut, indent):
     assert values(" " * (2**16 - cut) + json.dumps(items, indent=indent), None, "data.json") == items

@@ -89,7 +89,7 @@ async def test_an_error_names_the_option_or_command_that_mends_it(cli, relay, se
 async def test_a_closed_pipe_ends_it_quietly_even_with_no_news(command, start, relay):
     await relay.spawn(Agent("ghost"), name="ghost")
 
-    running = start(*command, stdout=subprocess.PIPE)
+    running = start(*command, stdout=subprocess.PIPE, fresh=True)
     running.process.stdout.close()
 
     assert await running.exit_code() == 141
