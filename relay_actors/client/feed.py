@@ -47,9 +47,7 @@ def starting_point(store: Store, after: str | Event | datetime | None) -> Start:
     cursor = after.cursor if isinstance(after, Event) else after
     if isinstance(cursor, str) and re.fullmatch(cursor_of([_POSITION] * len(store.shards)), cursor):
         return cursor.removeprefix("feed:").split(",")
-    raise ValueError(
-        f'after must be "oldest", a datetime, relay.cursor() or the cursor of an event from this feed, got {cursor!r}'
-    )
+    raise ValueError(f'after must be "oldest", a time, or a cursor of this feed, got {cursor!r}')
 
 
 async def _positions(asked: Awaitable[list[FeedPage]]) -> list[str]:

@@ -4,6 +4,7 @@ import random
 from datetime import timedelta
 
 Duration = float | timedelta
+"""Seconds, or a `timedelta`."""
 
 # Due times pass through Lua, which prints 14 digits of milliseconds.
 _LONGEST = timedelta(days=365 * 1000).total_seconds()

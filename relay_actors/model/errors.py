@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from .durations import Duration, seconds
+from .durations import Duration, optional_seconds
 
 if TYPE_CHECKING:
     from .results import Exited
@@ -25,14 +25,15 @@ class TryAgain(Exception):
     """For an action, a step, an actor's turn or a listener to raise: run again `after` a pause, whatever `retries` is.
 
     Nothing but the code that raises it bounds it, so look at `ctx.attempt`, or in a step at `current_work().attempt`.
+    With `after=None` the pause is that of `backoff`.
     """
 
-    def __init__(self, after: Duration = 0) -> None:
-        self.after = seconds(after, "after")
+    def __init__(self, after: Duration | None = 0) -> None:
+        self.after = optional_seconds(after, "after")
         super().__init__(self.after)
 
     def __str__(self) -> str:
-        return f"try again in {self.after:g} s"
+        return "try again" if self.after is None else f"try again in {self.after:g} s"
 
 
 class RelayError(Exception):

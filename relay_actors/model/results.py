@@ -13,7 +13,9 @@ from .usage import Usage
 T_co = TypeVar("T_co", covariant=True, default=Any)
 
 Cause = Literal["completed", "failed", "released", "deadline", "budget", "crashed"]
+"""Why an agent exited."""
 State = Literal["queued", "running", "parked", "blocked", "exited"]
+"""Where an agent is in its life."""
 
 
 class Caller(Struct, frozen=True):

@@ -4,5 +4,6 @@ from .agent import cli_agent
 from .claude_code import ClaudeCode
 from .codex import Codex
 from .command import Command
+from .program import Program
 
-__all__ = ["ClaudeCode", "Codex", "Command", "cli_agent"]
+__all__ = ["ClaudeCode", "Codex", "Command", "Program", "cli_agent"]

@@ -54,7 +54,7 @@ def test_a_type_that_reaches_users_is_exported():
     unexported = {kind.name for kind in reached if kind.path not in public and needs_a_name(kind)}
 
     assert "Status" in {kind.name for kind in reached}
-    assert unexported == {"Program"}
+    assert unexported == set()
 
 
 def test_the_example_apps_import_only_public_names():

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from relay_actors import AgentContext, Limit, StepFailed
+from relay_actors import AgentContext, Limit, StepFailed, TryAgain, current_work
 from relay_actors.llm.adapters.protocol import Request
 from relay_actors.llm.agents.delegates import Origin, origin
 from relay_actors.llm.agents.forwarding import streaming
@@ -19,8 +19,6 @@ from relay_actors.llm.prompts import Prompts
 from relay_actors.llm.steps import Reply, Steps
 from relay_actors.protocols.activity import ActivityWriter
 
-_FIRST_PAUSE = 0.25
-_LONGEST_PAUSE = 8.0
 _SHOWN_ARGUMENTS = 300
 
 
@@ -54,8 +52,14 @@ class RecordedSteps(Steps):
         id, activity = self.prefix + id, ActivityWriter(self.ctx)
 
         async def work() -> Reply:
-            async with streaming(self.ctx, id):
-                return await self._persist(send)
+            try:
+                async with streaming(self.ctx, id):
+                    return await send()
+            except ModelError as error:
+                # A broken stream is asked for again. An HTTP error has had the SDK's retries, if it deserves any.
+                if error.status is None and (step := current_work()) and step.attempt < self.rules.attempts:
+                    raise TryAgain(after=None) from error
+                raise
 
         try:
             reply = await self.ctx.options(id=f"model:{id}", limit=self.rules.request_limit).step("model", work)
@@ -86,17 +90,6 @@ class RecordedSteps(Steps):
         activity.tool_completed(id, result.value, result.error)
         await activity.flush()
         return result
-
-    async def _persist(self, send: Callable[[], Awaitable[Reply]]) -> Reply:
-        """Ask again after a broken stream. An HTTP error has already had the SDK's retries, if it deserves any."""
-        for attempt in range(self.rules.attempts - 1):
-            try:
-                return await send()
-            except ModelError as error:
-                if error.status is not None:
-                    raise
-            await asyncio.sleep(min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE))
-        return await send()
 
     async def _objection(self, id: str, call: ToolCall) -> str | None:
         shown = to_json(call.arguments)

@@ -2,14 +2,14 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
 from relay_actors import InvalidSchema, Schema
+from relay_actors.generators import last_value
 from relay_actors.llm.tools.tool import Progress, Tool, Validator
 
 
@@ -34,7 +34,7 @@ def function_tool(
         else:
             outcome = await asyncio.to_thread(partial(function, **arguments))
         if inspect.isasyncgen(outcome):
-            return await _last_of(outcome, progress)
+            return await last_value(outcome, progress)
         return await outcome if inspect.isawaitable(outcome) else outcome
 
     return Tool(
@@ -70,13 +70,3 @@ def _arguments_type(name: str, function: Callable[..., Any]) -> Any:
         return Schema.of(TypedDict(name, fields, closed=True))  # type: ignore[operator]
     except InvalidSchema:  # Only pydantic closes a TypedDict, and msgspec's types rule pydantic out.
         return Schema.of(TypedDict(name, fields))  # type: ignore[operator]
-
-
-async def _last_of(values: AsyncGenerator[Any, Any], progress: Progress) -> Any:
-    held: list[Any] = []  # Only the next value shows that this one was not the last.
-    async with aclosing(values):
-        async for value in values:
-            if held:
-                await progress(held.pop())
-            held.append(value)
-    return held[0] if held else None

@@ -38,7 +38,7 @@ class TurnOptions(TypedDict, total=False):
 
 
 class ActionOptions(TurnOptions, Caps, total=False):
-    pass
+    """What `App.action` takes beside the type of its output."""
 
 
 class AgentOptions(Caps, total=False):

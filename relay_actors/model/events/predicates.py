@@ -179,6 +179,8 @@ class MessagePredicate(Predicate[E_co]):
 
 
 class Named(Protocol):
+    """Whatever can stand for a name: a handle, a kind or a caller."""
+
     @property
     def name(self) -> str: ...
 
@@ -226,4 +228,4 @@ def _check_selector(selector: str) -> None:
         close = get_close_matches(selector, [*EVENT_TYPES, f"{family}.*"], 1, 0)[0]
         raise ValueError(f"there is no event {selector!r}. Did you mean {close!r}?")
     if named <= LOG_ONLY:
-        raise ValueError(f"{selector!r} is in agents' logs only, and reaches no listener: read it with agent.events()")
+        raise ValueError(f"{selector!r} is in agents' logs only, and reaches no listener: read the agent's own events")

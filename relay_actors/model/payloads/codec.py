@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from .json_text import render
 
 JsonSchema: TypeAlias = Mapping[str, Any] | bool
+"""A JSON Schema, as a mapping or a boolean."""
 
 # At the root of a portable schema, names the library whose parsers judge `format`. Without it formats are annotations.
 PARSER_KEYWORD = "x-relay-parser"

@@ -45,9 +45,7 @@ async def run_actor(worker: WorkerState, actor: Actor[Any], deps: Any, job: Job)
         try:
             state, folded = await rebuild(worker.store, actor, ownership.name, opened.snapshot, timeout=FOREVER)
         except Exception as error:
-            reason = storable(
-                f"Its log cannot be applied: {error!r}. Mend the code, then call relay.resume({ownership.name!r})."
-            )
+            reason = storable(f"Its log cannot be applied: {error!r}. Mend the code, then resume {ownership.name!r}.")
             log.warning("The actor %r is blocked. %s", ownership.name, reason)
             await ownership.block(reason, "its log cannot be applied")
             return

@@ -148,9 +148,7 @@ class _AgentRun(Driver):
         doing.set(journal)  # Not sooner: a cancelled timer of this task would keep the agent in memory.
         verdict, fields = journal.verdict or ("exited", {})
         if verdict == "blocked":
-            error = storable(
-                f"{fields['error']} Change the code to fit the log, then call relay.resume({ownership.name!r})."
-            )
+            error = storable(f"{fields['error']} Change the code to fit the log, then resume {ownership.name!r}.")
             self.ending = {"error": error}, "blocked"
             log.warning("The agent %r is blocked. %s", ownership.name, error)
             await ownership.block(error, "replay mismatch")

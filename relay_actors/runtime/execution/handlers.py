@@ -6,13 +6,13 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Executor
-from contextlib import aclosing, suppress
-from copy import deepcopy
+from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
+from ...generators import last_value
 from ...model.app.signatures import Style
-from ...model.errors import RelayError, TryAgain
+from ...model.errors import TryAgain
 from ...model.failures import Outcome, failure, summary
 from ...store.clock import Clock
 
@@ -72,7 +72,7 @@ async def run(
             raise asyncio.CancelledError from error
         if limit and limit.expired():
             raise Failed({"code": "timeout", "error": f"{what} did not finish within {timeout:g} s"}) from None
-        again = {"again_after": str(error.after)} if isinstance(error, TryAgain) else {}
+        again = {"again_after": "" if error.after is None else str(error.after)} if isinstance(error, TryAgain) else {}
         raise Failed(failure(code, error) | again) from error
 
 
@@ -100,14 +100,14 @@ def starter(
 ) -> Callable[[], Awaitable[Any]]:
     if style == "coroutine":
         return fn
-    return partial(_in_thread, threads, fn, progress) if style == "thread" else partial(_last_value, fn, progress)
+    return partial(_in_thread, threads, fn, progress) if style == "thread" else lambda: last_value(fn(), progress)
 
 
 async def _in_thread(threads: Executor, fn: Callable[[], Any], progress: Progress | None) -> Any:
     value = await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, _guarded, fn)
     # A lambda or a wrapper that returns a coroutine or a generator looks like a plain function.
     if inspect.isasyncgen(value):
-        return await _last_value(lambda: value, progress)
+        return await last_value(value, progress)
     return await value if inspect.isawaitable(value) else value
 
 
@@ -116,23 +116,3 @@ def _guarded(fn: Callable[[], Any]) -> Any:
         return fn()
     except (StopIteration, GeneratorExit) as error:  # A future cannot carry these to whoever awaits it.
         raise RuntimeError(f"the function raised {type(error).__name__}") from error
-
-
-async def _last_value(fn: Callable[[], Any], progress: Progress | None) -> Any:
-    """A value is known to be progress only when the next one comes, or a failure."""
-    held: list[Any] = []
-
-    async def report() -> None:
-        if held and progress:
-            await progress(held.pop())
-
-    async with aclosing(fn()) as values:
-        try:
-            async for value in values:
-                await report()
-                held[:] = [deepcopy(value)]  # The generator may change it before its next yield.
-        except Exception:
-            with suppress(RelayError):
-                await report()
-            raise
-    return held[0] if held else None

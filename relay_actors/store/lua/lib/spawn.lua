@@ -66,7 +66,7 @@ local function start(head, command)
     -- The input may be what it failed on. What it did with the old one is of no use to the new.
     if retries and head.kind == command.kind then return begin(head, command) end
     local other = head.kind ~= command.kind and "of the kind '" .. head.kind .. "'" or "with other input"
-    return {"conflict", "an agent named '" .. head.name .. "' exists " .. other .. '; use another name or if_exists="replace"'}
+    return {"conflict", "an agent named '" .. head.name .. "' exists " .. other .. ". Use another name, or replace it."}
   end
   if retries then revive(head, command) end
 end
