@@ -115,7 +115,7 @@ async def test_without_redis_a_worker_is_live_and_unready_and_reports_no_backlog
 
 
 async def test_a_blocked_loop_is_not_live(relay, monkeypatch):
-    monkeypatch.setattr("relay_actors.integrations.monitoring.monitor.PATIENCE", 0.2)
+    monkeypatch.setattr("relay_actors.integrations.monitoring.monitor.PROBE_TIMEOUT", 0.2)
     answers = []
     async with Monitor(relay, port=0) as monitor:
         prober = threading.Thread(target=lambda: answers.append(asyncio.run(fetch(monitor.port, "/livez"))))

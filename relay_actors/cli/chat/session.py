@@ -3,8 +3,9 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from functools import partial
 from typing import Any
 
 import click
@@ -16,23 +17,32 @@ from relay_actors.protocols.json_lines.session import Read, Session
 
 from ..common.exits import WORK_FAILED
 from ..common.loop import run
-from ..common.options import F
+from ..common.options import connection_options
 from ..display.terminal import json_line, reserved_stdout
 from .view import ChatView
 
 _LONGEST_ESCAPE = len(r"\u0000")  # what one byte of a payload can take in a line of JSON
 
-OpenAgent = Callable[[], AbstractAsyncContextManager[tuple[Relay, AgentHandle[Any]]]]
+OpenAgent = Callable[..., Awaitable[tuple[Relay, AgentHandle[Any]]]]
 
 
-def format_options(function: F) -> F:
-    """Adds `--json` and `--json-io`, passed as `json_out` and `json_io`."""
-    json_out = click.option("--json", "json_out", is_flag=True, help="Write JSON lines, and read nothing.")
-    json_io = click.option("--json-io", is_flag=True, help="Write JSON lines, and read them from stdin.")
-    return json_out(json_io(function))
+def session_command(name: str) -> Callable[[OpenAgent], click.Command]:
+    """Makes a command of `async def open_agent(opened, **options)`, where `opened` is the session's exit stack."""
+
+    def decorate(open_agent: OpenAgent) -> click.Command:
+        @click.option("--json", "json_out", is_flag=True, help="Write JSON lines, and read nothing.")
+        @click.option("--json-io", is_flag=True, help="Write JSON lines, and read them from stdin.")
+        @connection_options
+        def callback(json_out: bool, json_io: bool, **options: Any) -> None:
+            _run_session(partial(open_agent, **options), json_out, json_io)
+
+        own = click.command(name)(open_agent)
+        return click.command(name, params=own.params, help=own.help)(callback)
+
+    return decorate
 
 
-def run_session(open_agent: OpenAgent, json_out: bool, json_io: bool) -> None:
+def _run_session(open_agent: OpenAgent, json_out: bool, json_io: bool) -> None:
     """The agent is opened in here, so that a program which reads JSON lines gets a failure to open it as a line too."""
     as_json = json_out or json_io
     with reserved_stdout() as stdout:
@@ -50,7 +60,8 @@ def run_session(open_agent: OpenAgent, json_out: bool, json_io: bool) -> None:
 
 
 async def _converse(open_agent: OpenAgent, write: Write, read: Read, reading: bool) -> str | None:
-    async with open_agent() as (relay, agent):
+    async with AsyncExitStack() as opened:
+        relay, agent = await open_agent(opened)
         longest = _LONGEST_ESCAPE * relay.settings.max_payload_bytes
 
         def read_if_whole(line: bytes, question: Question | None) -> Input:

@@ -7,7 +7,7 @@ import click
 from relay_actors import Relay
 
 from ..common.operator import Done, for_each, operator_command
-from ..common.options import cap_options, caps_of
+from ..common.options import cap_options, with_budget
 from ..display.output import Output
 
 
@@ -16,7 +16,7 @@ from ..display.output import Output
 @cap_options
 async def command(relay: Relay, out: Output, names: tuple[str, ...], **caps: Any) -> int:
     """Start again agents that exited without completing. Their successful steps are kept, and do not run again."""
-    limits = caps_of(**caps)
+    limits = with_budget(**caps)
 
     async def retry(name: str) -> Done:
         agent = await relay.retry(name, **limits)

@@ -4,7 +4,6 @@ import logging
 import resource
 import secrets
 import socket
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
@@ -22,7 +21,7 @@ from ..display.terminal import show_logs
 from ..workers.config import Address, WorkerConfig
 from ..workers.monitoring import announce_monitor, monitor_process
 from ..workers.options import monitoring_options
-from ..workers.process import serve
+from ..workers.process import OnReady, serve
 from ..workers.signals import stop_on_signals
 from ..workers.tracing import export_traces
 
@@ -68,10 +67,7 @@ def command(
     hosts: tuple[str, ...],
     origins: tuple[str, ...],
     tool_behaviors: str | None,
-    monitor: Address | None,
-    otel: bool,
-    url: str | None,
-    namespace: str,
+    **settings: Any,
 ) -> None:
     """Serve the HTTP API, AG-UI and the console. With MODULE:APP, also run that app's worker in this process."""
     if not all(map(find_spec, _EXTRA)):
@@ -81,16 +77,17 @@ def command(
     from relay_actors.server.hosting import listen
     from relay_actors.server.perimeter import LOOPBACK
 
+    config = WorkerConfig(app=reference or "", **settings)
     if reference is None:
-        refuse_memory(url)
+        refuse_memory(config.url)
     show_logs(timestamps=True)
     logging.getLogger("uvicorn").setLevel(logging.WARNING)
     app = load_app(reference) if reference else None
-    if otel:
+    if config.otel:
         export_traces("relay-actors-gateway")
     made = None if tokens or read_only_tokens else secrets.token_urlsafe(24)
     shown_host = "localhost" if host in _EVERYWHERE else f"[{host}]" if ":" in host else host
-    relay = Relay(url, namespace=namespace, name="gateway")
+    relay = Relay(config.url, namespace=config.namespace, name="gateway")
     try:
         gateway = create_app(
             relay,
@@ -106,25 +103,15 @@ def command(
     except OSError as error:
         raise CommandError(f"cannot listen on {shown_host}:{port}: {_reason(error)}. Try another --port.") from error
     _allow_many_connections()
-    config = WorkerConfig(app=reference or "", url=url, namespace=namespace, monitor=monitor)
     with listener:
-        announce = partial(_announce, f"http://{shown_host}:{listener.getsockname()[1]}", made)
+        announce = partial(_announce, f"http://{shown_host}:{listener.getsockname()[1]}", made, config.monitor)
         run(_serve(gateway, listener, relay, app, config, announce))
 
 
 async def _serve(
-    gateway: Any,
-    listener: socket.socket,
-    relay: Relay,
-    app: App | None,
-    config: WorkerConfig,
-    announce: Callable[[], None],
+    gateway: Any, listener: socket.socket, relay: Relay, app: App | None, config: WorkerConfig, on_ready: OnReady
 ) -> None:
     from relay_actors.server.hosting import hosting
-
-    def on_ready(_worker: object, port: int | None) -> None:
-        announce_monitor(config.monitor, port)
-        announce()
 
     if config.monitor and find_spec("prometheus_client"):
         from relay_actors.server.metering import Metered
@@ -144,7 +131,8 @@ def _reason(error: OSError) -> str:
     return (error.strerror or str(error)).partition(" (while")[0]
 
 
-def _announce(address: str, token: str | None) -> None:
+def _announce(address: str, token: str | None, monitor: Address | None, _: object, monitor_port: int | None) -> None:
+    announce_monitor(monitor, monitor_port)
     click.echo(f"Serving on {address}")
     if token:
         # A browser sends no fragment, so this link puts the token in no log.

@@ -1,6 +1,6 @@
 """`relay-actors spawn`: start an agent, and print its name."""
 
-from typing import Any, Literal
+from typing import Any
 
 import click
 
@@ -10,7 +10,7 @@ from ..common.apps import find_kind
 from ..common.arguments import or_stdin, read_argument
 from ..common.exits import CommandError
 from ..common.operator import operator_command
-from ..common.options import cap_options, caps_of
+from ..common.options import cap_options, with_budget
 from ..common.waiting import await_agent, timeout_option
 from ..display.output import Output
 
@@ -30,15 +30,7 @@ from ..display.output import Output
 @click.option("--wait", is_flag=True, help="Wait, and print the final result in place of the name.")
 @timeout_option
 async def command(
-    relay: Relay,
-    out: Output,
-    kind: str,
-    input: str | None,
-    name: str | None,
-    if_exists: Literal["attach", "replace", "retry"],
-    wait: bool,
-    timeout: float | None,
-    **caps: Any,
+    relay: Relay, out: Output, kind: str, input: str | None, wait: bool, timeout: float | None, **options: Any
 ) -> int:
     """Start an agent, and print its name. INPUT is JSON, text, or - for stdin."""
     if timeout is not None and not wait:
@@ -49,7 +41,7 @@ async def command(
     schema = find_kind(kind, catalog.agents).input
     # By a bare name, bad input would be accepted here and fail later, out of sight.
     checked: Agent[Any, Any] = Agent(kind, input=schema)
-    agent = await relay.spawn(checked, read_argument(input, schema), name=name, if_exists=if_exists, **caps_of(**caps))
+    agent = await relay.spawn(checked, read_argument(input, schema), **with_budget(**options))
     if not agent.created:
         out.remark(f"{agent.name} exists already with this input, so nothing was started.")
     if wait:

@@ -33,14 +33,12 @@ async def command(
     relay: Relay,
     out: Output,
     selector: str,
-    agent: str | None,
-    kind: str | None,
-    action: str | None,
     since: float | None,
     after: str | None,
     follow: bool,
     limit: int | None,
     full: bool,
+    **filters: str | None,
 ) -> None:
     """Follow the events of all actions and agents, until Ctrl-C.
 
@@ -57,7 +55,7 @@ async def command(
         out.remark(f"SELECTOR is a type of event. For the {option} of that name, pass --{option} {selector}.")
     if follow:
         out.remark(f"Following {selector} in the namespace {relay.namespace}. Ctrl-C ends it.")
-    matching = (event async for event in events if _concerns(event, agent, kind, action))
+    matching = (event async for event in events if _concerns(event, **filters))
     async with aclosing(events):
         await while_read(_write(out, matching, limit, full))
 

@@ -57,14 +57,14 @@ def refuse_memory(url: str | None) -> None:
 
 
 def cap_options(function: F) -> F:
-    """Adds the options that cap a generation of an agent, passed as the arguments of `caps_of`."""
+    """Adds the options that cap a generation of an agent, passed as `deadline`, `max_tokens` and `max_usd`."""
     deadline = click.option("--deadline", type=duration, help="End the agent after this long.")
     tokens = click.option("--max-tokens", type=click.IntRange(0), metavar="N", help="Its budget in tokens.")
     usd = click.option("--max-usd", type=click.FloatRange(0), metavar="USD", help="Its budget in dollars.")
     return deadline(tokens(usd(function)))
 
 
-def caps_of(deadline: float | None, max_tokens: int | None, max_usd: float | None) -> dict[str, Any]:
-    """Those options, as the arguments of `Relay.spawn` and `Relay.retry`."""
+def with_budget(max_tokens: int | None, max_usd: float | None, **options: Any) -> dict[str, Any]:
+    """A command's options, as the arguments of `Relay.spawn` or `Relay.retry`."""
     budget = None if max_tokens is None and max_usd is None else Budget(tokens=max_tokens, usd=max_usd)
-    return {"deadline": deadline, "budget": budget}
+    return options | {"budget": budget}

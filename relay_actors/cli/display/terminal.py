@@ -43,10 +43,6 @@ def reserved_stdout() -> Iterator[TextIO]:
 class _StderrHandler(logging.Handler):
     """Looks `sys.stderr` up each time, because a progress bar replaces it to keep lines above itself."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.addFilter(WorkFilter())
-
     def emit(self, record: logging.LogRecord) -> None:
         try:
             sys.stderr.write(printable(self.format(record), multiline=True) + "\n")
@@ -61,10 +57,12 @@ class _WorkFormatter(logging.Formatter):
         return super().formatMessage(record) + (f" [{work}]" if work else "")
 
 
+_handler = _StderrHandler()
+_handler.addFilter(WorkFilter())
+
+
 def show_logs(*, timestamps: bool = False) -> None:
     """Sends the log to stderr. `timestamps` adds the time and the process, for commands that run for days."""
-    root = logging.getLogger()
-    handler = next((each for each in root.handlers if isinstance(each, _StderrHandler)), _StderrHandler())
     prefix = "%(asctime)s [%(process)d] " if timestamps else ""
-    handler.setFormatter(_WorkFormatter(prefix + "%(levelname)s: %(message)s"))
-    root.addHandler(handler)
+    _handler.setFormatter(_WorkFormatter(prefix + "%(levelname)s: %(message)s"))
+    logging.getLogger().addHandler(_handler)

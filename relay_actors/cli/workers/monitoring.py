@@ -11,7 +11,7 @@ import click
 
 from relay_actors import Relay, Worker
 from relay_actors.integrations.monitoring import Monitor
-from relay_actors.integrations.monitoring.endpoint import PATIENCE, serving
+from relay_actors.integrations.monitoring.endpoint import PROBE_TIMEOUT, serving
 
 from ..common.exits import CommandError
 from .config import LOOPBACK, Address
@@ -92,7 +92,7 @@ def _problems(answers: dict[int, tuple[bool, str]]) -> str | None:
 def _get(port: int, path: str) -> tuple[bool, str] | None:
     """None if the child has gone."""
     try:
-        with closing(HTTPConnection(LOOPBACK, port, timeout=PATIENCE + 1)) as connection:
+        with closing(HTTPConnection(LOOPBACK, port, timeout=PROBE_TIMEOUT + 1)) as connection:
             connection.request("GET", path)
             response = connection.getresponse()
             return response.status == HTTPStatus.OK, response.read().decode()

@@ -8,9 +8,7 @@ from ..common.options import F
 from .config import LOOPBACK, Address
 
 
-def _address(ctx: click.Context, parameter: click.Parameter, text: str | None) -> Address | None:
-    if text is None:
-        return None
+def _address(text: str) -> Address:
     found = re.fullmatch(r"(?:(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):)?(\d{1,5})", text, re.ASCII)
     if not found or int(found[3]) > 65535:
         raise click.BadParameter(f"{text!r} is not [HOST:]PORT, such as 9464, 0.0.0.0:9464 or [::]:9464")
@@ -24,7 +22,7 @@ def monitoring_options(function: F) -> F:
         envvar="RELAY_MONITOR",
         show_envvar=True,
         metavar="[HOST:]PORT",
-        callback=_address,
+        type=_address,
         help=f"Serve /livez, /readyz and /metrics there, with no token. HOST is {LOOPBACK} unless given.",
     )
     otel = click.option(

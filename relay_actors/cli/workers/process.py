@@ -5,6 +5,7 @@ import logging
 import traceback
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from typing import Any
 
 from relay_actors import App, Relay, RelayError, Worker
 
@@ -17,7 +18,8 @@ from .tracing import export_traces
 log = logging.getLogger("relay_actors")
 
 
-OnReady = Callable[[Worker, int | None], None]
+OnReady = Callable[[Any, int | None], None]
+"""Gets the worker, or None in a gateway that runs none, and the monitor's port."""
 
 
 async def work(app: App, config: WorkerConfig, on_ready: OnReady, *, quiet: bool = False) -> None:
@@ -35,7 +37,6 @@ async def serve(app: App, relay: Relay, config: WorkerConfig, on_ready: OnReady)
     """Runs a worker until a signal, and then drains it.
 
     Until it is ready a signal ends the process as it would any other, since there is nothing to drain.
-    `on_ready` also gets the monitor's port.
     """
     worker = Worker(app, relay, concurrency=config.concurrency, lease=config.lease, drain=config.drain)
     async with AsyncExitStack() as running:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from ...model.errors import Unavailable
 from ..relay import Relay
 from .forks import gate
-from .loop import Loop
+from .loop import Loop, settle
 
 T = TypeVar("T")
 
@@ -129,6 +129,13 @@ class Connection:
         if self._opening is None or (self._opening.done() and self._opening.exception()):
             self._opening = asyncio.create_task(self._relay.__aenter__(), context=contextvars.Context())
         return await asyncio.shield(self._opening)
+
+
+def run_errand(errands: Errands, work: Callable[[], T]) -> asyncio.Future[T]:
+    """On the loop: have the thread that serves `errands` do the work."""
+    done: Future[T] = Future()
+    errands.put(lambda: settle(done, work))
+    return asyncio.wrap_future(done)
 
 
 def _take(inbox: Errands) -> Callable[[], None] | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # The working thread may need a lock that the forking one holds, so a fork does not wait for ever.
-_PATIENCE = 10.0
+_FORK_TIMEOUT = 10.0
 
 
 class _Gate:
@@ -28,8 +28,7 @@ class _Gate:
 
     def enter(self) -> None:
         with self._changed:
-            while self._forks:
-                self._changed.wait()
+            self._changed.wait_for(lambda: not self._forks)
             self._working.add(threading.get_ident())
 
     def leave(self) -> None:
@@ -41,7 +40,7 @@ class _Gate:
     def _shut(self) -> None:
         with self._changed:
             self._forks.add(threading.get_ident())
-            self._changed.wait_for(lambda: self._working <= self._forks, _PATIENCE)
+            self._changed.wait_for(lambda: self._working <= self._forks, _FORK_TIMEOUT)
 
     def _open(self) -> None:
         with self._changed:

@@ -1,14 +1,11 @@
 """Reads `map`'s inputs on the thread that iterates over it: a database cursor or a QuerySet works on no other."""
 
-import asyncio
 from collections.abc import AsyncIterator, Iterable
-from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
 from ..mapping import check_inputs
-from .connection import Errands
-from .loop import settle
+from .connection import Errands, run_errand
 
 _END = object()
 
@@ -18,11 +15,7 @@ def fetched(inputs: Iterable[Any], errands: Errands) -> AsyncIterator[Any]:
     take = partial(next, iter(inputs), _END)
 
     async def each() -> AsyncIterator[Any]:
-        while True:
-            taken: Future[Any] = Future()
-            errands.put(partial(settle, taken, take))
-            if (input := await asyncio.wrap_future(taken)) is _END:
-                return
+        while (input := await run_errand(errands, take)) is not _END:
             yield input
 
     return each()

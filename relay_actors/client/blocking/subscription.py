@@ -1,12 +1,9 @@
 """A listener in the calling process, whose handler is free to block."""
 
-import asyncio
 import inspect
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from queue import SimpleQueue
 from typing import Any, Self
 
@@ -15,8 +12,7 @@ from ...model.errors import Unavailable
 from ..feed import Subscription
 from ..relay import Relay
 from .bridge import Bridge
-from .connection import Errands
-from .loop import settle
+from .connection import Errands, run_errand
 
 
 class BlockingSubscription:
@@ -54,9 +50,7 @@ class BlockingSubscription:
         return twin
 
     async def _hand_over(self, event: Any) -> None:
-        handled: Future[object] = Future()
-        self._errands.put(partial(settle, handled, partial(self._handle, event)))
-        await asyncio.wrap_future(handled)
+        await run_errand(self._errands, lambda: self._handle(event))
 
     def _handle(self, event: Any) -> None:
         try:

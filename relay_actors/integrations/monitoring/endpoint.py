@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("relay_actors")
 
-PATIENCE = 3.0
+PROBE_TIMEOUT = 3.0
 """How long the loop or Redis gets to answer."""
 
 _TEXT = "text/plain; charset=utf-8"
@@ -79,7 +79,7 @@ class _Server(ThreadingTCPServer):
         from .exposition import text_of
         from .namespace_metrics import read_namespace
 
-        namespace = read_namespace(self._relay, self._loop, PATIENCE) if with_namespace else []
+        namespace = read_namespace(self._relay, self._loop, PROBE_TIMEOUT) if with_namespace else []
         return text_of([*namespace, *self._subject.metrics()])
 
     def handle_error(self, request: Any, client_address: Any) -> None:

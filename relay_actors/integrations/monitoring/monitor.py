@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from relay_actors import Relay, Worker
 
-from .endpoint import PATIENCE, has_prometheus, serving
+from .endpoint import PROBE_TIMEOUT, has_prometheus, serving
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -55,7 +55,7 @@ class _ThisProcess:
     def why_not_live(self) -> str | None:
         turned = threading.Event()
         self._loop.call_soon_threadsafe(turned.set)
-        return None if turned.wait(PATIENCE) else f"the event loop has not turned for {PATIENCE:g} s"
+        return None if turned.wait(PROBE_TIMEOUT) else f"the event loop has not turned for {PROBE_TIMEOUT:g} s"
 
     def why_not_ready(self) -> str | None:
         if not self._relay.healthy:

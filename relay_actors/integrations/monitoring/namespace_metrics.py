@@ -24,13 +24,13 @@ _LISTENERS = {
 }
 
 
-def read_namespace(relay: Relay, loop: asyncio.AbstractEventLoop, patience: float) -> list[Metric]:
+def read_namespace(relay: Relay, loop: asyncio.AbstractEventLoop, timeout: float) -> list[Metric]:
     """From another thread. When Redis or the loop does not answer the gauges are absent, since zeros would mislead."""
     overview = None
     if relay.healthy:
         reading = asyncio.run_coroutine_threadsafe(relay.overview(), loop)
         try:
-            overview = reading.result(patience)
+            overview = reading.result(timeout)
         except (TimeoutError, RelayError):
             reading.cancel()
     up = _gauge(relay.namespace, "namespace_up", "Whether the namespace could be read.", (), [((), bool(overview))])

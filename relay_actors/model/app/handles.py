@@ -19,7 +19,7 @@ from ..events.events import (
     AgentResult,
     AgentSpawned,
 )
-from ..events.predicates import Clause, Leaf, Predicate
+from ..events.predicates import Clause, Predicate, matching
 from ..names import check_name
 from ..payloads import JsonSchema, Schema
 from ..settings import JSON
@@ -101,8 +101,8 @@ class Action(Generic[In, Out]):
         await self._withdraw()
 
     def _phase(self, phase: str, schemas: Schemas) -> Predicate[Any]:
-        leaf = Leaf(Clause(f"action.{phase}", "action", self.name), schemas, unchecked=phase == "invoked")
-        return Predicate(leaf, f"{self!r}.{phase}()")
+        matcher = matching(Clause(f"action.{phase}", "action", self.name), schemas, unchecked=phase == "invoked")
+        return Predicate(matcher, f"{self!r}.{phase}()")
 
     def __repr__(self) -> str:
         return f"Action({self.name!r})"
@@ -154,8 +154,8 @@ class AgentPredicates(Generic[R_co]):
         return self._lifecycle("blocked", {})
 
     def _lifecycle(self, name: str, schemas: Schemas) -> Predicate[Any]:
-        leaf = Leaf(Clause(f"agent.{name}", *self._subject), schemas, unchecked=name == "spawned")
-        return Predicate(leaf, f"{self!r}.{'submitted' if name == 'result' else name}()")
+        matcher = matching(Clause(f"agent.{name}", *self._subject), schemas, unchecked=name == "spawned")
+        return Predicate(matcher, f"{self!r}.{'submitted' if name == 'result' else name}()")
 
 
 class Agent(AgentPredicates[Out], Generic[In, Out]):

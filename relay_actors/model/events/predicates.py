@@ -23,6 +23,8 @@ E_co = TypeVar("E_co", bound=Event, covariant=True, default=Event)
 F = TypeVar("F", bound=Event)
 T = TypeVar("T")
 
+FieldTest = Callable[[Fields], bool]
+
 
 class Clause(NamedTuple):
     """What Redis can test without decoding: a type (a prefix if it ends in `*`) and one plain field."""
@@ -32,70 +34,49 @@ class Clause(NamedTuple):
     value: str = ""
 
 
-class Matcher(Protocol):
-    """`clauses` is a coarse filter that lets through all that `match` accepts."""
+class Matcher(NamedTuple):
+    """`match` gives an entry's event, or None. `clauses` is a coarse filter that lets through all that it accepts."""
 
-    @property
-    def clauses(self) -> tuple[Clause, ...]: ...
+    clauses: tuple[Clause, ...]
+    match: Callable[[Entry], Any]
 
-    def match(self, entry: Entry) -> Any:
-        """The event, or None."""
+    def narrowed(self, test: Callable[[Any, Entry], object]) -> "Matcher":
+        def match(entry: Entry) -> Any:
+            event = self.match(entry)
+            return event if event is not None and test(event, entry) else None
+
+        return Matcher(self.clauses, match)
+
+    def either(self, other: "Matcher") -> "Matcher":
+        def match(entry: Entry) -> Any:
+            event = self.match(entry)
+            return other.match(entry) if event is None else event
+
+        return Matcher(self.clauses + other.clauses, match)
 
 
-@dataclass(frozen=True)
-class Leaf:
-    """One type or family of events, narrowed by tests on plain fields."""
+def matching(
+    clause: Clause, schemas: Schemas | None = None, unchecked: bool = False, test: FieldTest | None = None
+) -> Matcher:
+    """One type or family of events, narrowed by a `test` on plain fields.
 
-    clause: Clause
-    schemas: Schemas | None = None
-    tests: tuple[Callable[[Fields], bool], ...] = ()
-    # Inputs and messages are stored before their type is known, so a misfit is not this predicate's event.
-    unchecked: bool = False
+    Inputs and messages are stored `unchecked`, before their type is known, so a misfit is not this predicate's event.
+    """
+    pattern, name, value = clause
 
-    @property
-    def clauses(self) -> tuple[Clause, ...]:
-        return (self.clause,)
-
-    def match(self, entry: Entry) -> Any:
-        pattern, name, value = self.clause
+    def match(entry: Entry) -> Any:
         if not (entry.type.startswith(pattern[:-1]) if pattern.endswith("*") else entry.type == pattern):
             return None
-        if (name and entry.fields.get(name) != value) or not all(test(entry.fields) for test in self.tests):
+        if (name and entry.fields.get(name) != value) or (test and not test(entry.fields)):
             return None
         try:
-            return entry.event(self.schemas)
+            return entry.event(schemas)
         except InvalidPayload:
-            if self.unchecked:
+            if unchecked:
                 return None
             raise
 
-
-@dataclass(frozen=True)
-class _Narrowed:
-    inner: Matcher
-    test: Callable[[Any, Entry], object]
-
-    @property
-    def clauses(self) -> tuple[Clause, ...]:
-        return self.inner.clauses
-
-    def match(self, entry: Entry) -> Any:
-        event = self.inner.match(entry)
-        return event if event is not None and self.test(event, entry) else None
-
-
-@dataclass(frozen=True)
-class _Either:
-    left: Matcher
-    right: Matcher
-
-    @property
-    def clauses(self) -> tuple[Clause, ...]:
-        return self.left.clauses + self.right.clauses
-
-    def match(self, entry: Entry) -> Any:
-        event = self.left.match(entry)
-        return self.right.match(entry) if event is None else event
+    return Matcher((clause,), match)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,7 +99,7 @@ class Predicate(Generic[E_co]):
 
     def __and__(self, other: "Predicate[Event] | str") -> "Predicate[E_co]":
         right = as_predicate(other)
-        both = _Narrowed(self._matcher, lambda _, entry: right._matcher.match(entry) is not None)
+        both = self._matcher.narrowed(lambda _, entry: right._matcher.match(entry) is not None)
         return Predicate(both, f"({self!r} & {right!r})")
 
     @overload
@@ -127,7 +108,7 @@ class Predicate(Generic[E_co]):
     def __or__(self, other: str) -> "Predicate[Event]": ...
     def __or__(self, other: "Predicate[Any] | str") -> "Predicate[Any]":
         right = as_predicate(other)
-        return Predicate(_Either(self._matcher, right._matcher), f"({self!r} | {right!r})")
+        return Predicate(self._matcher.either(right._matcher), f"({self!r} | {right!r})")
 
     def __rand__(self, other: str) -> "Predicate[E_co]":
         return self & other
@@ -136,9 +117,8 @@ class Predicate(Generic[E_co]):
         return self | other
 
     def __invert__(self) -> "Predicate[Event]":
-        return Predicate(
-            _Narrowed(Leaf(Clause("*")), lambda _, entry: self._matcher.match(entry) is None), f"~{self!r}"
-        )
+        others = matching(Clause("*")).narrowed(lambda _, entry: self._matcher.match(entry) is None)
+        return Predicate(others, f"~{self!r}")
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a predicate is not true or false: combine predicates with &, | and ~, not and, or and not")
@@ -147,7 +127,7 @@ class Predicate(Generic[E_co]):
         return self._text
 
     def _narrow(self, test: Callable[[Any, Entry], object], text: str) -> Self:
-        return replace(self, _matcher=_Narrowed(self._matcher, test), _text=self._text + text)
+        return replace(self, _matcher=self._matcher.narrowed(test), _text=self._text + text)
 
     def _by(self, role: str, who: "str | Caller | Named", method: str) -> Self:
         kind = None if isinstance(who, Caller) else getattr(who, "_every_of_kind", None)
@@ -203,8 +183,8 @@ def messages(type: "TypeForm[T]") -> MessagePredicate[MessageCreated[T]]: ...
 def messages(type: Any = None) -> MessagePredicate[MessageCreated[Any]]:
     """All `message.created` events, or those whose data is of `type`."""
     schemas: Mapping[str, Schema[Any]] = {} if type is None else {"data": Schema.of(type)}
-    leaf = Leaf(Clause("message.created"), schemas, (admits(type),), unchecked=True)
-    return MessagePredicate(leaf, "messages()")
+    matcher = matching(Clause("message.created"), schemas, unchecked=True, test=admits(type))
+    return MessagePredicate(matcher, "messages()")
 
 
 def as_predicate(selector: Predicate[Any] | str) -> Predicate[Any]:
@@ -214,7 +194,7 @@ def as_predicate(selector: Predicate[Any] | str) -> Predicate[Any]:
     if not isinstance(selector, str):
         raise TypeError(f"expected a predicate such as action.completed(), or a string, got {selector!r}")
     _check_selector(check_name(selector, "a selector"))
-    return Predicate(Leaf(Clause(selector)), repr(selector))
+    return Predicate(matching(Clause(selector)), repr(selector))
 
 
 def _check_selector(selector: str) -> None:

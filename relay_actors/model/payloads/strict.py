@@ -33,7 +33,8 @@ def refuse_dropped(codec: Codec, given: Any, read: Any) -> None:
     refuse_any(each for each in found if each.message != UNKNOWN_FIELD)
     if found:
         with suppress(InvalidSchema):  # with no schema to excuse a key, the walk has the last word
-            found = [each for each in _closed(codec).issues(given) if each.message.startswith(UNKNOWN_FIELD)]
+            issues = schema_codec(codec, closed=True).issues(given)
+            found = [each for each in issues if each.message.startswith(UNKNOWN_FIELD)]
         refuse_any(found)
 
 
@@ -73,15 +74,16 @@ def with_decimals_quoted(codec: Codec, data: bytes | str) -> bytes | str:
     if not long_floats:
         return data
     try:
-        _closed(codec).mark_decimals(document)
+        schema_codec(codec, closed=True).mark_decimals(document)
     except InvalidSchema:
         raise invalid_at((), f"holds {show(long_floats[0].text)} as a number, which would be rounded") from None
     return render(document)
 
 
 @lru_cache(maxsize=1024)
-def _closed(codec: Codec) -> "RawCodec":
+def schema_codec(codec: Codec, *, closed: bool) -> "RawCodec":
+    """The codec of a type's portable JSON Schema."""
     from .raw.codec import RawCodec  # jsonschema is slow to import
 
-    schema: Any = codec.json_schema(closed=True)
+    schema: Any = codec.json_schema(closed=closed)
     return RawCodec(render({**schema, PARSER_KEYWORD: codec.parser}))

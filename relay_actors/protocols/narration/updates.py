@@ -43,10 +43,15 @@ class RootExited(Struct, frozen=True):
     error: str | None
 
 
-class _Part(Struct, frozen=True):
-    """News of the text, reasoning, tool call, sub-agent or question that has this `id`."""
+class AgentUpdate(Struct, frozen=True):
+    """What an agent did within a turn."""
 
     owner: str | None
+
+
+class _Part(AgentUpdate, frozen=True):
+    """News of the text, reasoning, tool call, sub-agent or question that has this `id`."""
+
     id: str
 
 
@@ -85,13 +90,11 @@ class ToolCompleted(_Part, frozen=True):
     error: str | None
 
 
-class Progressed(Struct, frozen=True):
-    owner: str | None
+class Progressed(AgentUpdate, frozen=True):
     value: Any
 
 
-class UsageReported(Struct, frozen=True):
-    owner: str | None
+class UsageReported(AgentUpdate, frozen=True):
     model: str
     usage: dict[str, Any]
 
@@ -111,10 +114,9 @@ class SubagentEnded(_Part, frozen=True):
     error: str | None
 
 
-class QuestionOpened(Struct, frozen=True):
+class QuestionOpened(AgentUpdate, frozen=True):
     """`call` is the tool call that waits for this approval."""
 
-    owner: str | None
     question: QuestionAsked
     call: str | None
 
@@ -123,22 +125,6 @@ class QuestionClosed(_Part, frozen=True):
     """It was answered, or can be no longer."""
 
 
-AgentUpdate = (
-    TextDelta
-    | TextEnded
-    | TextDropped
-    | ReasoningDelta
-    | ReasoningEnded
-    | ToolCalled
-    | ToolProgressed
-    | ToolCompleted
-    | Progressed
-    | UsageReported
-    | SubagentStarted
-    | SubagentEnded
-    | QuestionOpened
-    | QuestionClosed
-)
 Update = MessageTaken | TurnFinished | RootExited | AgentUpdate
 
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from ...model.durations import backoff
 from ...model.limits import Limit, parse_rate
@@ -81,7 +81,11 @@ class Limiter(ABC):
             self._returning = True
             self._spawn(self._ask(0, in_line=False))
 
-    async def _send(self, command: OnLimit) -> Granted:
+    async def _send(self, wanted: int, in_line: bool, **own: Any) -> Granted:
+        """`own` are the fields that only this kind of limiter's command has."""
+        command = self.command(
+            limit=self._name, worker=self._worker, capacity=self.capacity, wanted=wanted, in_line=in_line, **own
+        )
         command.leaving, self._leaving, self._returning = self._leaving, False, False
         return await self._store.submit(command, FOREVER)
 
@@ -104,17 +108,8 @@ class ConcurrencyLimiter(Limiter):
     async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, float | None]:
         # Each command states the whole count, so it must know what the one before it was granted.
         async with self._talking:
-            command = Permits(
-                limit=self._name,
-                worker=self._worker,
-                capacity=self.capacity,
-                wanted=wanted,
-                in_line=in_line,
-                held=self._held,
-                freed=self._returning,
-            )
             try:
-                granted, retry_in = await self._send(command)
+                granted, retry_in = await self._send(wanted, in_line, held=self._held, freed=self._returning)
             except asyncio.CancelledError:
                 if wanted:
                     self.give(0)  # Redis may have granted what nobody now takes.
@@ -140,18 +135,8 @@ class RateLimiter(Limiter):
 
     async def _ask(self, wanted: int, in_line: bool) -> tuple[Grant, float | None]:
         tag, unused, self._unused = new_id()[:12], self._unused, []
-        command = Starts(
-            limit=self._name,
-            worker=self._worker,
-            capacity=self.capacity,
-            wanted=wanted,
-            in_line=in_line,
-            window=self.window_ms,
-            tag=tag,
-            unused=unused,
-        )
         try:
-            granted, retry_in = await self._send(command)
+            granted, retry_in = await self._send(wanted, in_line, window=self.window_ms, tag=tag, unused=unused)
         except asyncio.CancelledError:
             if wanted:
                 # The command may not have been sent; or Redis may have granted what nobody now takes.

@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any
 
 import msgspec
 from msgspec import inspect
 
 from ...errors import InvalidPayload, InvalidSchema, Issue
-from ..codec import PARSER_KEYWORD, Codec, JsonSchema
+from ..codec import Codec, JsonSchema
 from ..json_text import MALFORMED, malformed, parse, render
 from ..messages import invalid, invalid_at
-from ..strict import with_decimals_quoted
+from ..strict import schema_codec, with_decimals_quoted
 from .json_schema import Description
 
 # Past this size, asking jsonschema for the details would hold up the event loop.
@@ -67,15 +66,9 @@ class MsgspecCodec(Codec):
             return invalid(Issue(path + inner.path[1:], inner.message) for inner in foreign.issues)
         if cause is None and len(data) <= _EXPLAIN_UP_TO:
             try:
-                self._explainer.load(data)
+                schema_codec(self, closed=False).load(data)
             except InvalidPayload as explained:
                 return explained
             except InvalidSchema:  # a pattern that only `re` takes, say
                 pass
         return invalid([Issue(path, f"is invalid: {message}")])
-
-    @cached_property
-    def _explainer(self) -> Codec:
-        from ..raw.codec import RawCodec  # jsonschema is slow to import
-
-        return RawCodec(render({**self._description.schema, PARSER_KEYWORD: self.parser}))

@@ -12,17 +12,15 @@ class Endpoint:
     A worker's lease thread shares it with the main loop, so it holds nothing that belongs to a loop.
     """
 
+    start_up = 0.0
+    """Seconds that a first connection may take beyond `connect_timeout`."""
+
     def __init__(self, label: str, options: Options) -> None:
         self.label = label
         self.clock = Clock()
         self.moves = 0
         """Rises when connections that still work may no longer be to the primary."""
         self._options = options
-
-    @property
-    def start_up(self) -> float:
-        """Seconds that a first connection may take beyond `connect_timeout`."""
-        return 0
 
     @property
     def default_shards(self) -> int:

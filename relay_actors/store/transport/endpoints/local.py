@@ -16,10 +16,8 @@ simulated: WeakValueDictionary[str, Endpoint] = WeakValueDictionary()
 class Embedded(Endpoint):
     """A private server, started again whenever it is found gone."""
 
-    @property
-    def start_up(self) -> float:
-        """It starts two processes and loads its data, which is slow on a busy machine."""
-        return 25
+    start_up = 25.0
+    """It starts two processes and loads its data, which is slow on a busy machine."""
 
     def __init__(self, label: str, directory: Path) -> None:
         super().__init__(label, {"connection_class": UnixDomainSocketConnection})
