@@ -67,7 +67,7 @@ def test_a_client_that_arrives_as_the_server_stops_is_served(store, real_server,
         time.sleep(pause)
 
 
-def test_starts_again_with_its_data_after_a_kill(store, real_server):
+def test_starts_again_with_its_data_after_a_kill(store, either_server):
     socket = ensure_server(store.directory)
     with store.connect() as client:
         client.set("key", "value")
@@ -141,21 +141,9 @@ def test_a_directory_that_cannot_be_made_is_unavailable(tmp_path):
         ensure_server(tmp_path / "file" / "store")
 
 
-def test_an_old_redis_counts_as_none_and_the_fallback_warns_once(store, no_server, caplog):
+def test_an_old_redis_counts_as_none(store, no_server):
     program = no_server / "redis-server"
     program.write_text("#!/bin/sh\necho 'Redis server v=6.2.14 sha=00000000:0'\n")
     program.chmod(0o755)
-    ensure_server(store.directory)
-    ensure_server(store.directory)
-    [warning] = caplog.records
-    assert (warning.name, warning.levelname) == ("relay_actors", "WARNING")
-    assert "Nothing reaches the disk" in warning.getMessage()
-
-
-def test_the_fallback_does_not_hide_a_real_servers_data(store, real_server, monkeypatch):
-    ensure_server(store.directory)
-    monkeypatch.setenv("PATH", "")
-    ensure_server(store.directory)  # a server that is running needs no program
-    store.stop()
-    with pytest.raises(Unavailable, match="holds the data of a Redis server"):
-        ensure_server(store.directory)
+    with store.connect() as client:
+        assert client.info()["redis_version"] == "7.0.0"

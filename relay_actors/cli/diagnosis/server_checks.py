@@ -47,8 +47,6 @@ def _persistence(server: ServerInfo) -> Finding:
     if server.append_only:
         return Finding("persistence", "ok", f"append-only file on{replicas}")
     advice = "A restart loses everything since the last snapshot, if there is one. Set appendonly yes."
-    if server.address.startswith("embedded://"):
-        advice = "This is fakeredis, and nothing reaches the disk. Put redis-server on PATH."
     return Finding("persistence", "warn", f"no append-only file{replicas}", advice)
 
 

@@ -1,4 +1,4 @@
-"""fakeredis on a unix socket, for machines with no Redis. It speaks RESP2 and imports nothing from this library.
+"""fakeredis on a unix socket, for machines with no Redis. It speaks RESP2, and runs in the server's folder.
 
     fake.py SOCKET
 
@@ -7,13 +7,17 @@ script raises an error.
 """
 
 import asyncio
+import os
 import sys
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import hiredis
 import redis
 from fakeredis import FakeAsyncRedisConnection, FakeServer
+from fakeredis.aioredis import FakeReader, FakeWriter
+
+from relay_actors.store.embedded.aof import AppendOnlyFile, RecordingSocket
 
 # redis-py takes these codes off the message when it picks the class, and the client needs them to do the same.
 _ERROR_CODES: dict[type[Exception], str] = {
@@ -23,22 +27,50 @@ _ERROR_CODES: dict[type[Exception], str] = {
 }
 
 
+class _Connection(FakeAsyncRedisConnection):
+    aof: AppendOnlyFile
+
+    async def _connect(self) -> None:
+        socket = self._sock = RecordingSocket(self._server, self.db, client_class=self._client_class)
+        socket.aof = self.aof
+        self._reader, self._writer = FakeReader(socket), FakeWriter(socket)
+
+
 class Server:
     def __init__(self) -> None:
         self._data = FakeServer(version=(7, 0))
+        self._aof: AppendOnlyFile | None = None
         self._stop = asyncio.Event()
         self._connected = 0
         self._ever_connected = 0
 
     async def serve(self, socket: str) -> None:
         listener = await asyncio.start_unix_server(self._serve_client, socket, backlog=511)
-        await self._stop.wait()
+        try:
+            self._aof = await asyncio.to_thread(AppendOnlyFile, self._data)
+        except OSError as error:
+            sys.exit(str(error))
+        except Exception as error:
+            sys.exit(
+                f"fakeredis cannot read this data ({error}), and has left it as it is. "
+                "Put redis-server or valkey-server (7.0 or later) on PATH, or name another directory"
+            )
+        while not self._stop.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stop.wait(), 1)
+            self._aof.sync()
         listener.close()
 
     async def _serve_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if self._aof is None:
+            with closing(writer):
+                async for _ in _commands(reader):
+                    writer.write(b"-LOADING the data is being loaded\r\n")
+            return
         self._connected += 1
         self._ever_connected += 1
-        fake = FakeAsyncRedisConnection(server=self._data, protocol=2)
+        fake = _Connection(server=self._data, protocol=2)
+        fake.aof = self._aof
         try:
             await fake.connect()  # type: ignore[no-untyped-call]
             # Replies have a task of their own because a subscriber gets them without asking.
@@ -67,7 +99,8 @@ class Server:
 
     def _info(self) -> str:
         return (
-            "redis_version:7.0.0\r\nredis_mode:standalone\r\ncluster_enabled:0\r\naof_enabled:0\r\n"
+            "redis_version:7.0.0\r\nredis_mode:standalone\r\ncluster_enabled:0\r\naof_enabled:1\r\n"
+            f"process_id:{os.getpid()}\r\n"
             f"connected_clients:{self._connected}\r\ntotal_connections_received:{self._ever_connected}\r\n"
         )
 

@@ -52,8 +52,8 @@ def connect(socket: str, timeout: float | None = None) -> redis.Redis:
     return redis.Redis(unix_socket_path=socket, protocol=2, socket_timeout=timeout, retry=Retry(NoBackoff(), 0))
 
 
-def info(client: redis.Redis) -> dict[str, Any]:
-    return cast("dict[str, Any]", client.execute_command("INFO", "clients", "stats", "persistence"))  # type: ignore[no-untyped-call]
+def _info(client: redis.Redis) -> dict[str, Any]:
+    return cast("dict[str, Any]", client.execute_command("INFO", "clients", "stats"))  # type: ignore[no-untyped-call]
 
 
 def _server_is_running() -> bool:
@@ -67,7 +67,7 @@ def _server_is_running() -> bool:
 def _activity(client: redis.Redis) -> tuple[int, int]:
     """How many others are connected, and how many connections there have ever been."""
     client.ping()  # after this round trip the server has accepted whoever was waiting
-    state = info(client)
+    state = _info(client)
     return state["connected_clients"] - 1, state["total_connections_received"]
 
 

@@ -1,7 +1,5 @@
 """Finds the server of a directory, or starts it."""
 
-import functools
-import logging
 import os
 import re
 import subprocess
@@ -15,8 +13,6 @@ from relay_actors.model.errors import Unavailable
 from relay_actors.store.embedded import keeper
 from relay_actors.store.embedded.home import make_home, socket_path
 from relay_actors.store.embedded.programs import python_command, server_command
-
-logger = logging.getLogger("relay_actors")
 
 LINGER = 5.0  # seconds that the server outlives its last client
 START_TIMEOUT = 30.0  # seconds of silence; loading data may take as long as it needs
@@ -45,8 +41,6 @@ def _ensure(home: Path) -> str:
         try:
             with keeper.connect(socket, START_TIMEOUT) as client:
                 client.ping()
-                if not keeper.info(client)["aof_enabled"]:
-                    _warn_once(home.parent)
                 return socket
         except redis.BusyLoadingError:
             deadline = time.monotonic() + START_TIMEOUT
@@ -73,7 +67,7 @@ def _launch_what_is_missing(home: Path, *, already_started: bool) -> bool:
                     f"Its log is {home / _LOG}."
                 )
             else:
-                arguments = [str(server_lock), *server_command(home)]
+                arguments = [str(server_lock), *server_command()]
                 (home / _LOG).write_bytes(b"")
                 launcher = _launch_keeper(home, [keeper_lock, server_lock], arguments)
     if launcher.wait():
@@ -109,12 +103,3 @@ def _last_words(log: Path) -> str:
         if text and (not prefix or prefix[1] == "#") and not text.startswith("WARNING"):
             lines.append(text)
     return "; ".join(lines[-4:]) or "it gave no reason"
-
-
-@functools.cache
-def _warn_once(directory: Path) -> None:
-    logger.warning(
-        "The embedded server in %s is fakeredis, because it found no redis-server or valkey-server (7.0 or later) on "
-        "PATH. Nothing reaches the disk: all is forgotten a few seconds after the last client leaves.",
-        directory,
-    )

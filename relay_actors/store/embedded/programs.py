@@ -7,11 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from relay_actors.model.errors import Unavailable
 from relay_actors.store.embedded.keeper import SOCKET
 
+DATA = "appendonlydir"
+
 _OLDEST_MAJOR = 7
-_DATA = "appendonlydir"
 
 # Paths are relative to the server's folder. An absolute one could be too long for a socket, and if the folder were
 # deleted and made again, it would name the files of the next server.
@@ -20,19 +20,15 @@ _OPTIONS = {
     "unixsocket": SOCKET,
     "unixsocketperm": "600",
     "appendonly": "yes",
-    "appenddirname": _DATA,
+    "appenddirname": DATA,
+    "aof-use-rdb-preamble": "no",  # commands only, which fakeredis can read too
     "save": "",
 }
 
 
-def server_command(home: Path) -> list[str]:
+def server_command() -> list[str]:
     if program := find_real_server():
         return [program, *(word for name, value in _OPTIONS.items() for word in (f"--{name}", value))]
-    if (home / _DATA).exists():
-        raise Unavailable(
-            f"{home.parent} holds the data of a Redis server, and there is no redis-server or valkey-server "
-            f"(7.0 or later) on PATH to read it. Install one, or name another directory."
-        )
     return python_command("fake.py", SOCKET)
 
 
