@@ -1,10 +1,12 @@
 """Real arq workers firing schedules."""
 
 import asyncio
+import os
 import time
 from datetime import UTC, datetime
 
 import pytest
+import time_machine
 
 from relay_actors import NotFound, Relay, Settings
 from relay_actors.integrations.arq import host, schedule
@@ -37,10 +39,17 @@ def seconds(tick):
     return int(tick.timestamp())
 
 
-def just_now(ago=1):
-    """An expression whose one tick in the year has just passed, and that tick."""
-    tick = int(time.time()) - ago
-    return f"{datetime.fromtimestamp(tick, UTC):%S %M %H %d %m} *", tick
+@pytest.fixture
+def missed(pool, namespace):
+    """Gives an expression whose one tick in the year has passed, and that tick. The schedule is older than it."""
+
+    async def missed(name="s", ago=1):
+        tick = int(time.time()) - ago
+        when = f"{datetime.fromtimestamp(tick, UTC):%S %M %H %d %m} *"
+        await pool.zadd(f"relay-actors:progress:{namespace}:{name}", {f"{when} UTC": tick - 1})
+        return when, tick
+
+    return missed
 
 
 @pytest.fixture
@@ -89,7 +98,7 @@ async def test_three_schedulers_call_once_and_spawn_once_for_each_tick(app, rela
             schedule("spawns", "* * * * * *", reporter, lambda tick: tick, timezone="Asia/Tokyo", catch_up=20),
         )
     started = time.time()
-    await until(lambda: len(spawned) > 20 and max(notes, default=0) > started and notes.are_each_once_with_no_gap())
+    await until(lambda: len(spawned) > 2 and max(notes, default=0) > started and notes.are_each_once_with_no_gap())
 
     assert len(set(spawned)) == len(spawned)
     name, local = spawned[0]
@@ -106,23 +115,25 @@ async def test_a_restart_fires_what_was_missed_and_nothing_again(notes, schedule
     await until(lambda: notes and max(notes) > restarted and notes.are_each_once_with_no_gap())
 
 
-async def test_a_tick_is_not_fired_again_when_its_call_has_expired(app, relay, serve, scheduler):
+async def test_a_tick_is_not_fired_again_when_its_call_has_expired(app, relay, serve, scheduler, missed, pool):
     brief = app.register_action("brief", lambda ctx: None, retention=0.01)
     await serve()
-    when, _ = just_now()
+    when, tick = await missed()
     await scheduler(schedule("s", when, brief, catch_up=600))(1)
     ended = await relay.once(brief.completed(), timeout=60, after="oldest")
     await asyncio.sleep(0.05)
     with pytest.raises(NotFound):
         await relay.invocation(ended.invocation_id).result()
 
+    await pool.delete(key := f"relay-actors:progress:{relay.namespace}:s")
+    await pool.zadd(key, {f"{when} UTC": tick - 1})  # as a scheduler that started at the same time has read it
     await scheduler(schedule("s", when, brief, catch_up=600))(1)
 
     assert await invoked(relay) == [None]
 
 
-async def test_a_tick_that_was_fired_with_other_input_counts_as_fired(relay, notes, scheduler, caplog):
-    when, tick = just_now()
+async def test_a_tick_that_was_fired_with_other_input_counts_as_fired(relay, notes, scheduler, missed, caplog):
+    when, tick = await missed()
     await relay.invoke(notes.action, 1, idempotency_key=f"s@{datetime.fromtimestamp(tick, UTC):%Y-%m-%dT%H:%M:%SZ}")
 
     await scheduler(schedule("s", when, notes.action, 2, catch_up=600))(1)
@@ -131,10 +142,11 @@ async def test_a_tick_that_was_fired_with_other_input_counts_as_fired(relay, not
     assert "Conflict" not in caplog.text
 
 
-async def test_a_tick_that_is_refused_for_now_is_tried_again(relay, scheduler, caplog):
+async def test_a_tick_that_is_refused_for_now_is_tried_again(relay, scheduler, missed, caplog):
     full = relay.action("full")
     blocker = await relay.invoke(full, "blocker")
-    scheduler(schedule("s", just_now()[0], full, "tick", catch_up=600), settings=Settings(max_mailbox=1))
+    when, _ = await missed()
+    scheduler(schedule("s", when, full, "tick", catch_up=600), settings=Settings(max_mailbox=1))
     await until(lambda: "will try again" in caplog.text)
 
     await blocker.cancel()
@@ -143,16 +155,16 @@ async def test_a_tick_that_is_refused_for_now_is_tried_again(relay, scheduler, c
 
 
 async def test_a_schedule_outside_host_says_what_is_missing(settings, run_arq, notes, caplog):
-    run_arq(settings | {"cron_jobs": [schedule("s", just_now()[0], notes.action, 1, catch_up=600)]})
+    run_arq(settings | {"cron_jobs": [schedule("s", "* * * * * *", notes.action, 1)]})
 
     await until(lambda: "give arq host(settings)" in caplog.text)
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])
 async def test_a_scheduler_killed_as_it_fires_loses_and_doubles_nothing(
-    relay, notes, scheduler, launch, effects, moment
+    relay, notes, scheduler, launch, effects, missed, moment
 ):
-    when, tick = just_now()
+    when, tick = await missed("ticks")
     launch("scheduler", DIE=moment, WHEN=when, CATCH_UP="600")
     await effects.wait_for("died")
 
@@ -177,11 +189,55 @@ async def test_a_clock_that_is_an_hour_fast_fires_nothing_early(relay, launch, e
     assert await invoked(relay) == []
 
 
-async def test_a_clock_that_is_minutes_slow_fires_nothing_again(relay, notes, scheduler, launch, effects):
-    when, tick = just_now(ago=200)
-    await scheduler(schedule("ticks", when, notes.action, seconds, catch_up=600))(1)
+async def test_a_clock_that_is_minutes_slow_fires_nothing_again(relay, notes, scheduler, missed, pool):
+    when, tick = await missed(ago=200)
+    await scheduler(schedule("s", when, notes.action, seconds))(1)
 
-    launch("scheduler", SKEW="-200", WHEN=when, CATCH_UP="600")
-    await effects.wait_for("job ended")
+    slow = schedule("s", when, notes.action, seconds)
+    with time_machine.travel(tick - 1):
+        await slow.resume({"redis": pool, "relay": relay})
 
+    assert slow.next_run > datetime.now(UTC)
+
+
+async def test_a_tick_that_was_missed_days_ago_fires_once_for_good(relay, notes, scheduler, missed, pool, namespace):
+    when, tick = await missed(ago=3 * 86400)
+    stops = [scheduler(schedule("s", when, notes.action, seconds)) for _ in range(3)]
+    await until(lambda: notes)
+    for stop in stops:
+        await stop(0)
     assert await invoked(relay) == [tick]
+
+    await pool.delete(*await pool.keys(f"relay-actors:fired:{namespace}:*"))  # as after a day
+    restarted = schedule("s", when, notes.action, seconds)
+    await restarted.resume({"redis": pool, "relay": relay})
+    assert restarted.next_run > datetime.now(UTC)
+
+
+@pytest.mark.parametrize("catch_up", [None, 600])
+@pytest.mark.parametrize("name", ["new", "changed"])
+async def test_a_new_or_changed_schedule_fires_nothing_from_the_past(notes, scheduler, missed, name, catch_up):
+    await missed("changed", ago=500)
+    started = time.time()
+
+    scheduler(schedule(name, "* * * * * *", notes.action, seconds, catch_up=catch_up))
+
+    await until(lambda: notes)
+    assert min(notes) > started
+
+
+@pytest.mark.parametrize("own_pool", [False, True])
+async def test_a_scheduler_unpickles_nothing(settings, notes, scheduler, missed, pool, tmp_path, caplog, own_pool):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "unpickled"),)
+
+    if own_pool:
+        settings.update(redis_settings=None, redis_pool=pool)
+    await pool.enqueue_job("schedule:s", MakesAFolder())
+    when, tick = await missed()
+
+    scheduler(schedule("s", when, notes.action, seconds))
+
+    await until(lambda: notes == [tick] and "deserializing job" in caplog.text)
+    assert not (tmp_path / "unpickled").exists()

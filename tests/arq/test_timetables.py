@@ -43,9 +43,23 @@ def test_the_zone_is_utc_whatever_the_workers_is():
     assert ticks("0 9 * * *", "2030-01-01T00:00+05:30", 1) == ["01 09:00"]
 
 
-def test_a_start_looks_back_as_far_as_catch_up():
-    found = ticks("0 * * * *", "2030-01-01T12:10Z", 3, catch_up=timedelta(hours=2))
-    assert found == ["01 11:00", "01 12:00", "01 13:00"]
+@pytest.mark.parametrize(
+    ("when", "catch_up", "expected"),
+    [
+        ("0 * * * *", None, ["01 12:00:00", "01 13:00:00"]),
+        ("0 9 * * sun", None, ["30 09:00:00", "06 09:00:00"]),
+        ("*/30 * * * * *", None, ["01 12:09:30", "01 12:10:00", "01 12:10:30"]),
+        ("0 * * * *", timedelta(hours=2), ["01 11:00:00", "01 12:00:00", "01 13:00:00"]),
+        ("0 * * * *", 0, ["01 13:00:00"]),
+    ],
+)
+def test_what_fires_after_a_year_of_downtime(when, catch_up, expected):
+    job, moment, found = schedule("s", when, NOTE, catch_up=catch_up), datetime(2029, 1, 1, tzinfo=UTC), []
+    with time_machine.travel(datetime(2030, 1, 1, 12, 10, 5, tzinfo=UTC), tick=False):
+        for _ in expected:
+            job.calculate_next(moment)
+            found.append(f"{(moment := job.next_run):%d %H:%M:%S}")
+    assert found == expected
 
 
 def test_after_a_long_pause_older_ticks_are_skipped_with_a_warning(caplog):

@@ -27,7 +27,7 @@ log.setLevel(logging.INFO)
 
 namespace = os.environ.get("RELAY_NAMESPACE", "relay")
 # Its own queue: an arq worker that lacks these schedules would take their jobs and fail them.
-queue = f"arq:scheduler:{namespace}"
+queue = f"arq:schedules:{namespace}"
 
 WorkerSettings = host(
     {

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from datetime import datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from arq import ArqRedis, Retry
@@ -11,6 +11,7 @@ from redis.exceptions import RedisError
 from relay_actors import Action, Agent, Conflict, InvalidInput, InvalidPayload, LimitExceeded, Relay, Unavailable
 
 from .settings import Context
+from .timetable import Timetable
 
 log = logging.getLogger("relay_actors")
 
@@ -23,10 +24,19 @@ MOST_TRIES = _JOB_LIFETIME // timedelta(minutes=1)
 
 
 class Firing:
-    """The tick's name, `SCHEDULE@TIME`, is the call's idempotency key or the agent's name."""
+    """The tick's name, `SCHEDULE@TIME`, is the call's idempotency key or the agent's name.
+
+    arq's Redis keeps a key for each recent tick, and for good how far the schedule has got: its progress, which is the
+    score of its timetable in a sorted set.
+    """
 
     def __init__(
-        self, name: str, target: Action[Any, Any] | Agent[Any, Any], input: Any, zone: tzinfo, catch_up: timedelta
+        self,
+        name: str,
+        target: Action[Any, Any] | Agent[Any, Any],
+        input: Any,
+        timetable: Timetable,
+        catch_up: timedelta,
     ) -> None:
         if not isinstance(target, Action | Agent):
             raise TypeError(
@@ -38,8 +48,19 @@ class Firing:
                 target.input.encode(input)
             except InvalidPayload as invalid:
                 raise InvalidInput(f"the schedule {name!r}: {invalid}", invalid.issues) from None
-        self._name, self._target, self._input, self._zone = name, target, input, zone
+        self._name, self._target, self._input, self._timetable = name, target, input, timetable
         self._memory = catch_up + _JOB_LIFETIME
+
+    async def progress(self, ctx: Context) -> datetime:
+        """The latest tick that was fired, or else when a scheduler first had this schedule with this timetable."""
+        redis, key, timetable = ctx["redis"], self._progress_key(ctx["relay"]), str(self._timetable)
+        now, _ = await redis.time()
+        await redis.zadd(key, {timetable: now}, nx=True)
+        scores = dict(await redis.zrange(key, 0, -1, withscores=True))
+        progress = scores.pop(timetable.encode(), now)
+        if scores:  # Or going back to an earlier timetable would pass for downtime.
+            await redis.zrem(key, *scores)
+        return datetime.fromtimestamp(progress, UTC)
 
     async def fire(self, ctx: Context, tick: datetime) -> None:
         if "relay" not in ctx:
@@ -60,16 +81,26 @@ class Firing:
         for pause in _PAUSES:
             try:
                 await _wait_for(tick, redis)
-                if not await redis.exists(fired):
+                if not await redis.exists(fired) and not await self._is_long_past(redis, relay, tick):
                     await self._start(relay, name, tick)
                     await redis.set(fired, 1, ex=self._memory)
+                await redis.zadd(self._progress_key(relay), {str(self._timetable): tick.timestamp()}, gt=True)
                 return
             except (Unavailable, LimitExceeded, RedisError) as error:
                 log.warning("Could not fire %s, and will try again: %r", name, error)
                 await asyncio.sleep(pause)
 
+    async def _is_long_past(self, redis: ArqRedis, relay: Relay, tick: datetime) -> bool:
+        """A scheduler that wakes after days brings ticks that others fired, and whose keys have expired."""
+        if datetime.now(UTC) - tick < self._memory:
+            return False
+        return tick.timestamp() <= (await redis.zscore(self._progress_key(relay), str(self._timetable)) or 0)
+
+    def _progress_key(self, relay: Relay) -> str:
+        return f"relay-actors:progress:{relay.namespace}:{self._name}"
+
     async def _start(self, relay: Relay, name: str, tick: datetime) -> None:
-        input = self._input(tick.astimezone(self._zone)) if callable(self._input) else self._input
+        input = self._input(tick.astimezone(self._timetable.zone)) if callable(self._input) else self._input
         try:
             if isinstance(self._target, Action):
                 created = (await relay.invoke(self._target, input, idempotency_key=name)).created

@@ -1,13 +1,15 @@
 """A `Relay`, and a `Worker` on it, that live as long as an arq worker does."""
 
+import json
 from collections import Counter
 from contextlib import AsyncExitStack
+from copy import copy
 from typing import Any
 
 from relay_actors import App, Relay, Worker
 
 from .context import hosted_in
-from .schedules import PREFIX
+from .schedules import PREFIX, Schedule
 from .settings import Context, WorkerSettings, read_settings, run_hook
 
 
@@ -19,7 +21,8 @@ def host(
     `relay` is one that is not open yet, by default `Relay()`. `worker_options` go to the `Worker`.
     """
     given = read_settings(settings)
-    _refuse_twins(given)
+    schedules = [job for job in given["cron_jobs"] or () if isinstance(job, Schedule)]
+    _refuse_twins(schedules)
     if app is None and worker_options:
         raise TypeError(f"{', '.join(worker_options)} would go to a Worker, but host was given no app to run")
     if not isinstance(relay, Relay | None):
@@ -33,6 +36,8 @@ def host(
         ctx["relay"] = await running.enter_async_context(connection)
         running.push_async_callback(run_hook, given, "on_shutdown", ctx)
         await run_hook(given, "on_startup", ctx)
+        for schedule in schedules:
+            await schedule.resume(ctx)
         if worker:
             token = hosted_in.set((given, ctx))
             try:
@@ -43,11 +48,25 @@ def host(
     async def on_shutdown(ctx: Context) -> None:
         await running.aclose()
 
-    return given | {"on_startup": on_startup, "on_shutdown": on_shutdown}
+    hosted = given | {"on_startup": on_startup, "on_shutdown": on_shutdown}
+    # Other jobs are queued by other programs, in a format that is not ours to change.
+    only_schedules = schedules and len(schedules) == len(given["cron_jobs"]) and not given["functions"]
+    return hosted | _without_pickle(given) if only_schedules and not given["job_deserializer"] else hosted
 
 
-def _refuse_twins(settings: dict[str, Any]) -> None:
+def _without_pickle(settings: dict[str, Any]) -> dict[str, Any]:
+    """With arq's default, whoever can write to its Redis can run any code in the scheduler."""
+
+    def serialize(job: dict[str, Any]) -> bytes:
+        return json.dumps(job, default=repr).encode()  # A failed job's result is its exception.
+
+    if pool := copy(settings["redis_pool"]):  # The original may queue other jobs too.
+        pool.job_serializer, pool.job_deserializer = serialize, json.loads
+    return {"job_serializer": serialize, "job_deserializer": json.loads, "redis_pool": pool}
+
+
+def _refuse_twins(schedules: list[Schedule]) -> None:
     """arq would quietly run the last one's function at the times of both."""
-    for name, count in Counter(job.name for job in settings["cron_jobs"] or ()).items():
-        if count > 1 and name.startswith(PREFIX):
+    for name, count in Counter(job.name for job in schedules).items():
+        if count > 1:
             raise ValueError(f"{count} schedules are named {name.removeprefix(PREFIX)!r}: give each its own name")

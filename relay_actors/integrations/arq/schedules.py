@@ -26,6 +26,7 @@ In = TypeVar("In")
 PREFIX = "schedule:"
 # A tick is queued up to one poll late, and must not count as missed for that.
 _LEAST_CATCH_UP = timedelta(seconds=1)
+_USUAL_CATCH_UP = timedelta(minutes=1)
 
 
 @overload
@@ -35,7 +36,7 @@ def schedule(
     target: Action[None, Any] | Agent[None, Any],
     *,
     timezone: str | tzinfo = "UTC",
-    catch_up: float | timedelta = 60,
+    catch_up: float | timedelta | None = None,
 ) -> CronJob: ...
 @overload
 def schedule(
@@ -45,7 +46,7 @@ def schedule(
     input: In | Callable[[datetime], In],
     *,
     timezone: str | tzinfo = "UTC",
-    catch_up: float | timedelta = 60,
+    catch_up: float | timedelta | None = None,
 ) -> CronJob: ...
 def schedule(
     name: str,
@@ -54,37 +55,48 @@ def schedule(
     input: Any = None,
     *,
     timezone: str | tzinfo = "UTC",
-    catch_up: float | timedelta = 60,
+    catch_up: float | timedelta | None = None,
 ) -> CronJob:
     """An entry for `cron_jobs`, in settings that go through `host`. It calls or spawns `target` once at each tick.
 
     `when` is a cron expression. `input` may be a function of the tick's time. A scheduler that starts, or wakes from a
-    pause, also fires those ticks of the last `catch_up` that no other has.
+    pause, also fires those ticks of the last `catch_up` that no other has. With no `catch_up` it fires those of the last
+    minute, or else the latest, however old. A new schedule fires none from the past.
     """
     if not isinstance(name, str) or not name or name.startswith("#") or not name.isprintable():
         raise ValueError(f"a schedule's name must be printable text that does not begin with '#', got {name!r}")
-    timetable, window = Timetable(when, timezone), _window(catch_up)
-    return _Schedule(name, timetable, window, Firing(name, target, input, timetable.zone, window))
+    timetable = Timetable(when, timezone)
+    window = _USUAL_CATCH_UP if catch_up is None else _window(catch_up)
+    firing = Firing(name, target, input, timetable, window)
+    return Schedule(name, timetable, firing, window, fires_latest=catch_up is None)
 
 
-class _Schedule(CronJob):
-    def __init__(self, name: str, timetable: Timetable, catch_up: timedelta, firing: Firing) -> None:
+class Schedule(CronJob):
+    """A cron job whose next run comes from a timetable, and from how far any scheduler has got with it."""
+
+    def __init__(
+        self, name: str, timetable: Timetable, firing: Firing, catch_up: timedelta, *, fires_latest: bool
+    ) -> None:
         async def job(ctx: Context, *_: Any, **__: Any) -> None:
             await firing.fire(ctx, datetime.fromtimestamp(int(ctx["job_id"].rpartition(":")[2]), UTC))
 
         super().__init__(**vars(cron(job, name=PREFIX + name, timeout=TIME_FOR_A_TRY, max_tries=MOST_TRIES)))
-        self._timetable, self._catch_up = timetable, catch_up
+        self._timetable, self._firing = timetable, firing
+        self._catch_up, self._fires_latest = max(catch_up, _LEAST_CATCH_UP), fires_latest
+
+    async def resume(self, ctx: Context) -> None:
+        self.calculate_next(await self._firing.progress(ctx))
 
     def calculate_next(self, prev_run: datetime) -> None:
-        """arq calls this as it starts, with the time, and then with each tick that it has queued."""
-        if self.next_run is None:
-            self.next_run = self._timetable.after(prev_run.astimezone(UTC) - self._catch_up)
-        else:
-            self.next_run = self._timetable.after(prev_run)
-            oldest = datetime.now(UTC) - max(self._catch_up, _LEAST_CATCH_UP)
-            if self.next_run < oldest:
-                log.warning("This scheduler fell behind, and skips %s from %s to %s", self.name, self.next_run, oldest)
-                self.next_run = self._timetable.after(oldest)
+        """arq calls this with each tick that it has queued."""
+        now = datetime.now(UTC)
+        self.next_run = due = self._timetable.after(prev_run)
+        if due < now - self._catch_up:
+            self.next_run = self._timetable.after(now - self._catch_up)
+            if self.next_run > now and self._fires_latest:
+                self.next_run = self._timetable.latest(prev_run, now)
+            if self.next_run != due:
+                log.warning("This scheduler skips %s from %s until %s", self.name, due, self.next_run)
         # A cron job takes no arguments, so its id carries the tick.
         self.job_id = f"{self.name}:{uuid4().hex}:{int(self.next_run.timestamp())}"
 

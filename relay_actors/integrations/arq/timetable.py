@@ -1,5 +1,6 @@
 """When a cron expression's ticks are."""
 
+from bisect import bisect_left
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -19,6 +20,15 @@ class Timetable:
                 f"{expression!r} is not a cron expression: {str(error).lower()}. "
                 "Its fields are [second] minute hour day month weekday, as in '0 9 * * mon-fri'."
             ) from None
+
+    def __str__(self) -> str:
+        return f"{self._expression} {self.zone}"
+
+    def latest(self, since: datetime, until: datetime) -> datetime:
+        """The last tick in a span that has one. It is found by `after`, so that both agree when the clocks change."""
+        seconds = range(int(since.timestamp()), int(until.timestamp()) + 1)
+        index = bisect_left(seconds, True, key=lambda second: self.after(datetime.fromtimestamp(second, UTC)) > until)
+        return datetime.fromtimestamp(seconds[index], UTC)
 
     def after(self, moment: datetime) -> datetime:
         """The next tick, in UTC: Python compares two times of one zone by their wall clocks, which can run back."""
