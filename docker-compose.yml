@@ -1,11 +1,11 @@
 # Redis, the lead-scoring app's workers, the scheduler and the gateway. docs/deploying.md describes it.
 #
-#   echo "RELAY_TOKEN=$(openssl rand -hex 24)" >> .env
+#   for name in RELAY_TOKEN REDIS_PASSWORD; do echo "$name=$(openssl rand -hex 24)"; done >> .env
 #   docker compose up --detach --build --wait
 name: relay-actors
 
 x-environment: &environment
-  RELAY_URL: redis://redis:6379
+  RELAY_URL: redis://:${REDIS_PASSWORD:?put a secret in .env, such as the output of openssl rand -hex 24}@redis:6379
 
 x-ready: &ready
   test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:9464/readyz', timeout=4)"]
@@ -28,7 +28,9 @@ services:
   redis:
     image: redis:8-alpine
     # Evicting a key would lose accepted work; with noeviction a full server refuses new work instead.
-    command: [redis-server, --appendonly, "yes", --appendfsync, everysec, --maxmemory, "${REDIS_MAXMEMORY:-1gb}", --maxmemory-policy, noeviction]
+    command: [redis-server, --appendonly, "yes", --appendfsync, everysec, --maxmemory, "${REDIS_MAXMEMORY:-1gb}", --maxmemory-policy, noeviction, --requirepass, "${REDIS_PASSWORD:?}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?}
     # No port is published: whoever can write to this Redis can run work on the workers.
     volumes:
       - redis-data:/data

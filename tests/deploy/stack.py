@@ -60,7 +60,7 @@ class Container:
         self.start()
 
     def _local(self, text):
-        text = text.replace("0.0.0.0", "127.0.0.1").replace("//redis:", "//127.0.0.1:")
+        text = text.replace("0.0.0.0", "127.0.0.1").replace("@redis:", "@127.0.0.1:")
         return re.sub(r"\b(6379|8000|9464)\b", lambda port: str(self.ports[port[0]]), text)
 
     def start(self):

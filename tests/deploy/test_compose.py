@@ -18,6 +18,7 @@ from tests.support.processes import ROOT
 from tests.support.servers import free_port, wait_until
 
 TOKEN = secrets.token_hex(24)
+SECRETS = {"RELAY_TOKEN": TOKEN, "REDIS_PASSWORD": secrets.token_hex(24)}
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def image():
 
 @pytest.fixture
 def up(tmp_path, image):
-    defined, redis_port = services(RELAY_TOKEN=TOKEN, RESCORE_CRON="*/2 * * * * *"), free_port()
+    defined, redis_port = services(**SECRETS, RESCORE_CRON="*/2 * * * * *"), free_port()
     with ExitStack() as running:
 
         def up(name, copy=1):
@@ -54,7 +55,9 @@ def get(gateway, path, token=TOKEN):
 def test_the_services_run_together_and_their_checks_tell_the_truth(up):
     redis = up("redis")
     redis.wait_until_healthy()
-    assert "noeviction" in redis.run("redis-cli", "-p", "6379", "config", "get", "maxmemory-policy").stdout
+    info = redis.run("redis-cli", "-p", "6379", "info").stdout.split()
+    assert {"maxmemory_policy:noeviction", "aof_enabled:1"} <= set(info)
+    assert "NOAUTH" in redis.run("env", "-u", "REDISCLI_AUTH", "redis-cli", "-p", "6379", "ping").stdout
     workers, scheduler, gateway = [up("worker", 1), up("worker", 2)], up("scheduler"), up("gateway")
     for worker in workers:
         worker.wait_until_healthy("is running")
@@ -85,16 +88,17 @@ def test_the_services_run_together_and_their_checks_tell_the_truth(up):
 
 
 def test_only_the_gateway_is_published_and_only_on_loopback():
-    defined = services(RELAY_TOKEN=TOKEN)
+    defined = services(**SECRETS)
     assert {name: each["ports"] for name, each in defined.items() if "ports" in each} == {
         "gateway": ["127.0.0.1:8000:8000"]
     }
     assert not any("network_mode" in each for each in defined.values())
 
 
-def test_there_is_no_default_token():
-    with pytest.raises(KeyError, match="RELAY_TOKEN"):
-        services()
+@pytest.mark.parametrize("name", SECRETS)
+def test_no_secret_has_a_default(name):
+    with pytest.raises(KeyError, match=name):
+        services(**SECRETS | {name: ""})
 
 
 def test_the_image_does_not_run_as_root():
@@ -104,7 +108,7 @@ def test_the_image_does_not_run_as_root():
 def test_the_images_ask_for_extras_that_exist():
     """pip only warns of one that does not."""
     known = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    asked = {extra for service in services(RELAY_TOKEN=TOKEN).values() for extra in extras_of(service)}
+    asked = {extra for service in services(**SECRETS).values() for extra in extras_of(service)}
 
     assert {"server", "arq"} <= asked <= set(known)
 
