@@ -39,7 +39,7 @@ def test_another_header_stops_the_file_at_its_line(rows, first, second):
 
 
 def test_an_untyped_table_notices_swapped_columns_but_not_in_numbers(rows, values):
-    assert "another header" in rows("from,to\na,b\nto,from\nc,d\n")[1].error
+    assert "another header" in rows("from,to\na,b\nto,from\nc,d\n", header_line=1)[1].error
     assert values("1,2\n2,1\n", header_line=1) == [{"1": "2", "2": "1"}]
 
 
@@ -70,6 +70,14 @@ def test_a_named_header_may_be_under_anything(values):
 
 def test_an_untyped_table_does_not_take_values_for_its_header(refusal):
     assert '"31" looks like a value' in refusal("Ann,31\nMax,7\n")
+
+
+@pytest.mark.parametrize("kind", [None, dict[str, str]])
+def test_the_first_row_of_a_table_of_words_is_a_header_only_if_the_user_says_so(refusal, values, kind):
+    assert "pass --header-line 1." in refusal("Ann,Bern\nMax,Graz\n", kind)
+    assert "pass --header-line 1." in refusal("Ann,ann@example.com\nMax,max@example.com\n", kind)
+    assert values("name,city\nMax,Graz\n", kind, header_line=1) == [{"name": "Max", "city": "Graz"}]
+    assert values("name,mail\nMax,max@example.com\n", kind) == [{"name": "Max", "mail": "max@example.com"}]
 
 
 @pytest.mark.parametrize("kind", [str, Literal["red", "blue"]])

@@ -113,6 +113,7 @@ def test_a_file_that_cannot_be_read_says_why(refusal, content, options, message)
     [
         ("cp1252", ["José"]),
         ("cp1252", ["Café Zoë"]),
+        ("cp1252", ["Ferretti-Cassarà s.r.l."]),
         ("cp1251", ["Иван Петров", "Москва"]),
         ("cp932", ["すずき", "おおさか", "株式会社"]),
         ("gb18030", ["北京", "上海", "有限公司"]),
@@ -122,6 +123,21 @@ def test_a_file_that_cannot_be_read_says_why(refusal, content, options, message)
 def test_a_few_names_among_english_ones_tell_the_code_page(values, encoding, names):
     names = ["Acme Software Limited of London." * 100, *names]
     assert values("\n".join(names).encode(encoding), str, "names.txt") == names
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1254", ["Ayşe Yılmaz", "İstanbul", "Çağrı Doğan"]),  # noqa: RUF001
+        ("cp1250", ["Łukasz Wałęsa", "Łódź", "Świętochłowice"]),
+        ("cp1250", ["Jiří Dvořák", "Plzeň", "České Budějovice"]),
+        ("big5hkscs", ["陳怡君", "臺北市", "股份有限公司"]),
+    ],
+)
+def test_a_code_page_that_could_pass_for_western_must_be_named(values, refusal, encoding, names):
+    content = "\n".join(names).encode(encoding)
+    assert f'--encoding {encoding} if it says "{names[0]}' in refusal(content, str, "names.txt")
+    assert values(content, str, "names.txt", encoding=encoding) == names
 
 
 @pytest.mark.parametrize("shift", ["", "a", "ab"])
@@ -140,11 +156,14 @@ def test_guesses_are_announced(values, caplog):
     assert "reading it as cp1252" in caplog.text
 
 
-def test_a_type_that_forbids_other_keys_refuses_other_columns(refusal):
+def test_a_closed_schema_drops_spare_columns_and_keys_unless_they_resemble_a_field(values, refusal):
     class Strict(pydantic.BaseModel, extra="forbid"):
         name: str
+        notes: str = ""
 
-    assert 'forbids: "zip"' in refusal("name,zip\na,1\n", Strict)
+    assert values("name,zip\na,1\n", Strict) == [{"name": "a"}]
+    assert values('{"name": "a", "zip": 1}', Strict, "data.json") == [{"name": "a"}]
+    assert "resembles the field notes" in refusal("name,ntoes\na,1\n", Strict)
 
 
 @pytest.mark.parametrize("above", ["", "Report\n\n", "Report;;\n;;\n", "Exported;2024\n"])

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 import click
+import msgspec
 
 from relay_actors import InvalidPayload, Schema
 
@@ -26,21 +27,26 @@ def or_stdin(ctx: click.Context, parameter: click.Parameter, text: str | None) -
 
 
 def read_payload(text: str | None, schema: Any = None) -> Any:
-    """JSON if it is JSON, and otherwise text. But `42` is text to a `schema` that takes only that."""
+    """JSON if it is JSON, and otherwise text. But `42` is text to a `schema` that takes only that.
+
+    JSON that may hold numbers is passed on as it was typed, since a float would lose digits that a `Decimal` keeps.
+    """
     if text is None:
         return None
     try:
         value = Schema.of(Any).decode(text)
     except InvalidPayload:
         return text
-    return text if _wants_text(schema) and not isinstance(value, str) else value
+    if _wants_text(schema) and not isinstance(value, str):
+        return text
+    return msgspec.Raw(text) if isinstance(value, float | list | dict) else value
 
 
 def read_argument(text: str | None, schema: Any = None) -> Any:
     """Likewise, but what only looks like JSON is refused, since a shell has likely eaten its quotes."""
     if text and text.lstrip().startswith(("{", "[")) and not _wants_text(schema):
         try:
-            return Schema.of(Any).decode(text)
+            Schema.of(Any).decode(text)
         except InvalidPayload as error:
             raise CommandError(
                 f"""{error}. Quote JSON as in '{{"n": 1}}', and such text as in '"[draft] hi"'."""

@@ -52,8 +52,6 @@ def map_columns(file: Path, header: CsvRow, shape: InputShape, ignored: Collecti
             f"{', '.join(map(quote, named.values()))}. Add or rename the column, or pass --delimiter if the header "
             f"is split wrongly."
         )
-    if spare and shape.forbids_extras:
-        raise FileError(f"{file} has columns that the input forbids: {', '.join(map(quote, spare))}. Pass --ignore.")
     if problem := misspelling(spare, absent):
         raise FileError(f"{file}, line {header.line}: the column {problem}")
     return paths

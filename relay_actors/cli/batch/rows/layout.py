@@ -25,6 +25,7 @@ _DELIMITERS = ("\t", ";", ",", "|")  # on a tie, the rarer in text
 _SAMPLE = 100  # rows
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _NAME = re.compile(r"[^\W\d][\w ]{0,40}")
+_NOT_A_WORD = re.compile(r"[\d@]|://")  # as in a number, a date, a code or an address
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,10 +113,21 @@ def _doubt(header: CsvRow, rows: list[CsvRow], shape: InputShape) -> str | None:
         return f"line {headers[0].line} names fields too. If two exports were joined, map each by itself."
     if len(full) > 1 or (full and full[0].line == header.line - 1):
         return f"line {full[0].line} may be a row, and is above the header. Rows belong under it."
+    if _fields_in(header, shape):
+        return None
     values = (cell for cell in header.cells if number_readings(cell) or date_readings(cell, short_years=True))
-    if not _fields_in(header, shape) and (value := next(values, None)):
+    if value := next(values, None):
         return f"{quote(value)} looks like a value and not a column's name. A table needs a header."
+    below = [row.cells for row in rows if row.line > header.line]
+    if not any(_heads_values(name, index, below) for index, name in enumerate(header.cells)):
+        return f"{quote(', '.join(header.cells))} can be names or a row of words. A table needs a header."
     return None
+
+
+def _heads_values(name: str, column: int, below: list[list[str]]) -> bool:
+    """Whether `name` is a word, and nothing under it is."""
+    cells = [cell for cells in below for cell in cells[column : column + 1] if cell]
+    return bool(name and cells) and not _NOT_A_WORD.search(name) and all(map(_NOT_A_WORD.search, cells))
 
 
 def _fields_in(row: CsvRow, shape: InputShape) -> int:

@@ -56,10 +56,6 @@ class InputShape:
         kept = [schema for schema in schemas if schema is not False]
         return InputShape(self._root, kept) if kept else None
 
-    @property
-    def forbids_extras(self) -> bool:
-        return bool(self._objects) and all(option.get("additionalProperties") is False for option in self._objects)
-
     def field_named(self, name: str) -> str | None:
         return name if name in self.fields else self._loose_names.get(loose(name))
 

@@ -19,12 +19,15 @@ logger = logging.getLogger("relay_actors")
 
 MAX_ROW = 64 << 20  # characters; far more than a payload, and it bounds what an unclosed quote or bracket can swallow
 
-# What spreadsheets save. With more Latin code pages to choose from, chardet misreads short Western files.
+# What spreadsheets save, and chardet tells apart well.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("cp1252", "cp1251", "cp932", "gb18030", "cp949"),
 )
-_SURE = 0.07  # Greek, Hebrew or Big5 taken for one of those scores less. So does any Western text, which is exempt.
+# These would pass for one of those. chardet notices them, but mixes them up too often for a file to be read on its word.
+_SUSPECTS = ("cp1250", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "big5hkscs", "mac-roman")
+_MARGINS: dict[str | None, int] = {"cp1252": 1, "cp1251": 10}
+_SURE = 0.07  # Text in yet another code page scores less. So does much Western text, which is exempt.
 _SAMPLE = 1 << 16
 _CELL_END = re.compile(rb'[\x00-\x1f,;"]')  # not |, which is half of some Japanese characters
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
@@ -97,18 +100,36 @@ def _sample(path: Path) -> bytes:
 
 
 def _detect_encoding(name: Path, sample: bytes) -> str:
-    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False)
-    # A lone "José" scores the same in Windows-1251, and such files are far more often Western.
-    found = max(guesses, key=lambda guess: guess["confidence"] * (2 if guess["encoding"] == "cp1252" else 1))
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_ENCODINGS + _SUSPECTS, compat_names=False
+    )
+    western = max((guess["confidence"] for guess in guesses if guess["encoding"] == "cp1252"), default=0)
+    # Files that are hard to tell are far more often Western, so a rival must win clearly. Windows-1251 scores up to
+    # four times as much for "Donà", and a hundred times for Russian.
+    found = max(
+        (guess for guess in guesses if guess["confidence"] >= western * _MARGINS.get(guess["encoding"], 2)),
+        key=lambda guess: guess["confidence"],
+    )
     encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
     if encoding and encoding.startswith("utf"):
         return encoding
     if not encoding:
         raise FileError(f"{name} is not a text file. Unpack an archive; save a workbook as CSV or JSON Lines.")
+    if encoding in _SUSPECTS:
+        if sample.decode(encoding, errors="replace") != sample.decode("cp1252", errors="replace"):
+            raise FileError(
+                f"{name} is not UTF-8. Pass --encoding {encoding} if it says {_example(sample, encoding)}, or "
+                f"--encoding cp1252 if it says {_example(sample, 'cp1252')}. Otherwise save it as UTF-8."
+            )
+        encoding = "cp1252"
     # Windows-1252 can decode nearly anything, and would garble a UTF-8 file that has one stray byte.
     sure = sample.decode(errors="ignore").isascii() if encoding == "cp1252" else found["confidence"] >= _SURE
     if not sure:
         raise FileError(f"{name} is not all UTF-8. Save it as that, or name its encoding, as in --encoding cp1250.")
-    example = quote(" ".join(sample[:200].decode(encoding, errors="ignore").split()))
+    example = _example(sample, encoding)
     logger.warning("%s is not UTF-8; reading it as %s. If %s looks wrong, pass --encoding.", name, encoding, example)
     return encoding
+
+
+def _example(sample: bytes, encoding: str) -> str:
+    return quote(" ".join(sample[:200].decode(encoding, errors="ignore").split()))

@@ -65,7 +65,7 @@ class RowConverter:
                 name = key
             if name in result:
                 raise Unreadable(f"two keys stand for {quote(name)}. Remove one.")
-            if name not in shape.fields and "object" in shape.kinds and not shape.extras and not shape.forbids_extras:
+            if name not in shape.fields and "object" in shape.kinds and not shape.extras:
                 spare.append(key)
             elif name in shape.required or not _is_blank(item):  # left out, it takes its default
                 field = shape.fields.get(name) or shape.extras or _ANYTHING
