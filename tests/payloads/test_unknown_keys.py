@@ -98,6 +98,21 @@ def test_a_misspelt_key_is_refused_at_any_depth(record, wrap, place, path):
     assert Schema.of(spec).decode(json.dumps(place(WRONG))) == Schema.of(spec).decode(json.dumps(place({"table": "t"})))
 
 
+@pytest.mark.parametrize("record", [Model, Data, PydanticData, Typed, Prepared])
+def test_a_union_with_a_dict_gives_it_what_a_record_would_drop(record):
+    schema = Schema.of(list[record | dict[str, Any]])
+    for stored in (schema.encode([WRONG]), json.dumps([WRONG])):
+        assert schema.decode(stored) == schema.strict.decode(stored) == [WRONG]
+    assert schema.decode(json.dumps([RIGHT])) == [record(**RIGHT)]
+
+
+def test_a_union_with_a_dict_leaves_a_record_the_keys_that_it_asks_for_or_that_the_dict_cannot_take():
+    class Lenient(Model, extra="ignore"): ...
+
+    assert Schema.of(Lenient | dict[str, Any]).decode(json.dumps(WRONG)) == Lenient(table="t")
+    assert Schema.of(Model | dict[str, int]).decode(json.dumps(WRONG)) == Model(table="t")
+
+
 class Cat(BaseModel):
     kind: Literal["cat"]
     lives: int = 9

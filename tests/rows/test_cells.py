@@ -156,7 +156,7 @@ def test_a_tagged_union_of_structs(values):
 
 
 def test_a_field_that_takes_numbers_or_text_keeps_each_as_it_was_written(values):
-    cells = values("size\n1.5\n12\n1.10\n007\nlarge\n", dict[str, float | str])
+    cells = values("size\n1.5\n12\n1.10\n007\nlarge\n", dict[str, float | str], header_line=1)
     assert [row["size"] for row in cells] == [1.5, 12, "1.10", "007", "large"]
     assert values('[1.5, "1.5", "1,500"]', float | str, "data.json") == [1.5, "1.5", "1,500"]
 

@@ -60,8 +60,8 @@ def schedule(
     """An entry for `cron_jobs`, in settings that go through `host`. It calls or spawns `target` once at each tick.
 
     `when` is a cron expression. `input` may be a function of the tick's time. A scheduler that starts, or wakes from a
-    pause, also fires those ticks of the last `catch_up` that no other has. With no `catch_up` it fires those of the last
-    minute, or else the latest, however old. A new schedule fires none from the past.
+    pause, also fires those ticks of the last `catch_up` that no other has. With no `catch_up` it fires those of the
+    last minute, or else the latest, however old. A new schedule fires none from the past.
     """
     if not isinstance(name, str) or not name or name.startswith("#") or not name.isprintable():
         raise ValueError(f"a schedule's name must be printable text that does not begin with '#', got {name!r}")

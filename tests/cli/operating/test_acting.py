@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from decimal import Decimal
 
 import pytest
 
@@ -18,6 +19,25 @@ async def test_call_prints_the_output(cli, serve):
     assert (await cli("call", "private", "--as", "billing", "--json")).rows[0]["output"] == "billing"
     for _ in range(2):
         assert (await cli("call", "account.deposit", "5", "--key", "a", "--idempotency-key", "k")).stdout == "5\n"
+
+
+async def test_a_number_keeps_every_digit_that_was_typed(app, cli, serve):
+    digits = "0.12345678901234567890123"
+
+    @app.action("total")
+    async def total(ctx, amounts: list[Decimal]) -> Decimal:
+        return amounts[0]
+
+    @app.agent("quote")
+    async def quote(ctx, amount: Decimal) -> list[Decimal]:
+        return [amount, (await ctx.receive(Decimal)).data]
+
+    await serve()
+
+    assert (await cli("call", "total", f"[{digits}]")).stdout == f'"{digits}"\n'
+    await cli("spawn", "quote", digits, "--name", "q")
+    await cli("send", "q", digits)
+    assert (await cli("wait", "q")).stdout.count(digits) == 2
 
 
 @pytest.mark.parametrize(("arguments", "code"), [(["fragile", "x"], "action_failed"), (["private"], "action_denied")])

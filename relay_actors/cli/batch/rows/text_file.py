@@ -24,7 +24,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("cp1252", "cp1251", "cp932", "gb18030", "cp949"),
 )
-# These would pass for one of those. chardet notices them, but mixes them up too often for a file to be read on its word.
+# These would pass for one of those. chardet notices them, but mixes them up too often to be trusted.
 _SUSPECTS = ("cp1250", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "big5hkscs", "mac-roman")
 _MARGINS: dict[str | None, int] = {"cp1252": 1, "cp1251": 10}
 _SURE = 0.07  # Text in yet another code page scores less. So does much Western text, which is exempt.

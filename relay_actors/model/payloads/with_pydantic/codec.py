@@ -1,6 +1,7 @@
 """The codec of the types that pydantic validates."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
@@ -10,7 +11,7 @@ from ..codec import Codec, JsonSchema
 from ..json_text import parse
 from ..messages import invalid, invalid_at, name_of
 from ..strict import with_decimals_quoted
-from .core_schema import Node, adapted, converts_input, hides_input, nodes
+from .core_schema import FIELD_HOLDERS, Node, adapted, converts_input, forbidding_extras, hides_input, nodes
 from .issues import issues_of
 from .json_schema import describe, unportable_rules
 from .typed_dicts import with_backported_typed_dicts
@@ -32,6 +33,10 @@ class PydanticCodec(Codec):
         # Each model comes with a ready validator and serializer, which know nothing of the adapted schema.
         self._validate = SchemaValidator(self._adapted, _use_prebuilt=False).validate_json
         self._serialize = SchemaSerializer(self._adapted, _use_prebuilt=False).to_json
+        # In `Model | dict[str, Any]`, pydantic would pick the model and drop the keys that only the dict can keep.
+        kinds = {node["type"] for node in nodes(self._declared)}
+        may_drop = "union" in kinds and kinds & FIELD_HOLDERS and kinds & {"dict", "any"}
+        self._closed = SchemaValidator(forbidding_extras(self._adapted), _use_prebuilt=False) if may_drop else None
         # Once a validator has seen the input it is Python data, where strict mode refuses a string for a datetime.
         self._strict = None if any(map(converts_input, nodes(self._declared))) else True
         self._hide_input = any(map(hides_input, nodes(self._declared)))
@@ -47,6 +52,9 @@ class PydanticCodec(Codec):
         elif self._may_hold_floats:
             parse(data)  # pydantic's own parser lets NaN and 1e999 through
         try:
+            if self._closed:
+                with suppress(ValidationError):
+                    return self._closed.validate_json(data, strict=self._strict, by_alias=True)
             return self._validate(data, strict=self._strict, by_alias=True)
         except ValidationError as error:
             raise invalid(issues_of(error, parse(data), self._hide_input)) from None

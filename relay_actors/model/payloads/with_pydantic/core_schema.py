@@ -70,6 +70,16 @@ def adapted(node: Node, *, coerce: bool = False, base64: bool = True) -> Node:
     return copy
 
 
+def forbidding_extras(node: Node) -> Node:
+    """A copy in which a record refuses unknown keys, unless its class sets `extra`."""
+    copy = node | {key: _map(node[key], forbidding_extras) for key in node.keys() & _CHILDREN}
+    if node["type"] in ("model", "dataclass", "typed-dict"):
+        copy["config"] = {"extra_fields_behavior": "forbid"} | node.get("config", {})
+        if node["type"] == "typed-dict":
+            copy["extra_behavior"] = copy["config"]["extra_fields_behavior"]
+    return copy
+
+
 def _map(holder: Any, function: Callable[..., Any]) -> Any:
     """Apply `function` to a node, or to each node in a list, a dict or a (node, label) pair."""
     if isinstance(holder, dict):
