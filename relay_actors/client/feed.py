@@ -7,9 +7,12 @@ import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from datetime import datetime
+from functools import partial
 from typing import Any, Self
 
-from ..model.errors import InvalidPayload, RelayError
+from msgspec import Struct, field
+
+from ..model.errors import InvalidPayload, NotFound, RelayError
 from ..model.events.entries import Entry, Fields, order_of
 from ..model.events.events import Event
 from ..model.events.predicates import Clause, Predicate
@@ -21,10 +24,18 @@ from .waiting import FIRST_READ
 
 log = logging.getLogger("relay_actors")
 
-Start = Awaitable[list[str]] | list[str]
-
 _POSITION = "[0-9]{1,19}-[0-9]{1,19}"
 _LAST_IN_A_MILLISECOND = 10**18
+
+
+class Reading(Struct):
+    """Where a reader is in each shard. In those `from_oldest` it takes what there is, until it first catches up."""
+
+    positions: list[str]
+    from_oldest: set[int] = field(default_factory=set)
+
+
+Start = Awaitable[Reading] | Reading
 
 
 def cursor_of(positions: list[str]) -> str:
@@ -37,24 +48,26 @@ def feed_entry(shard: int, position: str, fields: Fields, positions: list[str]) 
 
 
 def starting_point(store: Store, after: str | Event | datetime | None) -> Start:
-    """A position in each shard."""
+    shards = range(len(store.shards))
     if after is None:
         return present(store)
     if after == "oldest":
-        return ["0-0"] * len(store.shards)
+        return Reading(["0-0"] * len(shards), set(shards))
     if isinstance(after, datetime):
-        return [f"{max(0, round(after.timestamp() * 1000))}-{_LAST_IN_A_MILLISECOND}"] * len(store.shards)
+        return Reading(
+            [f"{max(0, round(after.timestamp() * 1000))}-{_LAST_IN_A_MILLISECOND}"] * len(shards), set(shards)
+        )
     cursor = after.cursor if isinstance(after, Event) else after
     if isinstance(cursor, str) and re.fullmatch(cursor_of([_POSITION] * len(store.shards)), cursor):
-        return cursor.removeprefix("feed:").split(",")
+        return Reading(cursor.removeprefix("feed:").split(","))
     raise ValueError(f'after must be "oldest", a time, or a cursor of this feed, got {cursor!r}')
 
 
-async def _positions(asked: Awaitable[list[FeedPage]]) -> list[str]:
-    return [page.position for page in await asked]
+async def _positions(asked: Awaitable[list[FeedPage]]) -> Reading:
+    return Reading([page.position for page in await asked])
 
 
-def present(store: Store) -> asyncio.Task[list[str]]:
+def present(store: Store) -> asyncio.Task[Reading]:
     """The end of each shard's feed. It is asked for at once, before the caller goes on to cause anything."""
     return asyncio.create_task(_positions(store.everywhere(ReadFeed())))
 
@@ -79,25 +92,42 @@ class StaleShards:
         return sorted(stale)
 
 
+def _refuse_gap() -> None:
+    raise NotFound(
+        'events after this cursor are past the feed\'s retention, and gone. Read from "oldest" to get what is left.'
+    )
+
+
 async def follow(
-    store: Store, clauses: tuple[Clause, ...], start: Start, endless: bool = True
+    store: Store,
+    clauses: tuple[Clause, ...],
+    start: Start,
+    endless: bool = True,
+    on_gap: Callable[[], None] = _refuse_gap,
 ) -> AsyncGenerator[Entry]:
-    """The positions of `start` move as it reads."""
-    positions = start if isinstance(start, list) else await start
-    stale = StaleShards(len(store.shards))
+    """The positions of `start` move as it reads. `on_gap` is called if events after them have been trimmed."""
+    reading = start if isinstance(start, Reading) else await start
+    positions, stale = reading.positions, StaleShards(len(store.shards))
     with store.signals.hearing("feed", stale.hear):
         while True:
             shards = await stale.take()
             reads = (store.shards[at].submit(ReadFeed(after=positions[at], clauses=clauses), FOREVER) for at in shards)
             pages = dict(zip(shards, await asyncio.gather(*reads), strict=True))
+            for shard, page in pages.items():
+                if order_of(positions[shard]) < order_of(page.trimmed):
+                    if shard not in reading.from_oldest:
+                        on_gap()
+                    positions[shard] = page.trimmed
             found = [(shard, *entry) for shard, page in pages.items() for entry in page.entries]
             for shard, position, fields in sorted(found, key=lambda each: order_of(each[1])):
                 positions[shard] = position
                 yield feed_entry(shard, position, fields, positions)
             for shard, page in pages.items():
-                positions[shard] = page.position
+                positions[shard] = max(positions[shard], page.position, key=order_of)
                 if page.more:
                     stale.hear(shard)
+                else:
+                    reading.from_oldest.discard(shard)
             if not endless and not any(page.more for page in pages.values()):
                 return
 
@@ -145,12 +175,12 @@ async def first(store: Store, scope: Scope, predicate: Predicate[Any], start: St
     ends = None if timeout is None else store.loop.time() + timeout
     try:
         async with asyncio.timeout(None if timeout is None else max(timeout, FIRST_READ)) as limit:
-            positions = start if isinstance(start, list) else await start
-            async with aclosing(events(store, scope, predicate, positions, endless=False)) as past:
+            reading = start if isinstance(start, Reading) else await start
+            async with aclosing(events(store, scope, predicate, reading, endless=False)) as past:
                 async for event in past:
                     return event
             limit.reschedule(ends)
-            async with aclosing(events(store, scope, predicate, positions, endless=True)) as coming:
+            async with aclosing(events(store, scope, predicate, reading, endless=True)) as coming:
                 return await anext(coming)
     except TimeoutError:
         if not limit.expired():
@@ -181,8 +211,11 @@ class Subscription:
     async def _listen(
         self, store: Store, predicate: Predicate[Any], handler: Callable[[Any], object], start: Start
     ) -> None:
+        on_gap = partial(
+            log.warning, "The listener on %r fell behind the feed's retention, and missed events", predicate
+        )
         try:
-            async with aclosing(follow(store, predicate._matcher.clauses, start)) as entries:
+            async with aclosing(follow(store, predicate._matcher.clauses, start, on_gap=on_gap)) as entries:
                 async for entry in entries:
                     await self._handle(predicate, handler, entry)
                     if self._closed:

@@ -35,7 +35,7 @@ from .handles.invocation import CallWait, DirectCall, Invocation, output_of
 from .handles.ports import DirectAgent
 from .mapping import map_inputs
 from .queries import actors, dead_letters, questions
-from .queries.agents import list_agents
+from .queries.agents import check_parents_allow_retry, list_agents
 from .queries.catalog import read_catalog
 from .queries.overview import read_overview
 from .requests import (
@@ -114,8 +114,11 @@ class Relay:
         return self._opened is not None and self._opened.health.ok
 
     def acting_as(self, name: str) -> Self:
-        """This open connection under another caller's name, for a service that acts for many. Do not close it."""
-        return self._acting_as(Scope(Caller(admit_name(self.settings, name, "a client's name"))))
+        """This open connection under another caller's name, for a service that acts for many. Do not close it.
+
+        Its idempotency keys are that caller's own, and a name that it gives an agent gains the agent no rights.
+        """
+        return self._acting_as(Scope(Caller(admit_name(self.settings, name, "a client's name")), remote=True))
 
     def __repr__(self) -> str:
         return f"Relay({self._endpoint.label!r}, namespace={self.namespace!r})"
@@ -136,6 +139,7 @@ class Relay:
             await asyncio.wait(self._announcing)
         accepted = await store.submit(command)
         port = DirectCall(store, self._scope, command.call, command.queue if self._scope.lend else None)
+        port.started_here = True
         return Invocation(command.call, accepted.created, as_action(action).output, port)
 
     @overload
@@ -233,6 +237,7 @@ class Relay:
     ) -> AgentHandle[Any]:
         """Start the next generation of an agent that did not complete, keeping what it did successfully."""
         await self.attach(name, agent)
+        await check_parents_allow_retry(self._store, name)
         command = Retry(agent=name, generation=new_id()[:16], deadline=optional_milliseconds(deadline, "deadline"))
         if budget is not None:
             command.set_budget(budget)
@@ -347,7 +352,7 @@ class Relay:
 
     async def cursor(self) -> str:
         """The present, for `after=`."""
-        return feed.cursor_of(await feed.present(self._store))
+        return feed.cursor_of((await feed.present(self._store)).positions)
 
     @overload
     def events(

@@ -146,12 +146,14 @@ def invoke_command(
     command = Invoke(
         call="",
         action=name,
-        input=write_payload(settings, handle.input, input, name),
+        input=(text := write_payload(settings, handle.input, input, name)),
         caller=caller,
         caller_type=caller_type,
         caller_kind=caller_kind,
         delay=None if delay is None else milliseconds(delay, "delay"),
         bare=handle is not action,
+        raw=_raw_mark(handle.input, text),
+        named_by=scope.named_by,
     )
     if isinstance(handle, ActorAction):
         if handle._key is None:
@@ -213,6 +215,8 @@ def spawn_command(
         retention=handle._retention_ms,
         channels=tuple(admit_name(settings, channel_name(each), "a channel's name") for each in channels),
         bare=handle is not agent,
+        raw=_raw_mark(handle.input, text),
+        named_by=scope.caller.name if scope.remote and name else None,
     )
     if result_schema is not None:
         command.result_schema = write_payload(settings, JSON, Schema.of(result_schema).portable(), "result_schema")
@@ -263,7 +267,8 @@ def send_command(
         mentions=msgspec.json.encode(list(mentioned)).decode() if mentioned else None,
         data_type=tag,
         digest=None if idempotency_key is None else digest_of(data, text),
-        remember=resend if key is None else max(resend, milliseconds(settings.call_retention, "call_retention")),
+        remember=resend,
+        keyed=key is not None,
     )
 
 
@@ -273,8 +278,17 @@ def thread_of(thread: str | Message[Any] | None) -> str | None:
     return thread and check_name(thread, "a thread's id")
 
 
+def _raw_mark(schema: Schema[Any], text: str) -> str | None:
+    """A type has refused unknown keys already. Where the sender has none, the worker must."""
+    return "1" if schema.strict is schema and text != "null" else None
+
+
 def _key(settings: Settings, scope: Scope, given: str | None, target: str) -> str | None:
-    return scope.derived_key(target) if given is None else admit_name(settings, given, "an idempotency key")
+    if given is None:
+        return scope.derived_key(target)
+    admit_name(settings, given, "an idempotency key")
+    # Remote callers do not know each other, so one must never get the outcome of another's key.
+    return f"{scope.caller.name}\0{given}" if scope.remote else given
 
 
 def add_headers(command: Effect[Any]) -> None:

@@ -16,6 +16,7 @@ class Scope(Struct):
 
     `chain` lists the actors whose turns wait on this code. `lend(queue)` is entered while it waits for work of that
     queue, or of one that is not known. Code that is `replayed` gets its headers only if its command is really sent.
+    A `remote` caller is one that a service acts for; `named_by` is the one that chose this agent's name.
     """
 
     caller: Caller
@@ -23,6 +24,8 @@ class Scope(Struct):
     lend: Lender | None = None
     occasion: str | None = None
     replayed: bool = False
+    remote: bool = False
+    named_by: str | None = None
     _counts: dict[str, int] = field(default_factory=dict)
 
     @contextmanager

@@ -93,6 +93,7 @@ class MinuteTally(Struct, frozen=True, kw_only=True):
 class Overview(Struct, frozen=True, kw_only=True):
     """`agents` counts them by state. `minutes` covers the last hour, oldest first, up to the present one.
 
+    `dropped_dead_letters` counts those that `max_dead_letters` has pushed out, since the list was last emptied.
     `delivery_lag` is how many seconds overdue timers and effects between agents are, at worst.
     """
 
@@ -102,6 +103,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     listeners: tuple[ListenerInfo, ...]
     agents: dict[str, int]
     dead_letters: int
+    dropped_dead_letters: int = 0
     questions: int
     delivery_lag: float
     minutes: tuple[MinuteTally, ...]

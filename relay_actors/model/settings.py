@@ -1,13 +1,12 @@
 """Limits, retention and timeouts, and the checks at the door that use them."""
 
 import os
-from dataclasses import dataclass, fields
-from datetime import timedelta
-from typing import Any, Self, TypeVar
+from dataclasses import Field, asdict, dataclass, fields
+from typing import Any, Self, TypeVar, get_args
 
 import msgspec
 
-from .durations import Duration, seconds
+from .durations import Duration, milliseconds, seconds
 from .errors import InvalidInput, InvalidPayload, LimitExceeded
 from .names import check_name
 from .payloads import Schema
@@ -16,11 +15,26 @@ T = TypeVar("T")
 
 JSON: Schema[Any] = Schema.of(Any)
 
+_DAY_MS = 86_400_000
+
+DEFAULT_RETENTION = {
+    "call_retention": _DAY_MS,
+    "max_finished_calls": 1_000_000,
+    "feed_retention": _DAY_MS,
+    "max_feed_entries": 1_000_000,
+    "agent_retention": 7 * _DAY_MS,
+    "listener_absence": 7 * _DAY_MS,
+    "max_channel_history": 10_000,
+    "max_dead_letters": 100_000,
+}
+"""That of a namespace which has stored none. Durations are in milliseconds."""
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Settings:
-    """Passed to `Relay`. Give every process of a namespace the same ones: each applies its own.
+    """Passed to `Relay`. Each process applies its own limits and timeouts.
 
+    Retention belongs to the namespace: None stands for what it has stored, and a worker stores what it is given.
     The counts of calls, feed entries and dead letters are for each shard. docs/settings.md describes every field.
     """
 
@@ -31,25 +45,28 @@ class Settings:
     max_mailbox: int = 1_000_000
     max_channel_members: int = 10_000
 
-    call_retention: Duration = timedelta(hours=24)
-    max_finished_calls: int = 1_000_000
-    feed_retention: Duration = timedelta(hours=24)
-    max_feed_entries: int = 1_000_000
-    agent_retention: Duration = timedelta(days=7)
-    listener_absence: Duration = timedelta(days=7)
-    max_channel_history: int = 10_000
-    max_dead_letters: int = 100_000
+    call_retention: Duration | None = None
+    max_finished_calls: int | None = None
+    feed_retention: Duration | None = None
+    max_feed_entries: int | None = None
+    agent_retention: Duration | None = None
+    listener_absence: Duration | None = None
+    max_channel_history: int | None = None
+    max_dead_letters: int | None = None
 
     connect_timeout: Duration = 5.0
     reply_timeout: Duration = 10.0
     unavailable_after: Duration = 30.0
     wait_for_replicas: int = 0
     wait_for_fsync: bool = False
+    allow_data_loss: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if field.type is Duration:
+            if value is None and field.name in DEFAULT_RETENTION:
+                continue
+            if _type_of(field) is float:
                 if not seconds(value, field.name):
                     raise ValueError(f"{field.name} must be more than zero")
             elif field.name.startswith("max_") and (not isinstance(value, int) or value < 1):
@@ -64,13 +81,32 @@ class Settings:
         for field in fields(cls):
             name = f"RELAY_{field.name.upper()}"
             if text := os.environ.get(name):
-                wanted = float if field.type is Duration else field.type
+                wanted = _type_of(field)
                 try:
                     given[field.name] = msgspec.convert(text, wanted, strict=False)
                 except msgspec.ValidationError:
-                    kind = {float: "seconds", int: "a whole number", bool: "true or false"}[wanted]  # type: ignore[index]
+                    kind = {float: "seconds", int: "a whole number", bool: "true or false"}[wanted]
                     raise ValueError(f"{name} must be {kind}, got {text!r}") from None
         return cls(**given)
+
+
+class Format1Settings(Settings):
+    """For an agent that began in stored format 1, when unknown keys were dropped. Its replay must write what it did."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(**asdict(settings))
+
+
+def _type_of(field: Field[Any]) -> Any:
+    """`float` for a duration."""
+    return next(iter(get_args(field.type)), field.type)
+
+
+def given_retention(settings: Settings) -> dict[str, int]:
+    """What has been set on purpose, in the units of `DEFAULT_RETENTION`."""
+    given = {name: value for name in DEFAULT_RETENTION if (value := getattr(settings, name)) is not None}
+    return {name: each if name.startswith("max_") else max(1, milliseconds(each, name)) for name, each in given.items()}
 
 
 def admit_name(settings: Settings, name: str, what: str) -> str:
@@ -88,6 +124,9 @@ def write_payload(
     try:
         return schema.encode(value, max_bytes=settings.max_payload_bytes, max_depth=settings.max_nesting).decode()
     except InvalidPayload as invalid:
+        if isinstance(settings, Format1Settings) and schema is not JSON:
+            read_payload(schema, text := write_payload(settings, JSON, value, subject, error), subject, error)
+            return text
         raise error(f"{subject}: {invalid}", invalid.issues) from None
     except LimitExceeded as exceeded:
         raise LimitExceeded(f"{subject}: {exceeded}") from None

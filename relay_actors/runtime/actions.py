@@ -38,12 +38,12 @@ async def run_call(worker: WorkerState, definition: ActionDefinition, deps: Any,
         raise LeaseLost  # The call has ended, so its entry is no longer this worker's.
     if report.call and "input" in job.entry.fields:
         ctx: ActionContext[Any] = ActionContext(worker, report, deps, progress)
-        worker.calls[ctx.id] = job
+        worker.calls[report.call] = job
         try:
             outcome = await attempt_call(worker, definition, ctx, report.input, job)
         finally:
-            if worker.calls.get(ctx.id) is job:
-                del worker.calls[ctx.id]
+            if worker.calls.get(report.call) is job:
+                del worker.calls[report.call]
         if "code" in outcome:
             if (pause := definition.retries.pause_after(outcome, ctx.attempt)) is None:
                 report.dead = is_dead_letter(definition, outcome, report)
@@ -81,10 +81,10 @@ def attempt_call(
     worker: WorkerState, definition: ActionDefinition, ctx: ActionContext[Any], text: str, owner: handlers.Owner
 ) -> Coroutine[Any, Any, Outcome]:
     """It needs a task that runs no other handler."""
-    return (_attempt_watched if installed else _attempt)(worker, definition, ctx, text, owner)
+    return (_attempt_instrumented if installed else _attempt)(worker, definition, ctx, text, owner)
 
 
-async def _attempt_watched(
+async def _attempt_instrumented(
     worker: WorkerState, definition: ActionDefinition, ctx: ActionContext[Any], text: str, owner: handlers.Owner
 ) -> Outcome:
     doing.set(ctx)
@@ -98,10 +98,13 @@ async def _attempt(
 ) -> Outcome:
     name, handler, timeout = definition.name, definition.handler, definition.retries.timeout
     doing.set(ctx)
-    if definition.audience and not definition.audience.admits(ctx.caller):
+    if definition.audience and not definition.audience.admits(ctx.caller, ctx._call.named_by):
         return _denial(name, f"it is not available to {ctx.caller.name!r}")
     try:
-        input = read_payload(definition.input, text, name, InvalidInput)
+        if ctx._call.raw:
+            input = handler.read_raw(definition.input, text, name)
+        else:
+            input = read_payload(definition.input, text, name, InvalidInput)
         if definition.policy:
             ask = partial(_ask, definition.policy, ctx, input)
             verdict = await handlers.run(worker.clock, owner, ask, timeout, "action_failed", "the policy")
@@ -112,7 +115,7 @@ async def _attempt(
         output = await handlers.run(worker.clock, owner, start, timeout, "action_failed", "the handler")
         return {"value": write_payload(worker.settings, definition.output, output, name, InvalidOutput)}
     except handlers.Failed as failed:
-        failed.warn(f"The action {name!r} failed in call {ctx.id}", ctx.attempt)
+        failed.warn(f"The action {name!r} failed in call {ctx._call.call}", ctx.attempt)
         return failed.outcome
     except (InvalidInput, InvalidOutput, LimitExceeded) as error:
         return refusal(error)

@@ -4,11 +4,11 @@ from typing import Any
 
 from ..model.events.entries import Fields
 from ..model.usage import Usage
-from ..store.commands.agents import Spawn
 from ..store.commands.base import Effect, encode, flatten
 from ..store.commands.calls import Report
 from ..store.commands.ownership import Commit, LogEntry
 from ..store.heads import stored_usage
+from ..store.ids import Dependant
 
 _BLANK = Commit()
 
@@ -43,9 +43,9 @@ class Draft:
     def emit(self, effect: Effect[Any]) -> None:
         self._commit.effects.append(encode(effect).decode())
 
-    def attach_child(self, spawn: Spawn) -> None:
-        """This agent's exit is to release it."""
-        self._commit.children.append((spawn.agent, spawn.generation))
+    def attach(self, dependant: Dependant) -> None:
+        """This agent's exit is to release that child, or to cancel that call."""
+        self._commit.children.append(dependant)
 
     def consume(self, position: str, *, is_mail: bool) -> None:
         """Remove an inbox entry that the log now covers. Messages and calls are mail, which `max_inbox` counts."""

@@ -1,11 +1,13 @@
 """`Head`: the summary of an agent that is kept beside its log. lua/lib/heads.lua writes it."""
 
+from typing import cast
+
 import msgspec
 from msgspec import Struct, field
 
 from ..model.events.entries import Entry, Fields, time_of
 from ..model.results import Cause, State, Status, Wait
-from ..model.usage import Usage
+from ..model.usage import Budget, Usage
 
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
 
@@ -32,13 +34,18 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     generation: str
     kind: str
     parent: str | None = None
+    parent_lineage: str | None = None
+    attached: str | None = None
+    format: str = "1"  # the stored format in which its replay begins
+    raw: str | None = None
+    named_by: str | None = None
     lineage: str = ""  # the first of the generations that retried each other
     continuation: str = field(default="0", name="lap")  # how many times it has continued as new
     actor: str | None = None
     headers: str | None = None
 
-    state: State = "queued"
-    cause: Cause | None = None
+    state: str = "queued"
+    cause: str | None = None
     owner: str | None = None
     waiting_on: str = "[]"
     questions: str = ""  # the ids of the open ones
@@ -57,6 +64,21 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     cached_tokens: str = "0"
     reasoning_tokens: str = "0"
     nano_usd: str = "0"
+    max_tokens: str | None = None
+    max_nano_usd: str | None = None
+    above_tokens: str | None = None
+    above_nano_usd: str | None = None
+
+    def open_questions(self) -> set[str]:
+        return set(self.questions.split())
+
+    def caps(self) -> tuple[int | None, int | None]:
+        """The tightest budgets of this agent and its ancestors: in tokens, and in billionths of a dollar."""
+        return _least(self.max_tokens, self.above_tokens), _least(self.max_nano_usd, self.above_nano_usd)
+
+    def budget(self) -> Budget | None:
+        tokens, nano_usd = caps = self.caps()
+        return None if caps == (None, None) else Budget(tokens=tokens, usd=None if nano_usd is None else nano_usd / 1e9)
 
     def identity(self, name: str) -> Identity:
         return Identity(name, self.generation, self.kind, self.parent)
@@ -68,14 +90,18 @@ class Head(Struct, omit_defaults=True, kw_only=True):
             kind=self.kind,
             parent=self.parent,
             generation=self.generation,
-            state=self.state,
+            state=cast(State, self.state),
             waiting_on=(Wait("worker", self.kind),) if self.state == "queued" else waiting_on,
             worker=self.owner,
             spawned_at=time_of(self.spawned_at),
             last_activity_at=time_of(self.last),
             usage=Usage(**{name: int(getattr(self, name)) for name in _TOKENS}, usd=int(self.nano_usd) / 1e9),
-            cause=self.cause,
+            cause=cast(Cause | None, self.cause),
         )
+
+
+def _least(*caps: str | None) -> int | None:
+    return min((int(cap) for cap in caps if cap), default=None)
 
 
 class Snapshot(Struct):

@@ -29,6 +29,15 @@ def derived_id(*parts: str, near: str | None = None) -> str:
     return digest if near is None else f"{route_of_name(near):08x}{digest[:24]}"
 
 
-def address_of(agent: str, generation: str, operation: str) -> str:
-    """Where an outcome is to be delivered, for an operation of an agent that waits for it."""
-    return f"{agent}\t{generation}\t{operation}"
+def repeat_id(first: str, number: int) -> str:
+    """The id of a later try at the call `first`. It is in the same shard, so that one script can see them all."""
+    return first[:8] + derived_id(first, str(number))[8:] if number else first
+
+
+Dependant = tuple[str, str]
+"""What an agent's exit takes with it: a child's name and generation, or the effect that cancels a call and ""."""
+
+
+def address_of(agent: str, generation: str, operation: str, dependant: Dependant | None = None) -> str:
+    """Where an operation's outcome is to be delivered. Its arrival also takes `dependant` off the agent's list."""
+    return "\t".join((agent, generation, operation, *(dependant or ())))

@@ -6,11 +6,11 @@ A key is `NAMESPACE:{TAG}:` and one of the names below, so that a shard's keys s
 from binascii import crc_hqx
 from itertools import count
 
-FORMAT = 1
+FORMAT = 2
 SLOTS = 16384
 
 SHARD_KEYS = (
-    "namespace",  # hash: format and number of shards; in shard 0 only
+    "namespace",  # hash: format, number of shards and retention; in shard 0 only
     "catalog",  # hash: what workers announced for each queue and listener
     "withdrawn",  # set: unregistered actions
     "kinds",  # set: kinds that have a ready stream
@@ -28,6 +28,7 @@ SHARD_KEYS = (
     "finished",  # list: finished calls, oldest first
     "tally",  # hash, expiring: how many calls and agents ended in each recent minute
     "dead",  # stream: dead letters
+    "dropped",  # hash: the last position trimmed from the feed, and how many dead letters were pushed out
     "agents",  # sorted set: the index of agents by kind, state and parent
     "questions",  # sorted set: open questions, oldest first
     "asked",  # hash: their contents
@@ -60,12 +61,17 @@ def head(agent: str) -> str:
     return "agent:" + agent
 
 
+def inbox(agent: str) -> str:
+    """Stream: messages, calls and outcomes that it has yet to take."""
+    return "inbox:" + agent
+
+
 def running(agent: str) -> tuple[str, ...]:
     """What an agent touches as it runs."""
     return (
         head(agent),
         log(agent),
-        "inbox:" + agent,  # stream: messages, calls and outcomes that it has yet to take
+        inbox(agent),
         "waits:" + agent,  # hash: who waits for what
     )
 
@@ -73,7 +79,7 @@ def running(agent: str) -> tuple[str, ...]:
 def agent(name: str) -> tuple[str, ...]:
     return (
         *running(name),
-        "children:" + name,  # sorted set: running children to release with it
+        "children:" + name,  # sorted set: running children to release with it, and calls to cancel
         "past:" + name,  # hash: where earlier generations are in the log
     )
 

@@ -18,7 +18,7 @@ from .commands.base import PAGE, StreamEntry
 from .commands.ownership import Opened
 from .heads import Head, Identity
 from .store import FOREVER, Store
-from .streams import read_stream
+from .streams import read_inbox, read_stream
 from .transport.waiters import log_topic
 
 Place = tuple[tuple[int, int], str]
@@ -44,13 +44,19 @@ def read_range(
 
 
 async def read_for_replay(store: Store, name: str, opened: Opened) -> tuple[list[Fields], list[Fields]]:
-    """The entries from where the replay begins, and those of the earlier generations that this one retries."""
+    """The entries from where the replay begins, and those of the earlier generations that this one retries.
+
+    Among the latter, in order of time, are the outcomes that came too late for those generations to take.
+    """
     head, own, earlier = opened.head, opened.log, []
     if len(own) == PAGE:
         own += [entry async for entry in read_range(store, name, "(" + own[-1][0], "+", FOREVER)]
     if head.kept_from:
-        earlier = [fields async for _, fields in read_range(store, name, head.kept_from, "(" + head.start, FOREVER)]
-    return [fields for _, fields in own], earlier
+        earlier = [entry async for entry in read_range(store, name, head.kept_from, "(" + head.start, FOREVER)]
+        inbox = read_inbox(store.shard_named(name), name, FOREVER)
+        earlier += [entry async for entry in inbox if entry[1].get("generation", head.generation) != head.generation]
+        earlier.sort(key=lambda entry: order_of(entry[0])[0])
+    return [fields for _, fields in own], [fields for _, fields in earlier]
 
 
 async def read_page(store: Store, who: Identity, after: str | None) -> tuple[list[Entry], LogStatus]:
@@ -117,7 +123,8 @@ class _Follower:
         self.grew.clear()
         count = len(self.logs)
         bounds = await asyncio.gather(*(self._read(log) for log in self.logs if log.status != "end"))
-        self._timeout = FOREVER  # A wait that has begun outlasts any outage.
+        if self._follow:
+            self._timeout = FOREVER  # A wait that has begun outlasts any outage.
         return _START if len(self.logs) > count else min(bounds, default=_END)
 
     async def _read(self, log: _Log) -> Place:

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from .commands.base import PAGE
 from .commands.workers import SUSPECT
-from .keys import SHARD_KEYS
+from .keys import FORMAT, SHARD_KEYS
 
-_CONSTANTS = f"local PAGE = {PAGE}\nlocal SUSPECT = {SUSPECT}"
+_CONSTANTS = f"local PAGE = {PAGE}\nlocal SUSPECT = {SUSPECT}\nlocal FORMAT = {FORMAT}"
 
 _INCLUDE = re.compile(r"^--@include (\w+)\n", re.MULTILINE)
 _COMMENT = re.compile(r"^ *--.*\n", re.MULTILINE)

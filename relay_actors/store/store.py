@@ -7,15 +7,17 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from ..model.durations import seconds
-from ..model.errors import Conflict, NotFound, Unavailable
+from ..model.errors import NotFound
 from ..model.settings import Settings
 from . import keys
 from .commands.base import Command, R
-from .commands.reads import OpenNamespace, ReadRange
+from .commands.namespace import OpenNamespace
 from .ids import new_id, route_of_name
-from .inspection import warn_of_eviction
+from .inspection import check_servers
+from .namespace import Namespace
 from .transport.endpoints import Endpoint
 from .transport.health import Health
+from .transport.hints import topic_of
 from .transport.naming import connection_name
 from .transport.shard import Shard
 from .transport.signals import Signals
@@ -40,24 +42,24 @@ class Store:
     def __init__(
         self, endpoint: Endpoint, namespace: str, settings: Settings, client: str, purpose: str = "shard"
     ) -> None:
-        self.endpoint, self.namespace, self.settings, self.client = endpoint, namespace, settings, client
+        self.endpoint, self.name, self.settings, self.client = endpoint, namespace, settings, client
         self._purpose = purpose
         self.id = new_id()[:16]
         self.loop = asyncio.get_running_loop()
         self.health = Health(endpoint.label, quiet=True)
         self.shards: list[Shard] = []
+        self.namespace = Namespace(namespace, endpoint.label, self.shards, settings)
         self.waiters = Waiters(confirming=bool(settings.wait_for_replicas or settings.wait_for_fsync))
         self._cleanup = AsyncExitStack()
 
     async def open(self, shards: int | None, create: bool = True) -> None:
         try:
-            count = await self._open_namespace(shards, create)
-            self.add_shards(count)
+            self.add_shards(await self._open_namespace(shards, create))
             timeout = seconds(self.settings.reply_timeout, "reply_timeout")
-            await warn_of_eviction(self.endpoint, timeout)
-            name = connection_name(self.namespace, self.client, "signals")
-            self.signals = Signals(self.endpoint, self.namespace, timeout, self.health, name)
-            self._cleanup.enter_context(self.signals.hearing(f"to:{self.id}", self.waiters.hear))
+            name = connection_name(self.name, self.client, "signals")
+            self.signals = Signals(self.endpoint, self.name, timeout, self.health, name)
+            self._cleanup.enter_context(self.signals.hearing("namespace", self.namespace.hear))
+            self._cleanup.enter_context(self.signals.hearing(topic_of(self.id), self.waiters.hear))
             self._cleanup.push_async_callback(self.signals.close)
             self._cleanup.push_async_callback(_cancel, asyncio.create_task(self.endpoint.count_moves()))
             self.health.quiet = False
@@ -67,8 +69,9 @@ class Store:
 
     def add_shards(self, count: int) -> None:
         for index, tag in list(enumerate(keys.tags(count)))[len(self.shards) :]:
-            name = connection_name(self.namespace, self.client, f"{self._purpose}-{index}")
-            self.shards.append(Shard(self.endpoint, self.namespace, index, tag, self.settings, self.health, name))
+            name = connection_name(self.name, self.client, f"{self._purpose}-{index}")
+            self.shards.append(Shard(self.endpoint, self.name, index, tag, self.settings, self.health, name))
+        self.namespace.configure_shards()
 
     async def close(self) -> None:
         for shard in self.shards:
@@ -81,28 +84,13 @@ class Store:
         self.add_shards(1)
         timeout = seconds(self.settings.connect_timeout, "connect_timeout") + self.endpoint.start_up
         # Only a connection tells whether this is a Cluster, and so how many shards a new namespace should have.
-        await self.shards[0].submit(ReadRange(stream="dead", start="-", stop="-", count=1), timeout)
-        return await self._check_namespace(wanted, wanted or self.endpoint.default_shards, timeout, create)
+        is_new = await self.shards[0].submit(OpenNamespace(), timeout) is None and create
+        await check_servers(self.endpoint, self.settings, for_new_namespace=is_new)
+        return await self.namespace.open(wanted, (wanted or self.endpoint.default_shards) if create else None, timeout)
 
     async def restore_namespace(self) -> None:
-        """A Redis that came back empty has forgotten the format and the number of shards."""
-        await self._check_namespace(len(self.shards), len(self.shards), FOREVER)
-
-    async def _check_namespace(self, wanted: int | None, if_new: int, timeout: float, create: bool = True) -> int:
-        command = OpenNamespace(format=keys.FORMAT, shards=if_new, must_exist=not create)
-        stored = await self.shards[0].submit(command, timeout)
-        where = f"the namespace {self.namespace!r} on {self.endpoint.label}"
-        if not stored:
-            raise NotFound(f"{where} does not exist. Check the URL and the namespace, or start a worker there.")
-        format, shards = stored
-        if format > keys.FORMAT:
-            raise Unavailable(
-                f"{where} is in stored format {format}, and this release reads up to {keys.FORMAT}. "
-                "Upgrade relay-actors."
-            )
-        if wanted not in (None, shards):
-            raise Conflict(f"{where} has {shards} shards, not {wanted}. Their number is fixed: leave `shards` out.")
-        return shards
+        """A Redis that came back empty has forgotten the format, the number of shards and the retention."""
+        await self.namespace.open(len(self.shards), len(self.shards), FOREVER)
 
     def shard_named(self, name: str) -> Shard:
         """That of an agent, an actor, a channel or a limit."""

@@ -21,6 +21,10 @@ async def read_stream(
         start = "(" + entries[-1][0]
 
 
+def read_inbox(shard: Shard, agent: str, timeout: float | None) -> AsyncIterator[StreamEntry]:
+    return read_stream(shard, keys.inbox(agent), timeout=timeout)
+
+
 def read_feed(shard: Shard, start: str, stop: str) -> AsyncIterator[StreamEntry]:
     return read_stream(shard, "feed", start, stop)
 

@@ -204,7 +204,7 @@ async def test_changed_arguments_block_until_the_code_is_fixed(relay, service, w
 
     await service.run(version("old"))
     error = await service.blocked_by(version("new"))
-    assert """step 'think' with ["old"], but the code now makes step 'think' with ["new"]""" in error
+    assert "The log has step 'think', but the code now makes it otherwise. What differs: argument 1." in error
     assert f"then resume {service.agent.name!r}" in error
     assert (await relay.once(service.agent.blocked(), after="oldest")).error == error
     assert await service.blocked_by(version("newer"))

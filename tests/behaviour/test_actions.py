@@ -145,7 +145,7 @@ async def test_the_catalog_describes_what_was_announced(app, relay, serve):
     catalog = await relay.catalog()
     info = catalog.actions["submit"]
     assert (info.description, info.callers, info.kinds) == ("Saves a score", ("sales",), ("scorer",))
-    assert (info.input, info.output) == (submit.input.json_schema, submit.output.json_schema)
+    assert (info.input, info.output) == (submit.input.strict.json_schema, submit.output.json_schema)
     assert catalog.agents["scorer"].description == "Scores a lead."
 
 

@@ -1,6 +1,7 @@
 """A handler asks for another attempt."""
 
 import asyncio
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import pytest
@@ -60,10 +61,12 @@ async def test_an_actor_tries_its_turn_again(app, relay, serve):
 
 
 async def test_a_step_gets_more_attempts_under_one_id(app, relay, serve):
-    attempts = []
+    attempts, left_behind = [], ContextVar("left_behind")
 
     async def poll() -> str:
         attempts.append((current_work().attempt, step_id()))
+        assert left_behind.get(None) is None
+        left_behind.set(True)
         if len(attempts) < 3:
             raise TryAgain(after=0.01)
         return "ready"

@@ -133,7 +133,7 @@ def saved(server, tmp_path_factory):
         (longer, "safe", "matched: 6."),
         (with_a_last_step, "safe", "matched: 6."),
         (without_a_step, "safe", "no longer makes step 'reserve'"),
-        (other_arguments, "blocks", """with ["tea"], but the code now makes step 'reserve' with ["coffee"]"""),
+        (other_arguments, "blocks", "'reserve', but the code now makes it otherwise. What differs: argument 1."),
         (other_return_type, "blocks", "no longer fits its return type"),
         (other_input, "blocks", "an input that no longer fits"),
         (without_now, "blocks", "The log has now, but the code went on to call 'mail'"),

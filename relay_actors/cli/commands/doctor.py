@@ -23,7 +23,7 @@ _TONES: dict[str, Tone] = {"ok": "good", "unknown": "faint", "warn": "warn", "fa
 _LEVEL_WIDTH, _CHECK_WIDTH = 9, 14
 
 
-@operator_command("doctor", "doctor", "doctor --sample 1m --strict --json")
+@operator_command("doctor", "doctor", "doctor --sample 1m --strict --json", any_server=True)
 @click.option("--sample", type=duration, default="2s", show_default=True, help="How long to watch memory. 0 skips it.")
 @click.option("--max-lag", type=duration, default="60s", show_default=True, help="How long work may wait.")
 @click.option("--strict", is_flag=True, help="Exit with 1 on a warning too.")

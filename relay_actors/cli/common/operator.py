@@ -1,11 +1,12 @@
 """The frame of the commands that act on a running namespace: a connection, `--json`, examples, and several names."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from dataclasses import replace
 from typing import Any
 
 import click
 
-from relay_actors import Relay, RelayError, Unavailable
+from relay_actors import Relay, RelayError, Settings, Unavailable
 
 from ..display.output import Output
 from .exits import CANNOT_RUN, code_of
@@ -15,11 +16,12 @@ from .options import connection_options, refuse_memory
 Body = Callable[..., Coroutine[Any, Any, int | None]]
 
 
-def operator_command(name: str, *examples: str) -> Callable[[Body], click.Command]:
+def operator_command(name: str, *examples: str, any_server: bool = False) -> Callable[[Body], click.Command]:
     """Makes a command of `async def body(relay, out, **options)`, which may return an exit code.
 
     The connection creates nothing, so that a mistyped URL or namespace is an error and not an empty listing.
     An option called `caller` is the connection's name, and is not passed on.
+    With `any_server`, one that may lose work opens too.
     """
 
     def decorate(body: Body) -> click.Command:
@@ -27,7 +29,8 @@ def operator_command(name: str, *examples: str) -> Callable[[Body], click.Comman
         @connection_options
         def callback(json: bool, url: str | None, namespace: str, caller: str = "cli", **options: Any) -> None:
             async def main() -> int | None:
-                async with Relay(url, namespace=namespace, name=caller, create=False) as relay:
+                settings = replace(Settings.from_env(), allow_data_loss=True) if any_server else None
+                async with Relay(url, namespace=namespace, name=caller, settings=settings, create=False) as relay:
                     return await body(relay, Output(json), **options)
 
             refuse_memory(url)

@@ -20,7 +20,10 @@ def check_work(overview: Overview, max_lag: float) -> Iterator[Finding]:
         yield Finding("agents", "fail", summary, "List them, and ask `why`:", command_line("ps --state blocked"))
     else:
         yield Finding("agents", "ok", "none blocked")
-    if overview.dead_letters:
+    if dropped := overview.dropped_dead_letters:
+        summary = f"{overview.dead_letters:,} given up, and {dropped:,} older ones lost to max_dead_letters"
+        yield Finding("dead_letters", "fail", summary, "Redrive or discard all that are left:", command_line("dead"))
+    elif overview.dead_letters:
         summary = f"{overview.dead_letters:,} given up"
         yield Finding("dead_letters", "warn", summary, "Mend the cause, then redrive them:", command_line("dead"))
     else:

@@ -1,7 +1,7 @@
 """The blocking forms of `Invocation`, `AgentHandle` and `Channel`. Each works in any thread, and after a fork."""
 
 from collections.abc import Generator
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
 from typing_extensions import TypeVar
 
@@ -11,7 +11,7 @@ from ...model.events.events import AgentEvent, Event
 from ...model.results import Exited, Result, TimedOut
 from ..handles.agent import AgentHandle
 from ..handles.channel import Channel
-from ..handles.invocation import Invocation
+from ..handles.invocation import DirectCall, Invocation
 from ..relay import Relay
 from .bridge import Bridge, blocking
 
@@ -91,6 +91,4 @@ class BlockingChannel:
 
 
 def _invocation_on(relay: Relay, call: Invocation[R]) -> Invocation[R]:
-    again: Invocation[R] = relay.invocation(call.id)
-    again._output = call._output
-    return again
+    return Invocation(call.id, call.created, call._output, cast(DirectCall, call._port).through(relay._store))

@@ -116,7 +116,7 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
         if head.generation != self.generation:
             # A later generation has the head now; what is left of this one is in its log.
             ended = await self._port.milestone("exit", None) or {}
-            at, cause = ended["position"], cast(Cause, ended["cause"])
+            at, cause = ended["position"], ended["cause"]
             head = Head(generation=self.generation, kind=self.kind, state="exited", cause=cause, spawned_at=at, last=at)
         return head.status(self.name)
 

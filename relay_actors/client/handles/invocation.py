@@ -1,5 +1,6 @@
 """A call that has been accepted."""
 
+from copy import copy
 from typing import Any, Generic, Protocol
 
 import msgspec
@@ -10,7 +11,7 @@ from ...model.errors import InvalidOutput
 from ...model.failures import Outcome, error_from
 from ...model.payloads import Schema
 from ...model.settings import read_payload
-from ...store.commands.calls import CallState, Cancel, Invoke, ReadCall
+from ...store.commands.calls import AcknowledgeFailure, CallState, Cancel, Invoke, ReadCall
 from ...store.queues import Queue
 from ...store.store import Store
 from ...store.transport.waiters import call_topic
@@ -84,9 +85,19 @@ class DirectCall:
 
     def __init__(self, store: Store, scope: Scope, id: str, queue: Queue | None = None) -> None:
         self._store, self._scope, self._id, self._queue = store, scope, id, queue
+        self.started_here = False
 
     async def outcome(self, timeout: float | None) -> Outcome:
-        return await CallWait(self._store).outcome(ReadCall(call=self._id), timeout, self._scope, self._queue)
+        outcome = await CallWait(self._store).outcome(ReadCall(call=self._id), timeout, self._scope, self._queue)
+        if self.started_here and "letter" in outcome:  # It failed before anyone waited.
+            await self._store.submit(AcknowledgeFailure(call=self._id))
+        return outcome
+
+    def through(self, store: Store) -> "DirectCall":
+        """The same call over another connection."""
+        again = copy(self)
+        again._store = store
+        return again
 
     async def cancel(self) -> bool:
         call = await self._store.submit(ReadCall(call=self._id))

@@ -27,8 +27,8 @@ async def rebuild(
 ) -> tuple[S, int]:
     """The state as of the position `until`, and how many events were folded to get it."""
     state, start, folded = actor._first_state(), "-", 0
-    if snapshot.version == str(actor.version) and (until == "+" or order_of(snapshot.position) <= order_of(until)):
-        with suppress(InvalidPayload):  # The state's type may have changed; the log still has the truth.
+    if snapshot.version == actor._snapshot_version and (until == "+" or order_of(snapshot.position) <= order_of(until)):
+        with suppress(InvalidPayload):  # A validator may refuse it now; the log still has the truth.
             state, start = actor._state.decode(snapshot.state), "(" + snapshot.position
     async for _, fields in read_range(store, name, start, until, timeout):
         if "version" in fields:

@@ -1,13 +1,15 @@
-"""Listing agents from the index."""
+"""Listing agents from the index, and reading their ancestors."""
 
 import asyncio
 from contextlib import suppress
 from typing import get_args
 
+from ...model.errors import Conflict
 from ...model.results import Page, State, Status
 from ...store.commands.agents import ReadHead
 from ...store.commands.reads import ListAgents
 from ...store.ids import derived_id
+from ...store.logs import read_head
 from ...store.store import Store
 
 _STATES = get_args(State)
@@ -51,3 +53,18 @@ def _parse_cursor(after: str | None, filters: str) -> tuple[int, str]:
         if given_filters == filters:
             return int(shard), bytes.fromhex(member).decode()
     raise ValueError(f"after must be the `next` of a page with the same filters, got {after!r}")
+
+
+async def check_parents_allow_retry(store: Store, name: str) -> None:
+    """An attached child would be released again at once by an ancestor that was stopped: see lua/lib/children.lua."""
+    head = await read_head(store, name)
+    while head.state == "exited" and head.attached and head.parent:
+        parent = await store.submit(ReadHead(agent=head.parent))
+        if parent is None or parent.lineage != head.parent_lineage:
+            return
+        if parent.cause in ("released", "deadline", "budget"):
+            raise Conflict(
+                f"{name!r} belongs to {head.parent!r}, which has exited ({parent.cause}). "
+                f"Retry {head.parent!r}, which retries its children."
+            )
+        head = parent

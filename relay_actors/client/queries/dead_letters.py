@@ -4,11 +4,13 @@ import re
 
 from ...model.errors import NotFound
 from ...model.results import DeadLetter, Page
+from ...store.commands.agents import Retry
 from ...store.commands.calls import Invoke
 from ...store.commands.dead_letters import SettleDeadLetter, dead_letter_in, redrive_command
 from ...store.store import Store
 from ...store.streams import read_dead_letters
 from ...store.transport.shard import Shard
+from .agents import check_parents_allow_retry
 
 
 async def list_dead_letters(store: Store, limit: int, after: str | None) -> Page[DeadLetter]:
@@ -31,6 +33,10 @@ async def redrive(store: Store, id: str) -> str | None:
     if not letters:
         raise NotFound(f"there is no dead letter {id!r}")
     command = redrive_command(id, letters[0])
+    if isinstance(command, Invoke) and command.origin:
+        await store.namespace.require_upgrade("A redrive that keeps the call's id")
+    elif isinstance(command, Retry):
+        await check_parents_allow_retry(store, command.agent)
     if isinstance(command, SettleDeadLetter):
         await shard.submit(command)
     else:

@@ -25,6 +25,7 @@ async def read_overview(store: Store) -> Overview:
         listeners=_listeners(shards, workers),
         agents={state: sum(shard.agents[state] for shard in shards) for state in get_args(State)},
         dead_letters=sum(shard.dead_letters for shard in shards),
+        dropped_dead_letters=sum(shard.dropped_dead_letters for shard in shards),
         questions=sum(shard.questions for shard in shards),
         delivery_lag=max(shard.lateness for shard in shards) / 1000,
         minutes=_minutes(shards),

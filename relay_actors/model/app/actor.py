@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, Generic, Unpack
 
 from msgspec import Struct
@@ -17,6 +19,7 @@ from .decorators import ActorActionDecorator, TurnOptions
 from .definitions import ActionDefinition
 from .handles import ActorAction
 from .options import check_options
+from .snapshots import fingerprint, is_same_state
 
 S = TypeVar("S", default=Any)
 Ev = TypeVar("Ev")
@@ -102,6 +105,28 @@ class Actor(Generic[S]):
             )
 
         return define
+
+    @cached_property
+    def _snapshot_version(self) -> str:
+        """It changes with the state's type and with the code that applies events, so no older snapshot is used."""
+        events = [self._by_name[name] for name in sorted(self._by_name)]
+        schemas: list[object] = []
+        for schema in (self._state, *(each.schema for each in events)):
+            with suppress(InvalidSchema):
+                schemas.append(schema.json_schema)
+        code = [*(each.apply for each in events), *(self._upcasters[key] for key in sorted(self._upcasters))]
+        names = [(each.name, each.version) for each in events]
+        types = [self._first_state, *sorted(self._by_class, key=describe)]
+        return f"{self.version}:{fingerprint([*code, *types, names, schemas, self._first_state()])}"
+
+    def _snapshot_of(self, state: S) -> str:
+        """Raises `InvalidPayload` if it would not give back the same state."""
+        text = self._state.encode(state)
+        if not is_same_state(state, self._state.decode(text)):
+            raise InvalidPayload(
+                "its state would not come back the same. Keep all of it in fields, of the types that they declare"
+            )
+        return text.decode()
 
     def _event_for(self, event: object) -> EventDefinition:
         if type(event) not in self._by_class:

@@ -55,10 +55,12 @@ class App:
     """Actions, agent kinds, actors and listeners. It does no I/O; a `Worker` runs it.
 
     `lifespan` is entered once in each worker, and what it yields is `ctx.deps`. It is an async context manager, or a
-    function that makes one from no argument or from the app.
+    function that makes one from no argument or from the app. With `record_arguments`, its agents' logs hold the start
+    of each step's arguments, for anyone who may read them, beside the digests that they always hold.
     """
 
-    def __init__(self, *, lifespan: Lifespan | None = None) -> None:
+    def __init__(self, *, lifespan: Lifespan | None = None, record_arguments: bool = False) -> None:
+        self._record_arguments = record_arguments
         self._lifespan = check_lifespan(lifespan)
         self._definitions: dict[tuple[str, str], Definition] = {}
         self._included: list[App] = []
@@ -128,7 +130,7 @@ class App:
         return define
 
     def actor(self, kind: str, *, state: type[S], version: int = 1) -> Actor[S]:
-        """Define a kind of stateful actor. Raise `version` whenever `state` or an `apply` function changes meaning."""
+        """Define a kind of stateful actor. Raising `version` rebuilds every key's state from its log."""
         actor = Actor(kind, state=state, version=version)
         self._define(actor)
         return actor
@@ -225,6 +227,8 @@ class App:
     def _added(self, definition: Definition) -> None:
         if not self._holds(definition):
             self._definitions[_key(definition)] = definition
+            if self._record_arguments and isinstance(definition, AgentDefinition):
+                definition.records_arguments = True
             for observer in self._observers:
                 observer._added(definition)
 

@@ -8,12 +8,14 @@ from msgspec import Struct
 
 from ..annotations import describe, resolve
 from ..durations import Duration, backoff, optional_milliseconds, optional_seconds, seconds
+from ..errors import InvalidInput, Issue
 from ..events.predicates import Named, Predicate, name_of
 from ..failures import Outcome, is_retried
 from ..limits import Limit, limits_of
 from ..names import check_name
 from ..payloads import Schema
 from ..results import Caller
+from ..settings import JSON, read_payload
 from .signatures import Style, accepts, input_parameter, return_type, style_of
 
 BACKOFF = 0.25
@@ -37,6 +39,13 @@ class Handler(Struct, frozen=True):
             return given
         parameter = input_parameter(self.fn)
         return Any if parameter is None else resolve(parameter.annotation, self.fn)
+
+    def read_raw(self, schema: Schema[Any], text: str, subject: str) -> Any:
+        """Input that its sender had no type to check by. Nothing in it may go unread, as a misspelt option would."""
+        input = read_payload(schema.strict, text, subject, InvalidInput)
+        if not self.takes_input and schema is JSON and input not in (None, {}):
+            raise InvalidInput(f"{subject} takes no input, but got {text[:80]}", [Issue("$", "must be left out")])
+        return input
 
     def output_type(self, given: Any) -> Any:
         return return_type(self.fn) if given is None else given
@@ -83,8 +92,9 @@ class Audience(Struct, frozen=True):
         names = frozenset(name_of(who) for who, kind in kinds.items() if not kind)
         return cls(names, frozenset(filter(None, kinds.values())))
 
-    def admits(self, caller: Caller) -> bool:
-        return caller.name in self.names or caller.kind in self.kinds
+    def admits(self, caller: Caller, named_by: str | None) -> bool:
+        """An agent that a remote caller named has the rights of that name only if that caller has them too."""
+        return caller.kind in self.kinds or (caller.name in self.names and (named_by or caller.name) in self.names)
 
 
 class ActionDefinition(Struct, frozen=True, eq=False):
@@ -135,7 +145,7 @@ class ActionDefinition(Struct, frozen=True, eq=False):
         )
 
 
-class AgentDefinition(Struct, frozen=True, eq=False):
+class AgentDefinition(Struct, eq=False):
     kind: str
     handler: Handler
     description: str
@@ -145,6 +155,7 @@ class AgentDefinition(Struct, frozen=True, eq=False):
     deadline_ms: int | None
     limits: tuple[Limit, ...]
     retention_ms: int | None
+    records_arguments: bool = False
 
     @classmethod
     def of(

@@ -74,7 +74,7 @@ class Entry:
 
 
 _BOOKKEEPING = frozenset(
-    {"op", "action", "in_step", "added", "child", "issues", "only", "sent", "data_type", "headers"}
+    {"op", "action", "in_step", "added", "child", "issues", "only", "sent", "data_type", "headers", "digests"}
     | {f"{role}_{part}" for role in ("caller", "sender") for part in ("type", "kind")}
 )
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from ...client.queries.actors import rebuild
 from ...model.app.actor import Actor
 from ...model.app.definitions import ActionDefinition
-from ...model.errors import RelayError
 from ...model.events.entries import Fields
 from ...model.failures import Outcome, failure, storable
 from ...store.commands.agents import ReadSnapshot
@@ -174,6 +173,6 @@ class _ActorRun:
         if self._unsaved >= (1 if commit.disown else _SNAPSHOT_EVERY):
             self._unsaved = 0
             try:
-                commit.snapshot = Snapshot(str(self._actor.version), self._actor._state.encode(self._state).decode())
-            except RelayError as error:
+                commit.snapshot = Snapshot(self._actor._snapshot_version, self._actor._snapshot_of(self._state))
+            except Exception as error:  # Whatever the state's own code raises, a cache must not stop the actor.
                 log.warning("The actor %r has no snapshot, so it wakes slowly: %s", self._ownership.name, error)

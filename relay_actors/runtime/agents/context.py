@@ -25,7 +25,7 @@ from ...model.names import channel_name, check_name
 from ...model.payloads import JsonSchema
 from ...model.results import Message, Wait
 from ...model.settings import JSON, admit_name, write_payload
-from ...model.usage import Usage
+from ...model.usage import Budget, Usage
 from ...store.commands.messaging import Join, Leave, Membership
 from . import delegation, messaging
 from .host import Host
@@ -83,6 +83,11 @@ class AgentContext(StepRunner, Generic[Deps]):
     def replaying(self) -> bool:
         """Whether the log shows that the code at this point has run before."""
         return self._journal.replaying
+
+    @property
+    def budget(self) -> Budget | None:
+        """The tightest caps of this agent and of its ancestors as they were when it began, if there are any."""
+        return self._journal.head.budget()
 
     @property
     def result_schema(self) -> JsonSchema:

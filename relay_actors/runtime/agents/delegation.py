@@ -12,7 +12,7 @@ from ...model.settings import admit_name
 from ...store.commands.agents import Spawned
 from ...store.commands.calls import Invoke
 from ...store.commands.messaging import Join
-from ...store.ids import derived_id
+from ...store.ids import derived_id, repeat_id
 from ...store.queues import Queue
 from .host import Host
 from .recorded import RecordedAgent, RecordedCall, issue_effect, recorded_head, run_effect, value_of
@@ -24,7 +24,14 @@ def _call_operation(host: Host, kind: str, role: Role, command: Invoke, input: A
     operation.wait = Wait("call", command.action)
     host.note_callee(command.queue)
     if key is None:
-        command.call = derived_id(host.journal.generation, operation.key, near=command.actor)
+        # A retry attaches to an earlier try unless that failed. If it runs again, its handler has the first one's id.
+        first, tries = (
+            derived_id(host.journal.lineage, operation.key, near=command.actor),
+            host.journal.tries(operation),
+        )
+        command.call = repeat_id(first, tries)
+        if tries:
+            command.origin, command.earlier = first, tuple(repeat_id(first, number) for number in range(tries))
     return operation
 
 
@@ -37,8 +44,10 @@ async def call(host: Host, action: Any, input: Any, options: CallOptions) -> Any
     command = requests.invoke_command(host.settings, host.scope, action, input, options, awaited=True)
     timeout_ms = optional_milliseconds(options.get("timeout"), "timeout")
     operation = _call_operation(host, "call", "work", command, input, options.get("idempotency_key"))
-    operation.timeout_ms, command.waiter = timeout_ms, journal.address(operation)
-    future = issue_effect(journal, operation, command)
+    # A call with a key may have other callers.
+    dependant = None if command.token else command.as_dependant()
+    operation.timeout_ms, command.waiter = timeout_ms, journal.address(operation, dependant)
+    future = issue_effect(journal, operation, command, dependant)
     if operation.step:
         with host.scope.waiting_on(command.queue):
             await future
@@ -74,15 +83,21 @@ async def spawn(
     command = requests.spawn_command(host.settings, host.scope, agent, input, result_schema=result_schema, **options)
     operation = journal.operation("spawn", command.kind, _arguments(input, options.get("name")), "receipt")
     command.generation = derived_id(journal.generation, operation.key)[:16]
-    command.agent = options.get("name") or requests.own_name(command.kind, derived_id(journal.lineage, operation.key))
-    if journal.lineage != journal.generation and command.if_exists == "attach":
-        command.if_exists = "retry"  # A retried parent gets back its finished children, and the others go on.
+    lineage = derived_id(journal.lineage, operation.key)[:16]
+    command.agent = options.get("name") or requests.own_name(command.kind, lineage)
+    if journal.lineage != journal.generation:
+        # The children of a retry go on from where they were. One that has expired keeps its steps' and calls' ids.
+        command.lineage = lineage
+        if command.if_exists == "attach":
+            command.if_exists = "retry"
+    command.attached = None if detach else "1"
+    command.above_tokens, command.above_nano_usd = journal.head.caps()
     ending = journal.companion(operation)
     command.parent, command.parent_lineage = journal.name, journal.lineage
     command.reply_to, command.ending_to = journal.address(operation), journal.address(ending)
     operation.wait = Wait("agent", command.agent)
     host.note_callee(Queue.of_kind(command.kind))
-    receipt = issue_effect(journal, operation, command, None if detach else command)
+    receipt = issue_effect(journal, operation, command, None if detach else (command.agent, command.generation))
     if not operation.step:
         journal.issue(ending)
     spawned = command.recorded_result(value_of(await receipt))

@@ -26,6 +26,7 @@ class Driver(ABC):
 
     def __init__(self, host: Host, definition: AgentDefinition, start: Fields, deps: Any) -> None:
         self._journal, self._definition, self._start = host.journal, definition, start
+        self._journal.records_arguments = definition.records_arguments
         self._results = ResultWriter(host.settings, definition, start.get("result_schema"))
         ctx: AgentContext[Any] = AgentContext(host, definition, self._results, deps)
         self._function = self._journal.loop.create_task(self._call_function(ctx))
@@ -58,11 +59,16 @@ class Driver(ABC):
 
     async def _call_function(self, ctx: AgentContext[Any]) -> Any:
         doing.set(self._journal)
-        handler = self._definition.handler
+        definition, text, history = self._definition, self._start["input"], self._journal.history
+        handler = definition.handler
+        has_begun = history.length or history.settled >= 0
         try:
-            input = read_payload(self._definition.input, self._start["input"], self._definition.kind, InvalidInput)
+            if self._journal.head.raw and self._journal.head.format != "1" and not has_begun:
+                input = handler.read_raw(definition.input, text, definition.kind)
+            else:
+                input = read_payload(definition.input, text, definition.kind, InvalidInput)
         except InvalidInput as error:
-            if self._journal.history.length or self._journal.history.settled >= 0:
+            if has_begun:
                 self._journal.block(f"The log has an input that no longer fits the agent's type: {error}.")
             raise
         return await (handler.fn(ctx, input) if handler.takes_input else handler.fn(ctx))

@@ -5,7 +5,7 @@ from msgspec import Struct
 from ...client.relay import Relay
 from ...client.scope import Scope
 from ...model.results import Caller
-from ...model.settings import Settings
+from ...model.settings import Format1Settings, Settings
 from ...store.clock import Clock
 from ...store.queues import Queue
 from ...store.store import Store
@@ -18,6 +18,7 @@ class Host(Struct):
 
     journal: Journal
     relay: Relay
+    settings: Settings
     clock: Clock
     scope: Scope
     ownership: Ownership | None
@@ -26,13 +27,9 @@ class Host(Struct):
     def of(cls, journal: Journal, relay: Relay, clock: Clock, ownership: Ownership | None) -> "Host":
         kind = journal.head.kind
         lend = ownership.worker.slots.lender(Queue.of_kind(kind)) if ownership else None
-        return cls(
-            journal, relay, clock, Scope(Caller(journal.name, "agent", kind), lend=lend, replayed=True), ownership
-        )
-
-    @property
-    def settings(self) -> Settings:
-        return self.relay.settings
+        scope = Scope(Caller(journal.name, "agent", kind), lend=lend, replayed=True, named_by=journal.head.named_by)
+        settings = Format1Settings.of(relay.settings) if journal.head.format == "1" else relay.settings
+        return cls(journal, relay, settings, clock, scope, ownership)
 
     @property
     def store(self) -> Store:

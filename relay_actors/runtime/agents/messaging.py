@@ -16,6 +16,7 @@ from ...model.settings import JSON, read_payload, write_payload
 from ...store.ids import derived_id
 from .host import Host
 from .recorded import run_effect
+from .replay.digests import question_digests
 from .replay.journal import Journal
 from .replay.operation import TIMED_OUT
 
@@ -25,10 +26,12 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
     timeout_ms = optional_milliseconds(timeout, "timeout")
 
     def accepts(message: Fields) -> bool:
+        # Plain JSON with a key that the type lacks is not of that type: the key would be dropped.
+        is_raw = "data_type" not in message and not operation.recorded and journal.head.format != "1"
         if not tagged(message):
             return False
         try:
-            schema.decode(message["data"])
+            (schema.strict if is_raw else schema).decode(message["data"])
         except Exception:  # Whatever a validator raises, the message is not of this type.
             return False
         return True
@@ -94,11 +97,15 @@ async def ask(host: Host, question: str, wanted: Any, details: object, timeout: 
         raise ValueError(f"a question must be text, got {question!r}")
     write_payload(settings, JSON, question, "the question")
     schema = Schema.of(wanted)
-    asked = {"question": question, "schema": write_payload(settings, JSON, schema.portable(), "the answer's type")}
+    asked = {
+        "question": question,
+        "schema": write_payload(settings, JSON, schema.strict.portable(), "the answer's type"),
+    }
     if details is not None:
         asked["details"] = write_payload(settings, JSON, details, "the question's details")
     timeout_ms = optional_milliseconds(timeout, "timeout")
     operation = journal.operation("ask", "", question, "rest")
+    operation.digests = question_digests(asked)
     operation.wait, operation.timeout_ms = Wait("question", question[:200]), timeout_ms
     id = derived_id(journal.generation, operation.key, near=journal.name)
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from ...client.handles.agent import REQUEST_MARK
 from ...client.handles.invocation import DirectCall
@@ -18,12 +19,12 @@ from ...model.events.entries import Entry, Fields
 from ...model.failures import Outcome, error_from, refusal
 from ...model.instruments import installed
 from ...model.results import Wait
-from ...store.commands.agents import Spawn, Unwatch, Watch
+from ...store.commands.agents import Unwatch, Watch
 from ...store.commands.base import Effect
-from ...store.commands.calls import Cancel, Invoke
+from ...store.commands.calls import AcknowledgeFailure, Cancel, Invoke
 from ...store.commands.messaging import Send
 from ...store.heads import Head, Identity
-from ...store.ids import derived_id
+from ...store.ids import Dependant, derived_id
 from ...store.logs import follow_log, read_head, read_page
 from .host import Host
 from .replay.journal import Journal
@@ -34,12 +35,9 @@ R = TypeVar("R")
 
 
 def issue_effect(
-    journal: Journal, operation: Operation, effect: Effect[Any], child: Spawn | None = None
+    journal: Journal, operation: Operation, effect: Effect[Any], dependant: Dependant | None = None
 ) -> asyncio.Future[Fields]:
-    """The effect is committed together with the record that it began, so it happens once.
-
-    `child` is the effect again, if it starts an agent that this one's exit is to release.
-    """
+    """The effect is committed together with the record that it began, so it happens once."""
     # Instruments hear of it only if it begins, which a replayed one does not, but in the context that made it.
     context = copy_context() if installed else None
 
@@ -48,8 +46,8 @@ def issue_effect(
             context.run(add_headers, effect)
         journal.log_start(operation)
         journal.draft.emit(effect)
-        if child:
-            journal.draft.attach_child(child)
+        if dependant:
+            journal.draft.attach(dependant)
 
     operation.begin = begin
     return journal.issue(operation)
@@ -86,9 +84,9 @@ class RecordedCall:
     async def outcome(self, timeout: float | None) -> Outcome:
         journal, filed = self._journal, self._filed
         if journal.current_step():
-            return await DirectCall(
-                self._host.store, self._host.scope, self._command.call, self._command.queue
-            ).outcome(timeout)
+            direct = DirectCall(self._host.store, self._host.scope, self._command.call, self._command.queue)
+            direct.started_here = True
+            return await direct.outcome(timeout)
         if not filed.future.done():
             timer = None
             if timeout is not None:
@@ -107,7 +105,9 @@ class RecordedCall:
                     timer.cancel()
         if not filed.future.done():
             raise TimeoutError(f"the call {self._command.call} did not end within {timeout:g} s; it goes on")
-        return filed.future.result()
+        if "value" not in (outcome := filed.future.result()) and not journal.replaying:
+            journal.draft.emit(AcknowledgeFailure(call=self._command.call))
+        return outcome
 
     async def cancel(self) -> bool:
         call = self._command
@@ -187,11 +187,12 @@ class RecordedAgent:
 
 
 async def recorded_head(host: Host, kind: str, name: str) -> Head:
+    async def read() -> Head:
+        return replace(await read_head(host.store, name), headers=None)  # They can be large, and no handle shows them.
+
     if host.journal.current_step():
-        return await read_head(host.store, name)
-    return msgspec.json.decode(
-        await recorded_read(host, kind, name, [], lambda: read_head(host.store, name)), type=Head
-    )
+        return await read()
+    return msgspec.json.decode(await recorded_read(host, kind, name, [], read), type=Head)
 
 
 async def recorded_read(host: Host, kind: str, name: str, arguments: object, read: Callable[[], Awaitable[Any]]) -> str:

@@ -40,7 +40,7 @@ async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any,
             }:
                 ownership.draft.close_question(id)
 
-        kept = carried_over(earlier) if earlier else {}
+        kept = carried_over(earlier) if earlier else None
         journal = Journal(
             ownership.name, head, History(entries), kept, ownership.draft, ownership.inbox, ownership.wake
         )

@@ -9,15 +9,16 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
+from ...model.annotations import function_behind
 from ...model.app.definitions import Retries
-from ...model.app.signatures import Style, function_behind, return_type, style_of
+from ...model.app.signatures import Style, return_type, style_of
 from ...model.errors import InvalidOutput, InvalidPayload, LimitExceeded, StepFailed
 from ...model.failures import Outcome, failure
 from ...model.instruments import installed
 from ...model.limits import Limit
 from ...model.payloads import Schema
 from ...model.results import Wait
-from ...model.settings import admit_name, write_payload
+from ...model.settings import Settings, admit_name, write_payload
 from ...store.commands.base import LeaseLost
 from ..capacity.limits import Limiter, take_all
 from ..execution import handlers
@@ -25,6 +26,7 @@ from ..execution.instruments import Instrumented
 from ..execution.retries import with_retries
 from ..ownership import Ownership
 from .host import Host
+from .replay.digests import argument_digests
 from .replay.journal import Journal
 from .replay.operation import Operation, Step, running_step
 
@@ -108,9 +110,13 @@ async def run_step(
     limiters = ownership.worker.limiters.of(policy.limits) if ownership and policy.limits else ()
     operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id)
     operation.wait = Wait("step", name)
+    if policy.id is None:
+        operation.digests = argument_digests(args, kwargs)
+    if not journal.records_arguments:
+        operation.arguments = ""  # They may be secrets, and whoever may see the agent can read its log.
     if ownership:
         call = handlers.starter(partial(fn, *args, **kwargs), style, ownership.worker.threads, progress)
-        attempts = _Attempts(journal, ownership, operation, policy.retries, limiters, call, schema)
+        attempts = _Attempts(journal, ownership, host.settings, operation, policy.retries, limiters, call, schema)
         run_on_worker(journal, ownership, operation, attempts.run)
     outcome = await journal.issue(operation)
 
@@ -139,6 +145,7 @@ def _shape_of(fn: Callable[..., Any]) -> tuple[Style, Schema[Any]]:
 class _Attempts(Struct):
     journal: Journal
     ownership: Ownership
+    settings: Settings
     operation: Operation
     retries: Retries
     limiters: tuple[Limiter, ...]
@@ -148,18 +155,21 @@ class _Attempts(Struct):
     async def run(self, owner: handlers.Owner) -> Outcome:
         worker = self.ownership.worker
         began = worker.store.loop.time()
-        outcome = await with_retries(worker.clock, self.retries, partial(self._try_once, owner))
+        outcome = await with_retries(
+            worker.clock, self.retries, partial(self._try_once, owner, contextvars.copy_context())
+        )
         outcome.pop("final", None)
         outcome["seconds"] = f"{worker.store.loop.time() - began:.3f}"
         return outcome
 
-    async def _try_once(self, owner: handlers.Owner, attempt: int) -> Outcome:
+    async def _try_once(self, owner: handlers.Owner, untouched: contextvars.Context, attempt: int) -> Outcome:
         step = Step(self.journal.lineage, self.operation.key, self.operation.name, self.journal, attempt)
         finished = False
         try:
             work = self._run_with_permits(step, owner)
             # Where there are several, each gets a task of its own, so that it leaves nothing to the next.
-            outcome = await (handlers.TaskPerHandler().run(work) if self.retries.count or attempt > 1 else work)
+            is_alone = attempt == 1 and not self.retries.count
+            outcome = await (work if is_alone else untouched.run(handlers.TaskPerHandler().run, work))
             finished = True
         except handlers.Failed as failed:
             failed.warn(f"The step {step.name!r} of {self.journal.name!r} failed", attempt)
@@ -193,9 +203,8 @@ class _Attempts(Struct):
         return handlers.run(clock, owner, self.call, self.retries.timeout, "step_failed", "it")
 
     def _outcome(self, value: object) -> Outcome:
-        settings = self.ownership.worker.settings
         try:
-            return {"value": write_payload(settings, self.schema, value, "its value", InvalidOutput)}
+            return {"value": write_payload(self.settings, self.schema, value, "its value", InvalidOutput)}
         except (InvalidOutput, LimitExceeded) as error:
             return {"code": "step_failed", "error": str(error), "error_type": type(error).__name__, "final": "1"}
 

@@ -68,9 +68,9 @@ class QueueReader:
         self._claiming = asyncio.Lock()
         self._stopped = False
         self.task = worker.in_background(self._claim_in_all_lanes())
-        self.poke()
+        self.notify()
 
-    def poke(self, chosen: bool = False) -> None:
+    def notify(self, chosen: bool = False) -> None:
         """There may be work. A worker that was `chosen` to hear of it, and has no room, passes that on."""
         for lane in self._lanes:
             lane.backlog.set()

@@ -41,14 +41,14 @@ class _HandlerContext(ABC, Generic[Deps]):
 
 
 class ActionContext(_HandlerContext[Deps]):
-    """`id` is the same in every attempt at a call: use it as the idempotency key for outside effects."""
+    """`id` is the same in every attempt, redrive and retry of a call: use it as the key for outside effects."""
 
     __slots__ = ("_call", "_report", "attempt", "id")
 
     def __init__(self, worker: WorkerState, call: Report, deps: Any, report: Callable[[str], Awaitable[None]]) -> None:
         self._worker, self._call, self._deps, self._report = worker, call, deps, report
         self._relay = None
-        self.id = call.call
+        self.id = call.origin or call.call
         self.attempt = int(call.attempt)
 
     @property
@@ -63,7 +63,7 @@ class ActionContext(_HandlerContext[Deps]):
 
     def _work(self) -> Work:
         headers = headers_in(self._call.headers)
-        return Work(type="action", name=self._call.action, id=self.id, attempt=self.attempt, headers=headers)
+        return Work(type="action", name=self._call.action, id=self._call.call, attempt=self.attempt, headers=headers)
 
     def _new_relay(self) -> Relay:
         return self._worker.relay_for(*self._acting_as())

@@ -144,7 +144,7 @@ class Listener:
 
 async def catch_up(store: Store, groups: list[str]) -> None:
     """Wait until the groups are done with all that the feed holds now. It polls: acknowledgements send no hint."""
-    for shard, position in zip(store.shards, await present(store), strict=True):
+    for shard, position in zip(store.shards, (await present(store)).positions, strict=True):
         for group in groups:
             looks = 0
             while not await shard.submit(CheckListener(group=group, position=position)):

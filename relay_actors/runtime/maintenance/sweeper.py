@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from ...model.durations import seconds
 from ...store.commands.calls import ForgetCall
 from ...store.commands.effects import Census, Sweep
 from ...store.commands.feed import Tidy
@@ -38,15 +37,15 @@ class Sweeper:
         self._worker, self._lease, self._shard = worker, lease, shard
         self._on_backlog, self._on_reconnect = on_backlog, on_reconnect
         self._clock = worker.store.loop.time
-        self._poked = asyncio.Event()
+        self._notified = asyncio.Event()
         self._sweep = Sweep(worker=worker.id)
         self._next_census = 0.0
         self._connections = shard.connections_made
         self._task = worker.in_background(self._sweep_forever())
         worker.in_background(self._tidy_forever())
 
-    def poke(self, census: bool = False) -> None:
-        self._poked.set()
+    def notify(self, census: bool = False) -> None:
+        self._notified.set()
         if census:
             self._next_census = 0.0
 
@@ -61,12 +60,12 @@ class Sweeper:
 
     async def _sweep_forever(self) -> None:
         while True:
-            self._poked.clear()
+            self._notified.clear()
             pause = min(await self._sweep_once(), self._next_census - self._clock())
             if pause > 0:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(pause):
-                        await self._poked.wait()
+                        await self._notified.wait()
 
     async def _sweep_once(self) -> float:
         """Gives the seconds until there is more to do."""
@@ -96,10 +95,10 @@ class Sweeper:
         self._next_census = self._clock() + min(wait, CENSUS)
 
     async def _tidy_forever(self) -> None:
-        settings = self._worker.settings
-        pause = min(TIDY, *(seconds(each, "retention") for each in (settings.feed_retention, settings.call_retention)))
         while True:
             excess_calls, more = await self._shard.submit(Tidy(), FOREVER)
             await asyncio.gather(*(self._shard.submit(ForgetCall(call=id), FOREVER) for id in excess_calls))
             if not more:
-                await asyncio.sleep(max(pause, 0.1))
+                retention = self._worker.store.namespace.retention
+                shortest = min(retention["feed_retention"], retention["call_retention"]) / 1000
+                await asyncio.sleep(max(0.1, min(TIDY, shortest)))

@@ -1,6 +1,6 @@
 """What a worker tells the namespace about each definition, and how it takes an action back."""
 
-import asyncio
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,6 +13,7 @@ from ...model.errors import InvalidSchema
 from ...model.info import ActionInfo, AgentInfo
 from ...model.payloads import JsonSchema, Schema
 from ...model.settings import Settings, admit_name
+from ...store.commands.base import LeaseLost
 from ...store.commands.calls import Report
 from ...store.commands.workers import Announce, Claim, LeaveQueue, Withdraw, requeue_command
 from ...store.queues import Queue
@@ -48,7 +49,7 @@ def _describe(definition: Definition, actor: str | None = None) -> object:
     if isinstance(definition, Actor):
         actions = [_describe(each, definition.kind) for each in definition._actions.values()]
         return {"actor": definition.kind, "actions": actions}
-    description, input = definition.description, _json_schema(definition.input)
+    description, input = definition.description, _json_schema(definition.input.strict)
     if isinstance(definition, AgentDefinition):
         result = _json_schema(definition.result)
         return AgentInfo(kind=definition.kind, description=description, input=input, result=result)
@@ -90,6 +91,7 @@ async def withdraw(worker: WorkerState, shard: Shard, action: str) -> None:
             else requeue_command(queue, entry)
             for entry in entries
         )
-        # One that was cancelled meanwhile is refused.
-        await asyncio.gather(*(shard.submit(command, FOREVER) for command in commands), return_exceptions=True)
+        for sent in [shard.submit(command, FOREVER) for command in commands]:
+            with suppress(LeaseLost):  # It was cancelled meanwhile.
+                await sent
     await shard.submit(LeaveQueue(queue=queue, worker=worker.id), FOREVER)

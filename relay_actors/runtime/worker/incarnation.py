@@ -16,6 +16,7 @@ from ...model.errors import RelayError
 from ...store.ids import new_id
 from ...store.queues import SWEEPS, Queue
 from ...store.store import FOREVER
+from ...store.transport.hints import CallCancelled, MailCame, WorkWaits, hints_in, topic_of
 from ...store.transport.naming import this_process
 from ..actions import run_call
 from ..actors.run import run_actor
@@ -54,11 +55,11 @@ class Incarnation:
         self._started = False
 
     async def start(self, definitions: list[tuple[Definition, Any]], timeout: float | None) -> None:
-        self._cleanup.enter_context(self._store.signals.hearing(f"to:{self.worker.id}", self._hear))
+        self._cleanup.enter_context(self._store.signals.hearing(topic_of(self.worker.id), self._hear))
         async with self._changing:
             await self._lease.take(timeout)
             for shard in self._store.shards:
-                hooks = partial(self._poke, shard.index), partial(self._reconnected, shard.index)
+                hooks = partial(self._notify, shard.index), partial(self._reconnected, shard.index)
                 self._sweepers.append(Sweeper(self.worker, self._lease, shard, *hooks))
             await asyncio.gather(*(self._serve(definition, deps, timeout) for definition, deps in definitions))
         self._started = True
@@ -153,28 +154,28 @@ class Incarnation:
                 self._subscriptions = self._store.signals.subscriptions_made
                 self._look_everywhere()
             return
-        for line in message.split("\n"):
-            match line.split("\t"):
-                case ["work", shard, queue] if queue == SWEEPS and self._sweepers:
-                    self._sweepers[int(shard)].poke()
-                case ["work", shard, queue]:
-                    self._poke(int(shard), Queue(queue), chosen=True)
-                case ["mail", agent, _]:
+        for hint in hints_in(message):
+            match hint:
+                case WorkWaits(shard, queue) if queue == SWEEPS and self._sweepers:
+                    self._sweepers[shard].notify()
+                case WorkWaits(shard, queue):
+                    self._notify(shard, queue, chosen=True)
+                case MailCame(agent):
                     for hearer in self.worker.mail_hearers.get(agent, ()):
                         hearer()
-                case ["cancel", call, _]:
+                case CallCancelled(call):
                     self.worker.cancel_call(call)
 
-    def _poke(self, shard: int, queue: Queue, chosen: bool = False) -> None:
+    def _notify(self, shard: int, queue: Queue, chosen: bool = False) -> None:
         if queue in self._readers:
-            self._readers[queue][shard].poke(chosen)
+            self._readers[queue][shard].notify(chosen)
 
     def _look_everywhere(self) -> None:
         """Hints were missed while there was no subscription."""
         for sweeper in self._sweepers:
-            sweeper.poke(census=True)
+            sweeper.notify(census=True)
         for reader in self._all_readers():
-            reader.poke()
+            reader.notify()
         self._tell_all_agents()
 
     def _tell_all_agents(self) -> None:
@@ -189,7 +190,7 @@ class Incarnation:
                 await asyncio.sleep(pause)
                 for readers in list(self._readers.values()):
                     await readers[shard].recover()
-                    readers[shard].poke()
+                    readers[shard].notify()
 
         self.worker.in_background(recover())
 

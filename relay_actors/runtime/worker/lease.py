@@ -74,7 +74,7 @@ class Lease:
         settings = replace(
             self._store.settings, reply_timeout=self.seconds / 3, wait_for_replicas=0, wait_for_fsync=False
         )
-        own = Store(self._store.endpoint, self._store.namespace, settings, self._store.client, "lease")
+        own = Store(self._store.endpoint, self._store.name, settings, self._store.client, "lease")
         own.add_shards(len(self._store.shards))
         tasks = [asyncio.create_task(job) for job in (self._watch_loop(), *map(self._renew, own.shards))]
         await asyncio.wait([*tasks, asyncio.create_task(self._stopping.wait())], return_when=asyncio.FIRST_COMPLETED)

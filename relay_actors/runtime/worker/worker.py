@@ -25,6 +25,8 @@ log = logging.getLogger("relay_actors")
 # Threads start only as they are needed. Slots are the real bound, but a thread cannot be stopped at its timeout,
 # and an agent may run many steps at once, so the pool must not be what others wait for.
 _MOST_THREADS = 4096
+# A worker of an earlier release tells nobody that it has gone.
+_STANDBY_POLL = 0.25
 
 
 class Worker:
@@ -60,7 +62,7 @@ class Worker:
         )
         self._deps: dict[App, Any] = {}
         self._incarnation: Incarnation | None = None
-        self._running = False
+        self._running = self._standing_by = False
         self._cleanup: AsyncExitStack | None = None
 
     @property
@@ -70,8 +72,12 @@ class Worker:
 
     @property
     def healthy(self) -> bool:
-        """Whether it is taking work: it has started, holds its lease, reaches Redis, and is not draining."""
-        return self._incarnation is not None and self._incarnation.taking_work and self._relay.healthy
+        """Whether it is taking work: it has started, holds its lease, reaches Redis, and is not draining.
+
+        Also while it waits for the workers of an earlier release to stop, so that a rolling deploy goes on.
+        """
+        taking_work = self._incarnation is not None and self._incarnation.taking_work
+        return (taking_work or self._standing_by) and self._relay.healthy
 
     async def __aenter__(self) -> Self:
         if self._running:
@@ -90,7 +96,12 @@ class Worker:
             self._app._observers.append(self)
             cleanup.callback(self._app._observers.remove, self)
             cleanup.push_async_callback(self._end)
-            await self._begin(None)
+            cleanup.callback(setattr, self, "_standing_by", False)
+            if older := await self._store.namespace.admit_worker(None):
+                self._standing_by = True
+                log.warning("This worker takes no work until those of an earlier release stop: %s", ", ".join(older))
+            else:
+                await self._begin(None)
             cleanup.push_async_callback(self._drain, asyncio.create_task(self._outlive_leases()))
             self._cleanup = cleanup.pop_all()
         return self
@@ -134,6 +145,9 @@ class Worker:
     async def _outlive_leases(self) -> None:
         """A worker that was paused or cut off, or whose Redis came back empty, starts again under a new name."""
         loop, failures = asyncio.get_running_loop(), 0
+        if self._standing_by:
+            await self._begin_when_possible()
+            self._standing_by = False
         while self._incarnation:
             began = loop.time()
             await self._incarnation.worker.lost.wait()
@@ -146,13 +160,18 @@ class Worker:
                 await ending  # A worker that is stopped just now must still unwind its jobs and put them back.
             failures = failures + 1 if loop.time() - began < self._options.lease else 0
             await asyncio.sleep(backoff(0.05, failures, longest=5.0))
-            try:
-                await self._store.restore_namespace()
-                await self._begin(FOREVER)
-            except Exception as error:
-                log.error("The worker could not start afresh, and will try again: %r", error)
-                self._incarnation = self._incarnation or Incarnation(self._relay, self._options, self._threads)
-                self._incarnation.worker.lost.set()
+            await self._begin_when_possible()
+
+    async def _begin_when_possible(self) -> None:
+        try:
+            await self._store.restore_namespace()
+            while await self._store.namespace.admit_worker(FOREVER):  # noqa: ASYNC110
+                await asyncio.sleep(_STANDBY_POLL)
+            await self._begin(FOREVER)
+        except Exception as error:
+            log.error("The worker could not start afresh, and will try again: %r", error)
+            self._incarnation = self._incarnation or Incarnation(self._relay, self._options, self._threads)
+            self._incarnation.worker.lost.set()
 
     def _deps_of(self, definition: Definition) -> Any:
         """Those of the innermost app that has both the definition and a lifespan."""

@@ -40,7 +40,11 @@ class Retry(NewGeneration):
 
 
 class Spawn(NewGeneration, tag="spawn", kw_only=True):
-    """`ending_to` is the address at which a parent files how this child ended. A `bare` one has only a kind's name."""
+    """A `bare` one has only a kind's name. `raw` and `named_by` are as on a call's `Envelope`.
+
+    A parent gives `ending_to`, the address at which it files how the child ended; whether the child is `attached`; and
+    the tightest budgets `above` it. A parent's retry also gives the `lineage` that its first try gave this child.
+    """
 
     script = "agents/spawn"
 
@@ -55,6 +59,12 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
     parent: str | None = None
     parent_lineage: str | None = None
     ending_to: str | None = None
+    attached: str | None = None
+    lineage: str | None = None
+    above_tokens: int | None = None
+    above_nano_usd: int | None = None
+    raw: str | None = None
+    named_by: str | None = None
     headers: str | None = None
 
     def keys(self) -> Sequence[str]:

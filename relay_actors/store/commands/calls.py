@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ...model.events.entries import Fields
 from ...model.failures import Outcome
 from .. import keys
-from ..ids import route_of_id
+from ..ids import Dependant, route_of_id
 from ..queues import Queue
 from .base import Command, Effect, R, encode, yes_or_no
 
@@ -49,7 +49,9 @@ class Envelope(OnCall[R], kw_only=True):
     """A call's input, with all that travels with it, from its caller to a queue, a worker, its events and dead letter.
 
     client/requests.py fills it in, and Lua copies it whole: see `ENVELOPE` in lua/lib/calls.lua. `chain` lists the
-    actors whose turns wait on this call, one on each line.
+    actors whose turns wait on this call, one on each line. `origin` is the id of the call that this one repeats, by a
+    redrive or an agent's retry. `raw` marks input that its sender had no type for. `named_by` is the remote caller
+    that chose the name of the calling agent.
     """
 
     input: str
@@ -58,16 +60,28 @@ class Envelope(OnCall[R], kw_only=True):
     caller_kind: str | None = None
     headers: str | None = None
     chain: str | None = None
+    origin: str | None = None
+    raw: str | None = None
+    named_by: str | None = None
 
 
 class Invoke(Envelope[CallState], tag="invoke", kw_only=True):
-    """`waiter` is told the outcome. `token` tells a resend of this command from another with its idempotency key."""
+    """`waiter` is told the outcome. `token` tells a resend of this command from another with its idempotency key.
+
+    If one of the `earlier` calls is open or has succeeded, this attaches to that.
+    """
 
     digest: str | None = None
     token: str | None = None
     delay: int | None = None
     bare: bool = False
     waiter: str | None = None
+    earlier: tuple[str, ...] = ()
+    redriven: bool = False
+
+    def keys(self) -> Sequence[str]:
+        own = OnCall.keys(self)
+        return (*own, *map(keys.call, self.earlier)) if self.earlier else own
 
     @property
     def script(self) -> str:  # type: ignore[override]
@@ -78,6 +92,12 @@ class Invoke(Envelope[CallState], tag="invoke", kw_only=True):
 
     def result(self, created: int = 1, record: str | None = None) -> CallState:
         return _NEW if created and not record else CallState(bool(created), record)
+
+    def as_dependant(self) -> Dependant:
+        cancel = CancelIfUnstarted(
+            call=self.call, action=self.action, actor=self.actor, kind=self.kind, earlier=self.earlier
+        )
+        return encode(cancel).decode(), ""
 
     def recorded_result(self, text: str) -> CallState:
         """It also takes the id of the recorded call, which in a retry is that of an earlier generation's."""
@@ -120,6 +140,29 @@ class Cancel(OnCall[bool], tag="cancel"):
     @classmethod
     def of(cls, call: str, record: str) -> Self:
         return msgspec.convert(msgspec.json.decode(record) | {"call": call}, cls)
+
+
+class CancelIfUnstarted(OnCall[None], tag="cancel_unstarted", kw_only=True):
+    """For the call of an agent that has been stopped. It may have attached to one of the `earlier` ones."""
+
+    earlier: tuple[str, ...] = ()
+
+    def keys(self) -> Sequence[str]:
+        return *OnCall.keys(self), *map(keys.call, self.earlier)
+
+
+class AcknowledgeFailure(Effect[None], tag="acknowledge", kw_only=True):
+    """Whoever started the call has been told that it failed, so it need not be a dead letter."""
+
+    script = "calls/acknowledge"
+
+    call: str
+
+    def keys(self) -> Sequence[str]:
+        return (keys.call(self.call),)
+
+    def route(self) -> int:
+        return route_of_id(self.call)
 
 
 class RequeueCall(OnCall[None], kw_only=True):

@@ -60,7 +60,10 @@ def redrive_command(id: str, fields: Fields) -> Command[Any]:
         return Retry(agent=name, generation=token[:16])
     effect = work.pop("type", "invoke") if kind in ("call", "effect") else kind
     if effect == "invoke":
-        return msgspec.convert({"caller": "", "input": "null"} | work | {"call": token, "delay": None}, Invoke)
+        again = {"call": token, "origin": work.get("origin") or work.get("call"), "redriven": True}
+        # What waited for the first call, or held it back, has nothing to do with this one.
+        afresh = {"delay": None, "chain": None, "waiter": None}
+        return msgspec.convert({"caller": "", "input": "null"} | work | again | afresh, Invoke)
     if effect == "spawn":
         return msgspec.convert(work, Spawn)
     if effect in ("send", "mail"):

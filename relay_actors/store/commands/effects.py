@@ -12,6 +12,8 @@ from .base import Command, Effect, OnAgent, entries_in
 _EFFECTS: dict[str, type[Effect[Any]]] = {
     "invoke": calls.Invoke,
     "cancel": calls.Cancel,
+    "cancel_unstarted": calls.CancelIfUnstarted,
+    "acknowledge": calls.AcknowledgeFailure,
     "spawn": agents.Spawn,
     "release": agents.Release,
     "watch": agents.Watch,
@@ -21,7 +23,9 @@ _EFFECTS: dict[str, type[Effect[Any]]] = {
     "leave": messaging.Leave,
     # These are made in Lua; of each, only what it acts on is needed here.
     "due": calls.OnCall,
-    **dict.fromkeys(("outcome", "timeout", "deadline", "expire", "orphans", "spend", "mail", "joined"), OnAgent),
+    **dict.fromkeys(
+        ("outcome", "timeout", "deadline", "expire", "orphans", "adopt", "spend", "mail", "joined"), OnAgent
+    ),
 }
 
 

@@ -9,11 +9,12 @@ from .base import Command, StreamEntry, entries_in, pairs, yes_or_no
 
 
 class FeedPage(NamedTuple):
-    """The entries that may match, the position that has been read to, and whether there is more."""
+    """The entries that may match, the position read to, whether there is more, and the last position that is gone."""
 
     entries: list[StreamEntry]
     position: str
     more: bool
+    trimmed: str
 
 
 class ReadFeed(Command[FeedPage], kw_only=True):
@@ -24,8 +25,8 @@ class ReadFeed(Command[FeedPage], kw_only=True):
     after: str | None = None
     clauses: tuple[Clause, ...] = ()
 
-    def result(self, entries: list[Any], position: str, more: int) -> FeedPage:
-        return FeedPage(entries_in(entries), position, bool(more))
+    def result(self, entries: list[Any], position: str, more: int, trimmed: str) -> FeedPage:
+        return FeedPage(entries_in(entries), position, bool(more), trimmed)
 
 
 class ClaimedEvent(NamedTuple):

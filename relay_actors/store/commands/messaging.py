@@ -11,9 +11,15 @@ from .. import keys
 from ..ids import route_of_id, route_of_name
 from .base import PAGE, Command, Effect, OnAgent, R
 
+SENT = '["ok"]'
+"""How a log records a message that was accepted."""
+
 
 class Send(Effect[None], tag="send", kw_only=True):
-    """`remember` is how long a second one with this id is known for what it is. An outbox needs none."""
+    """`remember` is how long a second one with this id is known for what it is. An outbox needs none.
+
+    One that is `keyed` is known for at least the calls' retention.
+    """
 
     script = "agents/send"
 
@@ -29,6 +35,7 @@ class Send(Effect[None], tag="send", kw_only=True):
     data_type: str | None = None
     digest: str | None = None
     remember: int | None = None
+    keyed: bool = False
 
     def keys(self) -> Sequence[str]:
         target = (keys.history(self.to), keys.members(self.to)) if self.to.startswith("#") else keys.agent(self.to)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from .. import keys
 from ..heads import Head, Snapshot
+from ..ids import Dependant
 from .base import OnAgent, StreamEntry, entries_in, pairs
 from .calls import Report
 
@@ -88,7 +89,7 @@ class Commit(OnAgent[Committed | None], kw_only=True):
     taken: list[str] = []  # inbox entries that the log now covers
     mail_taken: int = 0
     effects: list[str] = []
-    children: list[tuple[str, str]] = []  # name and generation
+    children: list[Dependant] = []
     questions: list[dict[str, Any]] = []
     closed: list[str] = []
     timers: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""Commands that read a whole shard or namespace: its format, catalog, streams, index of agents and counts."""
+"""Commands that read a whole shard or namespace: its catalog, streams, index of agents and counts."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self, get_args
@@ -6,24 +6,6 @@ from typing import Any, NamedTuple, Self, get_args
 from ...model.results import State
 from ..queues import Queue
 from .base import Command, StreamEntry, entries_in, pairs
-
-
-class Namespace(NamedTuple):
-    format: int
-    shards: int
-
-
-class OpenNamespace(Command[Namespace | None], kw_only=True):
-    """`format` and `shards` are for a new one. Gives None if there is none and it `must_exist`."""
-
-    script = "admin/namespace"
-
-    format: int
-    shards: int
-    must_exist: bool = False
-
-    def result(self, *stored: str) -> Namespace | None:
-        return Namespace(*map(int, stored)) if stored else None
 
 
 class ReadCatalog(Command[dict[Queue, str]]):
@@ -100,6 +82,7 @@ class ShardCounts(NamedTuple):
     dead_letters: int
     questions: int
     lateness: int
+    dropped_dead_letters: int
 
 
 class ReadShard(Command[ShardCounts], kw_only=True, omit_defaults=False):
@@ -108,7 +91,7 @@ class ReadShard(Command[ShardCounts], kw_only=True, omit_defaults=False):
     states: tuple[str, ...] = get_args(State)
 
     def result(self, now: int, *values: Any) -> ShardCounts:
-        leases, hosts, announced, backlog, tally, agents, dead_letters, questions, listeners, lateness = values
+        leases, hosts, announced, backlog, tally, agents, listeners, *counts = values
         return ShardCounts(
             now,
             {worker: float(ends) for worker, ends in pairs(leases).items()},
@@ -118,9 +101,7 @@ class ReadShard(Command[ShardCounts], kw_only=True, omit_defaults=False):
             {(int(field.split()[0]), field.split()[1]): int(count) for field, count in pairs(tally).items()},
             dict(zip(self.states, agents, strict=True)),
             [ListenerCounts(*each) for each in listeners],
-            dead_letters,
-            questions,
-            lateness,
+            *counts,
         )
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ...model.errors import Conflict, Unavailable
+from ...model.settings import Settings
+from ..inspection import check_servers
 from ..store import check_namespace
 from ..transport.endpoints import endpoint_for
 from .file import Header, Piece, read_file
@@ -23,6 +25,7 @@ async def import_namespace(
     async with wires(endpoint, namespace, 1) as (first,):
         # A namespace that was opened and never used will do, but its clients count on the shards that it has.
         opened_with = await first.ask("HGET", first.prefix + "namespace", "shards")
+    await check_servers(endpoint, Settings.from_env(), for_new_namespace=not opened_with)
     count = int(opened_with or shards or max(header.shards, endpoint.default_shards))
     async with wires(endpoint, namespace, count) as targets:
         await _refuse_unless_empty(targets, namespace, where)

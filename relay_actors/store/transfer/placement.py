@@ -25,7 +25,7 @@ QUEUES = frozenset({"mailbox", "ready"})
 
 LEFT_BEHIND = frozenset(
     {"workers", "hosts", "idle", "trials", "permits", "line", "courier", "confirmed"}
-    | {"outbox", "delivered", "backlog", "tally"}
+    | {"outbox", "delivered", "backlog", "tally", "dropped"}
 )
 """At rest these say nothing that lasts: no worker runs and every outbox is empty. The queues give the backlog."""
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from ...model.durations import backoff, milliseconds, seconds
+from ...model.durations import backoff, seconds
 from ...model.errors import RelayError, Unavailable
 from ...model.settings import Settings
 from .. import keys, scripts
@@ -20,6 +20,8 @@ from .link import OUTAGES, Call, Link
 # Small batches let the client, Redis and the worker overlap; 64 measured best.
 BATCH_COMMANDS = 64
 BATCH_BYTES = 1024 * 1024
+
+_LIMITS = ("max_inbox", "max_mailbox", "max_channel_members")
 
 
 class Receiver(Protocol):
@@ -56,7 +58,8 @@ class Shard:
         self._label = endpoint.label
         self._health = health
         self._link = Link(endpoint, self._prefix, keys.slot_of(tag), name, settings)
-        self._context = _context(settings) | {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
+        self._context = {name: getattr(settings, name) for name in _LIMITS}
+        self._context |= {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
         self._contexts: dict[str, bytes] = {}
         self._ready_keys: list[str] = []
         self._timeout = seconds(settings.unavailable_after, "unavailable_after")
@@ -75,6 +78,11 @@ class Shard:
     def closed(self) -> bool:
         """Also while a loop that is shutting down cancels all its tasks."""
         return self._sender.done() or self._sender.cancelling() > 0
+
+    def configure(self, retention: dict[str, int]) -> None:
+        """Set what scripts read as `context`, from their next call on."""
+        self._context |= retention
+        self._contexts.clear()
 
     def submit(self, command: Command[R], timeout: float | None = None) -> asyncio.Future[R]:
         """Its result, the error for which it was refused, or `Unavailable` after `timeout` seconds without Redis."""
@@ -203,19 +211,3 @@ def _fail(batch: Iterable[_Waiting], error: Exception) -> None:
             waiting.receiver.set_exception(error)
             if isinstance(waiting.receiver, asyncio.Future):
                 waiting.receiver.exception()  # Some commands are sent with nobody waiting for them.
-
-
-def _context(settings: Settings) -> dict[str, Any]:
-    counts = (
-        "max_inbox",
-        "max_mailbox",
-        "max_channel_members",
-        "max_channel_history",
-        "max_finished_calls",
-        "max_feed_entries",
-        "max_dead_letters",
-    )
-    durations = ("call_retention", "feed_retention", "agent_retention", "listener_absence")
-    return {name: getattr(settings, name) for name in counts} | {
-        name: max(1, milliseconds(getattr(settings, name), name)) for name in durations
-    }

@@ -1,4 +1,7 @@
-"""This process's waits on calls and agents. Hints are addressed to it alone, so other traffic costs it nothing."""
+"""Passing each hint to the waits on its call or agent, which client/waiting.py then wakes.
+
+Hints are addressed to this process alone, so other traffic costs it nothing.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from relay_actors import Action, Relay, Worker
+from relay_actors import Action, Relay, Settings, Worker
 from tests.cli.operating.conftest import suggested
 from tests.support.servers import RedisServer
 
@@ -20,7 +20,8 @@ def examine(cli, app, namespace):
     """Runs `doctor` on another server, while a worker runs there."""
 
     async def examine(url, *arguments, exit_code=0):
-        async with Relay(url, namespace=namespace) as relay, Worker(app, relay, drain=0):
+        settings = Settings(allow_data_loss=True)
+        async with Relay(url, namespace=namespace, settings=settings) as relay, Worker(app, relay, drain=0):
             return await cli("doctor", "--json", "--sample", "0", *arguments, url=url, exit_code=exit_code)
 
     return examine
@@ -119,3 +120,26 @@ async def test_a_listener_that_a_worker_runs_is_removed_only_on_confirmation(cli
 
     assert (await cli("remove-listener", "audit", "--yes", "--json")).rows == [{"group": "audit", "ok": True}]
     assert (await relay.overview()).listeners == ()
+
+
+async def test_dead_letters_that_were_pushed_out_are_a_failure(cli, app, namespace, tmp_path):
+    @app.action("mail")
+    async def mail(ctx) -> None:
+        raise ConnectionError
+
+    async def dead_letters(exit_code):
+        printed = await cli("doctor", "--json", "--sample", "0", url=server.url, exit_code=exit_code)
+        return next((row["level"], row["summary"]) for row in printed.rows if row["check"] == "dead_letters")
+
+    with RedisServer(tmp_path, *SOUND) as server:
+        settings = Settings(max_dead_letters=2)
+        async with Relay(server.url, namespace=namespace, settings=settings) as relay, Worker(app, relay):
+            for _ in range(5):
+                before = await relay.cursor()
+                await relay.invoke(mail)
+                await relay.once(mail.failed(), 60, before)
+
+            assert await dead_letters(1) == ("fail", "2 given up, and 3 older ones lost to max_dead_letters")
+            for letter in await relay.dead_letters():
+                await relay.discard(letter)
+            assert await dead_letters(0) == ("ok", "none")

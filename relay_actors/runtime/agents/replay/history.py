@@ -16,6 +16,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ....model.events.entries import Fields
+from .digests import question_digests
 from .operation import COMPANION, Operation, describe, phase_of
 
 _BEGINNINGS = ("operation.started", "question.asked")
@@ -26,7 +27,10 @@ _COUNTED = ("progress", "emit", "spend", "timer", "timeout", "outcome")
 
 
 class Record(Struct):
-    """`position` is that of its outcome, if it has one. `added` marks one that began ahead of older records."""
+    """`position` is that of its outcome, if it has one. `added` marks one that began ahead of older records.
+
+    `tries` counts how often it began, which is more than once only across the generations of a retry.
+    """
 
     key: str
     kind: str
@@ -37,6 +41,8 @@ class Record(Struct):
     child: str | None = None
     outcome: Fields | None = None
     matched: bool = False
+    digests: str = ""
+    tries: int = 0
 
     def __str__(self) -> str:
         return describe(self.kind, self.name, self.arguments)
@@ -128,7 +134,7 @@ class History:
 
 
 def records_in(entries: Sequence[Fields]) -> dict[str, Record]:
-    """By key. Where the entries span generations, the latest outcome counts."""
+    """By key. Where the entries span generations, the latest try counts."""
     records: dict[str, Record] = {}
     for position, fields in enumerate(entries):
         key = fields.get("op")
@@ -138,8 +144,13 @@ def records_in(entries: Sequence[Fields]) -> dict[str, Record]:
             kind = "outcome" if key.endswith(COMPANION) else key.partition(".")[0]
             name, added = fields.get("name", ""), "added" in fields
             records[key] = Record(key, kind, name, _shown(kind, fields), position, added, fields.get("child"))
-        if fields["type"] not in _BEGINNINGS:
-            records[key].position, records[key].outcome = position, fields
+        record = records[key]
+        if fields["type"] in _BEGINNINGS:
+            record.tries, record.outcome = record.tries + 1, None
+            records.pop(key + COMPANION, None)
+        else:
+            record.position, record.outcome = position, fields
+        record.digests = question_digests(fields) if "schema" in fields else fields.get("digests", record.digests)
     return records
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ....model.events.entries import Fields, order_of
 from ....store.commands.base import StreamEntry
+from ....store.heads import Head
 from ...draft import Draft
 from .operation import Operation, Step
 
@@ -12,7 +13,8 @@ from .operation import Operation, Step
 class Inbox:
     """Messages wait until a `receive` accepts them. Otherwise everything is taken in the order in which it came."""
 
-    def __init__(self, incoming: deque[StreamEntry], draft: Draft, wake: Callable[[], None]) -> None:
+    def __init__(self, incoming: deque[StreamEntry], draft: Draft, wake: Callable[[], None], head: Head) -> None:
+        self._head = head
         self._incoming, self._draft, self._wake = incoming, draft, wake
         self._messages: dict[str, Fields] = {}
         self._outcomes: deque[tuple[str, Fields]] = deque()
@@ -69,7 +71,8 @@ class Inbox:
             match fields.pop("type", None):
                 case "message":
                     self._messages[position] = fields
-                case "outcome":
+                # What came for an earlier generation stays, since every replay of a retry carries it over.
+                case "outcome" if fields["generation"] == self._head.generation or not self._head.kept_from:
                     self._outcomes.append((position, fields))
 
     def _match(self) -> tuple[Operation, str] | None:

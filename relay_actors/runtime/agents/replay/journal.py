@@ -17,8 +17,10 @@ from ....model.payloads import canonical
 from ....model.results import Wait
 from ....store.commands.base import StreamEntry
 from ....store.heads import Head
-from ....store.ids import address_of, new_id
+from ....store.ids import Dependant, address_of, new_id
 from ...draft import Draft
+from .carry_over import CarriedOver
+from .digests import changed_parts
 from .history import History, Record
 from .inbox import Inbox
 from .loop import AgentLoop
@@ -37,7 +39,7 @@ class Verdict(NamedTuple):
 
 
 class Journal:
-    """It does no I/O. `kept` are the records that a retry carries over, `incoming` is fed the inbox's entries, and
+    """It does no I/O. `earlier` is what a retry carries over, `incoming` is fed the inbox's entries, and
     `wake` is called when there is something new to stage.
     """
 
@@ -46,16 +48,18 @@ class Journal:
         name: str,
         head: Head,
         history: History,
-        kept: dict[str, Record],
+        earlier: CarriedOver | None,
         draft: Draft,
         incoming: deque[StreamEntry],
         wake: Callable[[], None],
     ) -> None:
-        self.name, self.head, self.history, self._kept, self.draft, self.wake = name, head, history, kept, draft, wake
+        self.name, self.head, self.history, self.draft, self.wake = name, head, history, draft, wake
+        self._kept, self._tries = earlier or ({}, {})
+        self.records_arguments = False
         self.generation, self.lineage = head.generation, head.lineage
         self._outer_loop = asyncio.get_running_loop()
         self.loop = AgentLoop(self._outer_loop, wake, self._start_timer)
-        self.inbox, self.pending = Inbox(incoming, draft, wake), Pending()
+        self.inbox, self.pending = Inbox(incoming, draft, wake, head), Pending()
         self.verdict: Verdict | None = None
         self.has_final = head.final is not None
         self.holds_steps_back = False
@@ -103,15 +107,20 @@ class Journal:
             stem = f"{kind}.{blake2b(matched_by, digest_size=8).hexdigest()}"
             count = self._counts[stem] = self._counts.get(stem, 0) + 1
             key = f"{stem}.{count}"
-        return Operation(key, kind, name, text[:_SHOWN_ARGUMENTS].decode(errors="ignore"), role, future, step)
+        shown = text[:_SHOWN_ARGUMENTS].decode(errors="ignore") + ("…" if len(text) > _SHOWN_ARGUMENTS else "")
+        return Operation(key, kind, name, shown, role, future, step)
+
+    def tries(self, operation: Operation) -> int:
+        """How often the generations that this one retries began it."""
+        return self._tries.get(operation.key, 0)
 
     def companion(self, operation: Operation) -> Operation:
         """The operation that files how the call or the child that `operation` starts has ended."""
         future = self._future(operation.step)
         return Operation(operation.key + COMPANION, "outcome", operation.name, "", "filed", future, operation.step)
 
-    def address(self, operation: Operation) -> str:
-        return address_of(self.name, self.generation, operation.key)
+    def address(self, operation: Operation, dependant: Dependant | None = None) -> str:
+        return address_of(self.name, self.generation, operation.key, dependant)
 
     def issue(self, operation: Operation) -> asyncio.Future[Fields]:
         """The future of its outcome. That of a closed context never ends: nothing can be recorded or started."""
@@ -123,6 +132,9 @@ class Journal:
         record = self.history.match(operation)
         if record:
             operation.recorded, operation.begun, operation.added = True, True, record.added
+            # Format 1 matched a question by its text alone, so an agent of that time may well vary the rest.
+            if record.digests != operation.digests and self.head.format != "1":
+                self._block_if_changed(record, operation)
             if record.outcome:
                 operation.settle()
                 return operation.future
@@ -130,9 +142,14 @@ class Journal:
         self.pending.add(operation)
         operation.on_done = lambda future: self.abandon(operation) if future.cancelled() else None
         operation.future.add_done_callback(operation.on_done)
-        if not record and (kept := self._kept.pop(operation.key, None)) and kept.outcome:
+        kept = None if record else self._kept.pop(operation.key, None)
+        if kept and (entry := kept.outcome) and not changed_parts(kept.digests, operation.digests):
+            if entry["type"] == "outcome":  # It is not in the log yet.
+                entry = operation.entry(
+                    "completed", {name: entry[name] for name in ("value", "action") if name in entry}
+                )
             operation.recorded = True
-            self._inherited.append((kept.position, operation, kept.outcome))
+            self._inherited.append((kept.position, operation, entry))
             return operation.future
         if operation.accepts:
             self.inbox.open(operation)
@@ -208,7 +225,9 @@ class Journal:
         while self._new and len(batch) < _PER_COMMIT:
             if (operation := self._new.popleft()) in self.pending:
                 if rival := self.history.rival_of(operation):
-                    self.block(f"The log has {rival}, but the code now makes {operation}.")
+                    self._block_if_changed(rival, operation)
+                    other = "" if operation.arguments else " with other arguments"
+                    self.block(f"The log has {rival}, but the code now makes {operation}{other}.")
                     return
                 batch.append(operation)
         for operation in batch:
@@ -347,6 +366,11 @@ class Journal:
         """Whether the code is held up by something that a deploy put in, and may yet reach what it has not."""
         working = self.pending.with_role("instant", "step", "receipt", "work")
         return any(each.added or not each.recorded for each in working)
+
+    def _block_if_changed(self, record: Record, operation: Operation) -> None:
+        if changed := changed_parts(record.digests, operation.digests):
+            made = operation if record.arguments and record.arguments != operation.arguments else "it otherwise"
+            self.block(f"The log has {record}, but the code now makes {made}. What differs: {', '.join(changed)}.")
 
     def _block_on_dropped(self, record: Record, instead: str) -> None:
         self.block(f"The log has {record}, but the code {instead} without it.")

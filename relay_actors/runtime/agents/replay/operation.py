@@ -61,6 +61,7 @@ class Operation(Struct, eq=False):
     role: Role
     future: asyncio.Future[Fields]
     step: Step | None
+    digests: str = ""
     wait: Wait | None = None
     timeout_ms: int | None = None
     begin: Callable[[], None] | None = None
@@ -90,6 +91,8 @@ class Operation(Struct, eq=False):
     def entry(self, phase: str, fields: Fields) -> Fields:
         family = "step" if self.kind == "step" else "operation"
         own = {"type": f"{family}.{phase}", "operation": self.kind, "name": self.name, "arguments": self.arguments}
+        if self.digests:
+            own["digests"] = self.digests
         if self.kind == "spawn":
             own["child"] = self.wait.subject if self.wait else ""
         return self.mark(own | fields)

@@ -1,6 +1,6 @@
--- Read the namespace's format and number of shards, fixing them if it is new.
--- Command  reads.OpenNamespace
--- Reply    format, shards; or nothing, if it is new and `must_exist`
+-- Read the namespace's own record, and make it if that is asked for.
+-- Command  namespace.OpenNamespace
+-- Reply    its fields
 
 return each(function(command)
   if redis.call("HEXISTS", key("namespace"), "importing") == 1 then
@@ -10,9 +10,9 @@ return each(function(command)
   if type(redis.pcall("PUBLISH", context.channel .. "to:nobody", "")) == "table" then
     return {"unavailable", "this Redis user may not publish: add the ACL rules &" .. context.channel .. "* and +publish"}
   end
-  if redis.call("EXISTS", key("namespace")) == 0 then
-    if command.must_exist then return {"ok"} end
+  if command.shards and redis.call("EXISTS", key("namespace")) == 0 then
     redis.call("HSET", key("namespace"), "format", command.format, "shards", command.shards)
+    for name, value in pairs(command.retention or NONE) do redis.call("HSET", key("namespace"), name, whole(value)) end
   end
-  return {"ok", unpack(redis.call("HMGET", key("namespace"), "format", "shards"))}
+  return {"ok", redis.call("HGETALL", key("namespace"))}
 end)

@@ -1,7 +1,7 @@
 -- Read what an operator wants to know of a shard, but for its queues.
 -- Command  reads.ReadShard
 -- Reply    the time; leases; hosts; announced names; queues with a backlog; tally; agents in each state;
---          dead letters; questions; listeners; how late its most overdue effect is, in milliseconds
+--          listeners; dead letters; questions; how late its most overdue effect is, in ms; dropped dead letters
 
 local function count_in(state)
   return redis.call("ZLEXCOUNT", key("agents"), "[state\t" .. state .. "\t", "(state\t" .. state .. "\n")
@@ -31,6 +31,7 @@ return each(function(command)
   return {
     "ok", now(), redis.call("ZRANGE", key("workers"), 0, -1, "WITHSCORES"), redis.call("HGETALL", key("hosts")),
     redis.call("HKEYS", key("catalog")), redis.call("SMEMBERS", key("backlog")), redis.call("HGETALL", key("tally")),
-    agents, redis.call("XLEN", key("dead")), redis.call("ZCARD", key("questions")), listeners(), lateness(),
+    agents, listeners(), redis.call("XLEN", key("dead")), redis.call("ZCARD", key("questions")), lateness(),
+    tonumber(redis.call("HGET", key("dropped"), "dead_letters") or 0),
   }
 end)

@@ -21,7 +21,6 @@ local function record_turns(head, commit, records)
     if turn.progress then
       publish_call("action.progress", turn, "data", turn.progress)
     else
-      if turn.dead then dead_letter_call(turn, records[i], turn.outcome) end
       conclude(turn, records[i], turn.outcome, turn.retention)
       set(head, "poisoned", nil)
     end
@@ -38,6 +37,8 @@ local function record(head, commit)
       set(head, "replay_from", position)
       set(head, "lap", tonumber(head.lap or 0) + 1)
       set(head, "kept_from", nil)
+      set(head, "raw", nil)
+      set(head, "format", FORMAT)
     end
   end
   for _, position in ipairs(commit.taken or NONE) do redis.call("XDEL", key("inbox:" .. head.name), position) end

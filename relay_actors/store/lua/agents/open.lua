@@ -7,6 +7,7 @@
 
 local SHOWN = {
   "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "questions", "actor", "poisoned", "headers",
+  "format", "raw", "named_by", "max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd",
 }
 
 return each(function(command)
@@ -35,6 +36,8 @@ return each(function(command)
   if not head.owner then
     take_ownership(head, command.worker)
     if not head.ready then
+      -- A retry keeps the format of the records that it carries over.
+      if not head.kept_from then set(head, "format", FORMAT) end
       append(head, {"type", "agent.ready", "worker", command.worker, "pid", whole(command.pid)}, true)
     elseif head.resumed and not head.actor then
       append(head, {"type", "agent.resumed", "worker", command.worker, "reason", head.resumed}, true)

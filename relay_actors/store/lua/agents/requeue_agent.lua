@@ -19,12 +19,12 @@ return each(function(command)
 
   if head.owner then set(head, "resumed", command.crashed and "crash" or "handover") end
   if command.crashed and head.owner then
-    local crashes, guilty = count_crash(ready, command.entry, head.crashes)
-    set(head, "crashes", not guilty and crashes)
-    if guilty and head.actor then
+    local crashes, is_poison = count_crash(ready, command.entry, head.crashes)
+    set(head, "crashes", not is_poison and crashes)
+    if is_poison and head.actor then
       -- The call is to blame, not the actor: its next owner fails the first call in the inbox.
       set(head, "poisoned", crashes)
-    elseif guilty then
+    elseif is_poison then
       local failure = crashed("the agent", crashes)
       dead_letter("agent", head.name, failure, {input = log_entry(head, head.replay_from).input})
       exit(head, "crashed", {error = failure.error})

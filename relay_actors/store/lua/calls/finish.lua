@@ -19,7 +19,6 @@ return each(function(call)
   elseif call.retry_in then
     queue_call(call, record, call.retry_in)
   else
-    if call.dead then dead_letter_call(call, record, call.outcome) end
     conclude(call, record, call.outcome or call, call.retention)
   end
   return OK

@@ -12,17 +12,16 @@ return each(function(command)
   if not (record and record.entry == command.entry) then return {"ok"} end
 
   if not call then
-    local gone = {call = command.call, action = command.action, caller = "", input = "null"}
+    local gone = {call = command.call, action = command.action, caller = "", input = "null", deleted = true}
     conclude(gone, record, {code = "crashed", error = "its entry was deleted from the mailbox"})
     return {"ok"}
   end
   call.action, call.caller, call.input = command.action, call.caller or "", call.input or "null"
-  local guilty
-  if command.crashed then call.crashes, guilty = count_crash(mailbox, command.entry, call.crashes) end
-  if guilty then
-    local failure = crashed("the call", call.crashes)
-    dead_letter_call(call, record, failure)
-    conclude(call, record, failure)
+  local is_poison
+  if command.crashed then call.crashes, is_poison = count_crash(mailbox, command.entry, call.crashes) end
+  if is_poison then
+    call.dead = true
+    conclude(call, record, crashed("the call", call.crashes))
   else
     call.crashes = call.crashes and whole(tonumber(call.crashes))
     queue_call(call, record)

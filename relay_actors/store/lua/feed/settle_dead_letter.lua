@@ -4,7 +4,7 @@
 -- Reply    whether it was there
 
 return each(function(command)
-  local deleted = redis.call("XDEL", key("dead"), command.position)
+  local deleted = delete_dead_letter(command.position)
   if deleted == 1 and command.event then publish(unpack(command.event)) end
   return {"ok", deleted}
 end)

@@ -27,17 +27,33 @@ local function oldest_needed()
   return oldest
 end
 
+-- The last position that is gone is kept, so that a reader whose cursor is older can be told of the gap.
+local function trim_before(position)
+  local last = position ~= "0-0" and redis.call("XREVRANGE", key("feed"), "(" .. position, "-", "COUNT", 1)[1]
+  if not last then return end
+  redis.call("HSET", key("dropped"), "feed", last[1])
+  redis.call("XTRIM", key("feed"), "MINID", position)
+end
+
+-- To find the last entry that goes would be to read them all. The position just before the first that stays will do.
+local function trim_to_length(length)
+  redis.call("XTRIM", key("feed"), "MAXLEN", length)
+  local ms, sequence = string.match(redis.call("XRANGE", key("feed"), "-", "+", "COUNT", 1)[1][1], "(%d+)-(%d+)")
+  local last = sequence == "0" and whole(ms - 1) .. "-999999999" or ms .. "-" .. whole(sequence - 1)
+  redis.call("HSET", key("dropped"), "feed", last)
+end
+
 local function trim_feed()
   local needed, expired = oldest_needed(), whole(math.max(0, now() - context.feed_retention)) .. "-0"
-  redis.call("XTRIM", key("feed"), "MINID", needed and before(needed, expired) and needed or expired)
+  trim_before(needed and before(needed, expired) and needed or expired)
   local excess = redis.call("XLEN", key("feed")) - context.max_feed_entries
   if excess <= 0 then return false end
   if not needed then
-    redis.call("XTRIM", key("feed"), "MAXLEN", context.max_feed_entries)
+    trim_to_length(context.max_feed_entries)
     return false
   end
   local oldest = redis.call("XRANGE", key("feed"), "-", needed, "COUNT", math.min(excess, PAGE) + 1)
-  if #oldest > 0 then redis.call("XTRIM", key("feed"), "MINID", oldest[#oldest][1]) end
+  if #oldest > 0 then trim_before(oldest[#oldest][1]) end
   return #oldest > PAGE
 end
 

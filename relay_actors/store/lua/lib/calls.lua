@@ -8,10 +8,10 @@
 -- `call:ID` is JSON. While the call is open it says where the call is (`entry`, or `held` while it is delayed) and who
 -- waits; afterwards it has `value`, or `code` and `error`, and expires.
 
--- What may travel with a call beside its `caller` and `input`: in its events and its dead letter, and with the count
--- of its deliveries in a queue. See `Envelope` in commands/calls.py.
+-- What may travel with a call beside its `caller` and `input`: in its events, and in a queue or a dead letter. See
+-- `Envelope` in commands/calls.py.
 local ENVELOPE = {"caller_type", "caller_kind", "headers"}
-local QUEUED_ENVELOPE = {"chain", "attempt", "crashes", unpack(ENVELOPE)}
+local QUEUED_ENVELOPE = {"chain", "origin", "raw", "named_by", "attempt", "crashes", unpack(ENVELOPE)}
 local FAILURE_FIELDS = {"code", "error", "error_type", "traceback", "issues"}
 
 -- By its key's place in KEYS: the text of each record that this batch has read or written, or false if there is none.
@@ -76,6 +76,21 @@ end
 
 local finished, expiries = {}, {}
 
+-- Whether someone is waiting to be told how the call ends. An agent's `invoke` only files the outcome.
+local function is_awaited(record)
+  for _, waiter in ipairs(waiters_in(record.waiters)) do
+    if string.sub(waiter, -8) ~= ".outcome" then return true end
+  end
+  return false
+end
+
+local function dead_letter_call(call, record, failure)
+  local work = to_table({"action", call.action, queued_fields(call)})
+  work.actor, work.kind = record.actor, record.kind
+  return dead_letter("call", call.action, failure, work)
+end
+
+-- A call that is `dead` is a dead letter whoever waits. Any other failure is one until its caller has heard of it.
 local function conclude(call, record, outcome, retention)
   local kept = {action = record.action, value = outcome.value}
   if record.token then kept.digest, kept.token = record.digest, record.token end
@@ -83,6 +98,13 @@ local function conclude(call, record, outcome, retention)
     publish_call("action.completed", call, "output", outcome.value)
   else
     for _, field in ipairs(FAILURE_FIELDS) do kept[field] = outcome[field] end
+    if outcome.code ~= "cancelled" and not call.deleted then
+      if call.dead or record.redriven then
+        dead_letter_call(call, record, outcome)
+      elseif not is_awaited(record) then
+        kept.letter = dead_letter_call(call, record, outcome)
+      end
+    end
     if outcome.code == "action_denied" then
       publish_call("action.denied", call, "reason", outcome.reason or outcome.error)
     else
@@ -97,7 +119,8 @@ local function conclude(call, record, outcome, retention)
   known[declared[stored]] = text
   cancel_write(stored)
   redis.call("SET", stored, text, "PXAT", expiries[retention])
-  finished[#finished + 1] = expiries[retention] .. " " .. call.call
+  -- An idempotency key lasts its whole retention, however many calls follow.
+  if not record.token then finished[#finished + 1] = expiries[retention] .. " " .. call.call end
   for _, waiter in ipairs(waiters_in(record.waiters)) do
     if is_address(waiter) then answer(waiter, kept) else signal(waiter, "call", call.call, text) end
   end
@@ -107,10 +130,20 @@ finally(function()
   if #finished > 0 then redis.call("RPUSH", key("finished"), unpack(finished)) end
 end)
 
-local function dead_letter_call(call, record, failure)
-  local work = to_table({enveloped(call, ENVELOPE, "action", call.action, "caller", call.caller, "input", call.input)})
-  work.actor, work.kind = record.actor, record.kind
-  dead_letter("call", call.action, failure, work)
+local function acknowledge(command)
+  local record = load_call(command.call)
+  -- An import into other shards gives dead letters new positions, so this one may be another's by now.
+  local letter = record and record.letter and entry_at(key("dead"), record.letter)
+  if letter and cjson.decode(letter.work).call == command.call then delete_dead_letter(record.letter) end
+  return OK
+end
+
+-- Of an agent's earlier tries at a call, the one that is still open or has succeeded, if any.
+local function surviving(earlier)
+  for _, id in ipairs(earlier or NONE) do
+    local record = load_call(id)
+    if record and not record.code then return id end
+  end
 end
 
 local withdrawn = {}

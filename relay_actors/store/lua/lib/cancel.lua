@@ -31,3 +31,22 @@ local function cancel(command)
   conclude(call, record, {code = "cancelled", error = "the call was cancelled"})
   return {"ok", 1}
 end
+
+local function has_started(record)
+  if record.held then return true end
+  if not record.actor then
+    local mailbox = mailbox_of(record.action)
+    local call = entry_fields(mailbox, record.entry)
+    return not call or call.attempt or call.crashes or holder(mailbox, record.entry)
+  end
+  -- An actor takes its calls in order, and each leaves the inbox as it ends.
+  local first = redis.call("XRANGE", key("inbox:", record.actor), "-", "+", "COUNT", 1)[1]
+  return head_of(record.actor).owner and first and first[1] == record.entry
+end
+
+local function cancel_unstarted(command)
+  local id = surviving(command.earlier) or command.call
+  local record = load_call(id)
+  if is_open(record) and not has_started(record) then cancel({call = id}) end
+  return OK
+end

@@ -6,7 +6,7 @@
 -- Result   one reply for each command: {"ok", ...}, 1 for {"ok"}, or {error code, message}; or 1 if all are 1
 --
 -- Most of a script's time goes to making tables and strings, and to growing tables. Busy paths avoid all three.
--- scripts.py defines PAGE and SUSPECT, which Python shares, and leaves out what a script does not use.
+-- scripts.py defines PAGE, SUSPECT and FORMAT, which Python shares, and leaves out what a script does not use.
 
 local context = cjson.decode(ARGV[1])
 

@@ -2,18 +2,18 @@
 -- time and note each start in `trials`, so that a poison message takes the blame and its neighbours do not.
 
 -- Where workers die of something else, some suspect is always running, so it takes three such crashes to blame it.
-local GUILTY_ALONE, GUILTY_ANYWAY = 5, 12
+local POISON_ALONE, POISON_ANYWAY = 5, 12
 
 -- Gives the new count, and whether to give the work up.
 local function count_crash(queue, entry, crashes)
   crashes = tonumber(crashes or 0)
   if crashes < SUSPECT then return crashes + 1, false end
-  local trial = queue .. "\t" .. entry
-  local ran = redis.call("HGET", key("trials"), trial)
+  local suspect = queue .. "\t" .. entry
+  local ran = redis.call("HGET", key("trials"), suspect)
   if not ran then return crashes, false end
-  redis.call("HDEL", key("trials"), trial)
+  redis.call("HDEL", key("trials"), suspect)
   crashes = crashes + 1
-  return crashes, crashes >= (ran == "alone" and GUILTY_ALONE or GUILTY_ANYWAY)
+  return crashes, crashes >= (ran == "alone" and POISON_ALONE or POISON_ANYWAY)
 end
 
 local function crashed(what, crashes)

@@ -2,6 +2,8 @@
 --@include inbox
 --@include questions
 --@include tally
+--@include children
+--@include unread
 -- An agent's end, and what brings it about.
 
 local function deadline_timer(head) return timer("type", "deadline", "agent", head.name, "generation", head.generation) end
@@ -23,18 +25,6 @@ local function stop_timer(head, op)
   set(head, "timers", without_line(head.timers, op))
 end
 
--- `children:NAME` scores each attached, running child with its parent's serial. A long list goes a page at a time.
--- The releases follow the spawns in one outbox, so a child whose spawn is still on its way is released too.
-local function release_children(name, serial)
-  local children = redis.call("ZRANGEBYSCORE", key("children:" .. name), "-inf", serial, "LIMIT", 0, PAGE)
-  for _, child in ipairs(children) do
-    local agent, generation = string.match(child, "(.*)\t(.*)")
-    emit({type = "release", agent = agent, generation = generation, reason = "its parent '" .. name .. "' exited"})
-  end
-  if #children > 0 then redis.call("ZREM", key("children:" .. name), unpack(children)) end
-  if #children == PAGE then emit({type = "orphans", agent = name, serial = serial}) end
-end
-
 local EXIT_FIELDS = {"error", "error_type", "traceback", "code", "signal"}
 local WHILE_ALIVE = {"waiting_on", "crashes", "resumed"}
 
@@ -52,7 +42,8 @@ local function exit(head, cause, details)
   for _, channel in ipairs(lines(head.channels)) do
     emit({type = "leave", channel = channel, agent = head.name, generation = head.generation})
   end
-  if head.has_children then release_children(head.name, head.serial) end
+  if head.has_children then release_children(head.name, {serial = head.serial, lineage = head.lineage, stopped = STOPPED[cause]}) end
+  if head.mail and head.mail ~= "0" then dead_letter_unread(head) end
   for _, op in ipairs(lines(head.timers)) do stop_timer(head, op) end
   if head.deadline then unschedule(deadline_timer(head)) end
   local retention = tonumber(head.retention or context.agent_retention)
@@ -89,12 +80,18 @@ local function spend(head, usage)
     if usage[field] then set(head, field, tonumber(head[field] or 0) + usage[field]) end
   end
   if head.parent then emit({type = "spend", agent = head.parent, lineage = head.parent_lineage, usage = usage}) end
-  if head.state == "exited" then return end
   local tokens, usd = tonumber(head.input_tokens or 0) + tonumber(head.output_tokens or 0), tonumber(head.nano_usd or 0)
+  local passed
   if head.max_tokens and tokens > tonumber(head.max_tokens) then
-    exit(head, "budget", {error = "it spent " .. whole(tokens) .. " tokens of a budget of " .. head.max_tokens})
+    passed = "it spent " .. whole(tokens) .. " tokens of a budget of " .. head.max_tokens
   elseif head.max_nano_usd and usd > tonumber(head.max_nano_usd) then
-    exit(head, "budget", {error = "it spent $" .. usd / 1e9 .. " of a budget of $" .. tonumber(head.max_nano_usd) / 1e9})
+    passed = "it spent $" .. usd / 1e9 .. " of a budget of $" .. tonumber(head.max_nano_usd) / 1e9
+  end
+  if passed and head.state ~= "exited" then
+    exit(head, "budget", {error = passed})
+  elseif passed and head.has_children then
+    -- These were retried after it had ended.
+    release_children(head.name, {serial = head.serial, lineage = head.lineage})
   end
 end
 
@@ -103,6 +100,7 @@ local function expire(command)
   local head = head_of(command.agent)
   if head.generation == command.generation then
     redis.call("UNLINK", key("log:" .. head.name), key("inbox:" .. head.name), key("past:" .. head.name))
+    if head.has_children then release_children(head.name, {serial = head.serial}) end
     clear(head)
     return {"ok"}
   end

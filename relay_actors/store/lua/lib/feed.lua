@@ -13,8 +13,16 @@ end)
 
 local ERROR_FIELDS = {"code", "error", "error_type", "traceback"}
 
--- `work` is what it takes to send it again.
+-- `work` is what it takes to send it again. Gives the letter's position.
 local function dead_letter(what, name, failure, work)
   local fields = copy_fields({"type", what, "name", name, "work", cjson.encode(work)}, failure, ERROR_FIELDS)
-  redis.call("XADD", key("dead"), "MAXLEN", context.max_dead_letters, "*", unpack(fields))
+  local excess = redis.call("XLEN", key("dead")) + 1 - context.max_dead_letters
+  if excess > 0 then redis.call("HINCRBY", key("dropped"), "dead_letters", whole(excess)) end
+  return redis.call("XADD", key("dead"), "MAXLEN", context.max_dead_letters, "*", unpack(fields))
+end
+
+local function delete_dead_letter(position)
+  local deleted = redis.call("XDEL", key("dead"), position)
+  if deleted == 1 and redis.call("XLEN", key("dead")) == 0 then redis.call("HDEL", key("dropped"), "dead_letters") end
+  return deleted
 end

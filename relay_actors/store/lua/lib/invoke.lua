@@ -20,6 +20,7 @@ end
 local function actor_refusal(call) return inbox_full(head_of(call.actor)) end
 
 local function invoke(call)
+  if call.earlier then call.call = surviving(call.earlier) or call.call end
   local reply = accept(call, call.actor and actor_refusal or mailbox_refusal, place_call)
   return reply == OK and {"ok", 1} or reply
 end

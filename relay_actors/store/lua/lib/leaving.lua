@@ -18,9 +18,9 @@ end
 -- A listener's unfinished events wait under the consumer "returned". An event's delivery count is 1 plus its crashes.
 local function return_events(group, worker, has_crashed)
   for _, delivery in ipairs(redis.pcall("XPENDING", key("feed"), group, "-", "+", PAGE, worker)) do
-    local position, crashes, guilty = delivery[1], delivery[4] - 1, false
-    if has_crashed then crashes, guilty = count_crash("listener:" .. group, position, crashes) end
-    if guilty then
+    local position, crashes, is_poison = delivery[1], delivery[4] - 1, false
+    if has_crashed then crashes, is_poison = count_crash("listener:" .. group, position, crashes) end
+    if is_poison then
       redis.call("XACK", key("feed"), group, position)
       dead_letter_event(group, position, crashed("the listener", crashes))
     else

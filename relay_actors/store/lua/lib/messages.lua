@@ -42,7 +42,8 @@ local function send(message)
   message.sent = whole(now())
   local refusal = (string.sub(message.to, 1, 1) == "#" and to_channel or to_agent)(message)
   if refusal then return refusal end
-  if receipt then redis.call("SET", receipt, message.digest or "", "PX", message.remember) end
+  local remember = message.keyed and receipt and math.max(message.remember, context.call_retention) or message.remember
+  if receipt then redis.call("SET", receipt, message.digest or "", "PX", whole(remember)) end
   publish(unpack(copy_fields({"type", "message.created", "to", message.to}, message, MESSAGE_FIELDS)))
   return {"ok"}
 end

@@ -2,8 +2,11 @@
 -- Starting a generation.
 
 local MARKS = {"start", "ready", "result", "final", "exit"}
-local FROM_SPAWN = {"kind", "digest", "parent", "parent_lineage", "retention", "max_tokens", "max_nano_usd", "actor", "headers"}
-local FROM_PREVIOUS = {"lineage", "lap", "kept_from", "inbox", "mail", unpack(USAGE_FIELDS)}
+local CAPS = {"max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd"}
+local FROM_SPAWN = {
+  "kind", "digest", "parent", "parent_lineage", "attached", "retention", "actor", "raw", "named_by", "headers", unpack(CAPS),
+}
+local FROM_PREVIOUS = {"lineage", "lap", "format", "kept_from", "inbox", "mail", "has_children", unpack(USAGE_FIELDS)}
 
 local function begin(head, spec, previous)
   -- Children are filed under a serial, which must rise even within a millisecond.
@@ -17,7 +20,7 @@ local function begin(head, spec, previous)
     if spec[field] then set(head, field, spec[field]) end
   end
   set(head, "generation", spec.generation)
-  set(head, "lineage", spec.generation)
+  set(head, "lineage", spec.lineage or spec.generation)
   set(head, "serial", serial)
   set(head, "spawned_at", now())
   if previous then
@@ -36,10 +39,13 @@ local function revive(head, command)
   local old = log_entry(head, head.replay_from)
   for field, value in pairs(head) do old[field] = value end
   old.kept_from = head.kept_from or head.replay_from
-  for _, field in ipairs({"generation", "deadline", "max_tokens", "max_nano_usd"}) do
+  for _, field in ipairs({"generation", "deadline", unpack(CAPS)}) do
     old[field] = command[field] or old[field]
   end
+  if head.letters then take_letters_back(head) end
   begin(head, old, old)
+  -- A parent that retries its child has listed it already.
+  if command.parent ~= head.parent then rejoin_parent(head, head.name, head.generation, head.spawned_at) end
   for _, channel in ipairs(lines(old.channels)) do
     emit({type = "join", channel = channel, agent = head.name, generation = head.generation})
   end
@@ -57,11 +63,15 @@ end
 local function start(head, command)
   if not head.generation then return begin(head, command) end
   if head.actor then return {"conflict", "the name '" .. head.name .. "' belongs to a stateful actor"} end
-  if command.if_exists == "replace" then
+  -- A parent's retry meets the child that this very spawn made before. A parent that was started afresh meets those
+  -- of the run that it replaced, whose results are not its own.
+  local is_own = command.lineage and command.lineage == head.lineage
+  local is_stale = head.attached and head.parent == command.parent and head.parent_lineage ~= command.parent_lineage
+  if is_stale or (command.if_exists == "replace" and not is_own) then
     if head.state ~= "exited" then exit(head, "released", {error = "replaced by a new generation"}) end
     return begin(head, command)
   end
-  local retries = command.if_exists == "retry" and head.state == "exited" and head.cause ~= "completed"
+  local retries = (is_own or command.if_exists == "retry") and head.state == "exited" and head.cause ~= "completed"
   if head.kind ~= command.kind or not same_input(head.digest, command.digest) then
     -- The input may be what it failed on. What it did with the old one is of no use to the new.
     if retries and head.kind == command.kind then return begin(head, command) end

@@ -12,17 +12,19 @@ local function outcome(effect)
   if is_live(head, effect.generation) then
     if effect.type == "timeout" then stop_timer(head, effect.op) end
     post_outcome(head, effect.op, effect.outcome or {code = "timed_out"}, effect.quiet)
+  elseif head.generation == effect.generation and head.cause ~= "completed" and effect.outcome then
+    post_outcome(head, effect.op, effect.outcome, true) -- for a retry, which then need not do that work again
   end
   return {"ok"}
 end
 
 local transitions = {
-  invoke = invoke, due = due, cancel = cancel,
+  invoke = invoke, due = due, cancel = cancel, cancel_unstarted = cancel_unstarted, acknowledge = acknowledge,
   spawn = spawn, release = release, expire = expire, watch = watch, unwatch = unwatch,
   send = send, mail = mail, join = join, leave = leave, joined = joined,
   outcome = outcome, timeout = outcome,
   deadline = function(effect) return {"ok", exit_if_overdue(head_of(effect.agent))} end,
-  orphans = function(effect) return {"ok", release_children(effect.agent, effect.serial)} end,
+  orphans = release_next_page, adopt = adopt,
   spend = function(effect)
     local head = head_of(effect.agent)
     return {"ok", head.lineage == effect.lineage and spend(head, effect.usage) or nil}

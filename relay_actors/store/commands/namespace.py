@@ -1,0 +1,44 @@
+"""Commands on a namespace's own record: its format, shards and retention."""
+
+from typing import NamedTuple
+
+from ...model.settings import DEFAULT_RETENTION
+from .base import Command, pairs
+
+
+class StoredNamespace(NamedTuple):
+    format: int
+    shards: int
+    retention: dict[str, int]
+
+
+class OpenNamespace(Command[StoredNamespace | None], kw_only=True):
+    """With `shards`, one that is not there is made from these fields. Otherwise it gives None for that."""
+
+    script = "admin/namespace"
+
+    format: int | None = None
+    shards: int | None = None
+    retention: dict[str, int] = {}
+
+    def result(self, flat: list[str]) -> StoredNamespace | None:
+        if not (stored := pairs(flat)):
+            return None
+        retention = {name: int(stored[name]) for name in DEFAULT_RETENTION if name in stored}
+        return StoredNamespace(int(stored["format"]), int(stored["shards"]), retention)
+
+
+class UpdateNamespace(Command[None], kw_only=True):
+    script = "admin/update_namespace"
+
+    format: int
+    retention: dict[str, int]
+
+
+class RevokeIfAllExpired(Command[list[str]]):
+    """Gives the workers whose leases still run."""
+
+    script = "workers/revoke_if_all_expired"
+
+    def result(self, living: list[str]) -> list[str]:
+        return living

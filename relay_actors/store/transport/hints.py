@@ -1,0 +1,35 @@
+"""What scripts tell one worker: that a queue has work, that an agent has mail, or that a call is cancelled."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..queues import Queue
+
+
+class WorkWaits(NamedTuple):
+    shard: int
+    queue: Queue
+
+
+class MailCame(NamedTuple):
+    agent: str
+
+
+class CallCancelled(NamedTuple):
+    call: str
+
+
+def topic_of(process: str) -> str:
+    """Where the hints for one client or worker go."""
+    return f"to:{process}"
+
+
+def hints_in(message: str) -> Iterator[WorkWaits | MailCame | CallCancelled]:
+    for line in message.split("\n"):
+        match line.split("\t"):
+            case ["work", shard, queue]:
+                yield WorkWaits(int(shard), Queue(queue))
+            case ["mail", agent, _]:
+                yield MailCame(agent)
+            case ["cancel", call, _]:
+                yield CallCancelled(call)
