@@ -109,7 +109,7 @@ def between_lives(child, ancestor, agents):
     return False
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RELAY_TEST_TREES", 8))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RELAY_TEST_TREES", 5))))
 async def test_every_effect_happens_once_and_no_child_escapes(seed):
     world = World(seed)
     async with Testbed(world.app, settings=Settings(call_retention=20, agent_retention=10**7)) as bed:

@@ -105,6 +105,19 @@ async def test_a_child_that_is_retried_from_outside_stays_within_the_budget(pare
         assert (await top.status()).usage.usd == 3
 
 
+async def test_a_retry_spends_nothing_more_without_a_larger_budget(app, family):
+    async with Testbed(app) as bed:
+        top = await family(bed, 1, budget=Budget(usd=2))
+        await bed.relay.retry("top/0")
+        assert (await bed.skip_until(top.wait_for_exit())).cause == "budget"
+
+        with pytest.raises(Conflict, match=r"needs a larger budget to be retried: it spent \$3 of a budget of \$2"):
+            await bed.relay.retry("top")
+        again = await bed.relay.retry("top", budget=Budget(usd=5))
+        await bed.skip_until(again.wait_for_exit())
+        assert (await again.status()).usage.usd == 6
+
+
 async def test_a_retried_grandchild_is_released_by_its_nearest_living_ancestor(app, family):
     async with Testbed(app) as bed:
         top = await family(bed, 2)

@@ -35,9 +35,7 @@ async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any,
         head, (entries, earlier) = opened.head, await read_for_replay(worker.store, ownership.name, opened)
         if head.questions:
             # A step that never finished runs again, and asks its questions again.
-            for id in {each.get("question_id", "") for each in entries if "in_step" in each} & {
-                *head.questions.split()
-            }:
+            for id in {each.get("question_id", "") for each in entries if "in_step" in each} & head.open_questions():
                 ownership.draft.close_question(id)
 
         kept = carried_over(earlier) if earlier else None

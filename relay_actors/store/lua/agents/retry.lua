@@ -12,6 +12,8 @@ return each(function(command)
       local state = head.cause and "has completed" or "is " .. head.state
       return {"conflict", "the agent '" .. head.name .. "' " .. state .. "; only one that exited early can be retried"}
     end
+    local passed = passed_budget(head, command)
+    if passed then return {"conflict", "the agent '" .. head.name .. "' needs a larger budget to be retried: " .. passed} end
     revive(head, command)
   end
   return handle_of(head, command.generation, true)

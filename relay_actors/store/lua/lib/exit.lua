@@ -75,18 +75,23 @@ end
 
 local USAGE_FIELDS = {"input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "nano_usd"}
 
+-- How the agent's usage is past a budget, if it is: that in `raised`, or else its own.
+local function passed_budget(head, raised)
+  local tokens, usd = tonumber(head.input_tokens or 0) + tonumber(head.output_tokens or 0), tonumber(head.nano_usd or 0)
+  local max_tokens, max_usd = raised.max_tokens or head.max_tokens, raised.max_nano_usd or head.max_nano_usd
+  if max_tokens and tokens > tonumber(max_tokens) then
+    return "it spent " .. whole(tokens) .. " tokens of a budget of " .. whole(tonumber(max_tokens))
+  elseif max_usd and usd > tonumber(max_usd) then
+    return "it spent $" .. usd / 1e9 .. " of a budget of $" .. tonumber(max_usd) / 1e9
+  end
+end
+
 local function spend(head, usage)
   for _, field in ipairs(USAGE_FIELDS) do
     if usage[field] then set(head, field, tonumber(head[field] or 0) + usage[field]) end
   end
   if head.parent then emit({type = "spend", agent = head.parent, lineage = head.parent_lineage, usage = usage}) end
-  local tokens, usd = tonumber(head.input_tokens or 0) + tonumber(head.output_tokens or 0), tonumber(head.nano_usd or 0)
-  local passed
-  if head.max_tokens and tokens > tonumber(head.max_tokens) then
-    passed = "it spent " .. whole(tokens) .. " tokens of a budget of " .. head.max_tokens
-  elseif head.max_nano_usd and usd > tonumber(head.max_nano_usd) then
-    passed = "it spent $" .. usd / 1e9 .. " of a budget of $" .. tonumber(head.max_nano_usd) / 1e9
-  end
+  local passed = passed_budget(head, NONE)
   if passed and head.state ~= "exited" then
     exit(head, "budget", {error = passed})
   elseif passed and head.has_children then

@@ -78,7 +78,7 @@ local function start(head, command)
     local other = head.kind ~= command.kind and "of the kind '" .. head.kind .. "'" or "with other input"
     return {"conflict", "an agent named '" .. head.name .. "' exists " .. other .. ". Use another name, or replace it."}
   end
-  if retries then revive(head, command) end
+  if retries and not passed_budget(head, command) then revive(head, command) end
 end
 
 local function spawn(command)
