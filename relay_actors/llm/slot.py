@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -14,8 +16,20 @@ from relay_actors.llm.parsing.annotate import annotate
 from relay_actors.llm.prompts import fill
 from relay_actors.llm.replies.entries import CallAttempt
 from relay_actors.llm.replies.model import Model
-from relay_actors.llm.tools.tool import Tool
+from relay_actors.llm.tools.tool import Offer, Tool
 from relay_actors.protocols.tool_names import legal_name
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRun:
+    """The `run` that `Steps.call` is given. An agent's steps look inside, to have its `arguments` approved."""
+
+    offer: Offer
+    arguments: Any
+    start: Callable[[Any], Awaitable[ToolResult]]
+
+    def __call__(self) -> Awaitable[ToolResult]:
+        return self.start(self.arguments)
 
 
 class Slot:
@@ -110,18 +124,18 @@ class Slot:
         if self.is_output:
             self._result = ToolResult(self.call_id, call.name, call.json)
         else:
-            tool, self._started = call.offer.tool, True
-            steps = self._model.settings.steps
-            self._result = await steps.call(self.id, self.block(), lambda: self._run(tool, call))
+            self._started = True
+            run = ToolRun(call.offer, call.arguments, partial(self._run, call.offer.tool, call))
+            self._result = await self._model.settings.steps.call(self.id, self.block(), run)
         return self._result
 
-    async def _run(self, tool: Tool, call: CallAttempt) -> ToolResult:
+    async def _run(self, tool: Tool, call: CallAttempt, arguments: Any) -> ToolResult:
         async def progress(value: Any) -> None:
             await self._model.emit("tool.progress", self.id, name=tool.name, value=_as_json(value))
 
         await self._model.emit("tool.called", self.id, name=tool.name, arguments=call.json)
         try:
-            result = ToolResult(self.call_id, tool.name, _as_json(await tool.run(call.arguments, progress)))
+            result = ToolResult(self.call_id, tool.name, _as_json(await tool.run(arguments, progress)))
         except ToolError as error:
             result = self._failure(str(error) or "The tool failed.")  # Anthropic refuses an empty error.
         except Exception as error:

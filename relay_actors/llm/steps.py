@@ -16,6 +16,11 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
     pieces: tuple[Piece, ...]
     finish: FinishReason | Literal["hopeless"]
     usage: Usage
+    strict: bool = False
+    """Whether unknown keys, rounded numbers and second values are errors in it, and approvals see its defaults.
+
+    It is set on every new reply. One that was recorded without it must get the verdict that it had then.
+    """
 
 
 class Steps:

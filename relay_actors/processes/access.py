@@ -1,11 +1,12 @@
 """A process's way to its agent's tools. Without the extra `mcp` there is none, which a plain command can do without."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from typing import Any
 
 from relay_actors import AgentContext, Schema
+from relay_actors.protocols.grants import Grants
 
 from .child import ProgramNotStarted
 from .program import TOKEN_VARIABLE, URL_VARIABLE
@@ -27,11 +28,9 @@ class McpAccess:
     For one attempt at a step. `result` is the kind's type, or None where no result is asked for.
     """
 
-    def __init__(
-        self, ctx: AgentContext[Any], result: Schema[Any] | None, spawns: Collection[str], has_final: bool
-    ) -> None:
+    def __init__(self, ctx: AgentContext[Any], result: Schema[Any] | None, grants: Grants, has_final: bool) -> None:
         self._ctx, self._wants_result = ctx, result is not None
-        self._tools = AgentTools(ctx, result, spawns, has_final) if HAS_MCP else None
+        self._tools = AgentTools(ctx, result, grants, has_final) if HAS_MCP else None
 
     @property
     def has_final(self) -> bool:

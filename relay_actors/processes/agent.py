@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, Unpack, overload
 
-from relay_actors import Agent, AgentContext, AgentOptions, App, JsonSchema, Message
+from relay_actors import Action, Agent, AgentContext, AgentOptions, App, JsonSchema, Message
 from relay_actors.protocols.chatting import is_an_agents_reply
+from relay_actors.protocols.grants import Grants
 
 from .access import HAS_MCP, needs_mcp
 from .program import Program
@@ -24,7 +25,9 @@ class CliAgentOptions(AgentOptions, total=False):
     input: Any
     prompt: Callable[[Any], object] | None
     chat: bool
+    actions: Iterable[Action[Any, Any] | str]
     spawns: Iterable[Agent[Any, Any] | str]
+    recipients: Iterable[Agent[Any, Any] | str]
 
 
 @overload
@@ -44,27 +47,34 @@ def cli_agent(
     result: Any = None,
     prompt: Callable[[Any], object] | None = None,
     chat: bool = False,
+    actions: Iterable[Action[Any, Any] | str] = (),
     spawns: Iterable[Agent[Any, Any] | str] = (),
+    recipients: Iterable[Agent[Any, Any] | str] = (),
     **options: Unpack[AgentOptions],
 ) -> Agent[Any, Any]:
     """Define a kind of agent that runs `program`. The other options are those of `App.agent`.
 
     With a `result` type, or a spawn's `result_schema`, the result comes only through the tool `submit_result`.
     `prompt` turns the input into what the program is given. With `chat`, the agent waits for a message when the
-    process ends, and runs it again. `spawns` are the kinds that the process may start.
+    process ends, and runs it again. `spawns` are the kinds that the process may start. `actions` and `recipients`
+    are what it may call and message outside `app`.
     """
     if not isinstance(program, Program):
         raise TypeError(f"the agent {kind!r} needs a ClaudeCode, a Codex or a Command, got {program!r}")
-    if isinstance(spawns, str):
-        raise TypeError(f"spawns must be a list of agents or of kinds, got {spawns!r}")
-    kinds = frozenset(each if isinstance(each, str) else each.kind for each in spawns)
-    uses = {type(program).__name__: program._always_uses_mcp, "result=": result is not None, "spawns=": kinds}
+    grants = Grants(app, _names(actions, "actions"), _names(spawns, "spawns"), _names(recipients, "recipients"))
+    uses = {
+        type(program).__name__: program._always_uses_mcp,
+        "result=": result is not None,
+        "actions=": grants.actions,
+        "spawns=": grants.spawns,
+        "recipients=": grants.recipients,
+    }
     if not HAS_MCP and (use := next(filter(uses.get, uses), None)):
         raise ImportError(needs_mcp(f"the agent {kind!r} has {use}, which"))
 
     async def run(ctx: AgentContext[Any], input: Any) -> Any:
         wants_result = result is not None or ctx.result_schema not in (True, {})
-        conversation = _TurnLoop(TurnRunner(ctx, program, agent.result if wants_result else None, kinds, chat))
+        conversation = _TurnLoop(TurnRunner(ctx, program, agent.result if wants_result else None, grants, chat))
         if input is not None or not chat:
             given = JSON.encode(prompt(input)) if prompt else agent.input.encode(input)
             outcome = await conversation.turn(JSON.decode(given))
@@ -74,6 +84,12 @@ def cli_agent(
 
     agent: Agent[Any, Any] = app.agent(kind, input=input, result=result, **options)(run)
     return agent
+
+
+def _names(given: Iterable[Action[Any, Any] | Agent[Any, Any] | str], option: str) -> frozenset[str]:
+    if isinstance(given, str):
+        raise TypeError(f"{option} must be a list of handles or of names, got {given!r}")
+    return frozenset(each if isinstance(each, str) else each.name for each in given)
 
 
 @dataclass(slots=True)

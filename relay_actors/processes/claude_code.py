@@ -15,6 +15,8 @@ from .transcript import Transcript
 class ClaudeCode(Program):
     """Nobody is there to answer a permission prompt, so a tool that needs one is denied unless it is in
     `allowed_tools` or `permission_mode` allows it. `args` go on the command line as they are.
+
+    The settings in the working folder can hold hooks, which run any command. They are read only with `trust_folder`.
     """
 
     executable: Path = "claude"
@@ -22,8 +24,10 @@ class ClaudeCode(Program):
     instructions: str | None = None
     allowed_tools: Sequence[str] = ()
     permission_mode: str = "default"
+    trust_folder: bool = False
     args: Sequence[str] = ()
 
+    _reports_cost: ClassVar[bool] = True
     _own_variables: ClassVar[tuple[str, ...]] = (
         "ANTHROPIC_API_KEY",
         "ANTHROPIC_AUTH_TOKEN",
@@ -54,6 +58,7 @@ class ClaudeCode(Program):
             *("--mcp-config", as_json({"mcpServers": {SERVER_NAME: server}}), "--strict-mcp-config"),
             *("--allowedTools", f"mcp__{SERVER_NAME}", *self.allowed_tools),
             *("--permission-mode", self.permission_mode),
+            *option("--setting-sources", None if self.trust_folder else "user"),
             *option("--model", self.model),
             *option("--append-system-prompt", self.instructions),
             *([f"--resume={session}"] if session else []),

@@ -35,23 +35,29 @@ class Command(Program):
 
 
 class _Stdout(Transcript):
-    """Output that is too long for a payload is still read, so that the process can end, but gives no answer."""
+    """Output that is too long for a payload is still read, so that the process can end, but gives no answer.
+
+    Nor does output that is not UTF-8. Only the log shows that, with a mark for each byte that cannot be read.
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._id, self._size = next(self._ids), 0
-        self._pieces: list[str] = []
+        self._output = bytearray()
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
 
     def feed(self, chunk: bytes) -> None:
         self._size += len(chunk)
         if self._size <= self._max_bytes:
-            self._pieces.append(self._decoder.decode(chunk))
-            self.activity.delta("text.delta", self._id, self._pieces[-1])
+            self._output += chunk
+            self.activity.delta("text.delta", self._id, self._decoder.decode(chunk))
 
     def end(self) -> None:
-        text = "".join(self._pieces) + self._decoder.decode(b"", final=True)
-        if text:
-            self.activity.text_completed(self._id, text)
+        if self._output:
+            self.activity.text_completed(self._id, self._output.decode(errors="replace"))
         self.finished = True
-        self.answer = text if self._size <= self._max_bytes else None
+        if self._size <= self._max_bytes:
+            try:
+                self.answer = self._output.decode()
+            except UnicodeDecodeError as error:
+                self.unreadable = f"its output is not UTF-8, at byte {error.start}: have it write UTF-8, or Base64"

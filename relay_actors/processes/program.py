@@ -1,11 +1,14 @@
 """`Program`: how to start a kind of process, what to tell it, and how to read it."""
 
 import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, ClassVar
+
+from relay_actors import Usage
 
 from .prompts import TurnInput, prompt_for
 from .transcript import Transcript
@@ -21,20 +24,26 @@ _INHERITED = (
     *("LANG", "LC_ALL", "LC_CTYPE", "SSL_CERT_FILE", "SSL_CERT_DIR"),
 )
 
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
+_SHORTEST_SECRET = 8  # A shorter value would be found in ordinary words.
+
 Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Program(ABC):
     """`env` sets variables, and `pass_env` names more of the worker's to pass on. `grace` is the time from SIGTERM to
-    SIGKILL.
+    SIGKILL. `price(usage)` gives the cost in USD of a run for which the program reports none.
     """
 
     cwd: Path | None = None
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     pass_env: Sequence[str] = ()
     grace: float | timedelta = 5.0
+    price: Callable[[Usage], float] | None = None
 
+    _reports_cost: ClassVar[bool] = False
     _own_variables: ClassVar[tuple[str, ...]] = ()
     _always_uses_mcp: ClassVar[bool] = True
 
@@ -53,6 +62,13 @@ class Program(ABC):
     def _environment(self) -> dict[str, str]:
         allowed = (*_INHERITED, *self._own_variables, *self.pass_env)
         return {name: os.environ[name] for name in allowed if name in os.environ} | dict(self.env)
+
+    def _secrets(self) -> list[str]:
+        """The values in the process's environment that its agent's log must not show."""
+        environment = self._environment()
+        found = [value.strip() for name, value in environment.items() if _SECRET_NAME.search(name)]
+        found += [password for value in environment.values() for password in _URL_PASSWORD.findall(value)]
+        return [value for value in found if len(value) >= _SHORTEST_SECRET]
 
     @abstractmethod
     def _argv(self, mcp_url: str, session: str | None) -> list[str]: ...

@@ -30,6 +30,7 @@ class Transcript(ABC):
         self.session: str | None = None
         self.answer: str | None = None
         self.error: str | None = None
+        self.unreadable: str | None = None  # Why there is no answer, though the process gave one.
         self.finished = False
         self._max_bytes = max_bytes
         self._run = secrets.token_hex(4)  # Unique to the process: it begins the ids that its output does not supply.

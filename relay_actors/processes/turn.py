@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +9,11 @@ import msgspec
 
 from relay_actors import AgentContext, Schema, Usage, step_id
 from relay_actors.protocols.activity import PAUSE, ActivityWriter
+from relay_actors.protocols.grants import Grants
 
 from .access import McpAccess
 from .child import ProcessExit, ProgramNotStarted, running
-from .program import URL_VARIABLE, Program
+from .program import TOKEN_VARIABLE, URL_VARIABLE, Program
 from .prompts import TurnInput
 from .resuming import CliSession, TurnResult, TurnState, restore
 from .transcript import Transcript
@@ -32,11 +32,12 @@ class TurnRunner:
     ctx: AgentContext[Any]
     program: Program
     result: Schema[Any] | None
-    spawns: Collection[str]
+    grants: Grants
     chat: bool
 
     async def run(self, turn: TurnInput, last: TurnResult | None) -> TurnResult:
         activity = ActivityWriter(self.ctx, step_id())
+        activity.secrets += self.program._secrets()
         state = await restore(self.ctx, last, step_id(), activity)
         activity.end_all("its worker stopped")
         while (outcome := await self._run_in_session(turn, state, activity)) is None:
@@ -46,7 +47,7 @@ class TurnRunner:
     async def _run_in_session(self, turn: TurnInput, state: TurnState, activity: ActivityWriter) -> TurnResult | None:
         """None if the session to resume is not on this machine."""
         ctx, resumed, max_bytes = self.ctx, state.session, self.ctx.relay.settings.max_payload_bytes
-        access = McpAccess(ctx, self.result, self.spawns, state.has_final)
+        access = McpAccess(ctx, self.result, self.grants, state.has_final)
         transcript = self.program._transcript(
             activity=activity, request=step_id(), reported=resumed.reported, max_bytes=max_bytes
         )
@@ -60,6 +61,7 @@ class TurnRunner:
             ending, error = ProcessExit(None, None, ""), f"the program could not be started: {failure}"
 
         if error:
+            error = activity.redacted(error)
             activity.model_failed(step_id(), transcript.model, error, transcript.meter.spent)
         else:
             activity.model_completed(step_id(), transcript.model, transcript.meter.spent)
@@ -86,6 +88,7 @@ class TurnRunner:
         await activity.flush()  # Before the process can act, so that a takeover knows that it was interrupted.
         async with access.open() as variables:
             argv, env = program._argv(variables.get(URL_VARIABLE, ""), session), program._environment() | variables
+            activity.secrets += [variables[TOKEN_VARIABLE]] if variables else []
             async with running(argv, env, cwd, stdin, program._grace_seconds) as child:
                 activity.add("process.started", step_id(), pid=child.pid, resumes=session)
                 await activity.flush()
@@ -122,6 +125,8 @@ class TurnRunner:
             return "the process ended without reporting the end of its turn"
         if self.result and not has_final and not self.chat:
             return "the process ended without giving a final result through submit_result"
+        if transcript.unreadable and (self.chat or not self.result):
+            return f"the process gave no answer, since {transcript.unreadable}"
         if not self.result and transcript.answer is None:
             return "the process gave a longer answer than max_payload_bytes allows in a result"
         return None

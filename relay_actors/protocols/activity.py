@@ -38,6 +38,7 @@ class ActivityWriter:
 
     def __init__(self, ctx: AgentContext[Any], request: str | None = None) -> None:
         self._ctx, self._request = ctx, request
+        self.secrets: list[str] = []  # Texts that are left out of the events, which a read-only viewer can read.
         self._queued: list[_Event] = []
         self._started: set[tuple[str, str]] = set()
         self._open: dict[tuple[str, str], dict[str, Any]] = {}  # By the end's type and id: the members it repeats.
@@ -94,6 +95,17 @@ class ActivityWriter:
     def subagent_finished(self, id: str, result: str | None = None, error: str | None = None) -> None:
         if about := self._open.get(("subagent.finished", id)):
             self.add("subagent.finished", id, **about, result=UNSET if about["agent"] else result, error=error)
+
+    def redacted(self, value: Any) -> Any:
+        """JSON data without the `secrets`."""
+        if isinstance(value, str):
+            for secret in self.secrets:
+                value = value.replace(secret, "[redacted]")
+        elif self.secrets and isinstance(value, dict):
+            return {name: self.redacted(member) for name, member in value.items()}
+        elif self.secrets and isinstance(value, list):
+            return list(map(self.redacted, value))
+        return value
 
     def is_running(self, subagent: str) -> bool:
         return ("subagent.finished", subagent) in self._open
@@ -160,7 +172,7 @@ class ActivityWriter:
 
     async def _emit(self, type: str, data: dict[str, Any]) -> None:
         """An event that is too large or too deep for a payload has its large members cut, rather than end the agent."""
-        public = type.startswith("subagent.")
+        public, data = type.startswith("subagent."), self.redacted(data)
         try:
             await self._ctx.emit(type, data, public=public)
         except (InvalidPayload, LimitExceeded):

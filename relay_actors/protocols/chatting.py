@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
+
 from relay_actors import Message, Wait
 
 
@@ -15,3 +17,8 @@ def needs_a_message(waiting_on: Iterable[Wait]) -> bool:
     """Whether the agent has nothing in hand. A timer beside the wait is only its timeout."""
     waits = {wait.type for wait in waiting_on}
     return "message" in waits and waits <= {"message", "timer"}
+
+
+def json_text(data: Any) -> msgspec.Raw:
+    """JSON data as text, which a payload's type reads with every digit of the numbers that are `Raw` in it."""
+    return msgspec.Raw(msgspec.json.encode(data))

@@ -15,6 +15,7 @@ from starlette.responses import Response
 
 from relay_actors import Relay
 from relay_actors.protocols.ag_ui.behaviors import ToolBehavior
+from relay_actors.protocols.chatting import json_text
 
 from .access import Authenticator
 from .errors import ErrorBody, Refusal
@@ -85,7 +86,12 @@ PageSize = Annotated[int, Query(ge=1, le=1000)]
 LastEventId = Annotated[str | None, Header(alias="Last-Event-ID", description="Go on after the frame with this id")]
 
 
-async def input_text(request: Request) -> msgspec.Raw:
-    """The body's `input` with every digit of its numbers, which the parsed body has rounded to floats."""
-    body = json.loads(await request.body(), parse_float=msgspec.Raw, parse_constant=msgspec.Raw)
-    return msgspec.Raw(msgspec.json.encode(body.get("input")))
+async def exact_body(request: Request) -> dict[str, Any]:
+    """The body with every digit of its numbers, which the parsed one has rounded to floats. They are `Raw` in it."""
+    body: dict[str, Any] = json.loads(await request.body(), parse_float=msgspec.Raw, parse_constant=msgspec.Raw)
+    return body
+
+
+async def member_text(request: Request, name: str) -> msgspec.Raw:
+    """A member of the body as JSON text, for the library to read as its type."""
+    return json_text((await exact_body(request)).get(name))

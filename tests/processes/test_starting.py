@@ -153,3 +153,27 @@ class TestWithSmallPayloads:
 def test_a_mistake_in_the_definition_is_refused_at_once(app, make, complaint):
     with pytest.raises((TypeError, ValueError), match=complaint):
         make(app)
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+async def test_claude_reads_the_settings_of_its_folder_only_if_that_is_trusted(start, stand_in, trusted):
+    cli = stand_in([])
+    await start(ClaudeCode(executable=cli.path, **{"trust_folder": True} if trusted else {}))
+    assert ("--setting-sources user" in " ".join((await cli.run())["argv"])) is not trusted
+
+
+async def test_output_that_is_not_utf_8_fails_the_agent(start):
+    agent = await start(Command(python(r"import sys; sys.stdout.buffer.write(b'caf\xe9')")))
+    exited = await agent.wait_for_exit(PATIENCE)
+    assert exited.cause == "failed"
+    assert "not UTF-8, at byte 3" in exited.error
+
+
+async def test_the_secrets_of_a_process_stay_out_of_its_log(start):
+    env = {"SHOP_API_KEY": "hidden-key", "DATABASE": "postgres://shop:hidden-word@db/shop", "REGION": "north-west"}
+    shown = f"[os.environ[name] for name in {[*env, 'RELAY_MCP_TOKEN']}]"
+    agent = await start(Command(python(f"import os, sys; sys.exit(' '.join({shown}))"), env=env))
+
+    exited = await agent.wait_for_exit(PATIENCE)
+    assert exited.error.endswith("[redacted] postgres://shop:[redacted]@db/shop north-west [redacted]")
+    assert "hidden" not in str([event.to_json() async for event in agent.events(follow=False)])

@@ -13,7 +13,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import BaseModel, Field
 
-from relay_actors import Exited
+from relay_actors import App, Exited
 from relay_actors.processes import Command, cli_agent
 from tests.processes.support import PATIENCE, StandIn, emitted, first
 
@@ -267,3 +267,40 @@ async def test_a_process_spawns_only_the_kinds_allowed_and_controls_only_its_chi
 
         stranger = await relay.spawn(admin)
         assert "not an agent that you started" in await refusal(client, "release_agent", agent=stranger.name)
+
+
+async def test_a_process_gets_its_apps_actions_those_that_name_it_and_those_that_it_lists(app, serve, as_process):
+    billing, ran = App(), []
+    app.register_action("own", lambda ctx: "own")
+    billing.register_action("refund", lambda ctx: ran.append("refund"))
+    billing.register_action("naming", lambda ctx: "naming", available_to=["worker-1"])
+    billing.register_action("closed", lambda ctx: ran.append("closed"), available_to=["someone"])
+    listed = billing.register_action("listed", lambda ctx: "listed")
+    await serve(billing)
+
+    async with as_process(actions=[listed, "closed"]) as (_, client):
+        assert [await use(client, name) for name in ("own", "naming", "listed")] == ["own", "naming", "listed"]
+        for name in ("refund", "closed"):
+            assert "there is no tool" in await refusal(client, name)
+    assert ran == []
+
+
+async def test_a_process_messages_another_apps_agent_only_if_it_lists_it_or_has_heard_from_it(relay, serve, as_process):
+    billing = App()
+
+    @billing.agent("clerk")
+    async def clerk(ctx, greets: bool) -> str:
+        if greets:
+            await ctx.send("worker-1", "Hello.")
+        return (await ctx.receive()).data
+
+    await serve(billing)
+    async with as_process(recipients=["listed"]) as (_, client):
+        stranger, listed, known = [await relay.spawn(clerk, n == "known", name=n) for n in ("other", "listed", "known")]
+        await relay.channel("#billing").join(stranger)
+        await use(client, "check_inbox", wait_seconds=PATIENCE)
+        for to in ("other", "#billing"):
+            assert f"recipients=[{to!r}]" in await refusal(client, "send_message", to=to, data="Refund it.")
+        for agent in (listed, known):
+            await use(client, "send_message", to=agent.name, data="Done.")
+            assert await agent.result(PATIENCE) == "Done."

@@ -7,7 +7,7 @@ from typing import Any
 from relay_actors import AgentContext, InvalidPayload, Issue, Schema
 from relay_actors.llm.conversation import Conversation
 from relay_actors.llm.messages import Content
-from relay_actors.llm.tools.tool import Validator
+from relay_actors.llm.tools.tool import StrictOnly, Validator
 from relay_actors.llm.turn import completed
 
 _JSON = Schema.of(Any)
@@ -31,7 +31,7 @@ class Answerer:
         if wanted == self.result.json_schema:
             return await chat.structured(str if wanted in _PROSE else self.result, content, validators=self.validators)
         # The model must see the spawn's schema too, and the kind's type may have rules that no schema carries.
-        checks = [self._misfits, *map(self._on_typed, self.validators)]
+        checks: list[Validator] = [self._misfits, StrictOnly(self._dropped), *map(self._on_typed, self.validators)]
         return self._typed(await chat.structured(wanted, content, validators=checks))
 
     def _content(self, input: Any) -> Content:
@@ -40,14 +40,21 @@ class Answerer:
         return input if isinstance(input, str) else self.input.encode(input).decode()
 
     def _typed(self, value: Any) -> Any:
-        return self.result.strict.decode(_JSON.encode(value))
+        return self.result.decode(_JSON.encode(value))
 
     def _misfits(self, value: Any) -> Sequence[Issue]:
-        try:
-            self._typed(value)
-        except InvalidPayload as error:
-            return error.issues or [Issue("$", str(error))]
-        return ()
+        return _issues(self.result, value)
+
+    def _dropped(self, value: Any) -> Sequence[Issue]:
+        return () if self._misfits(value) else _issues(self.result.strict, value)
 
     def _on_typed(self, validator: Validator) -> Validator:
         return lambda value: None if self._misfits(value) else validator(self._typed(value))
+
+
+def _issues(schema: Schema[Any], value: Any) -> Sequence[Issue]:
+    try:
+        schema.decode(_JSON.encode(value))
+    except InvalidPayload as error:
+        return error.issues or [Issue("$", str(error))]
+    return ()

@@ -1,8 +1,10 @@
 """A long-lived chat: a turn for each message in the agent's inbox."""
 
-from typing import Any, NoReturn
+from typing import Any, NewType, NoReturn
 
-from relay_actors import AgentContext, InvalidPayload, Schema
+import msgspec
+
+from relay_actors import AgentContext, InvalidPayload, Message, Schema
 from relay_actors.llm.agents.answers import Answerer
 from relay_actors.llm.conversation import Conversation
 from relay_actors.llm.errors import ModelError, TurnEnded
@@ -11,16 +13,18 @@ from relay_actors.protocols.chatting import is_an_agents_reply
 # A replay costs more with each turn, and starting over writes the whole history to the log.
 _MESSAGES_A_RUN = 16
 
+# Any message, as JSON text, so that its numbers keep their digits. The type's name is what the wait shows.
+_AnyText: Any = NewType("any", msgspec.Raw)  # type: ignore[misc]
+
 
 async def serve_inbox(ctx: AgentContext, chat: Conversation, answerer: Answerer) -> NoReturn:
     for _ in range(_MESSAGES_A_RUN):
-        message = await ctx.receive()
+        message = await ctx.receive(_AnyText)
         if is_an_agents_reply(message, ctx.name):
             continue
         before = chat.history
         try:
-            input = answerer.input.strict.decode(Schema.of(Any).encode(message.data))
-            answer = await answerer.answer(ctx, chat, input)
+            answer = await answerer.answer(ctx, chat, await _read(ctx, answerer.input, message))
         except (InvalidPayload, ModelError, TurnEnded) as error:
             await ctx.reply(message, {"error": str(error), "code": error.code})
             if chat.history and chat.history[-1].role == "user":
@@ -29,3 +33,21 @@ async def serve_inbox(ctx: AgentContext, chat: Conversation, answerer: Answerer)
         else:
             await ctx.reply(message, Schema.of(Any).decode(answerer.result.encode(answer)))
     await ctx.continue_as_new(list(chat.history))
+
+
+async def _read(ctx: AgentContext, schema: Schema[Any], message: Message[msgspec.Raw]) -> Any:
+    """Refuses unknown keys, unless the log shows that the message was taken with them, as earlier releases did.
+
+    A refusal is recorded. So a replay that finds none is of a message that was taken.
+    """
+    try:
+        return schema.strict.decode(bytes(message.data))
+    except InvalidPayload:
+        input, is_new = schema.decode(bytes(message.data)), not ctx.replaying
+
+        async def refused() -> bool:
+            return is_new
+
+        if await ctx.options(id=f"refused:{message.id}").step("refused", refused):
+            raise
+        return input

@@ -5,10 +5,11 @@ An end event is written only after its step is recorded, so what the log shows a
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import Any
 
-from relay_actors import AgentContext, Limit, StepFailed, TryAgain, current_work
+from relay_actors import AgentContext, InvalidPayload, Limit, LimitExceeded, StepFailed, TryAgain, current_work
 from relay_actors.llm.adapters.protocol import Request
 from relay_actors.llm.agents.delegates import Origin, origin
 from relay_actors.llm.agents.forwarding import streaming
@@ -16,6 +17,7 @@ from relay_actors.llm.agents.toolbox import Toolbox
 from relay_actors.llm.errors import ModelError
 from relay_actors.llm.messages import ToolCall, ToolResult, to_json
 from relay_actors.llm.prompts import Prompts
+from relay_actors.llm.slot import ToolRun
 from relay_actors.llm.steps import Reply, Steps
 from relay_actors.protocols.activity import ActivityWriter
 
@@ -56,6 +58,8 @@ class RecordedSteps(Steps):
                 async with streaming(self.ctx, id):
                     return await send()
             except ModelError as error:
+                # The step's traceback is stored for viewers, and an HTTP client's own errors can quote the API key.
+                error.__cause__ = None
                 # A broken stream is asked for again. An HTTP error has had the SDK's retries, if it deserves any.
                 if error.status is None and (step := current_work()) and step.attempt < self.rules.attempts:
                     raise TryAgain(after=None) from error
@@ -78,6 +82,7 @@ class RecordedSteps(Steps):
         return reply
 
     async def call(self, id: str, call: ToolCall, run: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
+        assert isinstance(run, ToolRun)
         id, activity = self.prefix + id, ActivityWriter(self.ctx)
         activity.tool_called(id, call.name, call.arguments)
         await activity.flush()
@@ -91,10 +96,37 @@ class RecordedSteps(Steps):
         await activity.flush()
         return result
 
-    async def _objection(self, id: str, call: ToolCall) -> str | None:
-        shown = to_json(call.arguments)
+    async def _approved(self, id: str, call: ToolCall, run: ToolRun) -> ToolRun | str:
+        """What to run for a call that has a rule, or else why it is not run."""
+        arguments, must_ask = call.arguments, False
+        if run.offer.strict:
+            try:
+                fresh = run.offer.in_full(run.arguments)
+            except (InvalidPayload, LimitExceeded):  # A type that can only be read hides its defaults from the rule.
+                must_ask = True
+            else:
+                arguments = await self._recorded(f"arguments:{id}", fresh)
+                try:
+                    run = run if arguments == fresh else replace(run, arguments=run.offer.from_full(arguments))
+                except InvalidPayload as error:
+                    return f"The call was not run, since the tool has changed: {error}"
+        if must_ask or self.toolbox.needs_approval(call.name, arguments):
+            objection = await self._objection(id, call, arguments)
+            return run if objection is None else objection
+        return run
+
+    async def _recorded(self, id: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """A factory or a deploy can change a default between the question and the run. What was asked about holds."""
+
+        async def record() -> dict[str, Any]:
+            return arguments
+
+        return await self.ctx.options(id=id).step("arguments", record)
+
+    async def _objection(self, id: str, call: ToolCall, arguments: dict[str, Any]) -> str | None:
+        shown = to_json(arguments)
         shown = shown if len(shown) <= _SHOWN_ARGUMENTS else f"{shown[:_SHOWN_ARGUMENTS]}... (see the details)"
-        details = {"id": id, "name": call.name, "arguments": call.arguments}
+        details = {"id": id, "name": call.name, "arguments": arguments}
         try:
             approved = await self.ctx.ask(
                 f"Run {call.name} with {shown}?", details=details, timeout=self.rules.approval_timeout
@@ -103,9 +135,11 @@ class RecordedSteps(Steps):
             return self.prompts.unanswered
         return None if approved else self.prompts.denied
 
-    async def _settle(self, id: str, call: ToolCall, run: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
-        if self.toolbox.needs_approval(call) and (objection := await self._objection(id, call)) is not None:
-            return ToolResult(call.id, call.name, error=objection)
+    async def _settle(self, id: str, call: ToolCall, run: ToolRun) -> ToolResult:
+        if call.name in self.toolbox.rules:
+            if isinstance(verdict := await self._approved(id, call, run), str):
+                return ToolResult(call.id, call.name, error=verdict)
+            run = verdict
         if call.name in self.toolbox.delegated:
             origin.set(Origin(self.ctx, id))  # Each call has a task of its own.
             return await run()

@@ -1,11 +1,11 @@
 """An agent's tools, and which of their calls a person must approve."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from copy import deepcopy
 from typing import Any
 
 from relay_actors import Action, Agent
 from relay_actors.llm.agents.delegates import Delegate, action_tool, agent_tool
-from relay_actors.llm.messages import ToolCall
 from relay_actors.llm.tools.functions import function_tool
 from relay_actors.llm.tools.tool import Tool
 from relay_actors.protocols.tool_names import legal_name
@@ -29,11 +29,11 @@ class Toolbox:
                 raise ValueError(f"approve names {name!r}, which is not a tool's name; there are: {', '.join(names)}")
             if not callable(rule):
                 raise TypeError(f"approve[{name!r}] must be a function of the call's arguments, got {rule!r}")
-        self._rules = {legal_name(name): rule for name, rule in rules.items()}
+        self.rules = {legal_name(name): rule for name, rule in rules.items()}
 
-    def needs_approval(self, call: ToolCall) -> bool:
+    def needs_approval(self, name: str, arguments: dict[str, Any]) -> bool:
         try:
-            return call.name in self._rules and self._rules[call.name](call.arguments)
+            return self.rules[name](deepcopy(arguments))
         except Exception:  # The model chose these arguments, so they must neither end the agent nor get past a rule.
             return True
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from relay_actors import Issue
 from relay_actors.llm.parsing.lexer import Lexer
-from relay_actors.llm.parsing.literals import read_literal
+from relay_actors.llm.parsing.literals import lost_digits, read_literal
 from relay_actors.llm.parsing.paths import Key, path_of
 
 MAX_DEPTH = 128
@@ -60,6 +60,7 @@ class Builder:
         self.repairs: list[Issue] = []
         self.syntax_errors: list[Issue] = []
         self.mismatches: list[Issue] = []
+        self.long_numbers: dict[tuple[Key, ...], str] = {}
         self.stored = 0
         self._guide = guide
         self._stack: list[_Frame] = []
@@ -177,6 +178,8 @@ class Builder:
         else:
             if repair:
                 self.repair(repair)
+            if digits := lost_digits(word, value):
+                self.long_numbers[tuple(frame.key for frame in self._stack if frame.key is not None)] = digits
             self._scalar(value)
 
     def _scalar(self, written: Any) -> None:

@@ -23,10 +23,25 @@ def coerce(value: Any, shape: SchemaShape, depth: int = 0) -> Any:
         return value
     if isinstance(value, list):
         return [coerce(item, SchemaShape.under(branches, index), depth + 1) for index, item in enumerate(value)]
+    branches = _fitting(branches, value)
+    return {key: coerce(member, SchemaShape.under(branches, key), depth + 1) for key, member in value.items()}
+
+
+def with_defaults(value: Any, shape: SchemaShape) -> Any:
+    """A valid `value`, with the `default` that its schema gives for each member that it leaves out."""
+    if isinstance(value, list) and (branches := shape.taking("array")):
+        return [with_defaults(item, SchemaShape.under(branches, index)) for index, item in enumerate(value)]
+    if isinstance(value, dict) and (branches := _fitting(shape.taking("object"), value)):
+        given = {key: with_defaults(member, SchemaShape.under(branches, key)) for key, member in value.items()}
+        defaults = branches[0].defaults if len(branches) == 1 else {}
+        return given | {key: default for key, default in defaults.items() if key not in given}
+    return value
+
+
+def _fitting(branches: list[Alternative], value: dict[str, Any]) -> list[Alternative]:
     for key, member in value.items():
         branches = narrow(branches, key, member)
-    branches = [branch for branch in branches if not branch.lack(value)] or branches
-    return {key: coerce(member, SchemaShape.under(branches, key), depth + 1) for key, member in value.items()}
+    return [branch for branch in branches if not branch.lack(value)] or branches
 
 
 def narrow(branches: list[Alternative], key: str | int, value: Any) -> list[Alternative]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +10,7 @@ from relay_actors import InvalidPayload, Issue, Schema
 from relay_actors.llm.parsing.builder import Builder, Guide
 from relay_actors.llm.parsing.checker import Checker
 from relay_actors.llm.parsing.coercion import coerce
+from relay_actors.llm.parsing.literals import exact_json
 from relay_actors.llm.parsing.shapes import ANYTHING, SchemaShape
 
 _END_OF_PROSE = re.compile(r"[{\[\n]")
@@ -28,13 +29,18 @@ class Parsed:
     errors: tuple[Issue, ...] = ()
     typed: Any = None
     """`value` as the schema's type, if there are no errors."""
+    json: str = field(default="", repr=False, compare=False)
+    """`value` as JSON text, if it is complete, with every digit of the numbers that `value` rounds to floats."""
 
 
 class StreamParser:
     """A lenient JSON parser that takes its text in pieces, and gives the same answer however it is split.
 
-    With `schema`, a type or a JSON Schema, it checks members as they close and picks the first value that fits.
+    With `schema`, a type or a JSON Schema, it checks members as they close and picks the value that fits.
+    Two different values that fit are an error.
     """
+
+    _strict = True
 
     def __init__(self, schema: Any = None) -> None:
         self._schema: Schema[Any] | None = None if schema is None else Schema.of(schema)
@@ -43,14 +49,15 @@ class StreamParser:
         self._builder: Builder | None = self._new_builder()
         self._in_sentence = False
         self._best: tuple[tuple[bool, ...], Builder, Parsed] | None = None
-        self._settled = self._closed = False
+        self._settled = False  # A value fits. The rest of the text is read only to see that it has no rival.
+        self._done = self._closed = False
 
     def feed(self, text: str) -> None:
         """Read more of the text. It may be split anywhere."""
         if self._closed:
             raise ValueError("the parser is closed")
         text, at = self._unread + text, 0
-        while at < len(text) and not self._settled:
+        while at < len(text) and not self._done:
             if self._builder is None:
                 at = self._skip_prose(text, at)
             elif self._builder.ended:
@@ -61,7 +68,7 @@ class StreamParser:
                     break
                 if self._builder.kind != "scalar":
                     self._consider(self._builder)
-        self._unread = "" if self._settled else text[at:]
+        self._unread = "" if self._done else text[at:]
 
     def snapshot(self) -> Any:
         """The value so far, with an unfinished string but no unfinished number. Treat it as read-only."""
@@ -93,7 +100,7 @@ class StreamParser:
         return Builder(Guide() if self._schema is None else Checker(self._shape))
 
     def _current(self) -> Builder | None:
-        if self._builder and (self._builder.kind or self._builder.lexer.in_string):
+        if self._builder and not self._settled and (self._builder.kind or self._builder.lexer.in_string):
             return self._builder
         return self._best[1] if self._best else None
 
@@ -124,39 +131,68 @@ class StreamParser:
             likely = builder.kind == "object" and (bool(parsed.value) or not parsed.complete)
         else:
             likely = builder.kind in ("object", "array")
+        if self._best and self._settled:
+            rank, chosen, first = self._best
+            if likely and (
+                _rivals(first, parsed) or (not parsed.errors and chosen.long_numbers != builder.long_numbers)
+            ):
+                other = json.dumps(parsed.value)[:200]
+                error = Issue("$", f"is followed by a different value, {other}: write only the one that you mean")
+                self._best, self._done = (rank, chosen, replace(first, errors=(error,), typed=None)), True
+            return
         rank = (likely, not parsed.errors, not builder.faults())
         if self._best is None or rank > self._best[0]:
             self._best = (rank, builder, parsed)
         self._settled = likely and not parsed.errors
+        self._done = self._settled and not self._strict
 
     def _judge(self, builder: Builder) -> Parsed:
-        value, repairs, typed = builder.snapshot(), builder.repairs, None
+        value, repairs, typed, text = builder.snapshot(), builder.repairs, None, ""
+        long_numbers = builder.long_numbers if self._strict else {}
         if not builder.complete:
             errors = [*builder.faults(), Issue(builder.path(), "was cut off before its end")]
         elif builder.syntax_errors:
             errors = builder.faults()
         else:
-            typed, errors = self._validate(value)
+            typed, errors = self._validate(value, text := exact_json(value, long_numbers))
             if errors and json.dumps(converted := coerce(value, self._shape)) != json.dumps(value):
                 value, repairs = converted, [*repairs, Issue("$", "converted members of a union")]
-                typed, errors = self._validate(value)
-        return Parsed(value=value, complete=builder.complete, repairs=tuple(repairs), errors=tuple(errors), typed=typed)
+                typed, errors = self._validate(value, text := exact_json(value, long_numbers))
+        return Parsed(
+            value=value, complete=builder.complete, repairs=tuple(repairs), errors=tuple(errors), typed=typed, json=text
+        )
 
-    def _validate(self, value: Any) -> tuple[Any, list[Issue]]:
+    def _validate(self, value: Any, text: str) -> tuple[Any, list[Issue]]:
         if self._schema is None:
             return value, []
         try:
-            return self._schema.decode(json.dumps(value).encode()), []
+            return self._schema.decode(text.encode()), []
         except InvalidPayload as error:
             return None, list(error.issues) or [Issue("$", str(error))]
 
 
+def _rivals(first: Parsed, later: Parsed) -> bool:
+    """Whether `later` may be what was meant. An answer that is faulty or cut off must not lose to an example."""
+    if not later.errors:
+        return bool(later.value != first.value)
+    if isinstance(first.value, dict) and isinstance(later.value, dict) and first.value.keys() & later.value.keys():
+        return True
+    return not later.complete
+
+
 class ArgumentParser(StreamParser):
-    """Adds what a conversation needs to route and stop a stream."""
+    """Adds what a conversation needs to route and stop a stream.
+
+    Unless it is `strict`, it takes the first value that fits, and rounds its numbers to floats.
+    """
+
+    def __init__(self, schema: Any, *, strict: bool = True) -> None:
+        super().__init__(schema)
+        self._strict = strict
 
     @property
     def in_string(self) -> bool:
-        return self._builder is not None and self._builder.lexer.in_string
+        return not self._settled and self._builder is not None and self._builder.lexer.in_string
 
     @property
     def finished(self) -> bool:
@@ -175,7 +211,8 @@ class ArgumentParser(StreamParser):
 
     @property
     def _reading(self) -> bool:
-        return self._builder is not None and self._builder.kind is not None and not self._builder.ended
+        builder = self._builder
+        return not self._settled and builder is not None and builder.kind is not None and not builder.ended
 
 
 @lru_cache(maxsize=1024)

@@ -121,6 +121,11 @@ class Alternative:
         fewest = self._keywords.get("minItems", 0)
         return (None, f"must have at least {fewest} items, got {len(container)}") if len(container) < fewest else None
 
+    @property
+    def defaults(self) -> dict[str, Any]:
+        members = self._keywords.get("properties", {}).items()
+        return {key: schema["default"] for key, schema in members if isinstance(schema, dict) and "default" in schema}
+
     # Members are compiled on first use, since a schema may refer to itself.
 
     @cached_property

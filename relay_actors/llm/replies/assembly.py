@@ -31,6 +31,10 @@ class Assembly:
         twin.draft.deltas.clear()
         return twin
 
+    def begin(self, strict: bool) -> None:
+        self._changes.append(methodcaller("begin", strict))
+        self.draft.strict = strict
+
     def take(self, piece: Piece) -> None:
         self._changes.append(methodcaller("take", piece))
         if self._splice is None:

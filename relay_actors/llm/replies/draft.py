@@ -23,6 +23,7 @@ class Draft:
         self.opened: Broadcast[Prose | CallAttempt] = Broadcast()
         self.deltas: list[tuple[Prose, str]] = []  # Not yet announced.
         self.bare = bare
+        self.strict = True  # Of the reply being read. A call keeps the rules of the reply that it began in.
         self._tagged = tagged
         self._tags = TagReader(self)
         self._native: dict[int, CallAttempt] = {}
@@ -123,7 +124,7 @@ class Draft:
         self.deltas.append((prose, text))
 
     def _add_call(self, name: str, provider_id: str = "") -> CallAttempt:
-        self._add(call := CallAttempt(self._next_id(), name, self.offers.get(name), provider_id))
+        self._add(call := CallAttempt(self._next_id(), name, self.offers.get(name), provider_id, strict=self.strict))
         return call
 
     def _add(self, entry: Prose | CallAttempt | Opaque) -> None:

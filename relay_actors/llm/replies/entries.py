@@ -25,10 +25,12 @@ class Prose:
 class CallAttempt:
     """One attempt at a call. `pieces` closes once the verdict is in `issues`."""
 
-    def __init__(self, id: str, name: str, offer: Offer | None, provider_id: str = "") -> None:
+    def __init__(self, id: str, name: str, offer: Offer | None, provider_id: str, *, strict: bool) -> None:
+        if offer and not strict:
+            offer = Offer(offer.tool, strict=False)
         self.id, self.name, self.offer, self.provider_id = id, name, offer, provider_id
         self.pieces: Broadcast[str] = Broadcast()
-        self.parser = ArgumentParser(offer.schema if offer else None)
+        self.parser = ArgumentParser(offer.schema if offer else None, strict=strict)
         self.parsed: Parsed | None = None
         self.arguments: Any = None
         self.issues: list[Issue] = [Issue("$", "was cut off before its end")]

@@ -18,6 +18,9 @@ from relay_actors.llm.steps import Reply
 class ReplyReader(Protocol):
     """Follows a reply as it arrives. It must end in the same state however the reply is split."""
 
+    def begin(self, strict: bool) -> None:
+        """A reply begins. See `Reply.strict`."""
+
     def take(self, piece: Piece) -> None: ...
 
     def copy(self) -> Self:
@@ -54,6 +57,7 @@ class Model:
         if not live:
             self._spend(reply.usage)
             if reader:
+                reader.begin(reply.strict)
                 for piece in reply.pieces:
                     reader.take(piece)
                 await reader.announce(live=False)
@@ -71,6 +75,8 @@ class Model:
         about = {"model": adapter.model, "source": source}
         await self.emit("model.requested", id, **about, messages=len(request.messages), tools=len(request.tools))
         pieces, usage, finish = _Pieces(), Usage(), None
+        if reader:
+            reader.begin(strict=True)
         try:
             async with aclosing(adapter.stream(request)) as chunks:
                 async for chunk in chunks:
@@ -93,7 +99,7 @@ class Model:
             raise
         finally:
             spend(usage)
-        reply = Reply(pieces=pieces.joined(), finish=finish or "hopeless", usage=usage)
+        reply = Reply(pieces=pieces.joined(), finish=finish or "hopeless", usage=usage, strict=True)
         await self.emit("model.completed", id, **about, finish=reply.finish, usage=usage)
         return reply
 

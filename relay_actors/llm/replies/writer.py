@@ -63,6 +63,9 @@ class Writer:
         finally:
             self.draft.close()
 
+    def begin(self, strict: bool) -> None:
+        self._assembly.begin(strict)
+
     def take(self, piece: Piece) -> None:
         self._assembly.take(piece)
 

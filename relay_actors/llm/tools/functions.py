@@ -8,7 +8,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from relay_actors import InvalidSchema, Schema
+from relay_actors import InvalidPayload, InvalidSchema, Schema
 from relay_actors.generators import last_value
 from relay_actors.llm.tools.tool import Progress, Tool, Validator
 
@@ -37,7 +37,7 @@ def function_tool(
             return await last_value(outcome, progress)
         return await outcome if inspect.isawaitable(outcome) else outcome
 
-    return Tool(
+    tool = Tool(
         name,
         run,
         input=_arguments_type(name, function),
@@ -45,6 +45,10 @@ def function_tool(
         validators=validators,
         concurrent=concurrent,
     )
+    tool._defaults = {
+        each.name: _as_json(each.default) for each in _parameters(function) if each.default is not each.empty
+    }
+    return tool
 
 
 def method_tools(instance: object, *, prefix: str = "") -> list[Tool]:
@@ -57,15 +61,30 @@ def method_tools(instance: object, *, prefix: str = "") -> list[Tool]:
     ]
 
 
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Those that the model may give. It must not override what a `partial` binds."""
+    bound = function.keywords if isinstance(function, partial) else {}
+    return [
+        each
+        for each in inspect.signature(function).parameters.values()
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) and each.name not in bound
+    ]
+
+
+def _as_json(default: Any) -> Any:
+    try:
+        return Schema.of(Any).decode(Schema.of(Any).encode(default))
+    except InvalidPayload:  # Such as a sentinel.
+        return f"<{type(default).__name__}>"
+
+
 def _arguments_type(name: str, function: Callable[..., Any]) -> Any:
-    bound = function.keywords if isinstance(function, partial) else {}  # The model must not override these.
     fields = {}
-    for parameter in inspect.signature(function).parameters.values():
+    for parameter in _parameters(function):
         if parameter.kind is parameter.POSITIONAL_ONLY:
             raise TypeError(f"{name} cannot be a tool: {parameter.name} is positional-only, and models pass names")
-        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound:
-            hint = Schema.resolve(parameter.annotation, function)
-            fields[parameter.name] = hint if parameter.default is parameter.empty else NotRequired[hint]
+        hint = Schema.resolve(parameter.annotation, function)
+        fields[parameter.name] = hint if parameter.default is parameter.empty else NotRequired[hint]
     try:  # Closed, so that a misspelled optional argument is an error and not a silent default.
         return Schema.of(TypedDict(name, fields, closed=True))  # type: ignore[operator]
     except InvalidSchema:  # Only pydantic closes a TypedDict, and msgspec's types rule pydantic out.

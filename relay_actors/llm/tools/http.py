@@ -60,8 +60,12 @@ class Route:
 
 
 async def send_with_httpx(request: HttpRequest) -> Any:
-    async with require("httpx2", extra="openapi").AsyncClient(timeout=_TIMEOUT) as client:
-        response = await client.request(request.method, request.url, headers=request.headers, content=request.body)
+    httpx = require("httpx2", extra="openapi")
+    async with httpx.AsyncClient(timeout=_TIMEOUT) as client:
+        try:
+            response = await client.request(request.method, request.url, headers=request.headers, content=request.body)
+        except httpx.LocalProtocolError:  # It quotes the header, which the model and the log must not get.
+            raise ToolError("the request was not sent: a header has a line break, or a space at its end") from None
     if not response.is_success:
         raise ToolError(f"HTTP {response.status_code}: {response.text[:2000]}")
     if "json" in response.headers.get("content-type", ""):

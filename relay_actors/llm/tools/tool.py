@@ -2,11 +2,16 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from relay_actors import InvalidPayload, Issue, Schema
 from relay_actors.llm.adapters.protocol import ToolSpec
+from relay_actors.llm.parsing.coercion import with_defaults
 from relay_actors.llm.parsing.parser import Parsed
+from relay_actors.llm.parsing.shapes import SchemaShape
 from relay_actors.protocols.tool_names import legal_name
 from relay_actors.protocols.tool_schemas import embedding, is_object
 
@@ -36,35 +41,65 @@ class Tool:
     ) -> None:
         self.name, self.run, self.description = legal_name(name), run, description
         self.validators, self.concurrent = tuple(validators), concurrent
-        self.input: Schema[Any] = Schema.of(input).strict
+        self._declared: Schema[Any] = Schema.of(input)
+        self._defaults: dict[str, Any] = {}  # As JSON: those of a function's parameters, which its type does not have.
+        self.input = self._declared.strict
 
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
 
-class Offer:
-    """A tool as a model sees it. Providers take only objects as arguments, so any other input goes under "value"."""
+@dataclass(frozen=True, slots=True)
+class StrictOnly:
+    """A validator that only strict replies must pass. See `Reply.strict`."""
 
-    def __init__(self, tool: Tool) -> None:
-        schema: Any = tool.input.json_schema
-        self.tool = tool
+    validator: Validator
+
+    def __call__(self, arguments: Any) -> _Objections | Awaitable[_Objections]:
+        return self.validator(arguments)
+
+
+class Offer:
+    """A tool as a model sees it. Providers take only objects as arguments, so any other input goes under "value".
+
+    `strict` is that of the `Reply` whose call it judges.
+    """
+
+    def __init__(self, tool: Tool, *, strict: bool = True) -> None:
+        self.tool, self.strict = tool, strict
+        self._input = tool.input if strict else tool._declared
+        self._validators = [each for each in tool.validators if strict or not isinstance(each, StrictOnly)]
+        schema: Any = self._input.json_schema
         self._boxed = not is_object(schema)
         parameters = embedding(_BOX, "value", schema) if self._boxed else {"properties": {}, **schema}
         self.spec = ToolSpec(tool.name, tool.description, parameters)
-        self.schema: Schema[Any] = Schema.of(parameters) if self._boxed else tool.input
+        self.schema: Schema[Any] = Schema.of(parameters) if self._boxed else self._input
+
+    def in_full(self, arguments: Any) -> dict[str, Any]:
+        """What the tool will work with, as JSON data: accepted `arguments`, and the defaults of those left out."""
+        given = msgspec.json.decode(self._input.encode(arguments))
+        full: dict[str, Any] = with_defaults(
+            {"value": given} if self._boxed else given, SchemaShape.of(self.spec.parameters)
+        )
+        return full | {name: default for name, default in self.tool._defaults.items() if name not in full}
+
+    def from_full(self, full: dict[str, Any]) -> Any:
+        """The reverse of `in_full`. A function's own defaults are left to it, since they need not fit their types."""
+        given = {name: value for name, value in full.items() if self.tool._defaults.get(name, ...) != value}
+        return self._input.decode(msgspec.json.encode(given["value"] if self._boxed else given))
 
     async def accept(self, parsed: Parsed) -> tuple[Any, list[Issue]]:
         """The arguments to run the tool with, and the objections to them."""
-        root = "$.value" if self._boxed else "$"
+        root, arguments = "$.value" if self._boxed else "$", parsed.typed
         try:
-            arguments = (
-                self.tool.input.decode(Schema.of(Any).encode(parsed.typed["value"])) if self._boxed else parsed.typed
-            )
+            if self._boxed:
+                box = msgspec.json.decode(parsed.json, type=dict[str, msgspec.Raw])
+                arguments = self._input.decode(bytes(box["value"]))
         except InvalidPayload as error:
             issues = list(error.issues)
             arguments = None
         else:
-            issues = [issue for check in self.tool.validators for issue in await _objections(check, arguments)]
+            issues = [issue for check in self._validators for issue in await _objections(check, arguments)]
         return arguments, [Issue(root + issue.path.removeprefix("$"), issue.message) for issue in issues]
 
 

@@ -67,6 +67,11 @@ class App:
         self._observers: list[Observer] = []
 
     @property
+    def action_names(self) -> frozenset[str]:
+        """The names of its actions, with those of included apps. Those of actors are not among them."""
+        return frozenset(each.name for each in self._definitions.values() if isinstance(each, ActionDefinition))
+
+    @property
     def agents(self) -> Mapping[str, Agent[Any, Any]]:
         """The handles of its agent kinds, by kind, with those of included apps."""
         return {each.kind: _agent_of(each) for each in self._definitions.values() if isinstance(each, AgentDefinition)}

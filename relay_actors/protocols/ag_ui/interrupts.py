@@ -12,6 +12,7 @@ from ag_ui import core
 from relay_actors import AgentEvent, Conflict, InvalidInput, NotFound, Question, Relay
 
 from ..answers import is_yes_or_no
+from ..chatting import json_text
 from ..narration.reading import latest_id
 from ..narration.turns import ChatTurn
 from ..narration.updates import QuestionOpened
@@ -80,7 +81,7 @@ def _value(entry: core.ResumeEntry, question: Question) -> Any:
             return False
         case _, {"approved": bool(approved)} if is_yes_or_no(question.schema):
             return approved
-    return entry.payload
+    return json_text(entry.payload)
 
 
 def _interrupt(id: InterruptId, question: Question, asked: QuestionOpened) -> core.Interrupt:

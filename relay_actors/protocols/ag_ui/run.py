@@ -10,6 +10,7 @@ from msgspec import UNSET
 
 from relay_actors import InvalidInput, Relay
 
+from ..chatting import json_text
 from ..narration import updates
 from ..narration.reading import Position
 from ..narration.turns import ChatTurn, Prompt, take_turn
@@ -41,7 +42,8 @@ async def start_run(
 
 def _prompt(input: core.RunAgentInput) -> Prompt:
     """The agent has its own history, so only the last message of the user's is news."""
-    given = input.forwarded_props.get("input", UNSET) if isinstance(input.forwarded_props, dict) else UNSET
+    props = input.forwarded_props
+    given = json_text(props["input"]) if isinstance(props, dict) and "input" in props else UNSET
     last = next((each for each in reversed(input.messages) if isinstance(each, core.UserMessage)), None)
     if last is None:
         return Prompt(input=given)

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+import msgspec
+
 from relay_actors import AgentHandle, Idle, InvalidPayload, Question, Relay, RelayError, Schema, Unavailable
 
 from ..answers import is_yes_or_no, takes_text
@@ -117,8 +119,10 @@ def _pick(input: Input, questions: list[Question], fits: Callable[[Any], bool], 
     raise BadInput(f"the line was ignored: no {what} is open{named}")
 
 
-def _json_in(content: str) -> Any:
+def _json_in(content: str) -> msgspec.Raw:
+    """As text, so that its numbers keep their digits."""
     try:
-        return _JSON.decode(content)
+        _JSON.decode(content)
     except InvalidPayload as error:
         raise BadInput(f"the answer must be JSON: {error}") from None
+    return msgspec.Raw(content)

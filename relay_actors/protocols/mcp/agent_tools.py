@@ -1,6 +1,5 @@
 """What a process can do in its agent's name."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +7,7 @@ from mcp.server import Server
 
 from relay_actors import AgentContext, AgentHandle, Caller, Message, Schema
 
+from ..grants import Grants
 from ..tool_schemas import arguments, embedding
 from .catalog_tools import DATA, TEXT, WAIT, action_tool, handle_tools, message_tool, spawn_tool
 from .tools import JSON, Refused, ServedTool, server_of
@@ -21,10 +21,8 @@ class AgentTools:
     For one attempt at a step. `result` is the kind's type, or None where no result is asked for.
     """
 
-    def __init__(
-        self, ctx: AgentContext[Any], result: Schema[Any] | None, spawns: Collection[str], has_final: bool
-    ) -> None:
-        self._ctx, self._result, self._spawns = ctx, result, spawns
+    def __init__(self, ctx: AgentContext[Any], result: Schema[Any] | None, grants: Grants, has_final: bool) -> None:
+        self._ctx, self._result, self._grants = ctx, result, grants
         self._received: dict[str, Message[Any]] = {}
         self.has_final = has_final
 
@@ -32,14 +30,14 @@ class AgentTools:
         return server_of(self._list, f"You are the agent {self._ctx.name!r}. These tools act in your name.")
 
     async def _list(self) -> list[ServedTool]:
-        ctx = self._ctx
+        ctx, grants = self._ctx, self._grants
         catalog, me = await ctx.relay.catalog(), Caller(ctx.name, "agent", ctx.kind)
         return [
             *([self._result_tool(self._result)] if self._result else []),
             *self._conversation_tools(),
-            *(handle_tools(self._child) if self._spawns else []),
-            *(spawn_tool(ctx, agent) for agent in catalog.agents.values() if agent.kind in self._spawns),
-            *(action_tool(ctx, action) for action in catalog.actions.values() if action.available_to(me)),
+            *(handle_tools(self._child) if grants.spawns else []),
+            *(spawn_tool(ctx, agent) for agent in catalog.agents.values() if agent.kind in grants.spawns),
+            *(action_tool(ctx, action) for action in catalog.actions.values() if grants.offers(action, me)),
         ]
 
     def _result_tool(self, result: Schema[Any]) -> ServedTool:
@@ -66,7 +64,7 @@ class AgentTools:
 
     def _conversation_tools(self) -> list[ServedTool]:
         return [
-            message_tool(self._ctx),
+            message_tool(self._send),
             ServedTool(
                 "check_inbox",
                 f"Take the messages that have come for you, oldest first, up to {_MESSAGES_AT_ONCE}.",
@@ -92,6 +90,23 @@ class AgentTools:
                 self._ask_person,
             ),
         ]
+
+    async def _send(self, to: str, data: Any) -> str:
+        if not await self._may_message(to):
+            raise Refused(
+                f"you may not message {to!r}: whoever defines your kind can allow it with recipients=[{to!r}]"
+            )
+        return await self._ctx.send(to, data)
+
+    async def _may_message(self, to: str) -> bool:
+        """Another app's agent may do as a message says, with tools that this process was not given."""
+        ctx = self._ctx
+        senders = (each.sender.name for each in self._received.values())
+        if to in (ctx.parent, *self._grants.recipients, *senders):
+            return True
+        if to.startswith("#"):
+            return ctx.name in await ctx.relay.channel(to).members()
+        return self._grants.may_message_kind((await ctx.relay.attach(to)).kind)
 
     async def _check_inbox(self, wait_seconds: float = 0) -> Any:
         taken: list[Message[Any]] = []

@@ -60,9 +60,9 @@ def spawn_tool(sender: Sender, agent: AgentInfo) -> ServedTool:
     return _taking(agent.input, f"spawn_{agent.kind}", about.strip(), spawn)
 
 
-def message_tool(sender: Sender) -> ServedTool:
+def message_tool(deliver: Callable[[str, Any], Awaitable[str]]) -> ServedTool:
     async def send(to: str, data: Any) -> Any:
-        return {"message_id": await sender.send(to, data)}
+        return {"message_id": await deliver(to, data)}
 
     about = "Send a message to an agent, by name, or to a #channel."
     return ServedTool("send_message", about, arguments("to", "data", to=TEXT, data=DATA), send)

@@ -44,7 +44,7 @@ def desktop_server(relay: Relay) -> Server[Any]:
         ),
         *handle_tools(relay.attach),
         ServedTool("agent_status", "See what an agent is doing.", arguments("agent", agent=AGENT), agent_status),
-        message_tool(relay),
+        message_tool(relay.send),
     ]
 
     async def tools() -> list[ServedTool]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, json
 
 from relay_actors import AgentExited, AgentHandle, InvalidInput, InvalidPayload, NotFound, Relay, Schema
 
@@ -104,6 +104,7 @@ async def _takes_as_input(relay: Relay, kind: str, prompt: Prompt) -> bool:
 
 async def _repeats_the_input(agent: AgentHandle[Any], given: Any, rejoining: bool) -> bool:
     """A spawn keeps no key. So the same words are the same turn, unless the agent has answered them and gone on."""
+    given = json.decode(json.encode(given))  # It may be JSON text.
     async with aclosing(narrate(agent, Narrator(agent.name, agent.generation), follow=False)) as narration:
         async for event, updates in narration:
             for update in updates:

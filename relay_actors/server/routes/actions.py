@@ -12,7 +12,7 @@ from relay_actors.protocols.actions import actions_for, invoke_by_name
 from ..disconnects import while_connected
 from ..errors import failed
 from ..responses import Json, gives
-from ..routing import LONGEST_WAIT, AsCaller, Body, Name, Seconds, Timeout, guarded_router, input_text
+from ..routing import LONGEST_WAIT, AsCaller, Body, Name, Seconds, Timeout, guarded_router, member_text
 
 router = guarded_router("/api", "actions")
 
@@ -48,7 +48,12 @@ async def list_actions(relay: AsCaller) -> Json:
 async def call_action(relay: AsCaller, request: Request, name: Name, body: CallRequest) -> Json:
     """Call an action, and wait a while for its output."""
     invocation = await invoke_by_name(
-        relay, name, await input_text(request), body.key, idempotency_key=body.idempotency_key, delay=body.delay
+        relay,
+        name,
+        await member_text(request, "input"),
+        body.key,
+        idempotency_key=body.idempotency_key,
+        delay=body.delay,
     )
     return await _outcome(request, invocation, body.timeout)
 

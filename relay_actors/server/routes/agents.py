@@ -13,7 +13,7 @@ from relay_actors import AgentHandle, Budget, Exited, Idle, Page, Ready, Result,
 
 from ..disconnects import while_connected
 from ..responses import Json, gives
-from ..routing import LONGEST_WAIT, AsCaller, Body, Name, PageSize, Seconds, Timeout, guarded_router, input_text
+from ..routing import LONGEST_WAIT, AsCaller, Body, Name, PageSize, Seconds, Timeout, guarded_router, member_text
 
 router = guarded_router("/api", "agents")
 
@@ -123,7 +123,7 @@ async def spawn_agent(relay: AsCaller, request: Request, body: SpawnRequest) -> 
     """Start an agent, or attach to the one of that name and input."""
     agent = await relay.spawn(
         body.kind,
-        await input_text(request),
+        await member_text(request, "input"),
         name=body.name,
         result_schema=body.result_schema,
         if_exists=body.if_exists,
@@ -174,10 +174,14 @@ async def wait_for_agent(
 
 
 @router.post("/agents/{name}/messages", responses=gives(Sent))
-async def send_message(relay: AsCaller, name: Name, body: MessageRequest) -> Json:
+async def send_message(relay: AsCaller, request: Request, name: Name, body: MessageRequest) -> Json:
     """Put a message in an agent's inbox. The name may also be a `#channel`."""
     id = await relay.send(
-        name, body.data, idempotency_key=body.idempotency_key, thread=body.thread, mentions=body.mentions
+        name,
+        await member_text(request, "data"),
+        idempotency_key=body.idempotency_key,
+        thread=body.thread,
+        mentions=body.mentions,
     )
     return Json(Sent(id))
 
@@ -185,10 +189,10 @@ async def send_message(relay: AsCaller, name: Name, body: MessageRequest) -> Jso
 @router.post("/agents/{name}/requests", responses=gives(Replied))
 async def request_reply(relay: AsCaller, request: Request, name: Name, body: ReplyRequest) -> Json:
     """Send a message, and wait a while for the agent's reply."""
-    agent = await relay.attach(name)
+    agent, data = await relay.attach(name), await member_text(request, "data")
     try:
         async with while_connected(request):
-            return Json(Replied("reply", await agent.request(body.data, body.timeout)))
+            return Json(Replied("reply", await agent.request(data, body.timeout)))
     except TimeoutError:
         return Json(Replied("timeout"))
 

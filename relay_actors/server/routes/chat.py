@@ -14,7 +14,7 @@ from relay_actors.protocols.narration.turns import Prompt, take_turn
 
 from ..errors import Problem
 from ..responses import streams
-from ..routing import AsCaller, Body, LastEventId, Name, guarded_router
+from ..routing import AsCaller, Body, LastEventId, Name, guarded_router, member_text
 from ..sse import event_stream, frame
 
 router = guarded_router("/api/chat", "chat")
@@ -35,7 +35,8 @@ async def send_chat_message(
     """Start that agent or go on with it. The turn goes on if the reader leaves."""
     if last_event_id and not body.id:
         raise ValueError("to rejoin a turn, send the `id` that began it; without one, the message would go in again")
-    prompt = Prompt(body.message, body.id, body.input if "input" in body.model_fields_set else UNSET)
+    input = await member_text(request, "input") if "input" in body.model_fields_set else UNSET
+    prompt = Prompt(await member_text(request, "message"), body.id, input)
     after = await Position.find(await relay.attach(body.name), last_event_id) if last_event_id else None
     turn = await take_turn(relay, body.kind, body.name, prompt, rejoining=after is not None)
     return event_stream(request, turn_events(turn, after), on_failure=_broken_off)

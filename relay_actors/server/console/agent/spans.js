@@ -62,7 +62,7 @@ export class Spans {
     }
   }
 
-  #operation({ type, operation, name, arguments: given, value, code, error, traceback, seconds }, at, begin) {
+  #operation({ type, operation, name, arguments: given = "", value, code, error, traceback, seconds }, at, begin) {
     if (UNSHOWN_OPERATIONS.has(operation)) return;
     // A model's request has a span already.
     if (type === "step.completed" && name === "model" && this.list.at(-1)?.label === "model") return;

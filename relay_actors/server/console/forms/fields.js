@@ -71,7 +71,7 @@ function number(schema, place) {
     required: place.required,
   });
   input.value = schema.default ?? "";
-  const value = () => (/^-?[1-9]\d*$/.test(input.value) ? parse(input.value) : input.valueAsNumber);
+  const value = () => (/^-?(0|[1-9]\d*)(\.\d+)?$/.test(input.value) ? parse(input.value) : input.valueAsNumber);
   return labelled(input, schema, place, () => (input.value ? value() : undefined));
 }
 

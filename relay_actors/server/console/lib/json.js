@@ -1,8 +1,12 @@
-// JSON in which a whole number past 2^53, such as an id, is not rounded. That needs a browser with `JSON.rawJSON`.
+// JSON in which no number is rounded, such as an id past 2^53. That needs a browser with `JSON.rawJSON`.
+
+const digits = (number) => number.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
 
 export function parse(text) {
   return JSON.parse(text, (_, value, context) => {
-    const rounded = typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source);
+    if (typeof value !== "number" || !context) return value;
+    const whole = /^-?\d+$/.test(context.source);
+    const rounded = whole ? !Number.isSafeInteger(value) : digits(context.source) !== digits(String(value));
     return rounded ? JSON.rawJSON(context.source) : value;
   });
 }

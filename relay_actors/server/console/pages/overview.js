@@ -72,7 +72,7 @@ function render(overview) {
   ];
 }
 
-function tiles({ workers, queues, agents, questions, dead_letters }) {
+function tiles({ workers, queues, agents, questions, dead_letters, dropped_dead_letters: dropped }) {
   const alive = workers.filter((worker) => worker.alive).length;
   const backlog = queues.reduce((sum, queue) => sum + queue.waiting, 0);
   const inState = (status, label, tone) => tile(label, agents[status] ?? 0, href("agents", "", { status }), tone);
@@ -83,7 +83,7 @@ function tiles({ workers, queues, agents, questions, dead_letters }) {
     inState("parked", "Agents parked"),
     inState("blocked", "Agents blocked", "bad"),
     tile("Questions", questions, href("questions"), "warn"),
-    tile("Dead letters", dead_letters, href("dead-letters"), "bad"),
+    tile(dropped ? `Dead letters (${count(dropped)} more lost)` : "Dead letters", dead_letters, href("dead-letters"), "bad"),
   ];
 }
 
