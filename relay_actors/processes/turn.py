@@ -53,7 +53,11 @@ class TurnRunner:
         )
         activity.model_requested(step_id(), transcript.model)
         try:
+            if not self.program._reports_cost and (unpriced := self._unpriced()):
+                raise ProgramNotStarted(unpriced)
             ending = await self._run_process(turn, state, access, transcript)
+            if self.program.price and not transcript.meter.spent.usd:
+                transcript.meter.add(Usage(usd=self.program.price(transcript.meter.spent)))
             if not activity.fits(transcript.answer, max_bytes - _REST_OF_RESULT):
                 transcript.answer = None
             error = self._failure(ending, transcript, access.has_final)
@@ -129,4 +133,13 @@ class TurnRunner:
             return f"the process gave no answer, since {transcript.unreadable}"
         if not self.result and transcript.answer is None:
             return "the process gave a longer answer than max_payload_bytes allows in a result"
-        return None
+        return self._unpriced() if transcript.meter.spent.tokens and not transcript.meter.spent.usd else None
+
+    def _unpriced(self) -> str | None:
+        """Why a run that reports no cost is refused, if it is."""
+        if self.program.price or self.ctx.budget is None or self.ctx.budget.usd is None:
+            return None
+        return (
+            f"it reports no cost, so a budget in usd would count nothing: give {type(self.program).__name__} "
+            "a function from a run's usage to its cost, as in price=lambda usage: usage.tokens * 5e-6"
+        )

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 from pydantic import BaseModel
 
-from relay_actors import Exited, Settings
+from relay_actors import Budget, Exited, Settings
 from relay_actors.processes import ClaudeCode, Codex, Command, cli_agent
 from tests.processes.support import PATIENCE, codex_turn, emitted, init, python, result, returns, thread
 from tests.processes.support import delegates as calls_a_tool
@@ -177,3 +177,24 @@ async def test_the_secrets_of_a_process_stay_out_of_its_log(start):
     exited = await agent.wait_for_exit(PATIENCE)
     assert exited.error.endswith("[redacted] postgres://shop:[redacted]@db/shop north-west [redacted]")
     assert "hidden" not in str([event.to_json() async for event in agent.events(follow=False)])
+
+
+async def test_under_a_budget_in_usd_a_program_that_reports_no_cost_is_not_started(start, stand_in):
+    cli = stand_in([thread(), *codex_turn("ok", tokens=1000)])
+    agent = await start(Codex(executable=cli.path), spawn={"budget": Budget(usd=1)})
+    assert "price=lambda usage" in (await agent.wait_for_exit(PATIENCE)).error
+    assert cli.count == 0
+
+
+async def test_a_programs_price_counts_against_the_budget(start, stand_in):
+    cli = stand_in([thread(), *codex_turn("ok", tokens=1000)])
+    program = Codex(executable=cli.path, price=lambda usage: usage.tokens / 4000)
+    agent = await start(program, spawn={"budget": Budget(usd=1)})
+    assert (await agent.result(PATIENCE), (await agent.status()).usage.usd) == ("ok", 0.25)
+
+
+@pytest.mark.parametrize(("cost", "cause"), [(0.5, "completed"), (0, "failed")])
+async def test_under_a_budget_in_usd_claude_must_report_what_its_tokens_cost(play, cost, cause):
+    moves = [init(), result("ok", usage={"input_tokens": 1000}, total_cost_usd=cost)]
+    _, exited = await play(ClaudeCode, moves, spawn={"budget": Budget(usd=1)})
+    assert exited.cause == cause

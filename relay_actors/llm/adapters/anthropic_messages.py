@@ -42,7 +42,7 @@ class AnthropicMessages(SdkAdapter):
         client: Any = None,
         **options: Any,
     ) -> None:
-        self.model, self.prefill = model, prefill
+        self.model, self.prefill, self.reports_cost = model, prefill, False
         sdk = require("anthropic", extra="anthropic")
         self._errors = (sdk.APIError, require("httpx2", extra="anthropic").HTTPError, json.JSONDecodeError)
         super().__init__(

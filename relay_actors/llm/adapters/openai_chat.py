@@ -36,6 +36,8 @@ class OpenAIChat(SdkAdapter):
         sdk = require("openai", extra="openai")
         self._errors = (sdk.APIError, require("httpx2", extra="openai").HTTPError)
         super().__init__(client, lambda: sdk.AsyncOpenAI(base_url=base_url, api_key=api_key, max_retries=max_retries))
+        # Some servers of the same protocol do, which only a reply can show.
+        self.reports_cost = "//api.openai.com/" not in str(getattr(self._client, "base_url", ""))
         self._options = keywords_for(self._client.chat.completions.create, options)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:

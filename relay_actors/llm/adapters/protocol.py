@@ -58,7 +58,7 @@ Chunk = Piece | Usage | Finish | Raw
 
 
 class Adapter(Protocol):
-    """A stateless way to one model."""
+    """A stateless way to one model. If its `Usage` never has a `usd`, it should say so with `reports_cost = False`."""
 
     @property
     def model(self) -> str: ...

@@ -11,10 +11,11 @@ from typing import Any
 
 from relay_actors import AgentContext, InvalidPayload, Limit, LimitExceeded, StepFailed, TryAgain, current_work
 from relay_actors.llm.adapters.protocol import Request
+from relay_actors.llm.agents.costs import CostCheck
 from relay_actors.llm.agents.delegates import Origin, origin
 from relay_actors.llm.agents.forwarding import streaming
 from relay_actors.llm.agents.toolbox import Toolbox
-from relay_actors.llm.errors import ModelError
+from relay_actors.llm.errors import ModelError, UnknownCost
 from relay_actors.llm.messages import ToolCall, ToolResult, to_json
 from relay_actors.llm.prompts import Prompts
 from relay_actors.llm.slot import ToolRun
@@ -47,6 +48,7 @@ class RecordedSteps(Steps):
     rules: Rules
     prompts: Prompts
     model: str
+    costs: CostCheck
 
     isolated = True
 
@@ -54,6 +56,7 @@ class RecordedSteps(Steps):
         id, activity = self.prefix + id, ActivityWriter(self.ctx)
 
         async def work() -> Reply:
+            self.costs.before_request()
             try:
                 async with streaming(self.ctx, id):
                     return await send()
@@ -68,6 +71,8 @@ class RecordedSteps(Steps):
         try:
             reply = await self.ctx.options(id=f"model:{id}", limit=self.rules.request_limit).step("model", work)
         except StepFailed as error:
+            if error.error_type == UnknownCost.__name__:
+                raise self.costs.refusal() from None
             if error.error_type != ModelError.__name__:  # That one was logged in the step, with its usage.
                 activity.model_failed(id, self.model, str(error))
                 await activity.flush()
@@ -79,6 +84,7 @@ class RecordedSteps(Steps):
         activity.model_completed(id, self.model, reply.usage, reply.finish)
         await activity.flush()
         await self.ctx.spend(reply.usage)
+        self.costs.after(reply)
         return reply
 
     async def call(self, id: str, call: ToolCall, run: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
