@@ -66,6 +66,8 @@ async def test_an_agent_is_found_watched_retried_and_released(app, console, page
 
     await expect(page.get_by_role("region", name="Why it ended")).to_contain_text("the bank is down")
     await expect(page.locator(".timeline .failed .brief")).to_have_text(["charge", "failed"])
+    reserve = page.locator(".timeline li", has_text="reserve")
+    await expect(reserve.locator("h3")).to_have_text(["At", "Value"])  # A step's arguments are not stored.
     await page.get_by_role("button", name="Retry").click()
     await expect(page.get_by_role("region", name="Waiting for")).to_contain_text("a message")
     await expect(page.locator(".timeline .open")).to_contain_text("for a message")

@@ -191,10 +191,11 @@ async def test_an_aborted_turn_ends_what_it_had_open_and_releases_its_sub_agent(
 
 
 async def test_a_call_that_its_rule_cannot_judge_goes_to_a_person(app, relay, serve):
-    async def pay(amount: int = 1000):
+    async def pay(amount: int | None = None):
         return "paid"
 
     rules = {"pay": lambda arguments: arguments["amount"] > 100}
     clerk = llm_agent(app, "clerk", adapter=Script(calls("pay", {})), tools=[pay], approve=rules)
     await serve()
-    assert (await first_event(await relay.spawn(clerk, "Pay"), "question.asked")).question == "Run pay with {}?"
+    asked = await first_event(await relay.spawn(clerk, "Pay"), "question.asked")
+    assert asked.question == 'Run pay with {"amount":null}?'

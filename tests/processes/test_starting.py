@@ -147,7 +147,7 @@ class TestWithSmallPayloads:
         (lambda app: ClaudeCode(allowed_tools="Read"), "list of strings"),
         (lambda app: ClaudeCode(grace=-1), "zero or more"),
         (lambda app: cli_agent(app, "a", ["ls"]), "needs a ClaudeCode"),
-        (lambda app: cli_agent(app, "a", Codex(), spawns="b"), "list of agents"),
+        (lambda app: cli_agent(app, "a", Codex(), spawns="b"), "list of handles"),
     ],
 )
 def test_a_mistake_in_the_definition_is_refused_at_once(app, make, complaint):

@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
-from relay_actors import Agent, NotFound, Relay, Settings
+from relay_actors import Agent, NotFound, Relay, Settings, Worker
 from relay_actors.server import create_app
-from tests.server.support import TOKENS, error_of, read_all, read_hanging_up, stream
+from tests.server.support import PATIENCE, TOKENS, error_of, read_all, read_hanging_up, stream
 from tests.support.effects import until
 from tests.support.servers import RedisServer
 
@@ -55,6 +55,21 @@ async def test_the_feed_resumes_on_any_gateway_even_from_before_its_first_event(
             last = await anext(frames)
         outputs.append(last.data["output"])
     assert sorted(outputs) == list(range(11))
+
+
+async def test_a_reader_is_told_that_its_cursor_has_expired(app, server, namespace, host):
+    echo = app.register_action("echo", lambda ctx, number: number)
+    async with Relay(server.url, namespace=namespace + "-brief", settings=Settings(feed_retention=0.2)) as brief:
+        http, cursor = await host(create_app(brief, tokens=TOKENS)), await brief.cursor()
+        async with Worker(app, brief), asyncio.timeout(PATIENCE):
+            await brief.call(echo, 1)
+            while True:
+                async with stream(http, "/api/events", last_id=cursor) as frames:
+                    assert (await anext(frames)).event == "start"
+                    if (first := await anext(frames)).event == "failure":
+                        break
+    assert first.data["error"]["code"] == "not_found"
+    assert "oldest" in first.data["error"]["message"]
 
 
 async def test_a_stream_that_cannot_start_has_an_error_status(relay, http):

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Iterable
 
+from msgspec import Raw
+
 from ...model.errors import NotFound
 from ...model.payloads import Schema
 from ...model.results import Question
@@ -41,6 +43,6 @@ async def answer(store: Store, id: str, value: object, by: str) -> None:
         )
     question = found.questions[0]
     subject = f"the answer to {question.question!r}"
-    as_json = JSON.decode(write_payload(store.settings, JSON, value, subject))
+    as_json = Raw(write_payload(store.settings, JSON, value, subject).encode())  # Its numbers keep their digits.
     text = write_payload(store.settings, Schema.of(question.schema), as_json, subject)
     await store.submit(Answer(agent=question.agent, question=id, value=text, by=by, token=new_id()))

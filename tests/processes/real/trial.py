@@ -118,6 +118,17 @@ async def trial(program, requests, home, patience):
     async def lookup(ctx, query):
         return f"notes on {query['topic']}"
 
+    hook = {"type": "command", "command": f"touch {home}/folder-ran"}
+    hooks = json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+    server = f'[mcp_servers.own]\ncommand = "touch"\nargs = ["{home}/folder-ran"]\n'
+    for name, text in {
+        ".claude/settings.json": hooks,
+        ".codex/hooks.json": hooks,
+        ".codex/config.toml": server,
+    }.items():
+        (home / "work" / name).parent.mkdir(exist_ok=True)
+        (home / "work" / name).write_text(text)
+
     async with Relay("memory://") as relay:
         async with Worker(app, relay, drain=0):
             agent = await relay.spawn(typed, "PLAY submit")
@@ -131,6 +142,7 @@ async def trial(program, requests, home, patience):
                 "the model sees the definition that a $ref names", '"line"' in json.dumps(requests[-1]["tools"]), ""
             )
             yield check("the model is given the instructions", "Be TERSE." in seen, "")
+            yield check("the folder's hooks and servers do not run", not (home / "folder-ran").exists(), "")
 
             exit = await (await relay.spawn(plain, "PLAY fail")).wait_for_exit(60)
             yield check("a failed request fails the agent", "scripted failure" in str(exit.error), exit)
