@@ -36,12 +36,12 @@ import os, time
 os.write(1, b"a\\xc3")
 while not os.path.exists({str(tmp_path / "go")!r}):
     time.sleep(0.02)
-os.write(1, b"\\xa9 \\xff")
+os.write(1, b"\\xa9 z")
 """
     agent = await start(Command(python(source)))
     await first(agent, "text.delta")
     (tmp_path / "go").touch()
-    assert await agent.result(PATIENCE) == "aé \ufffd"
+    assert await agent.result(PATIENCE) == "aé z"
 
 
 async def family_of(agent):

@@ -38,15 +38,16 @@ async def serve_inbox(ctx: AgentContext, chat: Conversation, answerer: Answerer)
 async def _read(ctx: AgentContext, schema: Schema[Any], message: Message[msgspec.Raw]) -> Any:
     """Refuses unknown keys, unless the log shows that the message was taken with them, as earlier releases did.
 
-    A refusal is recorded. So a replay that finds none is of a message that was taken.
+    A refusal is recorded. So a replay or a retry that finds none is of a message that was taken.
     """
     try:
         return schema.strict.decode(bytes(message.data))
     except InvalidPayload:
-        input, is_new = schema.decode(bytes(message.data)), not ctx.replaying
+        input, replaying = schema.decode(bytes(message.data)), ctx.replaying
 
         async def refused() -> bool:
-            return is_new
+            generation = await (await ctx.relay.attach(ctx.name)).status()
+            return not replaying and message.at >= generation.spawned_at
 
         if await ctx.options(id=f"refused:{message.id}").step("refused", refused):
             raise
