@@ -35,7 +35,7 @@ class ChatTurn:
     one's.
 
     `sent` is a message that waits behind the spawn's input. `unsent` is a prompt that went in as that input: a function
-    that takes no input has the schema of one that takes any, and shows which it is only by ignoring what it got.
+    that takes any input may ignore it, and wait for a message instead.
     """
 
     def __init__(

@@ -52,6 +52,8 @@ def _describe(definition: Definition, actor: str | None = None) -> object:
     description, input = definition.description, _json_schema(definition.input.strict)
     if isinstance(definition, AgentDefinition):
         result = _json_schema(definition.result)
+        if not definition.handler.takes_input and input in (True, {}):
+            input = {"type": "null"}  # It would refuse any other, so a chat must put its first message in the inbox.
         return AgentInfo(kind=definition.kind, description=description, input=input, result=result)
     audience = definition.audience
     return ActionInfo(
