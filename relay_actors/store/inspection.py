@@ -64,8 +64,8 @@ async def _read(endpoint: Endpoint, slot: int, timeout: float) -> ServerInfo:
 
 async def _is_remote_and_never_saves(endpoint: Endpoint, slot: int, timeout: float) -> bool:
     """One on this machine is most likely someone's for a trial. `INFO` does not say whether snapshots are on."""
-    host, save = await _ask_once(endpoint, slot, timeout, "CONFIG", "GET", "save")
-    return _is_remote(host) and save == ["save", ""]
+    host, _ = await _ask_once(endpoint, slot, timeout, "PING")
+    return _is_remote(host) and (await _ask_once(endpoint, slot, timeout, "CONFIG", "GET", "save"))[1] == ["save", ""]
 
 
 def _is_remote(host: str | None) -> bool:

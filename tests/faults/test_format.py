@@ -29,10 +29,10 @@ def write(server, namespace, relay):
 
 
 async def test_a_newer_format_is_refused_and_left_as_it_is(write, backend):
-    write("HSET", "namespace", "format", 2)
-    with pytest.raises(Unavailable, match=r"stored format 2, and this release reads up to 1\. Upgrade"):
+    write("HSET", "namespace", "format", 3)
+    with pytest.raises(Unavailable, match=r"stored format 3, and this release reads up to 2\. Upgrade"):
         await Relay(**backend).__aenter__()
-    assert write("HGET", "namespace", "format") == "2"
+    assert write("HGET", "namespace", "format") == "3"
 
 
 async def test_the_number_of_shards_is_the_namespaces_own(relay, connect):

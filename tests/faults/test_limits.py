@@ -3,12 +3,12 @@
 import asyncio
 import json
 from dataclasses import dataclass, fields
-from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from relay_actors import Action, InvalidInput, InvalidSchema, LimitExceeded, Relay, Settings
+from relay_actors.model.settings import DEFAULT_RETENTION
 from tests.faults.support import PATIENCE, dead_letters, eventually, key_of, with_settings
 from tests.support.effects import until
 
@@ -73,14 +73,19 @@ def test_the_defaults_are_those_that_are_promised():
         max_name_length=256,
         max_inbox=10_000,
         max_mailbox=1_000_000,
-        call_retention=timedelta(hours=24),
-        max_finished_calls=1_000_000,
-        feed_retention=timedelta(hours=24),
-        max_feed_entries=1_000_000,
-        agent_retention=timedelta(days=7),
-        listener_absence=timedelta(days=7),
     )
     assert Settings() == promised
+    assert (
+        DEFAULT_RETENTION.items()
+        >= {
+            "call_retention": 24 * 3600_000,
+            "max_finished_calls": 1_000_000,
+            "feed_retention": 24 * 3600_000,
+            "max_feed_entries": 1_000_000,
+            "agent_retention": 7 * 24 * 3600_000,
+            "listener_absence": 7 * 24 * 3600_000,
+        }.items()
+    )
 
 
 def test_every_setting_is_documented():

@@ -125,8 +125,8 @@ async def test_a_slow_listener_holds_the_feed_back_and_misses_nothing(
     await until(lambda: slow_listener.heard, "the first event")
     await asyncio.gather(*(relay.call(echo, number) for number in range(1, 400)))
     await asyncio.sleep(0.2)
-    trims = own.info("commandstats")["cmdstat_xtrim"]["calls"]
-    await until(lambda: own.info("commandstats")["cmdstat_xtrim"]["calls"] > trims + 2, "retention to be applied")
+    trims = own.info("commandstats")["cmdstat_lrange"]["calls"]  # Each round of retention makes one.
+    await until(lambda: own.info("commandstats")["cmdstat_lrange"]["calls"] > trims + 2, "retention to be applied")
 
     slow_listener.go_on.set()
     await until(lambda: feed_length() <= 1, "the feed to be trimmed")

@@ -82,7 +82,7 @@ async def test_show_has_the_tree_the_usage_and_the_timeline(cli, relay, serve, w
 
     assert "1,234 tokens, $0.0200" in text
     assert "├─ boss-check  checker  failed" in text
-    assert 'check ["OK?"] -> ValueError: cannot handle OK?' in text
+    assert "check -> ValueError: cannot handle OK?" in text
     assert [child["name"] for child in record["children"]] == ["boss-check", "boss-ask"]
     assert len(record["events"]) == 2 < record["earlier_events"]
 

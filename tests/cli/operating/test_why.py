@@ -105,9 +105,8 @@ async def test_a_mismatch_shows_both_sides_and_resumes(all_at_once, cli, relay, 
     await waiting("drift", "resume")
 
     [reason] = (await cli("why", "drift", "--json")).rows
-    assert '["old"]' in reason["detail"]
-    assert '["new"]' in reason["detail"]
-    assert '["new"]' in (await cli("show", "drift", "--full")).stdout
+    assert "step 'check', but the code now makes it otherwise. What differs: argument 1" in reason["detail"]
+    assert "What differs: argument 1" in (await cli("show", "drift", "--full")).stdout
     assert "1 agent blocked" in (await cli("doctor", "--sample", "0", exit_code=1)).stdout
 
     faults.clear()
