@@ -31,7 +31,14 @@ async def walk(page):
         if "worker" in fields:
             fields["worker"] = "web-1"
         story += " ".join(
-            [id, *(f"{name} {value}" for name, value in fields.items() if name not in ("op", "operation"))]
+            [
+                id,
+                *(
+                    f"{name} {value}"
+                    for name, value in fields.items()
+                    if value and name not in ("op", "operation", "digests")
+                ),
+            ]
         )
         story += "\n"
     await page.shows("agent.spawned", story)
