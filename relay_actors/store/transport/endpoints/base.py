@@ -27,6 +27,11 @@ class Endpoint:
         return 1
 
     @property
+    def is_cluster(self) -> bool:
+        """Known once it has been dialled."""
+        return False
+
+    @property
     def exists(self) -> bool:
         """False if to dial it would be to create it."""
         return True

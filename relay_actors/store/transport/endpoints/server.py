@@ -30,6 +30,10 @@ class Server(Endpoint):
     def default_shards(self) -> int:
         return _SHARDS_FOR_EACH_PRIMARY * len(self.a_slot_of_each_primary()) if self._ranges else 1
 
+    @property
+    def is_cluster(self) -> bool:
+        return bool(self._ranges)
+
     def address_of(self, slot: int) -> str:
         holders = (each.primary for each in self._ranges if each.first <= slot <= each.last)
         return next((f"{holder['host']}:{holder['port']}" for holder in holders), self.label)
