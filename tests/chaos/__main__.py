@@ -1,5 +1,6 @@
 """The options and the report of scripts/chaos."""
 
+import gc
 import logging
 import shutil
 import sys
@@ -13,8 +14,11 @@ import uvloop
 from tests.chaos.checker import KINDS, check
 from tests.chaos.faults import ON_NETWORKS, ON_REDIS, ON_WORKERS
 from tests.chaos.run import Plan, run
+from tests.chaos.servers import SETUPS
+from tests.chaos.workload import JOBS
 
 SHOWN = 5
+FAULTS = (*ON_WORKERS, *ON_NETWORKS, *ON_REDIS)
 COUNT = click.IntRange(min=1)
 
 
@@ -24,22 +28,26 @@ COUNT = click.IntRange(min=1)
 @click.option("--faults", default=Plan.faults, type=click.IntRange(min=0))
 @click.option("--rate", default=Plan.rate, type=COUNT, help="Operations started in a second, at most.")
 @click.option("--workers", default=Plan.workers, type=COUNT)
-@click.option("--lease", default=Plan.lease, type=click.FloatRange(min=0.1), help="Pauses and outages last up to two.")
+@click.option("--lease", default=Plan.lease, type=click.FloatRange(min=0.1), help="Faults last up to about two.")
 @click.option("--shards", type=COUNT)
-@click.option(
-    "--cluster", is_flag=True, help="Three primaries with a replica each; slots move and primaries fail over."
-)
-@click.option("--unclean", is_flag=True, help="A Cluster whose primaries die while their replicas are behind.")
-@click.option("--wait-for-replicas", is_flag=True, help="On a Cluster, run with Settings(wait_for_replicas=1).")
+@click.option("--setup", default=Plan.setup, type=click.Choice(list(SETUPS)), help="The Redis to run on.")
+@click.option("--bandwidth", type=COUNT, help="Bytes a second on every connection, for the whole run.")
+@click.option("--wait-for-replicas", is_flag=True, help="Run with Settings(wait_for_replicas=1).")
 @click.option("--fencing/--no-fencing", default=True, help="Without it the workers check no ownership, and must fail.")
-@click.option("--only", multiple=True, type=click.Choice([*ON_WORKERS, *ON_NETWORKS, *ON_REDIS]), help="Of the faults.")
+@click.option("--only", multiple=True, type=click.Choice(FAULTS), help="Of the faults.")
+@click.option("--without", multiple=True, type=click.Choice([*FAULTS, *JOBS]), help="A kind of fault or of job.")
 @click.option("--seconds", default=Plan.seconds, type=COUNT, help="Start nothing after this long.")
 @click.option("--settle", default=Plan.settle, type=COUNT, help="Waits are hung once none has ended for this long.")
 def main(wait_for_replicas, **options):
     """Run a mixed workload under faults, on private servers, and check that every promise held."""
     plan = Plan(wait_for_replicas=int(wait_for_replicas), **options)
-    if not (plan.cluster or plan.unclean) and (wait_for_replicas or set(plan.only) & set(ON_REDIS[1:])):
-        raise click.UsageError("replicas, slots and failovers need --cluster")
+    if impossible := set(plan.only) & set(ON_REDIS) - set(SETUPS[plan.setup].faults):
+        raise click.UsageError(f"--setup {plan.setup} cannot have {', '.join(sorted(impossible))}")
+    if wait_for_replicas and plan.setup == "server":
+        raise click.UsageError("--wait-for-replicas needs --setup sentinel or --setup cluster")
+    if (plan.faults and not plan.kinds) or not plan.jobs:
+        raise click.UsageError("--without leaves nothing to run")
+    gc.set_threshold(50_000, 20, 100)  # The history only grows, and each full collection would go through all of it.
     directory = Path(tempfile.mkdtemp(prefix="relay-chaos-"))
     logging.basicConfig(filename=directory / "client.log", format="%(asctime)s %(levelname)s %(message)s")
     click.echo(f"Logs and data are in {directory}, which is kept if anything is found.", err=True)
@@ -52,9 +60,8 @@ def main(wait_for_replicas, **options):
         not violations and outcome.history.operations < plan.operations
     )
     if cut_short:
-        click.echo(f"The run was cut short after {plan.seconds} s. Raise --seconds.")
-    may_lose = plan.unclean and not plan.wait_for_replicas
-    sys.exit(1 if cut_short or (violations and not may_lose) else 0)
+        click.echo(f"The run was cut short: it stalled, or needs more than --seconds {plan.seconds}.")
+    sys.exit(1 if cut_short or violations else 0)
 
 
 def report(plan, outcome, violations):
@@ -65,12 +72,18 @@ def report(plan, outcome, violations):
     yield f"Faults: {outcome.faults.total()} ({', '.join(f'{n} {kind}' for kind, n in sorted(outcome.faults.items()))})"
     yield f"Handlers and steps that ran again, as they may: {len(runs) - len(set(runs)):,}"
     yield f"Longest job: {max(waits, default=0):.1f} s"
-    failed, hung = sum(job.error is not None for job in history.jobs), len(history.jobs) - len(waits)
+    failed, hung = sum(bool(job.errors) for job in history.jobs), len(history.jobs) - len(waits)
     yield f"Jobs that ended in an error: {failed}; that never ended: {hung}"
-    title = "Harm done by unclean failovers" if plan.unclean else "Violations"
-    yield f"{title}: {len(violations)} ({', '.join(f'{found[kind]} {kind}' for kind in KINDS)})"
+    dropped = history.dropped
+    yield (
+        f"Dropped by unclean failovers: {dropped.writes:,} writes, with the acceptance of "
+        f"{len(dropped.accepted):,} calls and agents and of {len(dropped.notes):,} messages"
+    )
+    yield f"Violations: {len(violations)} ({', '.join(f'{found[kind]} {kind}' for kind in KINDS)})"
     for kind in KINDS:
         yield from [f"  {kind}: {each.detail[:300]}" for each in violations if each.kind == kind][:SHOWN]
+    if outcome.diagnosis:
+        yield from ["", "What was left:", *outcome.diagnosis]
 
 
 if __name__ == "__main__":

@@ -4,15 +4,15 @@ import asyncio
 from collections import Counter, defaultdict
 
 ON_WORKERS = ("sigkill", "sigterm", "short_sigstop", "long_sigstop")
-ON_NETWORKS = ("cut", "refuse", "swallow", "drop_replies")
+ON_NETWORKS = ("cut", "refuse", "swallow", "drop_replies", "partition_silently", "partition_by_reset", "slow_link")
 ON_REDIS = ("restart", "move_slot", "fail_over", "fail_over_uncleanly")
 AT_ONCE = 3
 
 
 def schedule(random, kinds, count):
-    """Every kind comes once before any comes again. After that, the quick ones come twice as often."""
+    """Every kind comes once before any comes again. After that, the quick ones come three times as often."""
     planned = random.sample(kinds, len(kinds))
-    weighted = [*kinds, *(kind for kind in kinds if kind not in ("sigkill", "sigterm", *ON_REDIS))]
+    weighted = [*kinds, *2 * [kind for kind in kinds if kind not in ("sigkill", "sigterm", *ON_REDIS)]]
     while len(planned) < count:
         planned += random.sample(weighted, len(weighted))
     return planned[:count]
@@ -31,7 +31,8 @@ class Faults:
             for number, kind in enumerate(kinds):
                 if not await wait_for_turn(number):
                     break
-                await self._room.acquire()
+                if kind not in ON_REDIS:  # Those wait for each other, and would keep the quick ones out meanwhile.
+                    await self._room.acquire()
                 striking.create_task(self._strike(kind, *self._choose(random, kind), random.random()))
 
     def _choose(self, random, kind):
@@ -48,4 +49,5 @@ class Faults:
             fault = getattr(target, kind)
             await (asyncio.to_thread(fault, chance) if kind in ON_REDIS else fault(chance))
         self.done[kind] += 1
-        self._room.release()
+        if kind not in ON_REDIS:
+            self._room.release()

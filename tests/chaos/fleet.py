@@ -3,7 +3,9 @@
 import asyncio
 import json
 import re
+import signal
 from contextlib import suppress
+from random import Random
 
 from tests.support.effects import until
 from tests.support.proxy import Proxy
@@ -12,9 +14,11 @@ from tests.support.proxy import Proxy
 class Network:
     """One process's ways to the servers."""
 
-    def __init__(self, servers, cleanup, lease):
-        self._lease = lease
+    def __init__(self, servers, cleanup, lease, bandwidth):
+        self._lease, self._bandwidth = lease, bandwidth
         self._proxies = [cleanup.enter_context(Proxy(server.port)) for server in servers]
+        for proxy in self._proxies:
+            proxy.throttle(bandwidth)
         self.ports = {proxy.target_port: proxy.port for proxy in self._proxies}
 
     async def cut(self, chance):
@@ -32,9 +36,27 @@ class Network:
             await self._all(lambda proxy, marker=marker: proxy.drop_reply(marker))
             await asyncio.sleep(0.2 * chance)
 
-    async def _for_a_while(self, fault, chance):
+    async def partition_silently(self, chance):
+        await self._partition(Proxy.hold, chance)
+
+    async def partition_by_reset(self, chance):
+        await self._partition(Proxy.refuse, chance)
+
+    async def slow_link(self, chance):
+        """From 50 kB/s to 1 MB/s, with up to 50 ms each way."""
+        await self._all(lambda proxy: proxy.throttle(int(50_000 * 20**chance), latency=0.05 * chance))
+        await asyncio.sleep(2 * self._lease)
+        await self._all(lambda proxy: proxy.throttle(self._bandwidth))
+
+    async def _partition(self, fault, chance):
+        """It outlasts a lease. Half of the time, some of the servers can still be reached."""
+        random = Random(chance)
+        apart = random.sample(self._proxies, random.randint(1, len(self._proxies))) if chance < 0.5 else self._proxies
+        await self._for_a_while(lambda proxy: proxy in apart and fault(proxy), 1.25 + chance)
+
+    async def _for_a_while(self, fault, leases):
         await self._all(fault)
-        await asyncio.sleep(2 * self._lease * chance)
+        await asyncio.sleep(leases * self._lease)
         await self._all(Proxy.heal)
 
     async def _all(self, act):
@@ -68,9 +90,10 @@ class Post:
         await self.fill()
 
     async def sigterm(self, chance):
-        self.note_if_dead()
         try:
-            if code := await self.worker.drain():
+            if not self.worker.alive:
+                self.note_if_dead()
+            elif code := await self.worker.drain():
                 self.troubles.append(f"the worker {self.worker.pid} ended with code {code} on SIGTERM")
         except AssertionError:
             self.troubles.append(f"the worker {self.worker.pid} did not end on SIGTERM")
@@ -87,14 +110,15 @@ class Post:
         self.worker.pause()
         before = self._takeovers()
         with suppress(AssertionError):  # Other faults can keep every other worker from reaping.
-            await until(lambda: self._takeovers() > before, timeout=8 * self._lease, every=0.1)
+            await until(lambda: self._takeovers() > before, timeout=4 * self._lease, every=0.1)
         await asyncio.sleep(0.1 + 0.5 * chance)
         self.worker.resume()
 
     def note_if_dead(self):
         if not self.worker.alive:
-            code = self.worker.process.exitcode
-            self.troubles.append(f"the worker {self.worker.pid} died by itself, with code {code}")
+            code, last = self.worker.process.exitcode, self.worker.log.splitlines()[-3:]
+            how = f"of {signal.Signals(-code).name}" if code < 0 else f"with code {code}"
+            self.troubles.append(f"the worker {self.worker.pid} died by itself, {how}; its log ends {last}")
 
     def _takeovers(self):
         pattern = re.compile(rf"-{self.worker.pid}-\w+ stopped renewing its lease")

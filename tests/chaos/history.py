@@ -1,12 +1,17 @@
 """All that is known after a run: what the client saw, what Redis holds, and what happened outside it."""
 
-import asyncio
+import json
 import re
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
-from relay_actors.store import keys
-from relay_actors.store.streams import read_stream
+from tests.chaos.dropped import ENDINGS, Dropped
+from tests.chaos.entries import slim
 from tests.chaos.workload import Job
+
+PAGE = 500
+OPERATIONS = ("action.invoked", "agent.spawned", "message.created")
 
 
 @dataclass
@@ -19,33 +24,71 @@ class History:
     dead_letters: list[dict]
     effects: dict[str, list]
     troubles: list[str]
+    logged_errors: list[str]
+    dropped: Dropped
 
     @property
     def events(self):
-        return [event for feed in self.feeds for event in feed]
+        return (event for feed in self.feeds for event in feed)
 
-    @property
+    @cached_property
     def operations(self):
         """The invocations, spawns, messages and steps that were recorded."""
-        begun = sum(event["type"] in ("action.invoked", "agent.spawned", "message.created") for event in self.events)
+        begun = sum(event["type"] in OPERATIONS for event in self.events)
         return begun + sum(entry["type"] == "step.completed" for log in self.logs.values() for entry in log)
 
+    @cached_property
+    def calls(self):
+        """The events of each call, by action and token."""
+        calls = defaultdict(list)
+        for event in self.events:
+            if event["type"] in ("action.invoked", *ENDINGS):
+                calls[event["action"], json.loads(event["input"])].append(event)
+        return dict(calls)
 
-async def gather_history(relay, jobs, workers, troubles):
-    store = relay._store
+    def outputs(self, action, token):
+        """What a caller may have been given: the recorded output, or one that was dropped."""
+        kept = [json.loads(event["output"]) for event in self.calls.get((action, token), ()) if "output" in event]
+        return kept[:1] + self.dropped.outputs.get((action, token), [])
 
-    async def read(shard, stream):
-        return [fields async for _, fields in read_stream(shard, stream)]
+    @cached_property
+    def broken(self):
+        """The jobs with agents that cannot be whole: a part's acceptance was dropped, and not made good in time."""
 
-    feeds = [await read(shard, "feed") for shard in store.shards]
-    names = list({event["agent"] for feed in feeds for event in feed if "agent" in event})
-    logs = await asyncio.gather(*(read(store.shard_named(name), keys.log(name)) for name in names))
+        def is_broken(job):
+            agents = [name for name in job.agents if name in self.dropped.accepted]
+            calls = [call for call in job.calls if call in self.dropped.calls]
+            gone = any(name not in self.logs for name in agents) or any(call not in self.calls for call in calls)
+            return gone or (job.errors and (agents or calls))
+
+        return {job.name for job in self.jobs if job.agents and is_broken(job)}
+
+
+def gather_history(servers, jobs, workers, troubles):
+    feeds, logs, dead_letters = [], {}, []
+    for primary in servers.primaries:
+        with primary.client() as client:
+            for key in client.scan_iter(_type="stream", count=10_000):
+                family, _, name = key.partition("}:")[2].partition(":")
+                if family == "feed":
+                    events = _entries(client, key)
+                    feeds.append([slim(each) for each in events if each["type"] in (*OPERATIONS, *ENDINGS)])
+                elif family == "log":
+                    logs[name] = [slim(each) for each in _entries(client, key)]
+                elif family == "dead":
+                    dead_letters += _entries(client, key)
+    effects = {"work": [], "step": [], "heard": []}
+    for effect in workers.effects:
+        effects[effect.what].append(effect.value)
     errors = [line for worker in workers.started for line in re.findall(r" (?:ERROR|CRITICAL) .*", worker.log)]
-    return History(
-        jobs=jobs,
-        feeds=feeds,
-        logs=dict(zip(names, logs, strict=True)),
-        dead_letters=[letter for shard in store.shards for letter in await read(shard, "dead")],
-        effects={what: workers.effects.values(what) for what in ("work", "step", "heard")},
-        troubles=[*troubles, *(f"a worker logged{line}" for line in errors)],
-    )
+    return History(jobs, feeds, logs, dead_letters, effects, troubles, errors, servers.dropped)
+
+
+def _entries(client, key):
+    start = "-"
+    while True:
+        page = client.xrange(key, start, count=PAGE)
+        yield from (fields for _, fields in page)
+        if len(page) < PAGE:
+            return
+        start = "(" + page[-1][0]

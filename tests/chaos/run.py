@@ -10,13 +10,17 @@ from random import Random
 
 from relay_actors import Relay, Settings
 from tests.chaos.detour import detour
+from tests.chaos.diagnosis import diagnose
 from tests.chaos.faults import ON_NETWORKS, ON_WORKERS, Faults, schedule
 from tests.chaos.fleet import Network, Post
 from tests.chaos.history import History, gather_history
-from tests.chaos.servers import OneServer, ThreePrimaries
-from tests.chaos.workload import Workload
+from tests.chaos.servers import SETUPS
+from tests.chaos.workload import JOBS, Workload
 from tests.support.effects import until
 from tests.support.processes import Workers
+
+# What a failover drops is not recorded, and so does not count.
+SPARE = 1.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,19 +32,23 @@ class Plan:
     workers: int = 4
     lease: float = 2.0
     shards: int | None = None
-    cluster: bool = False
-    unclean: bool = False
+    setup: str = "server"
+    bandwidth: int | None = None
     wait_for_replicas: int = 0
     fencing: bool = True
     only: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
     seconds: float = 600
-    settle: float = 60
+    settle: float = 30
 
     @property
     def kinds(self):
-        if self.only or self.unclean:
-            return self.only or ("fail_over_uncleanly",)
-        return (*ON_WORKERS, *ON_NETWORKS, "restart", *(("move_slot", "fail_over") if self.cluster else ()))
+        kinds = self.only or (*ON_WORKERS, *ON_NETWORKS, *SETUPS[self.setup].faults)
+        return [kind for kind in kinds if kind not in self.without]
+
+    @property
+    def jobs(self):
+        return [kind for kind in JOBS if kind not in self.without]
 
 
 @dataclass
@@ -48,6 +56,7 @@ class Outcome:
     history: History
     faults: Counter
     seconds: float
+    diagnosis: list[str]
 
 
 async def run(plan, directory):
@@ -56,45 +65,53 @@ async def run(plan, directory):
         "connect_timeout": 120,
         "unavailable_after": 120,
         "reply_timeout": 3,
+        "max_feed_entries": 100 * plan.operations + 1_000_000,
         "wait_for_replicas": plan.wait_for_replicas,
     }
     with ExitStack() as cleanup:
-        if plan.cluster or plan.unclean:
-            servers = ThreePrimaries(directory, cleanup, node_timeout=2 if plan.unclean else 10)
-        else:
-            servers = OneServer(directory, cleanup)
-        network, *networks = (Network(servers.nodes, cleanup, plan.lease) for _ in range(1 + plan.workers))
+        servers = SETUPS[plan.setup](directory, cleanup)
+        network, *networks = (
+            Network(servers.nodes, cleanup, plan.lease, plan.bandwidth) for _ in range(1 + plan.workers)
+        )
         workers = Workers("tests.chaos.worker:app", servers.url, "chaos", directory, settings=settings, fresh=True)
         cleanup.callback(_end_quietly, workers)
         posts = [Post(workers, each, plan.lease, plan.fencing) for each in networks]
         cleanup.enter_context(detour(network.ports))
         async with Relay(servers.url, namespace="chaos", shards=plan.shards, settings=Settings(**settings)) as relay:
             await asyncio.gather(*(post.fill() for post in posts))
-            workload, faults = Workload(relay, Random(plan.seed), plan.rate), Faults(servers, posts, network)
-            began = time.monotonic()
+            workload = Workload(relay, Random(plan.seed), plan.rate, plan.jobs)
+            faults, began = Faults(servers, posts, network), time.monotonic()
             await _work_under_faults(plan, workload, faults)
-            await workload.settle(plan.settle)
+            settled = await workload.settle(plan.settle, servers.dropped)
             seconds = time.monotonic() - began
-            for post in posts:
-                post.note_if_dead()
-                post.worker.kill()
-            troubles = [trouble for post in posts for trouble in post.troubles]
-            return Outcome(await gather_history(relay, workload.jobs, workers, troubles), faults.done, seconds)
+            diagnosis = [] if settled else await diagnose(relay, servers, workload.unfinished())
+            workload.stop()
+        for post in posts:
+            post.note_if_dead()
+            post.worker.kill()
+        troubles = [trouble for post in posts for trouble in post.troubles]
+        if not settled:
+            troubles.append("the run never came to rest")
+        return Outcome(gather_history(servers, workload.jobs, workers, troubles), faults.done, seconds, diagnosis)
 
 
 async def _work_under_faults(plan, workload, faults):
     """Faults are spread evenly over the operations, and the work goes on until the last of them is over."""
     deadline = time.monotonic() + plan.seconds
 
+    def is_over():
+        """A client that hung waits have filled up starts nothing more."""
+        return time.monotonic() > min(deadline, workload.last_start + max(plan.settle, 30))
+
     async def reach(operations):
-        await until(lambda: workload.operations >= operations or time.monotonic() > deadline, timeout=plan.seconds + 1)
-        return time.monotonic() <= deadline
+        await until(lambda: workload.operations >= operations or is_over(), timeout=plan.seconds + 1)
+        return not is_over()
 
     working, random = asyncio.create_task(workload.run()), Random(plan.seed)
     kinds = schedule(random, plan.kinds, plan.faults)
     try:
         await faults.inflict(random, kinds, lambda number: reach((number + 1) * plan.operations / (plan.faults + 1)))
-        await reach(plan.operations)
+        await reach(plan.operations * SPARE)
     finally:
         working.cancel()
         with suppress(asyncio.CancelledError):

@@ -28,9 +28,13 @@ class Effects:
         with self._file.open("ab", buffering=0) as file:
             file.write(json.dumps([what, value, os.getpid()]).encode() + b"\n")
 
+    def __iter__(self):
+        if self._file.exists():
+            with self._file.open() as lines:
+                yield from (Effect(*json.loads(line)) for line in lines if line.endswith("\n"))
+
     def of(self, what):
-        lines = self._file.read_text().split("\n")[:-1] if self._file.exists() else []
-        return [effect for effect in map(Effect._make, map(json.loads, lines)) if effect.what == what]
+        return [effect for effect in self if effect.what == what]
 
     def values(self, what):
         return [effect.value for effect in self.of(what)]

@@ -35,6 +35,7 @@ class Proxy:
         self._pipes = set()
         self._losses = []
         self._swallowing = self._refusing = False
+        self._bandwidth, self._latency = None, 0
 
     @property
     def url(self):
@@ -63,8 +64,17 @@ class Proxy:
 
         self._call(start)
 
+    def hold(self):
+        """Nothing passes until `heal`, and then all of it does, late: as when a route is lost and TCP sends again."""
+        self._call(self._passable.clear)
+
+    def throttle(self, bandwidth, latency=0):
+        """Each connection carries `bandwidth` bytes a second each way, or any number for None. `heal` leaves this."""
+        self._bandwidth, self._latency = bandwidth, latency
+
     def heal(self):
         self._swallowing = self._refusing = False
+        self._call(self._passable.set)
 
     def drop_reply(self, *markers, skip=0, then_refuse=False):
         """After `skip` requests that hold any of these bytes (or any requests), one more reaches the server, and its
@@ -108,9 +118,24 @@ class Proxy:
                 if pipe.swallowing:
                     continue
                 pipe.loss = pipe.loss or self._loss_for(data)
-                pipe.server.write(data)
-                await pipe.server.drain()
+                await self._pass_on(data, pipe.server)
+        await self._passable.wait()
         pipe.server.close()
+
+    async def _pass_on(self, data, writer):
+        if self._latency:
+            await asyncio.sleep(self._latency)
+        while data:
+            await self._passable.wait()
+            size = len(data)
+            if bandwidth := self._bandwidth:
+                size = min(size, max(1, bandwidth // 50))
+                await asyncio.sleep(size / bandwidth)
+            if writer.is_closing():
+                raise ConnectionResetError
+            writer.write(data[:size])
+            await writer.drain()
+            data = data[size:]
 
     def _loss_for(self, request):
         for loss in self._losses:
@@ -127,8 +152,7 @@ class Proxy:
                 if pipe.loss:
                     break
                 if not pipe.swallowing:
-                    pipe.client.write(data)
-                    await pipe.client.drain()
+                    await self._pass_on(data, pipe.client)
         if pipe.loss:
             pipe.cut()
             if pipe.loss.then_refuse:
@@ -136,10 +160,13 @@ class Proxy:
                 self._cut()
             pipe.loss.happened.set()
         elif not pipe.swallowing:
+            await self._passable.wait()
             pipe.client.close()
 
     async def _serve(self, ready):
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+        self._passable = asyncio.Event()
+        self._passable.set()
         listener = await asyncio.start_server(self._relay, "127.0.0.1", 0)
         self.port = listener.sockets[0].getsockname()[1]
         ready.set()

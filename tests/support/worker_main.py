@@ -1,6 +1,7 @@
 """The program that a `WorkerProcess` runs."""
 
 import asyncio
+import faulthandler
 import logging
 import multiprocessing
 import os
@@ -33,6 +34,7 @@ async def serve(app, relay, settings, worker, held):
 
 
 def main(arguments):
+    faulthandler.enable()  # Or a crash in C would leave nothing in the log.
     threading.Thread(target=die_with_the_test, daemon=True).start()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     asyncio.run(serve(**arguments))
