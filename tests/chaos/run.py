@@ -19,7 +19,7 @@ from tests.chaos.workload import JOBS, Workload
 from tests.support.effects import until
 from tests.support.processes import Workers
 
-# What a failover drops is not recorded, and so does not count.
+# Only what is recorded counts, and a job can come to less than was planned.
 SPARE = 1.02
 
 
@@ -81,7 +81,7 @@ async def run(plan, directory):
             await asyncio.gather(*(post.fill() for post in posts))
             workload = Workload(relay, Random(plan.seed), plan.rate, plan.jobs)
             faults, began = Faults(servers, posts, network), time.monotonic()
-            await _work_under_faults(plan, workload, faults)
+            await _work_under_faults(plan, workload, faults, servers.dropped)
             settled = await workload.settle(plan.settle, servers.dropped)
             seconds = time.monotonic() - began
             diagnosis = [] if settled else await diagnose(relay, servers, workload.unfinished())
@@ -95,7 +95,7 @@ async def run(plan, directory):
         return Outcome(gather_history(servers, workload.jobs, workers, troubles), faults.done, seconds, diagnosis)
 
 
-async def _work_under_faults(plan, workload, faults):
+async def _work_under_faults(plan, workload, faults, dropped):
     """Faults are spread evenly over the operations, and the work goes on until the last of them is over."""
     deadline = time.monotonic() + plan.seconds
 
@@ -111,7 +111,7 @@ async def _work_under_faults(plan, workload, faults):
     kinds = schedule(random, plan.kinds, plan.faults)
     try:
         await faults.inflict(random, kinds, lambda number: reach((number + 1) * plan.operations / (plan.faults + 1)))
-        await reach(plan.operations * SPARE)
+        await reach(plan.operations * SPARE + 2 * (len(dropped.accepted) + len(dropped.notes)))
     finally:
         working.cancel()
         with suppress(asyncio.CancelledError):
