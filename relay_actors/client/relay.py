@@ -26,7 +26,7 @@ from ..store.ids import new_id
 from ..store.inspection import read_servers
 from ..store.logs import read_head
 from ..store.store import Store, check_namespace
-from ..store.transport.endpoints import endpoint_for
+from ..store.transport.endpoints import CredentialProvider, endpoint_for
 from . import feed, requests
 from .feed import Subscription
 from .handles.agent import AgentHandle
@@ -65,6 +65,7 @@ class Relay:
 
     `url` and `namespace` default to `RELAY_URL` and `RELAY_NAMESPACE`, as for the commands.
     With `create=False`, a namespace or an embedded server that does not exist yet is `NotFound`, and is not made.
+    `credential_provider` is asked at each new connection. By default it is what `RELAY_CREDENTIAL_PROVIDER` names.
     """
 
     def __init__(
@@ -76,6 +77,7 @@ class Relay:
         shards: int | None = None,
         settings: Settings | None = None,
         create: bool = True,
+        credential_provider: CredentialProvider | None = None,
     ) -> None:
         if namespace is None:
             namespace = os.environ.get("RELAY_NAMESPACE") or "relay"
@@ -83,7 +85,7 @@ class Relay:
         self.namespace = namespace
         self.settings = settings or Settings.from_env()
         self._scope = Scope(Caller(admit_name(self.settings, name, "a client's name")))
-        self._endpoint = endpoint_for(url)
+        self._endpoint = endpoint_for(url, credential_provider)
         self._shards, self._create = shards, create
         self._opened: Store | None = None
         self._subscriptions: set[Subscription] = set()

@@ -17,6 +17,9 @@ JSON: Schema[Any] = Schema.of(Any)
 
 _DAY_MS = 86_400_000
 
+LARGEST_COUNT = 10**14 - 1
+"""No Redis holds so many of anything, and Lua, which has only doubles, still prints it whole."""
+
 DEFAULT_RETENTION = {
     "call_retention": _DAY_MS,
     "max_finished_calls": 1_000_000,
@@ -106,7 +109,10 @@ def _type_of(field: Field[Any]) -> Any:
 def given_retention(settings: Settings) -> dict[str, int]:
     """What has been set on purpose, in the units of `DEFAULT_RETENTION`."""
     given = {name: value for name in DEFAULT_RETENTION if (value := getattr(settings, name)) is not None}
-    return {name: each if name.startswith("max_") else max(1, milliseconds(each, name)) for name, each in given.items()}
+    return {
+        name: min(each, LARGEST_COUNT) if name.startswith("max_") else max(1, milliseconds(each, name))
+        for name, each in given.items()
+    }
 
 
 def admit_name(settings: Settings, name: str, what: str) -> str:

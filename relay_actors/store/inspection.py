@@ -16,6 +16,7 @@ from ..model.errors import Unavailable
 from ..model.info import ServerInfo
 from ..model.settings import Settings
 from .transport.endpoints import Endpoint, ask, hang_up
+from .transport.silence import SilenceTimeout
 
 log = logging.getLogger("relay_actors")
 
@@ -77,7 +78,7 @@ def _is_remote(host: str | None) -> bool:
 async def _ask_once(endpoint: Endpoint, slot: int, timeout: float, *command: str) -> tuple[str | None, Any]:
     """The host that answered, if it has one, and its reply, or None if it refuses the command."""
     try:
-        async with asyncio.timeout(timeout):
+        async with SilenceTimeout(timeout):
             connection = await endpoint.dial(slot)
             try:
                 reply = await ask(connection, *command)

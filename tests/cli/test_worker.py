@@ -100,3 +100,25 @@ async def test_an_app_that_cannot_start_ends_the_command(run, effects, gate, pro
 
     assert message in worker.stderr.splitlines()[-1]
     assert worker.stderr.count("Traceback") == (gate == "raise")
+
+
+async def test_a_forked_child_has_none_of_the_workers_signal_handlers_or_sockets(start, relay):
+    worker = start("worker", "tests.cli.forking_app:app", "--monitor", "127.0.0.1:0")
+    await worker.logged("is running")
+
+    assert await relay.call("signal_a_fork", int(signal.SIGTERM), timeout=60) == -signal.SIGTERM
+    assert await relay.call("inspect_a_fork", timeout=60) == {"tcp": 0, "wakeup": -1, "interrupts": True}
+    assert "Draining" not in worker.stderr
+
+
+async def test_the_commands_take_a_credential_provider_from_the_environment(start, run, tmp_path):
+    with RedisServer(tmp_path / "redis", password="root") as server:
+        env = {
+            "RELAY_URL": f"redis://127.0.0.1:{server.port}",
+            "RELAY_CREDENTIAL_PROVIDER": "tests.cli.forking_app:provider",
+        }
+        worker = start("worker", "tests.cli.forking_app:app", "--processes", 2, env=env)
+        await worker.logged("is running", 2)
+        assert "inspect_a_fork" in (await run("actions", env=env)).stdout
+        worker.process.terminate()
+        assert await worker.exit_code() == 0

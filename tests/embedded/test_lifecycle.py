@@ -8,9 +8,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import redis
 
+from relay_actors import App, Relay, Worker
 from relay_actors.model.errors import Unavailable
 from relay_actors.store.embedded import ensure_server, keeper, launch
+from tests.support.servers import wait_until
 
 STARTER = """
 import pathlib, sys
@@ -98,9 +101,35 @@ def test_a_deleted_directory_starts_empty_and_the_old_server_leaves_the_new_alon
         shutil.rmtree(store.directory)
         with store.connect() as new:
             assert new.get("key") is None
-            old.shutdown()
+            wait_until(lambda: not answers(old), "the old server to stop")
             with store.connect() as newer:
                 assert server_pid(newer) == server_pid(new)
+
+
+def answers(client):
+    try:
+        return client.get("key") == b"value"
+    except redis.ConnectionError:
+        return False
+
+
+@pytest.mark.parametrize(
+    "remove",
+    [
+        lambda store: shutil.rmtree(store.directory),
+        lambda store: store.directory.rename(store.directory.with_name("trash")),
+        lambda store: (store.home / keeper.SOCKET).unlink(),
+    ],
+    ids=["deleted", "moved", "socket"],
+)
+async def test_a_worker_moves_to_the_new_server_when_the_old_cannot_be_reached(store, real_server, remove):
+    app, url = App(), f"embedded://{store.directory}"
+    ping = app.register_action("ping", lambda ctx: "pong")
+    async with Relay(url) as working, Worker(app, working, lease=1):
+        assert await working.call(ping, timeout=30) == "pong"
+        remove(store)
+        async with Relay(url) as newcomer:
+            assert await newcomer.call(ping, timeout=30) == "pong"
 
 
 def test_only_the_owner_can_reach_it(store, real_server):

@@ -115,11 +115,26 @@ async def test_the_documented_acl_rules_are_enough_and_confine_the_user(start_se
         await Relay(url, namespace="other").__aenter__()
 
 
+@pytest.mark.parametrize("command", ["SCAN 0", "KEYS *", "RANDOMKEY", "FUNCTION FLUSH", "SCRIPT FLUSH", "FLUSHDB"])
+def test_the_documented_user_can_neither_list_keys_nor_flush(command, server):
+    _, *rules = documented_user()
+    server.ask("ACL", "SETUSER", "documented", *rules)
+    assert "no permissions" in server.ask("ACL", "DRYRUN", "documented", *command.split())
+    assert server.ask("ACL", "DRYRUN", "documented", "PUBSUB", "NUMSUB", "relay:a") == "OK"
+
+
+async def test_a_server_that_forbids_time_in_scripts_is_refused(start_server):
+    server = start_server()
+    server.ask("ACL", "SETUSER", "timeless", "on", ">pw", "~*", "&*", "+@all", "-time")
+    assert "does not let scripts call TIME" in await refusal_of(f"redis://timeless:pw@127.0.0.1:{server.port}")
+    assert server.ask("DBSIZE") == 0
+
+
 def test_the_documented_acl_rules_allow_every_command_of_every_script(start_server):
     server = start_server()
     server.ask("ACL", "SETUSER", *documented_user())
     lua = "".join(path.read_text() for path in (PRODUCTION.parents[1] / "relay_actors").rglob("*.lua"))
-    commands = set(re.findall(r'redis\.p?call\("(\w+)"', lua)) - {"XGROUP", "XINFO"}
+    commands = set(re.findall(r'redis\.p?call\("(\w+)"', lua)) - {"XGROUP", "XINFO", "PUBSUB"}
     assert len(commands) > 30
     for command in commands:
         arity = abs(server.ask("COMMAND", "INFO", command)[0][1])
@@ -178,6 +193,14 @@ async def test_tls_works_only_with_a_certificate_that_is_trusted(start_tls_serve
     _, url = start_tls_server("right")
     await run_workload(f"{url}&ssl_ca_certs={certificates}/right.crt")
     assert "certificate verify failed" in await refusal_of(url)
+
+
+async def test_valkey_urls_are_redis_urls(start_tls_server, certificates):
+    server, url = start_tls_server("right")
+    for each in (server.url, f"{url}&ssl_ca_certs={certificates}/right.crt"):
+        async with Relay(each.replace("redis", "valkey", 1)) as relay:
+            assert relay.healthy
+            assert repr(relay).startswith("Relay('valkey")
 
 
 async def test_tls_checks_the_hosts_name_unless_told_not_to(start_tls_server, certificates):

@@ -67,3 +67,12 @@ async def test_a_silent_sentinel_is_passed_over_and_a_wrong_service_is_named(tmp
 
         with pytest.raises(Unavailable, match="no sentinel knows a service named 'other'"):
             await Relay(f"redis+sentinel://{addresses[1]}/other", settings=Settings(connect_timeout=0.2)).__aenter__()
+
+
+async def test_a_replica_that_a_sentinel_names_is_not_used(tmp_path):
+    with SentinelGroup(tmp_path, sentinels=1, down_after=60) as group:
+        first, second = group.servers
+        async with Relay(group.url):
+            first.ask("REPLICAOF", "127.0.0.1", second.port)
+        with pytest.raises(Unavailable, match=f"{first.port}, a replica"):
+            await Relay(group.url, settings=Settings(connect_timeout=0.2)).__aenter__()

@@ -7,17 +7,17 @@ import socket
 from arq.connections import RedisSettings
 
 from relay_actors import Relay
-from relay_actors.integrations.arq import host
+from relay_actors.integrations.arq import host, redis_settings
 
 from .schedules import SCHEDULES
 
 
 def arq_redis() -> RedisSettings:
     """arq needs a single server, so beside a Cluster or Sentinels it gets its own."""
-    url = os.environ.get("ARQ_URL") or os.environ.get("RELAY_URL", "")
-    if not url.startswith(("redis://", "rediss://", "unix://")):
-        raise SystemExit("The scheduler needs a single Redis server: set RELAY_URL or ARQ_URL to redis://HOST:PORT.")
-    return RedisSettings.from_dsn(url)
+    try:
+        return redis_settings(os.environ.get("ARQ_URL") or os.environ.get("RELAY_URL", ""))
+    except ValueError as error:
+        raise SystemExit(f"The scheduler cannot start: {error}. Set RELAY_URL or ARQ_URL.") from None
 
 
 # The arq command sets up only its own logger.

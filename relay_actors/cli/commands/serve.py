@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from relay_actors import App, Relay
+from relay_actors.integrations.forks import close_in_forks
 
 from ..common.apps import import_here, load_app
 from ..common.exits import CommandError
@@ -99,7 +100,7 @@ def command(
     except TypeError as error:
         raise CommandError(str(error)) from error
     try:
-        listener = listen(host, port)
+        listener = close_in_forks(listen(host, port))
     except OSError as error:
         raise CommandError(f"cannot listen on {shown_host}:{port}: {_reason(error)}. Try another --port.") from error
     _allow_many_connections()

@@ -1,6 +1,7 @@
 """The options that several commands take."""
 
 import logging
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ import click
 
 from relay_actors import Budget
 
+from .apps import import_here
 from .arguments import duration
 from .exits import CommandError
 
@@ -20,6 +22,14 @@ def _set_log_level(ctx: click.Context, parameter: click.Parameter, level: str | 
         logging.getLogger().setLevel(level.upper())
 
 
+def _import_credential_provider(ctx: click.Context, parameter: click.Parameter, url: str | None) -> str | None:
+    """So that it is found in the current folder, as an app is."""
+    module = os.environ.get("RELAY_CREDENTIAL_PROVIDER", "").partition(":")[0]
+    if module and not ctx.resilient_parsing:
+        import_here(module)
+    return url
+
+
 def connection_options(function: F) -> F:
     """Adds `--url` and `--namespace`, passed as `url` and `namespace`, and `--log-level`, which takes effect itself."""
     url = click.option(
@@ -27,6 +37,7 @@ def connection_options(function: F) -> F:
         envvar="RELAY_URL",
         show_envvar=True,
         metavar="URL",
+        callback=_import_credential_provider,
         help="The Redis to use. Without it, a private server in ./.relay.",
     )
     namespace = click.option(

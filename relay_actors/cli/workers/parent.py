@@ -11,6 +11,7 @@ from contextlib import suppress
 import msgspec
 
 from relay_actors import Worker
+from relay_actors.integrations.forks import close_in_forks
 
 from ..common.exits import CommandError
 from .control import CatchUp, Start, Started, StartFailed, line_of
@@ -18,7 +19,7 @@ from .control import CatchUp, Start, Started, StartFailed, line_of
 
 class SupervisorLink:
     def __init__(self, descriptor: int) -> None:
-        self._control = socket.socket(fileno=descriptor)
+        self._control = close_in_forks(socket.socket(fileno=descriptor))
         self._control.set_inheritable(False)
         self._lines = self._control.makefile("rb")
 

@@ -8,6 +8,8 @@ import threading
 from contextlib import suppress
 from types import FrameType
 
+from relay_actors.integrations.forks import reset_signals_in_forks
+
 from ..common.exits import INTERRUPTED, WORK_FAILED
 
 log = logging.getLogger("relay_actors")
@@ -36,6 +38,7 @@ def stop_on_signals(within: float) -> asyncio.Event:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, on_signal)
+    reset_signals_in_forks()
     return stop
 
 

@@ -17,6 +17,7 @@ from ...model.payloads import JsonSchema
 from ...model.results import DeadLetter, Mapped
 from ...model.settings import Settings, admit_name
 from ...model.usage import Budget
+from ...store.transport.endpoints import CredentialProvider
 from ..relay import Relay
 from ..requests import CallOptions, InvokeOptions, SpawnOptions
 from .bridge import Bridge, Connections, blocking
@@ -45,8 +46,17 @@ class BlockingRelay:
         shards: int | None = None,
         settings: Settings | None = None,
         create: bool = True,
+        credential_provider: CredentialProvider | None = None,
     ) -> None:
-        self._template = Relay(url, namespace=namespace, name=name, shards=shards, settings=settings, create=create)
+        self._template = Relay(
+            url,
+            namespace=namespace,
+            name=name,
+            shards=shards,
+            settings=settings,
+            create=create,
+            credential_provider=credential_provider,
+        )
         self.namespace, self.settings = self._template.namespace, self._template.settings
         self._bridge = Bridge(Connections(self._template), lambda relay: relay)
         self._borrowed = False

@@ -8,5 +8,6 @@ if not (find_spec("arq") and find_spec("cronsim")):
 from .functions import ArqFunctions
 from .hosting import host
 from .schedules import schedule
+from .urls import redis_settings
 
-__all__ = ["ArqFunctions", "host", "schedule"]
+__all__ = ["ArqFunctions", "host", "redis_settings", "schedule"]

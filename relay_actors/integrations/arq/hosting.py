@@ -8,6 +8,7 @@ from typing import Any
 
 from relay_actors import App, Relay, Worker
 
+from ..forks import reset_signals_in_forks
 from .context import hosted_in
 from .schedules import PREFIX, Schedule
 from .settings import Context, WorkerSettings, read_settings, run_hook
@@ -39,6 +40,8 @@ def host(
         for schedule in schedules:
             await schedule.resume(ctx)
         if worker:
+            if given["handle_signals"]:
+                reset_signals_in_forks()
             token = hosted_in.set((given, ctx))
             try:
                 await running.enter_async_context(worker)

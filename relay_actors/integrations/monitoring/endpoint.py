@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from relay_actors import Relay
 
+from ..forks import close_in_forks
+
 if TYPE_CHECKING:
     from prometheus_client import Metric
 
@@ -62,6 +64,7 @@ class _Server(ThreadingTCPServer):
         self._subject, self._relay, self._loop = subject, relay, asyncio.get_running_loop()
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), _Handler)
+        close_in_forks(self.socket)
 
     def answer(self, path: str) -> tuple[HTTPStatus, str, str]:
         match path:

@@ -71,19 +71,38 @@ def _activity(client: redis.Redis) -> tuple[int, int]:
     return state["connected_clients"] - 1, state["total_connections_received"]
 
 
-def _wait_until_unused(client: redis.Redis, linger: float) -> tuple[int, int]:
+def _is_at(path: Path, socket: os.stat_result) -> bool:
+    try:
+        return os.path.samestat(path.stat(), socket)
+    except OSError:
+        return False
+
+
+def _wait_until_unused(client: redis.Redis, linger: float, path: Path) -> tuple[int, int] | None:
+    """None once `path` no longer leads to this server, because it or a folder above it was removed or moved."""
     # The count of connections shows a visit between two ticks, so `ensure_server`'s own PING buys its caller time.
     seen, since = _activity(client), time.monotonic()
+    try:
+        socket = os.stat(SOCKET)
+    except FileNotFoundError:
+        return None
     while time.monotonic() - since < linger:
-        time.sleep(_TICK)
+        reachable = _is_at(path, socket)
+        time.sleep(_TICK)  # also lets a removal finish before clients make the folder again
+        if not reachable:
+            return None
         others, _ = now = _activity(client)
         if others or now != seen:
             seen, since = now, time.monotonic()
     return seen
 
 
-def _stop_when_unused(client: redis.Redis, linger: float) -> None:
-    seen = _wait_until_unused(client, linger)
+def _stop_when_unused(client: redis.Redis, linger: float, path: Path) -> None:
+    seen = _wait_until_unused(client, linger, path)
+    if seen is None:
+        # Newcomers will start another server. Those who are here join them when their connections end.
+        client.shutdown()
+        sys.exit()
     # Close the door, then count again: a newcomer either got in and is counted, or finds no socket and waits.
     with suppress(FileNotFoundError):
         os.rename(SOCKET, _HIDDEN_SOCKET)
@@ -97,10 +116,11 @@ def _stop_when_unused(client: redis.Redis, linger: float) -> None:
 
 
 def _watch(linger: float) -> None:
+    path = Path(SOCKET).absolute()
     with connect(SOCKET) as client:
         while True:
             try:
-                _stop_when_unused(client, linger)
+                _stop_when_unused(client, linger, path)
             except redis.RedisError:  # starting, busy or gone
                 if not _server_is_running():
                     return

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from typing import IO, Any
 
 from msgspec.structs import replace
+from redis.credentials import CredentialProvider
 
 from ...model.errors import Conflict, NotFound, Unavailable
 from ...model.events.entries import order_of
@@ -21,10 +22,12 @@ from .wire import Wire, wires
 _RUN = 100
 
 
-async def export_namespace(url: str | None, namespace: str, file: IO[bytes]) -> int:
+async def export_namespace(
+    url: str | None, namespace: str, file: IO[bytes], *, credential_provider: CredentialProvider | None = None
+) -> int:
     """Gives the number of keys. It only reads; after an error the file has no last line, and cannot be imported."""
     check_namespace(namespace, None)
-    endpoint = endpoint_for(url)
+    endpoint = endpoint_for(url, credential_provider)
     where = f"the namespace {namespace!r} on {endpoint.label}"
     if not endpoint.exists:
         raise NotFound(f"{where} does not exist. Check the URL and the current folder.")

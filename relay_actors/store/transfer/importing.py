@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from redis.credentials import CredentialProvider
+
 from ...model.errors import Conflict, Unavailable
 from ...model.settings import Settings
 from ..inspection import check_servers
@@ -15,11 +17,16 @@ from .writing import Copier
 
 
 async def import_namespace(
-    url: str | None, namespace: str, lines: Iterable[bytes], shards: int | None = None
+    url: str | None,
+    namespace: str,
+    lines: Iterable[bytes],
+    shards: int | None = None,
+    *,
+    credential_provider: CredentialProvider | None = None,
 ) -> tuple[int, int]:
     """Gives the numbers of keys read and of shards. After an error, what it wrote is removed again."""
     check_namespace(namespace, shards)
-    endpoint = endpoint_for(url)
+    endpoint = endpoint_for(url, credential_provider)
     where = f"the namespace {namespace!r} on {endpoint.label}"
     header, pieces = read_file(lines)
     async with wires(endpoint, namespace, 1) as (first,):

@@ -1,6 +1,5 @@
 """Plain, pipelined commands on one shard. Nothing is resent: a transfer that fails is done again from the start."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
@@ -14,6 +13,7 @@ from ..transport.endpoints import Endpoint, hang_up
 from ..transport.health import describe
 from ..transport.link import open_connection
 from ..transport.naming import this_process
+from ..transport.silence import SilenceTimeout, Traffic
 
 Command = Sequence[str | int]
 
@@ -71,10 +71,11 @@ class Wire:
             return []
         try:
             if self._connection is None:
-                async with asyncio.timeout(_CONNECT_SECONDS):
+                async with SilenceTimeout(_CONNECT_SECONDS):
                     name = f"relay-actors:transfer:{this_process()}"
                     self._connection = await open_connection(self._endpoint, self._slot, name)
-            async with asyncio.timeout(_REPLY_SECONDS):
+                self._traffic = Traffic(self._connection)
+            async with SilenceTimeout(_REPLY_SECONDS, self._traffic):
                 await self._connection.send_packed_command(self._connection.pack_commands(commands), check_health=False)
                 return [await self._connection.read_response(disable_decoding=True) for _ in commands]
         except (RedisError, OSError) as error:

@@ -1,8 +1,8 @@
 """One connection's worth of script calls: pipelined, with each script loaded as it is first needed."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import hiredis
@@ -14,6 +14,7 @@ from ...model.settings import Settings
 from .. import keys, scripts
 from .endpoints import Endpoint, ask, hang_up
 from .health import describe
+from .silence import SilenceTimeout, Traffic
 
 Call = tuple[str, Sequence[str], Sequence[bytes | str]]
 """A script's name, its keys and its arguments."""
@@ -26,6 +27,10 @@ _PASSING_CODES = frozenset(
 )
 _pack: Callable[[Any], bytes] = hiredis.pack_command  # The asyncio client packs in Python, many times slower.
 _CONFIRM_MS = 1500
+_LARGE = 64 * 1024
+_LEAST_BULK_LIMIT = 1024 * 1024
+_MOST_DOUBLINGS = 6
+_PROBE = "#!lua flags=no-writes\nreturn redis.pcall('TIME').err or 1"
 _TOUCH = "#!lua flags=allow-oom\nreturn redis.call('SET', KEYS[1], '', 'PX', 1000)"
 
 OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.InvalidResponse, OSError)
@@ -56,20 +61,27 @@ class Link:
         self._endpoint, self._prefix, self._slot, self._name, self._settings = endpoint, prefix, slot, name, settings
         self._connection: AbstractConnection | None = None
         self._loaded: set[str] = set()
+        self._traffic: Traffic | None = None
+        self._stalls = 0
         self._shebang = False
         self._moves = endpoint.moves
 
     async def run(self, calls: Sequence[Call], timeout: float) -> list[Any]:
-        """For each call its replies, a `RelayError`, or None to send it again. Raises one of `OUTAGES`."""
+        """For each call its replies, a `RelayError`, or None to send it again.
+
+        Raises one of `OUTAGES`: `TimeoutError` once no byte has moved for `timeout` seconds.
+        """
         try:
-            async with asyncio.timeout(timeout):
-                if self._moves != self._endpoint.moves:
-                    await self.close()
-                connection = self._connection or await self._connect()
-                await connection.send_packed_command([self._pack(*call) for call in calls], check_health=False)
-                replies = [await self._read(connection, call[0]) for call in calls]
+            if self._moves != self._endpoint.moves:
+                await self.close()
+            connection = self._connection or await self._connect(timeout)
+            packed = [self._pack(*call) for call in calls]
+            if sum(map(len, packed)) < _LARGE:
+                replies = await self._exchange(connection, calls, packed, timeout)
+            else:
+                replies = await self._exchange_large(connection, calls, packed, timeout)
             if self._settings.wait_for_replicas or self._settings.wait_for_fsync:
-                async with asyncio.timeout(timeout + _CONFIRM_MS / 1000):
+                async with SilenceTimeout(timeout + _CONFIRM_MS / 1000, self._traffic):
                     await self._wait_until_safe(connection)
             return replies
         except BaseException:
@@ -81,23 +93,75 @@ class Link:
         if connection:
             await hang_up(connection)
 
-    async def _connect(self) -> AbstractConnection:
+    async def _connect(self, timeout: float) -> AbstractConnection:
         self._moves = self._endpoint.moves
         try:
-            connection = self._connection = await open_connection(self._endpoint, self._slot, self._name)
+            async with SilenceTimeout(timeout):
+                connection = self._connection = await open_connection(self._endpoint, self._slot, self._name)
         except Unavailable as refusal:
-            if not self.connections_made:
+            if not self._endpoint.has_admitted:
                 raise
-            # These credentials have worked, so this may be a server that is back before its users are.
+            # The credentials have worked, so they may be in mid-rotation, or a server is back before its users are.
             raise exceptions.ConnectionError(str(refusal)) from None
+        self._endpoint.has_admitted = True
+        self._traffic = Traffic(connection)
+        self._longest_argument = _LEAST_BULK_LIMIT
         self._loaded.clear()
         try:
-            self._shebang = await ask(connection, "EVAL", "#!lua flags=no-writes\nreturn 1", 0) == 1
+            async with SilenceTimeout(timeout, self._traffic):
+                probed = await ask(connection, "EVAL", _PROBE, 0)
         except exceptions.ResponseError as error:
             _raise_if_passing(error)
-            self._shebang = False
+            probed = None
+        if isinstance(probed, str):
+            raise Unavailable(
+                f"{self._endpoint.label} does not let scripts call TIME, which leases and timers need ({probed}). "
+                "Add the ACL rule +time, or use a server that allows it."
+            )
+        self._shebang = probed == 1
         self.connections_made += 1
         return connection
+
+    async def _exchange(
+        self, connection: AbstractConnection, calls: Sequence[Call], packed: list[bytes], timeout: float
+    ) -> list[Any]:
+        async with SilenceTimeout(timeout, self._traffic):
+            await connection.send_packed_command(packed, check_health=False)
+            return [await self._read(connection, call[0]) for call in calls]
+
+    async def _exchange_large(
+        self, connection: AbstractConnection, calls: Sequence[Call], packed: list[bytes], timeout: float
+    ) -> list[Any]:
+        """Leaves out any call that the server would hang up on, which would otherwise be sent again for ever."""
+        async with SilenceTimeout(timeout, self._traffic):
+            refusals = [await self._refusal_of(connection, call) for call in calls]
+        fits = [refusal is None for refusal in refusals]
+        calls, packed = list(compress(calls, fits)), list(compress(packed, fits))
+        # A tunnel may take a request whole and pass it on slowly, unseen, so each stall doubles the next timeout.
+        try:
+            replies = iter(await self._exchange(connection, calls, packed, timeout * 2**self._stalls))
+        except TimeoutError:
+            self._stalls = min(self._stalls + 1, _MOST_DOUBLINGS)
+            raise
+        self._stalls = 0
+        return [refusal or next(replies) for refusal in refusals]
+
+    async def _refusal_of(self, connection: AbstractConnection, call: Call) -> LimitExceeded | None:
+        """`GETBIT` refuses an offset past `proto-max-bulk-len`, and so tells the limit where `CONFIG` is forbidden."""
+        size = max((len(each if isinstance(each, bytes) else each.encode()) for each in call[2]), default=0)
+        if size > self._longest_argument:
+            try:
+                await ask(connection, "GETBIT", self._prefix + keys.CONFIRMED, 8 * size - 1)
+            except exceptions.ResponseError as error:
+                _raise_if_passing(error)
+                if "out of range" in str(error):
+                    self._loaded.discard(call[0])
+                    return LimitExceeded(
+                        f"{self._endpoint.label} takes no value of {size} bytes. "
+                        "Raise its proto-max-bulk-len, or lower max_payload_bytes."
+                    )
+            self._longest_argument = size
+        return None
 
     def _pack(self, name: str, declared: Sequence[str], arguments: Sequence[bytes | str]) -> bytes:
         script = scripts.load(name, self._shebang)

@@ -14,6 +14,7 @@ from ...model.errors import Unavailable
 from .endpoints import Endpoint, hang_up
 from .health import Health
 from .link import OUTAGES, open_connection
+from .silence import SilenceTimeout, Traffic
 
 log = logging.getLogger("relay_actors")
 
@@ -84,7 +85,7 @@ class Signals:
 
     async def _listen(self) -> None:
         moves = self._endpoint.moves
-        async with asyncio.timeout(self._reply_timeout):
+        async with SilenceTimeout(self._reply_timeout):
             connection = await open_connection(self._endpoint, 0, self._name)
         self._live.clear()
         try:
@@ -92,7 +93,7 @@ class Signals:
                 tasks.create_task(self._read(connection))
                 tasks.create_task(self._keep_subscribed(connection))
                 tasks.create_task(self._retry_refused(connection))
-                tasks.create_task(self._check_now_and_then(connection, moves))
+                tasks.create_task(self._check_now_and_then(connection, Traffic(connection), moves))
         finally:
             await hang_up(connection)
 
@@ -139,7 +140,7 @@ class Signals:
                     self._tell(channel, None)
                 await connection.send_command("SUBSCRIBE", *missing, check_health=False)
 
-    async def _check_now_and_then(self, connection: AbstractConnection, moves: int) -> None:
+    async def _check_now_and_then(self, connection: AbstractConnection, traffic: Traffic, moves: int) -> None:
         """A connection that swallows traffic looks just like a quiet one."""
         while True:
             await asyncio.sleep(min(RECHECK, self._reply_timeout))
@@ -147,6 +148,6 @@ class Signals:
                 raise exceptions.ConnectionError("the primary has moved")
             self._recheck()
             self._heard.clear()
-            await connection.send_command("PING", check_health=False)
-            async with asyncio.timeout(self._reply_timeout):
+            async with SilenceTimeout(self._reply_timeout, traffic):
+                await connection.send_command("PING", check_health=False)
                 await self._heard.wait()

@@ -14,6 +14,8 @@ async def walk(page):
     rule = await page.take("ACL SETUSER")
     assert await page.sh(f"redis-cli {shlex.join(rule.split())}") == "OK\n"
 
+    await page.take("class MountedSecret")
+
     async with Relay(page.url.replace("//", "//relay:PASSWORD@")) as relay, Worker(app, relay):
         await error_of(relay.call(flaky), ActionFailed)
         mended = True

@@ -20,6 +20,8 @@ class Endpoint:
         self.clock = Clock()
         self.moves = 0
         """Rises when connections that still work may no longer be to the primary."""
+        self.has_admitted = False
+        """Whether the server has ever accepted this client's credentials."""
         self._options = options
 
     @property

@@ -9,6 +9,9 @@ from redis import exceptions
 from redis.asyncio import ConnectionPool
 from redis.asyncio.connection import AbstractConnection
 
+from .credentials import fetch_credentials
+from .forks import keep_from_forks
+
 T = TypeVar("T")
 Options = dict[str, Any]
 
@@ -23,9 +26,12 @@ def unconnected(options: Options) -> AbstractConnection:
 
 
 async def connect(options: Options) -> AbstractConnection:
+    if provider := options.get("credential_provider"):
+        options = options | {"credential_provider": None} | await fetch_credentials(provider)
     connection = unconnected(options)
     try:
         await connection.connect()  # type: ignore[no-untyped-call]
+        keep_from_forks(connection)
     except BaseException:
         await hang_up(connection)
         raise

@@ -21,7 +21,16 @@ class Sentinels(Endpoint):
     async def dial(self, slot: int) -> AbstractConnection:
         # Another comes first each time, since one that is cut off from the rest goes on naming the old primary.
         self._sentinels = [*self._sentinels[1:], self._sentinels[0]]
-        return await connect(self._options | await first_answer(self._primary_known_to, self._sentinels))
+        address = await first_answer(self._primary_known_to, self._sentinels)
+        connection = await connect(self._options | address)
+        try:
+            with suppress(exceptions.ResponseError):  # An ACL may forbid ROLE. A replica still refuses each write.
+                if (await ask(connection, "ROLE"))[0] != "master":
+                    raise exceptions.ConnectionError("a Sentinel named {host}:{port}, a replica".format(**address))
+        except BaseException:
+            await hang_up(connection)
+            raise
+        return connection
 
     async def count_moves(self) -> None:
         """A primary that has been replaced takes writes, which are then lost, for some ten seconds more."""
