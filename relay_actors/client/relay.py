@@ -7,6 +7,8 @@ from copy import copy
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
+from redis.credentials import CredentialProvider
+
 from ..model.app.actor import Actor
 from ..model.app.handles import Action, Agent
 from ..model.app.signatures import accepts
@@ -26,7 +28,7 @@ from ..store.ids import new_id
 from ..store.inspection import read_servers
 from ..store.logs import read_head
 from ..store.store import Store, check_namespace
-from ..store.transport.endpoints import CredentialProvider, endpoint_for
+from ..store.transport.endpoints import endpoint_for
 from . import feed, requests
 from .feed import Subscription
 from .handles.agent import AgentHandle

@@ -8,9 +8,10 @@ import os
 import signal
 import socket
 import threading
+from typing import Any
 from weakref import WeakSet
 
-_DEFAULTS = {signal.SIGTERM: signal.SIG_DFL, signal.SIGINT: signal.default_int_handler}
+_DEFAULTS: dict[signal.Signals, Any] = {signal.SIGTERM: signal.SIG_DFL, signal.SIGINT: signal.default_int_handler}
 
 _handled: set[signal.Signals] = set()
 _sockets: WeakSet[socket.socket] = WeakSet()

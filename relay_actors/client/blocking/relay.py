@@ -6,6 +6,8 @@ from datetime import datetime
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
+from redis.credentials import CredentialProvider
+
 from ...model.app.actor import Actor
 from ...model.app.handles import Action, Agent
 from ...model.durations import Duration
@@ -17,7 +19,6 @@ from ...model.payloads import JsonSchema
 from ...model.results import DeadLetter, Mapped
 from ...model.settings import Settings, admit_name
 from ...model.usage import Budget
-from ...store.transport.endpoints import CredentialProvider
 from ..relay import Relay
 from ..requests import CallOptions, InvokeOptions, SpawnOptions
 from .bridge import Bridge, Connections, blocking

@@ -14,8 +14,6 @@ async def walk(page):
     rule = await page.take("ACL SETUSER")
     assert await page.sh(f"redis-cli {shlex.join(rule.split())}") == "OK\n"
 
-    await page.take("class MountedSecret")
-
     async with Relay(page.url.replace("//", "//relay:PASSWORD@")) as relay, Worker(app, relay):
         await error_of(relay.call(flaky), ActionFailed)
         mended = True
@@ -23,3 +21,6 @@ async def walk(page):
         assert "call flaky action_failed" in await page.run("relay.dead_letters")
         await relay.once(flaky.completed(), after="oldest")
         assert list(await relay.dead_letters()) == []
+
+    await page.sh("mkdir secrets && echo PASSWORD >secrets/redis")
+    assert "flaky" in await page.sh("RELAY_CREDENTIAL_PROVIDER=secret:provider relay-actors actions")

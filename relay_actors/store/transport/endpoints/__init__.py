@@ -4,8 +4,6 @@ Every command is a script on one slot, so routing is this small, and redis-py's 
 used: they resend commands unseen, and behave differently in each release that is supported.
 """
 
-from redis.credentials import CredentialProvider as CredentialProvider
-
 from .base import Endpoint as Endpoint
 from .connections import ask as ask
 from .connections import hang_up as hang_up
