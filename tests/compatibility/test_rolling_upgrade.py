@@ -1,34 +1,16 @@
 """The changelog's upgrade, against a real worker of the first release: the clients first, then the workers."""
 
-import io
 import os
 import signal
 import subprocess
 import sys
-import tarfile
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from relay_actors import ActionFailed, Conflict, Relay, Worker
 from tests.compatibility import rolling_app
 from tests.faults.support import eventually
-
-RELEASE = "fb17c6e"
-
-
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    archive = subprocess.run(
-        ["git", "archive", RELEASE, "relay_actors"], cwd=Path(__file__).parents[2], capture_output=True
-    )
-    if archive.returncode:
-        pytest.skip(f"needs the commit {RELEASE} in the repository's history")
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    return folder
 
 
 @pytest.fixture

@@ -137,6 +137,41 @@ async def test_the_child_of_a_released_parent_is_retried_only_through_it(app, fa
             await bed.relay.retry("top/0")
 
 
+async def test_a_child_is_not_retried_under_an_ended_parent_that_is_past_its_budget(app, family):
+    async with Testbed(app) as bed:
+        top = await family(bed, 1, budget=Budget(usd=2))
+        await top.send("end")
+        await bed.skip(1)
+        await bed.skip_until((await bed.relay.retry("top/0")).wait_for_exit())
+        with pytest.raises(Conflict, match=r"'top', which has spent \$3 of a budget of \$2"):
+            await bed.relay.retry("top/0")
+
+
+@pytest.mark.parametrize("top", ["parent", "grandparent"])
+async def test_a_child_from_before_continue_as_new_is_retried_by_itself(top, app):
+    @app.agent("child")
+    async def child(ctx) -> str:
+        await ctx.sleep(20)
+        return "done"
+
+    @app.agent("parent")
+    async def parent(ctx, name: str) -> str:
+        if not name:
+            await ctx.continue_as_new((await ctx.spawn(child, name="child")).name)
+        return await (await ctx.attach(name, child)).result()
+
+    @app.agent("grandparent")
+    async def grandparent(ctx, name: str) -> str:
+        return await (await ctx.spawn(parent, name)).result()
+
+    async with Testbed(app) as bed:
+        await bed.relay.spawn(top, "", name="top", deadline=10)
+        await bed.skip(15)
+        await bed.relay.retry("child")
+        await bed.skip(1)
+        assert await bed.skip_until((await bed.relay.retry("top", deadline=60)).result()) == "done"
+
+
 async def test_an_agent_knows_the_tightest_budget_above_it(app, relay, serve):
     @app.agent("child")
     async def child(ctx) -> Budget | None:

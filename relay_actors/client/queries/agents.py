@@ -8,6 +8,7 @@ from ...model.errors import Conflict
 from ...model.results import Page, State, Status
 from ...store.commands.agents import ReadHead
 from ...store.commands.reads import ListAgents
+from ...store.heads import Head
 from ...store.ids import derived_id
 from ...store.logs import read_head
 from ...store.store import Store
@@ -56,15 +57,30 @@ def _parse_cursor(after: str | None, filters: str) -> tuple[int, str]:
 
 
 async def check_parents_allow_retry(store: Store, name: str) -> None:
-    """An attached child would be released again at once by an ancestor that was stopped: see lua/lib/children.lua."""
-    head = await read_head(store, name)
-    while head.state == "exited" and head.attached and head.parent:
+    """Refuse a retry that an ancestor would end again: see `adopt` in lua/lib/children.lua."""
+    head, is_stranded = await read_head(store, name), False
+    while head.state == "exited" and head.attached != "no" and head.parent:
         parent = await store.submit(ReadHead(agent=head.parent))
         if parent is None or parent.lineage != head.parent_lineage:
             return
-        if parent.cause in ("released", "deadline", "budget"):
+        if passed := _passed_budget(parent):
+            raise Conflict(
+                f"{name!r} belongs to {head.parent!r}, which has spent {passed}. "
+                f"Retry {head.parent!r} first, with a larger budget."
+            )
+        is_stranded = is_stranded or (head.attached or "0") != parent.continuation
+        if parent.cause in ("released", "deadline", "budget") and not is_stranded:
             raise Conflict(
                 f"{name!r} belongs to {head.parent!r}, which has exited ({parent.cause}). "
-                f"Retry {head.parent!r}, which retries its children."
+                f"Retry {head.parent!r} first, which retries the children that it still needs."
             )
         head = parent
+
+
+def _passed_budget(head: Head) -> str | None:
+    tokens = int(head.input_tokens) + int(head.output_tokens)
+    if head.max_tokens and tokens > int(head.max_tokens):
+        return f"{tokens} tokens of a budget of {head.max_tokens}"
+    if head.max_nano_usd and int(head.nano_usd) > int(head.max_nano_usd):
+        return f"${int(head.nano_usd) / 1e9:.14g} of a budget of ${int(head.max_nano_usd) / 1e9:.14g}"
+    return None

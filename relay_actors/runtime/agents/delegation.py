@@ -90,7 +90,7 @@ async def spawn(
         command.lineage = lineage
         if command.if_exists == "attach":
             command.if_exists = "retry"
-    command.attached = None if detach else "1"
+    command.attached = "no" if detach else journal.head.continuation
     command.above_tokens, command.above_nano_usd = journal.head.caps()
     ending = journal.companion(operation)
     command.parent, command.parent_lineage = journal.name, journal.lineage

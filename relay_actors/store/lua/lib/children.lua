@@ -35,10 +35,12 @@ local function release_next_page(effect)
 end
 
 -- Asks an agent's parent to list a child, its own or a descendant, that was retried from outside `since` that time.
-local function rejoin_parent(head, child, generation, since)
-  if not head.attached then return end
+-- `attached` is the parent's lap in which it was spawned, or "no". Format 1 lacks it, and attached is the safe guess.
+local function rejoin_parent(head, child, generation, since, is_stranded)
+  if not head.parent or head.attached == "no" then return end
   emit({
     type = "adopt", agent = head.parent, lineage = head.parent_lineage, child = child, generation = generation, since = since,
+    lap = not is_stranded and (head.attached or "0") or nil,
   })
 end
 
@@ -47,14 +49,16 @@ local function adopt(effect)
   local is_parent, has_exited = head.lineage == effect.lineage, head.state == "exited"
   -- An exit or a replacement that came after the retry, but ahead of this, missed the child.
   local missed = tonumber(is_parent and string.match(head.exit or "0", "%d+") or head.spawned_at or 0) >= since
-  if missed or (is_parent and STOPPED[head.cause or ""]) then
+  -- No ancestor's retry reaches a child from before a `continue_as_new`, so its own retry must stand.
+  local is_stranded = effect.lap ~= (head.lap or "0")
+  if missed or (is_parent and STOPPED[head.cause or ""] and not is_stranded) then
     local reason = "its parent '" .. head.name .. "' exited"
     emit({type = "release", agent = effect.child, generation = effect.generation, reason = reason})
   elseif is_parent then
     -- One that has ended still has its budget, and the next ancestor may be alive.
     redis.call("ZADD", key("children:" .. head.name), head.serial, effect.child .. "\t" .. effect.generation)
     set(head, "has_children", 1)
-    if has_exited then rejoin_parent(head, effect.child, effect.generation, effect.since) end
+    if has_exited then rejoin_parent(head, effect.child, effect.generation, effect.since, is_stranded) end
   end
   return OK
 end

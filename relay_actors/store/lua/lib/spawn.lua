@@ -64,9 +64,10 @@ local function start(head, command)
   if not head.generation then return begin(head, command) end
   if head.actor then return {"conflict", "the name '" .. head.name .. "' belongs to a stateful actor"} end
   -- A parent's retry meets the child that this very spawn made before. A parent that was started afresh meets those
-  -- of the run that it replaced, whose results are not its own.
+  -- of the run that it replaced, whose results are not its own. Where format 1 left no mark, this spawn tells.
   local is_own = command.lineage and command.lineage == head.lineage
-  local is_stale = head.attached and head.parent == command.parent and head.parent_lineage ~= command.parent_lineage
+  local is_attached = (head.attached or command.attached) ~= "no"
+  local is_stale = is_attached and head.parent == command.parent and head.parent_lineage ~= command.parent_lineage
   if is_stale or (command.if_exists == "replace" and not is_own) then
     if head.state ~= "exited" then exit(head, "released", {error = "replaced by a new generation"}) end
     return begin(head, command)

@@ -1,0 +1,24 @@
+"""What the first release left is replaced and retried as safely as what this one began."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from relay_actors import Relay, Worker
+from tests.compatibility import retried_app
+
+
+@pytest.fixture
+async def upgraded(release, server, namespace):
+    command = [sys.executable, retried_app.__file__, server.url, namespace]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(release)}, check=True, timeout=60)  # noqa: ASYNC221
+    async with Relay(server.url, namespace=namespace) as relay, Worker(retried_app.app, relay):
+        yield relay
+
+
+async def test_its_children_belong_to_their_parents(upgraded):
+    audit = await upgraded.spawn(retried_app.audit, name="audit", if_exists="replace")
+    assert await audit.result(60) == ["new", "old"]
+    assert (await (await upgraded.retry("spender")).wait_for_exit(60)).cause == "released"
