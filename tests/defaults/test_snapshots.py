@@ -1,5 +1,7 @@
 """An actor's snapshot is a cache: its state is always its events, applied by today's code."""
 
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -65,6 +67,52 @@ async def test_the_same_code_uses_the_snapshot(run):
 async def test_a_change_in_what_apply_calls_rebuilds_the_state(run):
     await run(Total, adding(100), "ab")
     assert await run(Total, adding(5), "c") == Total(15)
+
+
+SHOP = """
+import asyncio, sys
+from dataclasses import dataclass
+from relay_actors import App, Relay, Worker
+
+@dataclass
+class Total:
+    total: int = 0
+
+app = App()
+ledger = app.actor("ledger", state=Total)
+
+@ledger.apply("paid")
+def paid(state: Total, event: Total) -> Total:
+    from shop.pricing import fee
+    return Total(state.total + fee())
+
+@ledger.action("pay")
+async def pay(ctx) -> None:
+    ctx.record(Total())
+
+async def main(url, namespace):
+    async with Relay(url, namespace=namespace) as relay:
+        async with Worker(app, relay):
+            await relay.call(pay.key("ada"), timeout=60)
+        print((await relay.state(ledger, "ada")).total)
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+def test_a_change_in_any_file_that_the_app_imports_rebuilds_the_state(tmp_path, server, namespace):
+    def total():
+        command = [sys.executable, "-B", tmp_path / "main.py", server.url, namespace]
+        return int(subprocess.check_output(command, timeout=60))
+
+    (tmp_path / "main.py").write_text(SHOP)
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop/pricing.py").write_text("def fee(): return 1")
+    assert total() == 1
+    server.ask("HSET", f"{namespace}:{{0}}:snapshot:ledger/ada", "state", '{"total":70}')
+    assert total() == 71
+    (tmp_path / "shop/pricing.py").write_text("def fee(): return 4")
+    assert total() == 12
 
 
 async def test_a_new_field_of_the_state_is_filled_from_the_log(run):

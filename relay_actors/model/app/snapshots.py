@@ -1,28 +1,35 @@
 """When an actor's snapshot may stand in for its log: it was made by this code, and it gives back the same state."""
 
+import os
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, time
-from functools import partial
+from functools import cache, partial
 from hashlib import blake2b
+from importlib.util import find_spec
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..payloads import canonical
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_IMPORTED = re.compile(rb"^[ \t]*(?:from +(\w+)|import +([\w., ]+))", re.MULTILINE)
+_STARTED = datetime.now().timestamp()
 _COMPARED_WHOLE = frozenset({str, bytes, int, float, bool, set, frozenset, datetime, time})
 
 
 def fingerprint(roots: Iterable[object]) -> str:
-    """A digest of functions and values, and of all the app's code and constants that they name.
+    """A digest of the app's source files, and of the values that the roots name, which may come from elsewhere.
 
     It errs on the side of changing, as with another version of Python: that only costs a rebuild from the log.
     """
     digest, seen, waiting = blake2b(digest_size=8), {}, list(roots)
     packages = {_package(root) for root in waiting if isinstance(root, FunctionType)}
+    digest.update(_source_digest(frozenset(packages)))
     for thing in waiting:
         with suppress(Exception):  # Whatever is no payload has no value to go by.
             digest.update(canonical(thing) + b"\0")
@@ -39,6 +46,36 @@ def fingerprint(roots: Iterable[object]) -> str:
     return digest.hexdigest()
 
 
+@cache
+def _source_digest(own: frozenset[str]) -> bytes:
+    """Of these packages, and of all that they import but libraries. It is the same whatever is loaded so far."""
+    digest, packages = blake2b(), sorted(own)
+    for package in packages:
+        for file in _files_of(package, is_own=package in own):
+            source = file.read_bytes()
+            # A file that was saved since this process began may not be the code that it runs.
+            digest.update(source if file.stat().st_mtime < _STARTED else os.urandom(8))
+            names = (name for found in _IMPORTED.findall(source) for name in b"".join(found).decode().split(","))
+            packages += sorted({re.split(r"\W", name.strip())[0] for name in names} - {"", *packages})
+    return digest.digest()
+
+
+def _files_of(package: str, is_own: bool) -> list[Path]:
+    if module := sys.modules.get(package):
+        places = getattr(module, "__path__", None) or [getattr(module, "__file__", None)]
+    else:
+        spec = find_spec(package)
+        places = (spec.submodule_search_locations or [spec.has_location and spec.origin]) if spec else []
+    if package == _package(fingerprint):
+        return []
+    paths = [Path(place) for place in places if place and (is_own or not _is_library(place))]
+    return [file for path in paths for file in (path, *sorted(path.rglob("*.py"))) if file.is_file()]
+
+
+def _is_library(path: str) -> bool:
+    return path.startswith(_STANDARD_LIBRARY) or "-packages" in path
+
+
 def _package(thing: object) -> str:
     return str(getattr(thing, "__module__", "")).partition(".")[0]
 
@@ -46,7 +83,7 @@ def _package(thing: object) -> str:
 def _is_installed(thing: object) -> bool:
     """Whether it is Python's or a library's. The app may be installed too, so its own package never counts."""
     path = getattr(sys.modules.get(getattr(thing, "__module__", "")), "__file__", "") or ""
-    return _package(thing) == "builtins" or path.startswith(_STANDARD_LIBRARY) or "-packages" in path
+    return _package(thing) == "builtins" or _is_library(path)
 
 
 def _named_by(thing: object) -> Iterator[object]:
