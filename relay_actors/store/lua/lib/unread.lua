@@ -29,7 +29,8 @@ end
 
 -- A letter that is gone was discarded, or pushed out; its message is still in the inbox all the same.
 local function take_letters_back(head)
-  local first, last = string.match(head.letters, "(%S+) (%S+)")
+  -- An import into another number of shards keeps a letter's millisecond, and raises its sequence number.
+  local first, last = string.match(head.letters, "(%S+) (%d+)")
   each_entry(key("dead"), first, last, function(position, letter)
     if letter.name == head.name and letter.code == "unread" then delete_dead_letter(position) end
   end)
