@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from relay_actors import Budget, Conflict, Relay, Usage, Worker
+from relay_actors import Budget, Conflict, Relay, Result, Usage, Worker
 from relay_actors.testing import Testbed
 
 
@@ -170,6 +170,49 @@ async def test_a_child_from_before_continue_as_new_is_retried_by_itself(top, app
         await bed.relay.retry("child")
         await bed.skip(1)
         assert await bed.skip_until((await bed.relay.retry("top", deadline=60)).result()) == "done"
+
+
+@pytest.mark.parametrize("how", ["rehires", "replaces", "gives up"])
+async def test_a_retry_revives_a_stalled_child_only_if_its_parent_did_not_go_on_without_it(how, app):
+    begun, paid, broken = [], [], [True]
+
+    async def pay() -> None:
+        begun.append(1)
+        if len(begun) == 1:
+            await bed.sleep(1000)
+        paid.append(1)
+
+    def check() -> None:
+        if broken:
+            raise ConnectionError
+
+    @app.agent("payer")
+    async def payer(ctx) -> str:
+        await ctx.step("pay", pay)
+        return "paid"
+
+    @app.agent("manager")
+    async def manager(ctx) -> None:
+        for number in range(3):
+            child = await ctx.spawn(payer, name="payer" if how == "replaces" else f"payer{number}", if_exists="replace")
+            if isinstance(await child.wait_for_result(timeout=10), Result):
+                break
+            if how != "replaces":
+                await child.release()
+            if how == "gives up":
+                raise TimeoutError
+        await ctx.step("check", check)
+
+    async with Testbed(app) as bed:
+        await bed.relay.spawn(manager, name="manager")
+        await bed.skip(60)
+        if how != "gives up":  # What one retry kept, the next keeps too.
+            await bed.relay.retry("manager")
+            await bed.skip(60)
+        broken.clear()
+        assert (await bed.skip_until((await bed.relay.retry("manager")).wait_for_exit())).cause == "completed"
+        await bed.skip(2000)
+    assert len(paid) == 1
 
 
 async def test_an_agent_knows_the_tightest_budget_above_it(app, relay, serve):

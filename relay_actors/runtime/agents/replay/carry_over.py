@@ -38,7 +38,10 @@ def carried_over(entries: Sequence[Fields]) -> CarriedOver:
         if timed_out and record.position < got_further.get(record.kind, -1):
             kept[record.key] = record
 
-    whole = {key: record for key, record in kept.items() if _has_ended_well(key, kept)}
+    given_up = _given_up(records, kept)
+    whole = {
+        key: each for key, each in kept.items() if key.removesuffix(COMPANION) in given_up or _has_ended_well(key, kept)
+    }
     return CarriedOver(whole, {record.key: record.tries for record in records if record.key not in whole})
 
 
@@ -47,7 +50,31 @@ def _has_ended_well(key: str, kept: dict[str, Record]) -> bool:
     if not key.startswith(("invoke.", "spawn.")):
         return True
     start = key.removesuffix(COMPANION)
-    ending = kept[start + COMPANION].outcome if start in kept and start + COMPANION in kept else None
-    if ending and key.startswith("spawn."):
-        return bool(msgspec.json.decode(ending["value"])["exit"]["cause"] == "completed")
-    return ending is not None
+    if key.startswith("spawn."):
+        return _cause(start, kept) == "completed"
+    return start in kept and start + COMPANION in kept
+
+
+def _given_up(records: Sequence[Record], kept: dict[str, Record]) -> set[str]:
+    """The spawns of children that the agent replaced, or released and went on without."""
+    spawns: dict[str | None, list[str]] = {}
+    released: list[str] = []
+    given_up: set[str] = set()
+    for record in records:
+        if record.kind == "release":
+            released += (key for key in spawns.get(record.name, ()) if _cause(key, kept) == "released")
+        elif record.kind in (*_WORK, "spawn") and record.key in kept and record.outcome:
+            given_up.update(released)
+            released.clear()
+            if record.kind == "spawn":
+                *_, created = msgspec.json.decode(record.outcome["value"])
+                if created:
+                    given_up.update(key for key in spawns.pop(record.child, ()) if _cause(key, kept))
+                spawns.setdefault(record.child, []).append(record.key)
+    return given_up
+
+
+def _cause(spawn: str, kept: dict[str, Record]) -> str | None:
+    """Why the child of that spawn exited, if the agent was told."""
+    ending = kept[spawn + COMPANION].outcome if spawn in kept and spawn + COMPANION in kept else None
+    return str(msgspec.json.decode(ending["value"])["exit"]["cause"]) if ending else None
