@@ -78,7 +78,7 @@ def _is_remote(host: str | None) -> bool:
 async def _ask_once(endpoint: Endpoint, slot: int, timeout: float, *command: str) -> tuple[str | None, Any]:
     """The host that answered, if it has one, and its reply, or None if it refuses the command."""
     try:
-        async with SilenceTimeout(timeout):
+        with SilenceTimeout(timeout):
             connection = await endpoint.dial(slot)
             try:
                 reply = await ask(connection, *command)

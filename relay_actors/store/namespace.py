@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from ..model.errors import Conflict, NotFound, Unavailable
-from ..model.settings import DEFAULT_RETENTION, LARGEST_COUNT, Settings, given_retention
+from ..model.settings import DEFAULT_RETENTION, Settings, given_retention
 from . import keys
 from .commands.namespace import OpenNamespace, RevokeIfAllExpired, StoredNamespace, UpdateNamespace
 from .transport.shard import Shard
@@ -27,8 +27,7 @@ class Namespace:
 
     @property
     def retention(self) -> dict[str, int]:
-        stored = {name: min(value, LARGEST_COUNT) for name, value in self._stored.retention.items()}
-        return DEFAULT_RETENTION | stored | self._given
+        return DEFAULT_RETENTION | self._stored.retention | self._given
 
     async def open(self, shards: int | None, if_new: int | None, timeout: float | None) -> int:
         """Gives the number of shards. A namespace that is not there is made with `if_new`, or is `NotFound`."""

@@ -77,7 +77,7 @@ def handles():
         subscription.close()
         relay.close()
         gc.collect()
-        assert sockets() == parents
+        assert sockets().items() < parents.items()  # None of its own is left, nor its parent's connections to Redis.
 
     join(fork(child))
     assert channel.members() == [agent.name]

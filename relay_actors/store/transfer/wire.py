@@ -71,11 +71,11 @@ class Wire:
             return []
         try:
             if self._connection is None:
-                async with SilenceTimeout(_CONNECT_SECONDS):
+                with SilenceTimeout(_CONNECT_SECONDS):
                     name = f"relay-actors:transfer:{this_process()}"
                     self._connection = await open_connection(self._endpoint, self._slot, name)
                 self._traffic = Traffic(self._connection)
-            async with SilenceTimeout(_REPLY_SECONDS, self._traffic):
+            with SilenceTimeout(_REPLY_SECONDS, self._traffic):
                 await self._connection.send_packed_command(self._connection.pack_commands(commands), check_health=False)
                 return [await self._connection.read_response(disable_decoding=True) for _ in commands]
         except (RedisError, OSError) as error:

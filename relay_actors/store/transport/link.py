@@ -81,7 +81,7 @@ class Link:
             else:
                 replies = await self._exchange_large(connection, calls, packed, timeout)
             if self._settings.wait_for_replicas or self._settings.wait_for_fsync:
-                async with SilenceTimeout(timeout + _CONFIRM_MS / 1000, self._traffic):
+                with SilenceTimeout(timeout + _CONFIRM_MS / 1000, self._traffic):
                     await self._wait_until_safe(connection)
             return replies
         except BaseException:
@@ -96,7 +96,7 @@ class Link:
     async def _connect(self, timeout: float) -> AbstractConnection:
         self._moves = self._endpoint.moves
         try:
-            async with SilenceTimeout(timeout):
+            with SilenceTimeout(timeout):
                 connection = self._connection = await open_connection(self._endpoint, self._slot, self._name)
         except Unavailable as refusal:
             if not self._endpoint.has_admitted:
@@ -108,7 +108,7 @@ class Link:
         self._longest_argument = _LEAST_BULK_LIMIT
         self._loaded.clear()
         try:
-            async with SilenceTimeout(timeout, self._traffic):
+            with SilenceTimeout(timeout, self._traffic):
                 probed = await ask(connection, "EVAL", _PROBE, 0)
         except exceptions.ResponseError as error:
             _raise_if_passing(error)
@@ -125,7 +125,7 @@ class Link:
     async def _exchange(
         self, connection: AbstractConnection, calls: Sequence[Call], packed: list[bytes], timeout: float
     ) -> list[Any]:
-        async with SilenceTimeout(timeout, self._traffic):
+        with SilenceTimeout(timeout, self._traffic):
             await connection.send_packed_command(packed, check_health=False)
             return [await self._read(connection, call[0]) for call in calls]
 
@@ -133,7 +133,7 @@ class Link:
         self, connection: AbstractConnection, calls: Sequence[Call], packed: list[bytes], timeout: float
     ) -> list[Any]:
         """Leaves out any call that the server would hang up on, which would otherwise be sent again for ever."""
-        async with SilenceTimeout(timeout, self._traffic):
+        with SilenceTimeout(timeout, self._traffic):
             refusals = [await self._refusal_of(connection, call) for call in calls]
         fits = [refusal is None for refusal in refusals]
         calls, packed = list(compress(calls, fits)), list(compress(packed, fits))

@@ -85,7 +85,7 @@ class Signals:
 
     async def _listen(self) -> None:
         moves = self._endpoint.moves
-        async with SilenceTimeout(self._reply_timeout):
+        with SilenceTimeout(self._reply_timeout):
             connection = await open_connection(self._endpoint, 0, self._name)
         self._live.clear()
         try:
@@ -148,6 +148,6 @@ class Signals:
                 raise exceptions.ConnectionError("the primary has moved")
             self._recheck()
             self._heard.clear()
-            async with SilenceTimeout(self._reply_timeout, traffic):
+            with SilenceTimeout(self._reply_timeout, traffic):
                 await connection.send_command("PING", check_health=False)
                 await self._heard.wait()

@@ -5,7 +5,6 @@ import fcntl
 import sys
 import termios
 from contextlib import suppress
-from typing import Any, Self
 
 from redis.asyncio.connection import AbstractConnection
 
@@ -53,16 +52,19 @@ class SilenceTimeout:
         self._interval, self._traffic = seconds / _LOOKS, traffic
         self._seen = (traffic.received if traffic else 0, 0)
         self._silent_looks = 0
-        self._timeout = asyncio.timeout(None)
 
-    async def __aenter__(self) -> Self:
-        await self._timeout.__aenter__()
-        self._timer = asyncio.get_running_loop().call_later(self._interval, self._look)
-        return self
+    def __enter__(self) -> None:
+        task = asyncio.current_task()
+        assert task is not None
+        self._task, self._cancelling = task, task.cancelling()
+        self._timer = task.get_loop().call_later(self._interval, self._look)
 
-    async def __aexit__(self, *error: Any) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._timer.cancel()
-        await self._timeout.__aexit__(*error)
+        # As in `asyncio.timeout`, which costs more on every round trip: a cancellation from outside goes on its way.
+        only_ours = self._silent_looks == _LOOKS and self._task.uncancel() <= self._cancelling
+        if only_ours and kind is asyncio.CancelledError:
+            raise TimeoutError
 
     def _look(self) -> None:
         now = (self._traffic.received, self._traffic.unsent()) if self._traffic else self._seen
@@ -71,6 +73,6 @@ class SilenceTimeout:
         if self._silent_looks < _LOOKS:
             self._timer = asyncio.get_running_loop().call_later(self._interval, self._look)
         else:
-            self._timeout.reschedule(0)
+            self._task.cancel()
             if self._traffic:
                 self._traffic.drop_unsent()
