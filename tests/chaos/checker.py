@@ -201,7 +201,8 @@ def votes(history):
         if job.name.startswith("vote") and (answer := job.answers.get(job.name)):
             if answer not in (TIMED_OUT, job.vote):
                 yield LOSS, f"{job.name} got {answer}, which nobody sent"
-            excused = job.vote in dropped.notes or f"#{job.name}" in dropped.joins or job.name in dropped.accepted
+            excused = job.vote in dropped.notes or f"#{job.name}" in dropped.joins or job.name in dropped.inboxes
+            excused |= job.name in dropped.accepted
             if answer == TIMED_OUT and job.in_time and not excused:
                 yield DISORDER, f"{job.name} timed out, though its message was accepted in time"
 

@@ -12,11 +12,14 @@ ENDINGS = ("action.completed", "action.failed", "action.denied")
 
 
 class Dropped:
-    """`accepted` has the tokens of `calls` and the names of agents. `joins` has channels that lost a member."""
+    """`accepted` has the tokens of `calls` and the names of agents. `joins` has the channels that lost a member,
+    and `inboxes` the agents that lost a delivery.
+    """
 
     def __init__(self):
         self.writes = 0
-        self.accepted, self.calls, self.notes, self.joins = set(), set(), set(), set()
+        self.accepted, self.calls, self.notes = set(), set(), set()
+        self.joins, self.inboxes = set(), set()
         self.outputs, self.logs = defaultdict(list), defaultdict(list)
 
     def add(self, command):
@@ -26,6 +29,8 @@ class Dropped:
         verb, (family, _, name) = command[0].upper(), command[1].partition("}:")[2].partition(":")
         if verb == "SADD" and family == "members":
             self.joins.add(name)
+        elif verb == "XADD" and family == "inbox":
+            self.inboxes.add(name)
         elif verb == "XADD" and family in ("feed", "log"):
             fields = command[command.index("type") :]
             entry = slim(dict(zip(fields[::2], fields[1::2], strict=True)))
