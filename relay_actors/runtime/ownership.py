@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Self
 
 from ..model.results import Wait
-from ..store.commands.base import PAGE, StreamEntry, encode
+from ..store.commands.base import StreamEntry, encode
 from ..store.commands.ownership import Commit, InboxPage, Open, Opened
 from ..store.store import FOREVER
 from .dispatch.job import Job
@@ -162,7 +162,7 @@ class Ownership:
     def _take_in(self, page: InboxPage) -> None:
         self._seen = page.seen
         self.inbox += page.entries
-        self.behind = len(page.entries) == PAGE
+        self.behind = page.more
         self.unread |= self.behind
 
 

@@ -14,7 +14,7 @@ from ..model.errors import NotFound
 from ..model.events.entries import Entry, Fields, order_of
 from . import keys
 from .commands.agents import LogStatus, NewGeneration, ReadHead, ReadLog
-from .commands.base import PAGE, StreamEntry
+from .commands.base import StreamEntry
 from .commands.ownership import Opened
 from .heads import Head, Identity
 from .store import FOREVER, Store
@@ -48,8 +48,8 @@ async def read_for_replay(store: Store, name: str, opened: Opened) -> tuple[list
 
     Among the latter, in order of time, are the outcomes that came too late for those generations to take.
     """
-    head, own, earlier = opened.head, opened.log, []
-    if len(own) == PAGE:
+    head, (own, more), earlier = opened.head, opened.log, []
+    if more:
         own += [entry async for entry in read_range(store, name, "(" + own[-1][0], "+", FOREVER)]
     if head.kept_from:
         earlier = [entry async for entry in read_range(store, name, head.kept_from, "(" + head.start, FOREVER)]

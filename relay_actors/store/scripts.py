@@ -7,11 +7,11 @@ from importlib.resources import files
 
 from msgspec import Struct
 
-from .commands.base import PAGE
+from .commands.base import BUDGET, PAGE
 from .commands.workers import SUSPECT
 from .keys import FORMAT, SHARD_KEYS
 
-_CONSTANTS = f"local PAGE = {PAGE}\nlocal SUSPECT = {SUSPECT}\nlocal FORMAT = {FORMAT}"
+_CONSTANTS = f"local PAGE = {PAGE}\nlocal BUDGET = {BUDGET}\nlocal SUSPECT = {SUSPECT}\nlocal FORMAT = {FORMAT}"
 
 _INCLUDE = re.compile(r"^--@include (\w+)\n", re.MULTILINE)
 _COMMENT = re.compile(r"^ *--.*\n", re.MULTILINE)
@@ -21,6 +21,9 @@ _DEFINED = re.compile(r"local (?:function (\w+)|(\w+) =)")
 _WORD = re.compile(r"\w+")
 _SETTING = re.compile(r"\bcontext\.(\w+)")
 
+FULL = " when full"
+"""After the name of a script that Redis has refused at `maxmemory`: one that attaches to what is there, and no more."""
+
 # At `maxmemory` these are refused before their first write. All the others run, so that accepted work can finish.
 _NEW_WORK = frozenset(
     {"calls/invoke", "calls/invoke_actor", "agents/spawn", "agents/retry", "agents/send", "agents/membership"}
@@ -28,7 +31,7 @@ _NEW_WORK = frozenset(
 
 
 class Script(Struct, frozen=True):
-    """A script, and what each call of it must declare: every kind's queue, keys of the shard, and settings."""
+    """A script, and what each call of it must declare: keys of the shard, and settings."""
 
     source: bytes
     sha: str
@@ -42,9 +45,10 @@ def load(name: str, shebang: bool) -> Script:
     """fakeredis knows no shebang, and has no `maxmemory` either."""
     included: dict[str, str] = {}
     _include("core", included)
-    body = _expand(name, included)
+    body = _expand(name.removesuffix(FULL), included)
+    constants = f"{_CONSTANTS}\nlocal FULL = {str(name.endswith(FULL)).lower()}"
     header = "" if not shebang else "#!lua\n" if name in _NEW_WORK else "#!lua flags=allow-oom\n"
-    text = header + _without_unused("\n".join([_CONSTANTS, *included.values(), body]))
+    text = header + _without_unused("\n".join([constants, *included.values(), body]))
     source, named = text.encode(), tuple(key for key in SHARD_KEYS if f'"{key}"' in text)
     sha = sha1(source, usedforsecurity=False).hexdigest()
     return Script(source, sha, "lifecycle" in included, named, frozenset(_SETTING.findall(text)))

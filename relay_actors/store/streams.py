@@ -13,10 +13,10 @@ async def read_stream(
 ) -> AsyncIterator[StreamEntry]:
     """For `store/` alone, since `stream` is a key."""
     while True:
-        entries = await shard.submit(ReadRange(stream=stream, start=start, stop=stop, count=PAGE), timeout)
+        entries, more = await shard.submit(ReadRange(stream=stream, start=start, stop=stop, count=PAGE), timeout)
         for entry in entries:
             yield entry
-        if len(entries) < PAGE:
+        if not more:
             return
         start = "(" + entries[-1][0]
 
@@ -37,9 +37,9 @@ async def read_channel(shard: Shard, channel: str, page: int) -> AsyncIterator[S
     """Its messages, newest first."""
     read = ReadRange(stream=keys.history(channel), start="-", stop="+", count=min(page, PAGE), backwards=True)
     while True:
-        entries = await shard.submit(read)
+        entries, more = await shard.submit(read)
         for entry in entries:
             yield entry
-        if len(entries) < read.count:
+        if not more:
             return
         read.stop = "(" + entries[-1][0]

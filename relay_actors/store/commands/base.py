@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar, Generic, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +20,9 @@ StreamEntry = tuple[str, Fields]
 
 PAGE = 256
 """The most entries that a script reads at once."""
+
+BUDGET = 1024 * 1024
+"""The bytes at which a page, a batch, its replies or a commit takes no more. The last item may reach past it."""
 
 encode = msgspec.json.Encoder(enc_hook=str.__str__).encode  # The hook is for a `Queue`.
 
@@ -81,6 +84,11 @@ class OnAgent(Effect[R], kw_only=True):
 
     def route(self) -> int:
         return route_of_name(self.agent)
+
+
+class StreamPage(NamedTuple):
+    entries: list[StreamEntry]
+    more: bool
 
 
 def yes_or_no(_command: object, flag: int) -> bool:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from .. import keys
 from ..heads import Head, Snapshot
 from ..ids import Dependant
-from .base import OnAgent, StreamEntry, entries_in, pairs
+from .base import OnAgent, StreamEntry, StreamPage, entries_in, pairs
 from .calls import Report
 
 
@@ -18,13 +18,18 @@ class InboxPage(NamedTuple):
 
     entries: list[StreamEntry]
     seen: str
+    more: bool
+
+    @classmethod
+    def read(cls, seen: str, entries: list[Any], more: int) -> "InboxPage":
+        return cls(entries_in(entries), seen, bool(more))
 
 
 class Opened(NamedTuple):
     """An agent has the first page of its `log`, from where a replay begins; an actor has its `snapshot`."""
 
     head: Head
-    log: list[StreamEntry]
+    log: StreamPage
     inbox: InboxPage
     snapshot: Snapshot
 
@@ -42,11 +47,11 @@ class Open(OnAgent[Opened], kw_only=True):
     def keys(self) -> Sequence[str]:
         return keys.ready(self.kind), keys.snapshot(self.agent), *keys.agent(self.agent)
 
-    def result(self, head: list[str], log: list[Any], seen: str, inbox: list[Any], snapshot: list[str]) -> Opened:
+    def result(self, head: list[str], log: list[Any], more: int, inbox: list[Any], snapshot: list[str]) -> Opened:
         return Opened(
             msgspec.convert(pairs(head) | {"kind": self.kind}, Head),
-            entries_in(log),
-            InboxPage(entries_in(inbox), seen),
+            StreamPage(entries_in(log), bool(more)),
+            InboxPage.read(*inbox),
             msgspec.convert(pairs(snapshot), Snapshot),
         )
 
@@ -116,5 +121,5 @@ class Commit(OnAgent[Committed | None], kw_only=True):
             touched += [keys.snapshot(self.agent), *(keys.call(turn.call) for turn in self.turns)]
         return touched
 
-    def result(self, state: str = "", seen: str = "", inbox: Any = ()) -> Committed | None:
-        return Committed(state, InboxPage(entries_in(inbox), seen)) if state else None
+    def result(self, state: str = "", inbox: Any = ()) -> Committed | None:
+        return Committed(state, InboxPage.read(*inbox)) if state else None

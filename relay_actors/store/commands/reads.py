@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self, get_args
 
 from ...model.results import State
 from ..queues import Queue
-from .base import Command, StreamEntry, entries_in, pairs
+from .base import Command, StreamPage, entries_in, pairs
 
 
 class ReadCatalog(Command[dict[Queue, str]]):
@@ -20,7 +20,7 @@ class ReadCatalog(Command[dict[Queue, str]]):
         return {Queue(queue): description for queue, description in pairs(flat).items()}
 
 
-class ReadRange(Command[list[StreamEntry]], kw_only=True):
+class ReadRange(Command[StreamPage], kw_only=True):
     script = "admin/read_range"
 
     stream: str
@@ -32,8 +32,8 @@ class ReadRange(Command[list[StreamEntry]], kw_only=True):
     def keys(self) -> Sequence[str]:
         return (self.stream,)
 
-    def result(self, entries: list[Any]) -> list[StreamEntry]:
-        return entries_in(entries)
+    def result(self, entries: list[Any], more: int) -> StreamPage:
+        return StreamPage(entries_in(entries), bool(more))
 
 
 class Listed(NamedTuple):

@@ -176,9 +176,7 @@ class Link:
             self._loaded.discard(name)
             return None
         except exceptions.OutOfMemoryError:
-            return LimitExceeded(
-                f"{self._endpoint.label} is at its maxmemory and takes no new work; what it has accepted will finish"
-            )
+            return LimitExceeded(f"{self._endpoint.label} is at its maxmemory")
         except exceptions.NoPermissionError as error:
             return Unavailable(f"{self._endpoint.label} does not let this user do that: {error}")
         except exceptions.ResponseError as error:

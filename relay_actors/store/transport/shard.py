@@ -2,24 +2,25 @@
 
 import asyncio
 import contextvars
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct
 
 from ...model.durations import backoff, seconds
-from ...model.errors import RelayError, Unavailable
+from ...model.errors import LimitExceeded, RelayError, Unavailable
 from ...model.settings import Settings
 from .. import keys, scripts
-from ..commands.base import Command, R, encode
+from ..commands.base import BUDGET, Command, R, encode
 from .endpoints import Endpoint
 from .health import Health, describe
 from .link import OUTAGES, Call, Link
 
 # Small batches let the client, Redis and the worker overlap; 64 measured best.
 BATCH_COMMANDS = 64
-BATCH_BYTES = 1024 * 1024
+# How many kinds' queues a script keeps declaring, after commands by name have needed them. A batch needs no more.
+_LEARNED_KEYS = 2 * BATCH_COMMANDS
 
 _LIMITS = ("max_inbox", "max_mailbox", "max_channel_members")
 
@@ -61,7 +62,8 @@ class Shard:
         self._context = {name: getattr(settings, name) for name in _LIMITS}
         self._context |= {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
         self._contexts: dict[str, bytes] = {}
-        self._ready_keys: list[str] = []
+        self._learned: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self.down = False  # Its last attempts have failed.
         self._timeout = seconds(settings.unavailable_after, "unavailable_after")
         self._reply_timeout = seconds(settings.reply_timeout, "reply_timeout")
         self._loop = asyncio.get_running_loop()
@@ -119,14 +121,15 @@ class Shard:
                 failures += 1
                 # A connection that was merely idle for too long is no outage.
                 if failures > 1 or isinstance(error, TimeoutError):
+                    self.down = True
                     self._health.lost(self, error)
-                self._give_up_overdue(error)
+                    self._give_up_overdue(error)
                 await asyncio.sleep(backoff(0.02, failures - 1, longest=0.8) if failures > 1 else 0)
             except Exception as error:
                 failures = 0
                 self._fail_all(error)
             else:
-                failures = 0
+                failures, self.down = 0, False
                 self._health.restored(self)
 
     async def _round_trip(self) -> None:
@@ -145,7 +148,7 @@ class Shard:
     def _take_batch(self, name: str) -> list[_Waiting]:
         batch: list[_Waiting] = []
         queue, size = self._waiting[name], 0
-        while queue and len(batch) < BATCH_COMMANDS and size < BATCH_BYTES:
+        while queue and len(batch) < BATCH_COMMANDS and size < BUDGET:
             waiting = queue.popleft()
             if not waiting.receiver.done():
                 batch.append(waiting)
@@ -161,7 +164,7 @@ class Shard:
         script = scripts.load(name, False)
         names = set(script.shard_keys).union(*[waiting.keys for waiting in batch])
         if script.wakes_agents:
-            names.update(self._ready_keys)
+            names.update(self._learned[name])
         if name not in self._contexts:
             self._contexts[name] = encode({setting: self._context[setting] for setting in script.settings})
         arguments: list[bytes | str] = [self._contexts[name]]
@@ -173,18 +176,22 @@ class Shard:
         return name, list(map(self._prefix.__add__, names)), arguments
 
     def _settle(self, name: str, batch: list[_Waiting], result: Any) -> None:
-        if isinstance(result, RelayError):
+        if isinstance(result, LimitExceeded) and not name.endswith(scripts.FULL):
+            self._put_back(name + scripts.FULL, batch)
+        elif isinstance(result, RelayError):
             _fail(batch, result)
         elif result == 1:  # Every reply is a bare "ok".
             for waiting in batch:
                 if not waiting.receiver.done():
                     waiting.receiver.set_result(waiting.command.result())
-        elif result is None or result[0] == "kinds":  # It did not run: see lua/lib/lifecycle.lua.
-            if result:
-                self._ready_keys = [keys.ready(kind) for kind in result[1]]
+        elif result is None:
             self._put_back(name, batch)
         else:
-            for waiting, reply in zip(batch, result, strict=True):
+            if result[-1] != 1 and result[-1][0] == "declare":
+                self._learn(name, result.pop()[1])
+            if len(result) < len(batch):
+                self._put_back(name, batch[len(result) :])
+            for waiting, reply in zip(batch, result, strict=False):
                 if not waiting.receiver.done():
                     try:
                         value = waiting.command.result() if reply == 1 else waiting.command.read(reply)
@@ -192,6 +199,12 @@ class Shard:
                         _fail([waiting], error.with_traceback(None))
                     else:
                         waiting.receiver.set_result(value)
+
+    def _learn(self, script: str, key: str) -> None:
+        learned = self._learned[script]
+        learned[key] = None
+        if len(learned) > _LEARNED_KEYS:
+            del learned[next(iter(learned))]
 
     def _give_up_overdue(self, cause: BaseException) -> None:
         now = self._loop.time()

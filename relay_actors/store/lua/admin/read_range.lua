@@ -1,10 +1,11 @@
+--@include pages
 -- Read a page of any stream.
 -- Command  reads.ReadRange
--- Reply    entries
+-- Reply    entries; whether there may be more
 
 return each(function(command)
   local from, to = command.start, command.stop
   if command.backwards then from, to = to, from end
-  local read = command.backwards and "XREVRANGE" or "XRANGE"
-  return {"ok", redis.call(read, key(command.stream), from, to, "COUNT", command.count)}
+  local entries, more = read_page(key(command.stream), from, to, command.count, command.backwards and "XREVRANGE")
+  return {"ok", entries, more and 1 or 0}
 end)

@@ -3,7 +3,7 @@
 --@include calls
 -- Record all that an agent or an actor has done since its last commit, or none of it.
 -- Command  ownership.Commit
--- Reply    nothing if there is no news; otherwise the agent's state, the inbox position and new inbox entries
+-- Reply    nothing if there is no news; otherwise the agent's state, and a page of its inbox
 -- Events   those in the command; agent.idle; agent.exited; the ends of an actor's calls
 
 -- The records of the calls that an actor answers, or nil if one was cancelled meanwhile: its turn must not count.
@@ -102,9 +102,9 @@ return each(function(commit)
     if head.state ~= "exited" then exit(head, commit.exit.cause, commit.exit) end
     return OK
   end
-  if head.state == "exited" then return {"ok", "exited", commit.seen, {}} end
+  if head.state == "exited" then return {"ok", "exited", {commit.seen, NONE, 0}} end
   local state = settle(head, commit)
   if state == commit.state and (head.inbox or "0-0") == commit.seen then return OK end
-  if commit.disown then return {"ok", state, commit.seen, {}} end
+  if commit.disown then return {"ok", state, {commit.seen, NONE, 0}} end
   return {"ok", state, read_inbox(head, commit.seen)}
 end)

@@ -2,7 +2,7 @@
 --@include exit
 -- Become the owner of an agent whose ready entry this worker has claimed.
 -- Command  ownership.Open
--- Reply    head; the first page of the log from where replay begins; inbox position; inbox entries; snapshot
+-- Reply    head; the first page of the log from where replay begins; whether there is more; a page of the inbox; snapshot
 -- Events   agent.ready the first time; agent.resumed after a crash, a handover or a block
 
 local SHOWN = {
@@ -26,11 +26,12 @@ return each(function(command)
   exit_if_overdue(head)
   if head.state == "exited" then return LOST end
 
-  local snapshot, log = NONE, NONE
+  local snapshot, log, more = NONE, NONE, false
   if head.actor then
     snapshot = redis.call("HGETALL", key("snapshot:", head.name))
+    replied = replied + size_of(snapshot)
   else
-    log = redis.call("XRANGE", key("log:", head.name), head.replay_from, "+", "COUNT", PAGE)
+    log, more = read_page(key("log:", head.name), head.replay_from, "+")
   end
 
   if not head.owner then
@@ -45,6 +46,5 @@ return each(function(command)
     set(head, "resumed", nil)
   end
 
-  local seen, inbox = read_inbox(head, "0-0")
-  return {"ok", copy_fields({}, head, SHOWN), log, seen, inbox, snapshot}
+  return {"ok", copy_fields({}, head, SHOWN), log, more and 1 or 0, read_inbox(head, "0-0"), snapshot}
 end)

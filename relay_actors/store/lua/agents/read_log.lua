@@ -9,8 +9,8 @@ return each(function(command)
   if not marks then return no_agent(command.agent) end
   exit_if_overdue(head)
   local from = command.after and not before(command.after, marks.start) and "(" .. command.after or marks.start
-  local entries = redis.call("XRANGE", key("log:" .. head.name), from, marks.exit or "+", "COUNT", PAGE)
-  local status = #entries == PAGE and "more" or marks.exit and "end" or "wait"
+  local entries, more = read_page(key("log:", head.name), from, marks.exit or "+")
+  local status = more and "more" or marks.exit and "end" or "wait"
   if status == "wait" and command.waiter then add_waiter(head, "log", command.waiter) end
   return {"ok", entries, status, whole(now())}
 end)

@@ -1,5 +1,10 @@
+--@include pages
 -- Read an actor's snapshot.
 -- Command  agents.ReadSnapshot
 -- Reply    its fields
 
-return each(function(command) return {"ok", redis.call("HGETALL", key("snapshot:", command.agent))} end)
+return each(function(command)
+  local snapshot = redis.call("HGETALL", key("snapshot:", command.agent))
+  replied = replied + size_of(snapshot)
+  return {"ok", snapshot}
+end)

@@ -14,6 +14,7 @@ return each(function(command)
     end
     local passed = passed_budget(head, command)
     if passed then return {"conflict", "the agent '" .. head.name .. "' needs a larger budget to be retried: " .. passed} end
+    if FULL then return NO_ROOM end
     revive(head, command)
   end
   return handle_of(head, command.generation, true)

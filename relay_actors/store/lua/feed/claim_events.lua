@@ -1,5 +1,6 @@
 --@include leases
 --@include feed
+--@include pages
 --@include selection
 -- Take a durable listener's next events. One worker at a time has a shard's, which keeps them in order.
 -- `listeners` holds, for each group, the last position that it read and when it was last there.
@@ -9,8 +10,10 @@
 local function take_over(command, pending)
   local events, gap = {}, false
   for _, delivery in ipairs(pending) do
+    if replied >= BUDGET then break end
     local entry = redis.call("XRANGE", key("feed"), delivery[1], delivery[1])[1]
     if entry then
+      replied = replied + size_of(entry[2])
       redis.call("XCLAIM", key("feed"), command.group, command.worker, 0, entry[1], "RETRYCOUNT", delivery[4], "JUSTID")
       events[#events + 1] = {entry[1], entry[2], delivery[4] - 1}
     else
@@ -22,8 +25,11 @@ local function take_over(command, pending)
 end
 
 local function take_new(command, position)
-  local found = redis.call("XREADGROUP", "GROUP", command.group, command.worker, "COUNT", PAGE, "STREAMS", key("feed"), ">")
-  local events, skipped, entries = {}, {}, found and found[1] and found[1][2] or {}
+  local events, skipped = {}, {}
+  local entries, more = page(PAGE, function(count)
+    local found = redis.call("XREADGROUP", "GROUP", command.group, command.worker, "COUNT", count, "STREAMS", key("feed"), ">")
+    return found and found[1] and found[1][2] or NONE
+  end, true)
   for _, entry in ipairs(entries) do
     if selects(command.clauses, entry[2], command.group) then
       events[#events + 1] = {entry[1], entry[2], 0}
@@ -34,7 +40,7 @@ local function take_new(command, position)
   if #skipped > 0 then redis.call("XACK", key("feed"), command.group, unpack(skipped)) end
   -- Trimming spares the last entry that a listener read, so if that is gone, later ones may be too.
   local gap = #entries > 0 and position ~= "0-0" and #redis.call("XRANGE", key("feed"), "-", position, "COUNT", 1) == 0
-  return events, gap, #entries > 0 and entries[#entries][1] or position, #entries == PAGE
+  return events, gap, #entries > 0 and entries[#entries][1] or position, more
 end
 
 return each(function(command)

@@ -1,3 +1,4 @@
+--@include pages
 --@include selection
 -- Read a page of the feed for a listener that keeps its own position. With no position, give the present one.
 -- Command  feed.ReadFeed
@@ -9,9 +10,9 @@ return each(function(command)
     local last = redis.call("XREVRANGE", key("feed"), "+", "-", "COUNT", 1)[1]
     return {"ok", {}, last and last[1] or trimmed, 0, trimmed}
   end
-  local selected, entries = {}, redis.call("XRANGE", key("feed"), "(" .. command.after, "+", "COUNT", PAGE)
+  local selected, entries, more = {}, read_page(key("feed"), "(" .. command.after, "+")
   for _, entry in ipairs(entries) do
     if selects(command.clauses, entry[2]) then selected[#selected + 1] = entry end
   end
-  return {"ok", selected, #entries > 0 and entries[#entries][1] or command.after, #entries == PAGE and 1 or 0, trimmed}
+  return {"ok", selected, #entries > 0 and entries[#entries][1] or command.after, more and 1 or 0, trimmed}
 end)

@@ -1,3 +1,4 @@
+--@include pages
 -- Apply retention to the feed and to the list of finished calls.
 -- Command  feed.Tidy
 -- Reply    ids of calls whose records should now be dropped; whether there is more to do
@@ -37,7 +38,7 @@ end
 
 -- To find the last entry that goes would be to read them all. The position just before the first that stays will do.
 local function trim_to_length(length)
-  redis.call("XTRIM", key("feed"), "MAXLEN", length)
+  redis.call("XTRIM", key("feed"), "MAXLEN", whole(length))
   local ms, sequence = string.match(redis.call("XRANGE", key("feed"), "-", "+", "COUNT", 1)[1][1], "(%d+)-(%d+)")
   local last = sequence == "0" and whole(ms - 1) .. "-999999999" or ms .. "-" .. whole(sequence - 1)
   redis.call("HSET", key("dropped"), "feed", last)
@@ -48,13 +49,15 @@ local function trim_feed()
   trim_before(needed and before(needed, expired) and needed or expired)
   local excess = redis.call("XLEN", key("feed")) - context.max_feed_entries
   if excess <= 0 then return false end
+  if needed == "0-0" then return false end
   if not needed then
     trim_to_length(context.max_feed_entries)
     return false
   end
-  local oldest = redis.call("XRANGE", key("feed"), "-", needed, "COUNT", math.min(excess, PAGE) + 1)
-  if #oldest > 0 then trim_before(oldest[#oldest][1]) end
-  return #oldest > PAGE
+  local oldest, more = read_page(key("feed"), "-", "(" .. needed, math.min(excess, PAGE))
+  local kept = #oldest > 0 and redis.call("XRANGE", key("feed"), "(" .. oldest[#oldest][1], "+", "COUNT", 1)[1]
+  if kept then trim_before(kept[1]) end
+  return kept and more and #oldest < excess
 end
 
 -- Records expire by themselves; the list only lets the oldest go early when there are too many.

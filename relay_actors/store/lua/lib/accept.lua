@@ -46,7 +46,7 @@ end
 local function accept(call, refusal_of, place)
   local record, text = load_call(call.call)
   if record then return attach_call(call, record, text) end
-  local refusal = refusal_of(call)
+  local refusal = FULL and NO_ROOM or refusal_of(call)
   if refusal then return refusal end
   publish_call("action.invoked", call)
   record = {action = call.action, waiters = call.waiter, token = call.token}

@@ -119,8 +119,8 @@ local function conclude(call, record, outcome, retention)
   known[declared[stored]] = text
   cancel_write(stored)
   redis.call("SET", stored, text, "PXAT", expiries[retention])
-  -- An idempotency key lasts its whole retention, however many calls follow.
-  if not record.token then finished[#finished + 1] = expiries[retention] .. " " .. call.call end
+  -- A call with an idempotency key, or with a retention of its own, is kept for all of that, however many follow.
+  if not record.token and retention == context.call_retention then finished[#finished + 1] = expiries[retention] .. " " .. call.call end
   for _, waiter in ipairs(waiters_in(record.waiters)) do
     if is_address(waiter) then answer(waiter, kept) else signal(waiter, "call", call.call, text) end
   end

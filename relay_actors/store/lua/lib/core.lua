@@ -3,10 +3,11 @@
 -- KEYS     every key that the batch may touch, in any order
 -- ARGV[1]  JSON: what the script reads as `context.NAME`: key and channel prefixes, and the caller's settings
 -- ARGV[2+] the batch: each command as JSON. Payloads are strings, and are never parsed.
--- Result   one reply for each command: {"ok", ...}, 1 for {"ok"}, or {error code, message}; or 1 if all are 1
+-- Result   one reply for each command: {"ok", ...}, 1 for {"ok"}, or {error code, message}; or 1 if all are 1.
+--          A batch may stop early, and its sender then sends the rest again: see `each`.
 --
 -- Most of a script's time goes to making tables and strings, and to growing tables. Busy paths avoid all three.
--- scripts.py defines PAGE, SUSPECT and FORMAT, which Python shares, and leaves out what a script does not use.
+-- scripts.py defines PAGE, BUDGET, SUSPECT, FORMAT and FULL, and leaves out what a script does not use.
 
 local context = cjson.decode(ARGV[1])
 
@@ -86,6 +87,8 @@ local function store_field(hash, field, value)
   if value then redis.call("HSET", hash, field, value) else redis.call("HDEL", hash, field) end
 end
 
+local function time_of(position) return tonumber(string.match(position, "%d+")) end
+
 -- Whether stream id `a` comes before `b`.
 local function before(a, b)
   local a_ms, a_sequence = string.match(a, "(%d+)-(%d+)")
@@ -111,13 +114,23 @@ local function finally(work) epilogue[#epilogue + 1] = work end
 -- Redis is slow to turn a table into a reply, so the commonest one is a number, which the caller turns back.
 local OK = {"ok"}
 
+-- What a command gets, before it writes anything, if it brings new work to a server that is FULL.
+local NO_ROOM = {"limit_exceeded", "Redis is at its maxmemory and takes no new work; what it has accepted will finish"}
+
+-- The bytes that this batch has read for its replies, or has copied.
+local replied = 0
+
+-- Gives a key that the command needs and that its sender could not know of. See lib/lifecycle.lua.
+local missing_key = nil
+
 local function attempt(transition, command)
   local ran, reply = pcall(transition, command)
   if ran then return reply end
   return {"error", type(reply) == "table" and tostring(reply.err) or tostring(reply)}
 end
 
--- Runs the batch. One bad command fails alone.
+-- Runs the batch. One bad command fails alone. It stops once the replies have used up the BUDGET, or at a command
+-- that has a missing key, which the last reply then names.
 --
 -- Commands that come in long runs send their `own` fields as plain arguments after their JSON, which is empty where
 -- it would repeat. Such a run shares one table, so its transition must neither change nor keep the command.
@@ -127,8 +140,18 @@ local function each(transition, own)
   for at = 2, #ARGV, 1 + #own do
     if ARGV[at] ~= "" then command = cjson.decode(ARGV[at]) end
     for i = 1, #own do command[own[i]] = ARGV[at + i] end
+    local missing = missing_key and missing_key(command)
+    if missing or replied >= BUDGET then
+      replies[#replies + 1], news = missing and {"declare", missing}, true
+      break
+    end
     local reply = attempt(transition, command)
-    news = news or reply ~= OK
+    if reply ~= OK then
+      news = true
+      for i = 2, #reply do
+        if type(reply[i]) == "string" then replied = replied + #reply[i] end
+      end
+    end
     replies[#replies + 1] = reply == OK and 1 or reply
   end
   for i = #epilogue, 1, -1 do epilogue[i]() end

@@ -18,7 +18,7 @@ local function dead_letter(what, name, failure, work)
   local fields = copy_fields({"type", what, "name", name, "work", cjson.encode(work)}, failure, ERROR_FIELDS)
   local excess = redis.call("XLEN", key("dead")) + 1 - context.max_dead_letters
   if excess > 0 then redis.call("HINCRBY", key("dropped"), "dead_letters", whole(excess)) end
-  return redis.call("XADD", key("dead"), "MAXLEN", context.max_dead_letters, "*", unpack(fields))
+  return redis.call("XADD", key("dead"), "MAXLEN", whole(context.max_dead_letters), "*", unpack(fields))
 end
 
 local function delete_dead_letter(position)

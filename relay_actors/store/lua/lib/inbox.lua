@@ -1,4 +1,5 @@
 --@include lifecycle
+--@include pages
 -- Giving an agent something to do.
 
 local function post(head, fields, quietly)
@@ -17,11 +18,11 @@ end
 
 local function count_mail(head, change) set(head, "mail", math.max(0, tonumber(head.mail or 0) + change)) end
 
--- Gives the position that the reader has now seen, and what came after `seen`.
+-- Gives the position that the reader has now seen, what came after `seen`, and 1 if there is more.
 local function read_inbox(head, seen)
-  if not head.inbox or head.inbox == seen then return seen, NONE end
-  local entries = redis.call("XRANGE", key("inbox:" .. head.name), "(" .. seen, "+", "COUNT", PAGE)
-  return #entries == PAGE and entries[PAGE][1] or head.inbox, entries
+  if not head.inbox or head.inbox == seen then return {seen, NONE, 0} end
+  local entries, more = read_page(key("inbox:", head.name), "(" .. seen, "+")
+  return {more and entries[#entries][1] or head.inbox, entries, more and 1 or 0}
 end
 
 local OUTCOME_FIELDS = {"value", "code", "error", "error_type", "traceback", "issues", "action"}

@@ -8,11 +8,13 @@
 --   blocked  its code does not fit its log
 --   exited   for good
 
--- A delivery by name wakes an agent of a kind that the sender need not know, so every kind's ready queue is
--- declared. A caller that missed one is told the kinds, before anything is written, and comes again.
-local kinds = redis.call("SMEMBERS", key("kinds"))
-for _, kind in ipairs(kinds) do
-  if not declared[context.prefix .. "ready:" .. kind] then return {"kinds", kinds} end
+-- A command by name can wake an agent whose kind, and so whose queue, its sender does not know.
+missing_key = function(command)
+  local name = command.agent or command.to or command.actor
+  if not (name and declared[prefix .. "agent:" .. name]) then return end
+  local read, head = pcall(head_of, name)
+  local queue = read and head.kind and "ready:" .. head.kind
+  if queue and not declared[prefix .. queue] then return queue end
 end
 
 local noted = {}

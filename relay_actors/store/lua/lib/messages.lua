@@ -39,6 +39,7 @@ local function send(message)
     if same_input(earlier ~= "" and earlier, message.digest) then return {"ok"} end
     return {"conflict", "this idempotency key was used before for another message to '" .. message.to .. "'"}
   end
+  if FULL then return NO_ROOM end
   message.sent = whole(now())
   local refusal = (string.sub(message.to, 1, 1) == "#" and to_channel or to_agent)(message)
   if refusal then return refusal end
@@ -63,6 +64,7 @@ local function add_member(command)
   local members = key("members:" .. command.channel)
   local member = command.agent .. "\t" .. command.generation
   if redis.call("SISMEMBER", members, member) == 1 then return {"ok"} end
+  if FULL then return NO_ROOM end
   if redis.call("SCARD", members) >= context.max_channel_members then
     return {"limit_exceeded", command.channel .. " is full: max_channel_members is " .. context.max_channel_members}
   end
