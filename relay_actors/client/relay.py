@@ -325,7 +325,7 @@ class Relay:
     async def send(self, to: Recipient, data: object, **options: Unpack[SendOptions]) -> str:
         """Send a message to an agent or to a `#channel`, and give its id."""
         command = requests.send_command(self.settings, self._scope, to, data, **options)
-        await self._store.submit(command)
+        await self._store.send(command)
         return command.message_id
 
     def channel(self, name: str) -> Channel:

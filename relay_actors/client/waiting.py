@@ -31,6 +31,10 @@ class BaseWait(ABC):
     def _read_again(self) -> Command[Any]: ...
 
     @abstractmethod
+    def _leaving(self) -> Command[Any] | None:
+        """What takes this process off the list of waiters, when its last wait ends unanswered."""
+
+    @abstractmethod
     def _answer_in(self, result: Any) -> str | None: ...
 
     async def run(
@@ -43,13 +47,15 @@ class BaseWait(ABC):
         store.waiters.add(topic, self._hear)
         if timeout is not None:
             self._timer = store.loop.call_later(timeout, self._time_is_up, FIRST_READ - timeout)
+        answer = None
         try:
             if scope.lend is None:
-                return await self._answer
+                return (answer := await self._answer)
             with scope.lend(queue):
-                return await self._answer
+                return (answer := await self._answer)
         finally:
-            store.waiters.remove(topic, self._hear)
+            if store.waiters.remove(topic, self._hear) and answer is None and (leaving := self._leaving()):
+                store.tell(leaving)
             if self._timer:
                 self._timer.cancel()
                 self._timer = None

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from ..model.app.definitions import ActionDefinition
 from ..model.errors import ActionDenied, InvalidInput, InvalidOutput, LimitExceeded
@@ -30,7 +29,7 @@ async def run_call(worker: WorkerState, definition: ActionDefinition, deps: Any,
 
     async def progress(text: str) -> None:
         try:
-            await job.shard.submit(replace(report, progress=text, outcome=None), FOREVER)
+            await job.shard.submit(report.of_progress(text), FOREVER)
         except LeaseLost:
             job.interrupt()
 

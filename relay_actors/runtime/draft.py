@@ -4,7 +4,7 @@ from typing import Any
 
 from ..model.events.entries import Fields
 from ..model.usage import Usage
-from ..store.commands.base import Effect, encode, flatten
+from ..store.commands.base import BUDGET, Effect, encode, flatten
 from ..store.commands.calls import Report
 from ..store.commands.ownership import Commit, LogEntry
 from ..store.heads import stored_usage
@@ -16,10 +16,15 @@ _BLANK = Commit()
 class Draft:
     """It does no I/O, so a replay that commits nothing uses it too."""
 
-    __slots__ = ("_commit",)
+    __slots__ = ("_bytes", "_commit")
 
     def __init__(self) -> None:
-        self._commit = Commit()
+        self._commit, self._bytes = Commit(), 0
+
+    @property
+    def full(self) -> bool:
+        """What can wait for the next commit should."""
+        return self._bytes >= BUDGET
 
     @property
     def dirty(self) -> bool:
@@ -31,17 +36,23 @@ class Draft:
 
     def take(self) -> Commit:
         """All that it holds. It is blank again."""
-        commit, self._commit = self._commit, Commit()
+        commit, self._commit, self._bytes = self._commit, Commit(), 0
         return commit
 
     def append(self, fields: Fields, public: bool = False) -> None:
         """Add an entry to the log, and if it is `public` to the feed."""
         self._commit.entries.append(LogEntry(flatten(fields), public))
+        self._bytes += sum(map(len, fields.values()))
         if fields["type"] == "message.replied":
             self._commit.replies.append(fields["message_id"])
 
     def emit(self, effect: Effect[Any]) -> None:
-        self._commit.effects.append(encode(effect).decode())
+        self._commit.effects.append(text := encode(effect).decode())
+        self._bytes += len(text)
+
+    def undo_at_exit(self, operation: str, effect: Effect[Any] | None) -> None:
+        """Have any exit emit `effect`, even one from outside, unless the operation has had its outcome by then."""
+        self._commit.undo[operation] = encode(effect).decode() if effect else ""
 
     def attach(self, dependant: Dependant) -> None:
         """This agent's exit is to release that child, or to cancel that call."""
@@ -72,6 +83,7 @@ class Draft:
     def report(self, turn: Report) -> None:
         """An actor's answer to a call, or its progress on one."""
         self._commit.turns.append(turn)
+        self._bytes += len(turn.input) + sum(map(len, (turn.outcome or {}).values()))
 
     def set_headers(self, headers: str) -> None:
         self._commit.headers = headers

@@ -27,6 +27,7 @@ class Ownership:
         self.inbox: deque[StreamEntry] = deque()
         self.unread = False
         self.behind = False  # The inbox has more pages; a new owner would begin again at the first.
+        self.cancelled: set[str] = set()  # Calls to an actor that have been cancelled since it was opened.
         self.before_commit: Callable[[Commit], None] | None = None
         self.draft = Draft()
         self._seen = "0-0"
@@ -77,8 +78,10 @@ class Ownership:
         """Gives the state that it is now in, which is "queued" if there was mail to stop it parking."""
         commit, self.unread = self.draft.take(), False
         self._commits += 1
+        if self.cancelled and not self.inbox:
+            self.cancelled.clear()  # Redis no longer has them, so no later page will.
         commit.agent, commit.entry, commit.worker = self.name, self.job.entry.id, self.worker.id
-        commit.number, commit.seen = self._commits, self._seen
+        commit.kind, commit.number, commit.seen = self.kind, self._commits, self._seen
         now_in = commit.state = "queued" if state == "parked" and self.inbox else state
         commit.waiting_on, commit.idle, commit.disown, commit.handover = waiting_on, idle, disown, self.worker.draining
         if self.before_commit:
@@ -139,9 +142,12 @@ class Ownership:
                 retaking.result()
         return allocation.held
 
-    def _hear(self) -> None:
-        self.unread = True
-        self.wake()
+    def _hear(self, cancelled: str | None = None) -> None:
+        if cancelled:
+            self.cancelled.add(cancelled)
+        else:
+            self.unread = True
+            self.wake()
 
     def _set_alarm(self) -> None:
         """Most sleeps are cut short, so an alarm is left to ring early rather than set afresh for each."""

@@ -48,7 +48,6 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     cause: str | None = None
     owner: str | None = None
     waiting_on: str = "[]"
-    questions: str = ""  # the ids of the open ones
     poisoned: str | None = None  # for an actor: how many workers its first waiting call has crashed
     spawned_at: str = "0"
 
@@ -68,9 +67,6 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     max_nano_usd: str | None = None
     above_tokens: str | None = None
     above_nano_usd: str | None = None
-
-    def open_questions(self) -> set[str]:
-        return set(self.questions.split())
 
     def caps(self) -> tuple[int | None, int | None]:
         """The tightest budgets of this agent and its ancestors: in tokens, and in billionths of a dollar."""

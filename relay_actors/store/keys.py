@@ -22,6 +22,8 @@ SHARD_KEYS = (
     "feed",  # stream: public events, with a group for each durable listener
     "listeners",  # hash: each listener's position, and when it last read
     "outbox",  # stream: effects on their way
+    "broadcasts",  # stream: channels' messages on their way to the members
+    "carried",  # hash: how far each of those two has been handed on
     "courier",  # string, expiring: the worker that is delivering them
     "delivered",  # hash: how far each shard's outbox has been delivered here
     "timers",  # sorted set: effects that are due later
@@ -32,6 +34,9 @@ SHARD_KEYS = (
     "agents",  # sorted set: the index of agents by kind, state and parent
     "questions",  # sorted set: open questions, oldest first
     "asked",  # hash: their contents
+    "open",  # sorted set: the questions, timeouts and waiters that each living agent has
+    "inputs",  # hash: large inputs, which their calls' progress events share
+    "input_uses",  # sorted set: when each was last in such an event
 )
 CONFIRMED = "confirmed"  # string, expiring: a write for `WAIT` to cover
 
@@ -72,7 +77,7 @@ def running(agent: str) -> tuple[str, ...]:
         head(agent),
         log(agent),
         inbox(agent),
-        "waits:" + agent,  # hash: who waits for what
+        "waits:" + agent,  # hash: the clients that wait, by what for
     )
 
 

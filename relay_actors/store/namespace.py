@@ -29,6 +29,11 @@ class Namespace:
     def retention(self) -> dict[str, int]:
         return DEFAULT_RETENTION | self._stored.retention | self._given
 
+    @property
+    def is_upgraded(self) -> bool:
+        """If not, workers of an earlier format may be running."""
+        return self._stored.format == keys.FORMAT
+
     async def open(self, shards: int | None, if_new: int | None, timeout: float | None) -> int:
         """Gives the number of shards. A namespace that is not there is made with `if_new`, or is `NotFound`."""
         # After a restart of Redis that lost everything, it is made again as it was.

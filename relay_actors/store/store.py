@@ -3,18 +3,20 @@
 import asyncio
 import math
 import re
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from ..model.durations import seconds
-from ..model.errors import NotFound
+from ..model.errors import NotFound, RelayError
 from ..model.settings import Settings
 from . import keys
 from .commands.base import Command, R
+from .commands.messaging import Send
 from .commands.namespace import OpenNamespace
 from .ids import new_id, route_of_name
 from .inspection import check_servers
 from .namespace import Namespace
+from .outbox import spread
 from .transport.endpoints import Endpoint
 from .transport.health import Health
 from .transport.hints import topic_of
@@ -27,6 +29,7 @@ FOREVER = math.inf
 """The timeout of a command about work that is already accepted: it outlasts any outage."""
 
 MAX_SHARDS = 1024
+_PARTING = 1.0
 
 
 def check_namespace(namespace: str, shards: int | None) -> None:
@@ -51,6 +54,9 @@ class Store:
         self.namespace = Namespace(namespace, endpoint.label, self.shards, settings)
         self.waiters = Waiters(confirming=bool(settings.wait_for_replicas or settings.wait_for_fsync))
         self._cleanup = AsyncExitStack()
+        self._unspread: set[Shard] = set()
+        self._sending = asyncio.Lock()
+        self._parting: set[asyncio.Future[Any]] = set()
 
     async def open(self, shards: int | None, create: bool = True) -> None:
         try:
@@ -74,9 +80,15 @@ class Store:
         self.namespace.configure_shards()
 
     async def close(self) -> None:
-        for shard in self.shards:
-            await shard.close()
-        await self._cleanup.aclose()
+        try:
+            with suppress(RelayError):
+                await spread(self.shards, self._unspread)  # The next process may send under the same name.
+            if self._parting and self.health.ok:
+                await asyncio.wait(self._parting, timeout=_PARTING)
+        finally:
+            for shard in self.shards:
+                await shard.close()
+            await self._cleanup.aclose()
 
     async def _open_namespace(self, wanted: int | None, create: bool) -> int:
         if not create and not self.endpoint.exists:
@@ -102,6 +114,29 @@ class Store:
 
     def submit(self, command: Command[R], timeout: float | None = None) -> asyncio.Future[R]:
         return self.shard_for(command).submit(command, timeout)
+
+    async def send(self, message: Send) -> None:
+        """It goes only after this process's earlier messages to channels have reached the members."""
+        shard = self.shard_for(message)
+        if self._sending.locked() or self._unspread - ({shard} if message.is_broadcast else set()):
+            async with self._sending:
+                unspread, self._unspread = self._unspread, set()
+                try:
+                    await spread(self.shards, unspread)
+                except BaseException:
+                    self._unspread |= unspread
+                    raise
+        await shard.submit(message)
+        if message.is_broadcast and self.namespace.is_upgraded:
+            self._unspread.add(shard)
+        elif message.is_broadcast:
+            await spread(self.shards, {shard})  # No worker may know of that outbox.
+
+    def tell(self, command: Command[Any]) -> None:
+        """Send a command that nobody waits for, and that should still go if this closes next."""
+        if not self.shard_for(command).closed:
+            self._parting.add(sent := self.submit(command))
+            sent.add_done_callback(self._parting.discard)
 
     def everywhere(self, command: Command[R], timeout: float | None = None) -> asyncio.Future[list[R]]:
         return asyncio.gather(*(shard.submit(command, timeout) for shard in self.shards))

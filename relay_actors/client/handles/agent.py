@@ -15,7 +15,7 @@ from ...model.events.events import AgentEvent, Event
 from ...model.failures import storable
 from ...model.payloads import Schema
 from ...model.results import Cause, Exited, Idle, Ready, Result, Status, TimedOut
-from ...model.settings import JSON, Settings, read_payload
+from ...model.settings import Settings, read_payload
 from ...store.commands.agents import Release, Spawned
 from ...store.commands.messaging import Send
 from ...store.heads import Head
@@ -108,7 +108,7 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
     async def release(self, reason: str | None = None) -> bool:
         """End the agent and its attached descendants. False if it had ended already."""
         command = Release(agent=self.name, generation=self.generation, reason=reason and storable(reason))
-        return await self._port.run(command, self.name)
+        return await self._port.release(command)
 
     async def status(self) -> Status:
         """Its state now, what it waits for, and its usage."""
@@ -125,7 +125,7 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
 
     async def _send(self, command: Send) -> str:
         command.generation = self.generation
-        await self._port.run(command, [self.name, JSON.decode(command.data)])
+        await self._port.send(command)
         return command.message_id
 
     async def _wait(self, what: str, timeout: Duration | None) -> Fields | Exited | TimedOut:

@@ -76,6 +76,10 @@ class CallWait(BaseWait):
     def _read_again(self) -> ReadCall:
         return ReadCall(call=self._id, waiter=self._store.id)
 
+    def _leaving(self) -> ReadCall:
+        """If the call now fails, nobody hears of it, so it is to be a dead letter."""
+        return ReadCall(call=self._id, waiter=self._store.id, leaving=True)
+
     def _answer_in(self, result: CallState) -> str | None:
         return result.record
 

@@ -3,22 +3,23 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import msgspec
+from msgspec.structs import replace
 
+from ...model.durations import seconds
 from ...model.events.entries import Entry, Fields
-from ...store.commands.agents import Watch, Watched
-from ...store.commands.base import Effect
+from ...store.commands.agents import Release, Watch, Watched
+from ...store.commands.messaging import Send
 from ...store.heads import Head, Identity
 from ...store.logs import follow_log, read_head
+from ...store.outbox import drain_all
 from ...store.queues import Queue
 from ...store.store import Store
 from ...store.transport.waiters import milestone_topic
 from ..scope import Scope
 from ..waiting import BaseWait
-
-R = TypeVar("R")
 
 _decode_entry = msgspec.json.Decoder(Fields).decode
 
@@ -33,8 +34,9 @@ class AgentPort(Protocol):
 
     async def head(self) -> Head: ...
 
-    async def run(self, command: Effect[R], description: object) -> R:
-        """`description` is what tells this operation from others of its kind on a replay."""
+    async def send(self, command: Send) -> None: ...
+
+    async def release(self, command: Release) -> bool: ...
 
 
 class _MilestoneWait(BaseWait):
@@ -53,6 +55,10 @@ class _MilestoneWait(BaseWait):
 
     def _read_again(self) -> Watch:
         return self._watch
+
+    def _leaving(self) -> Watch | None:
+        """Each request has a wait of its own. A process is listed only once for any other."""
+        return replace(self._watch, leaving=True) if self._watch.what.startswith("reply:") else None
 
     def _answer_in(self, result: Watched) -> str | None:
         if result.until_deadline is not None:
@@ -81,5 +87,11 @@ class DirectAgent:
     async def head(self) -> Head:
         return await read_head(self._store, self._who.name)
 
-    async def run(self, command: Effect[R], description: object) -> R:
-        return await self._store.submit(command)
+    async def send(self, command: Send) -> None:
+        await self._store.send(command)
+
+    async def release(self, command: Release) -> bool:
+        was_alive, unattended = await self._store.submit(command)
+        if unattended and self._store.namespace.is_upgraded:
+            await drain_all(self._store.shards, seconds(self._store.settings.unavailable_after, "unavailable_after"))
+        return was_alive

@@ -16,18 +16,16 @@ from ...store.transport.shard import Shard
 
 
 async def open_questions(store: Store, agent: str | None) -> list[Question]:
-    if agent is None:
-        found = [each for some in await asyncio.gather(*map(_open_in, store.shards)) for each in some]
-    else:
-        found = (await store.submit(ReadQuestions(agent=agent))).questions
+    shards = store.shards if agent is None else [store.shard_named(agent)]
+    found = [each for some in await asyncio.gather(*(_open_in(shard, agent) for shard in shards)) for each in some]
     return sorted(found, key=lambda question: question.asked_at)
 
 
-async def _open_in(shard: Shard) -> Iterable[Question]:
+async def _open_in(shard: Shard, agent: str | None) -> Iterable[Question]:
     found: dict[str, Question] = {}
     after = None
     while True:
-        questions, after = await shard.submit(ReadQuestions(after=after))
+        questions, after = await shard.submit(ReadQuestions(agent=agent, after=after))
         found |= {question.id: question for question in questions}
         if after is None:
             return found.values()

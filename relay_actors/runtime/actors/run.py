@@ -5,8 +5,6 @@ import logging
 from functools import partial
 from typing import Any
 
-from msgspec.structs import replace
-
 from ...client.queries.actors import rebuild
 from ...model.app.actor import Actor
 from ...model.app.definitions import ActionDefinition
@@ -83,6 +81,7 @@ class _ActorRun:
                         ownership.job.end_isolation
                         or not ownership.job.allocation.held
                         or ownership.draft.turns >= BATCH_COMMANDS
+                        or ownership.draft.full
                     ):
                         await ownership.flush()
                     elif ownership.inbox and ownership.draft.turns == 1:
@@ -96,7 +95,7 @@ class _ActorRun:
                 task.cancel()
 
     async def _take_turn(self, position: str, call: Fields) -> None:
-        if call.get("type") != "call" or self._worker.was_cancelled(call["call"]):
+        if call.get("type") != "call" or call["call"] in self._ownership.cancelled:
             return
         report = Report.on(call["action"], position, call, self._worker.id)
         definition = self._actor._actions.get(report.action)
@@ -121,7 +120,7 @@ class _ActorRun:
 
     async def _try_once(self, definition: ActionDefinition, call: Report, attempt: int) -> Outcome:
         async def progress(text: str) -> None:
-            self._ownership.draft.report(replace(call, progress=text))
+            self._ownership.draft.report(call.of_progress(text))
             # Not awaited directly: the handler's timeout would take the commit with it, and earlier turns too.
             await asyncio.wait([self._flush_soon()])
 

@@ -9,8 +9,8 @@ from ...client.requests import CallOptions, InvokeOptions, SpawnOptions
 from ...model.durations import optional_milliseconds
 from ...model.results import Wait
 from ...model.settings import admit_name
-from ...store.commands.agents import Spawned
-from ...store.commands.calls import Invoke
+from ...store.commands.agents import Spawned, Unwatch
+from ...store.commands.calls import Abandon, Invoke
 from ...store.commands.messaging import Join
 from ...store.ids import derived_id, repeat_id
 from ...store.queues import Queue
@@ -47,6 +47,7 @@ async def call(host: Host, action: Any, input: Any, options: CallOptions) -> Any
     # A call with a key may have other callers.
     dependant = None if command.token else command.as_dependant()
     operation.timeout_ms, command.waiter = timeout_ms, journal.address(operation, dependant)
+    operation.undo = lambda: journal.draft.emit(command.taken_back(Abandon))
     future = issue_effect(journal, operation, command, dependant)
     if operation.step:
         with host.scope.waiting_on(command.queue):
@@ -101,6 +102,10 @@ async def spawn(
     if not operation.step:
         journal.issue(ending)
     spawned = command.recorded_result(value_of(await receipt))
+    if not spawned.created and not journal.replaying:
+        # The agent that it attached to may outlive any number of those that do.
+        waiter = journal.address(ending, (command.agent, command.generation))
+        journal.draft.undo_at_exit(ending.key, Unwatch(agent=command.agent, what="ending", waiter=waiter))
     for channel in command.channels:
         join = Join(channel=channel, agent=command.agent, generation=spawned.who.generation)
         await run_effect(journal, join, channel, command.agent)

@@ -19,7 +19,8 @@ from ...model.events.entries import Entry, Fields
 from ...model.failures import Outcome, error_from, refusal
 from ...model.instruments import installed
 from ...model.results import Wait
-from ...store.commands.agents import Unwatch, Watch
+from ...model.settings import JSON
+from ...store.commands.agents import Release, Unwatch, Watch
 from ...store.commands.base import Effect
 from ...store.commands.calls import AcknowledgeFailure, Cancel, Invoke
 from ...store.commands.messaging import Send
@@ -35,7 +36,11 @@ R = TypeVar("R")
 
 
 def issue_effect(
-    journal: Journal, operation: Operation, effect: Effect[Any], dependant: Dependant | None = None
+    journal: Journal,
+    operation: Operation,
+    effect: Effect[Any],
+    dependant: Dependant | None = None,
+    at_exit: Effect[Any] | None = None,
 ) -> asyncio.Future[Fields]:
     """The effect is committed together with the record that it began, so it happens once."""
     # Instruments hear of it only if it begins, which a replayed one does not, but in the context that made it.
@@ -48,6 +53,8 @@ def issue_effect(
         journal.draft.emit(effect)
         if dependant:
             journal.draft.attach(dependant)
+        if at_exit:
+            journal.draft.undo_at_exit(operation.key, at_exit)
 
     operation.begin = begin
     return journal.issue(operation)
@@ -137,9 +144,17 @@ class RecordedAgent:
         operation = journal.operation("wait", who.name, what, "work")
         operation.wait, operation.timeout_ms = Wait("agent", who.name), _milliseconds(timeout)
         address = journal.address(operation)
-        operation.undo = lambda: journal.draft.emit(Unwatch(agent=who.name, what=what, waiter=address))
+        unwatch = Unwatch(agent=who.name, what=what, waiter=address)
+        may_outlive = who.parent != journal.name
+
+        def undo() -> None:
+            journal.draft.emit(unwatch)
+            if may_outlive:
+                journal.draft.undo_at_exit(operation.key, None)
+
+        operation.undo = undo
         watch = Watch(agent=who.name, generation=who.generation, what=what, waiter=address, after=after)
-        outcome = await issue_effect(journal, operation, watch)
+        outcome = await issue_effect(journal, operation, watch, at_exit=unwatch if may_outlive else None)
         if outcome.get("code") == TIMED_OUT:
             return None
         return self._from_ending(what) or msgspec.json.decode(value_of(outcome), type=Fields)
@@ -167,8 +182,11 @@ class RecordedAgent:
     async def head(self) -> Head:
         return await recorded_head(self._host, "status", self._who.name)
 
-    async def run(self, command: Effect[R], description: object) -> R:
-        return await run_effect(self._journal, command, self._who.name, description)
+    async def send(self, command: Send) -> None:
+        await run_effect(self._journal, command, self._who.name, [self._who.name, JSON.decode(command.data)])
+
+    async def release(self, command: Release) -> bool:
+        return (await run_effect(self._journal, command, self._who.name, self._who.name)).was_alive
 
     def _from_ending(self, what: str) -> Fields | None:
         if not self._ending or not self._ending.future.done() or what.startswith(("reply:", "log")):

@@ -1,6 +1,7 @@
 """One worker's run of an agent: replay its log, then go on until it parks for good, exits or is handed over."""
 
 import logging
+from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
 
@@ -33,10 +34,9 @@ async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any,
     with Ownership(worker, job, definition.kind) as ownership:
         opened = await ownership.open(definition.deadline_ms, definition.retention_ms)
         head, (entries, earlier) = opened.head, await read_for_replay(worker.store, ownership.name, opened)
-        if head.questions:
-            # A step that never finished runs again, and asks its questions again.
-            for id in {each.get("question_id", "") for each in entries if "in_step" in each} & head.open_questions():
-                ownership.draft.close_question(id)
+        # A step that never finished runs again, and asks its questions again.
+        for id in _left_by_steps(entries):
+            ownership.draft.close_question(id)
 
         kept = carried_over(earlier) if earlier else None
         journal = Journal(
@@ -50,6 +50,12 @@ async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any,
                     watch.ended(*run.ending)
         finally:
             journal.close()
+
+
+def _left_by_steps(entries: list[Fields]) -> Iterable[str]:
+    """The questions of steps that the log shows no end of."""
+    asked = {each["op"]: each.get("question_id") for each in entries if "in_step" in each and "op" in each}
+    return filter(None, asked.values())
 
 
 def _instrumented(journal: Journal) -> Instrumented:

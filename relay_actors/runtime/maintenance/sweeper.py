@@ -8,12 +8,12 @@ from contextlib import suppress
 from ...store.commands.calls import ForgetCall
 from ...store.commands.effects import Census, Sweep
 from ...store.commands.feed import Tidy
+from ...store.outbox import Courier
 from ...store.queues import Queue
 from ...store.store import FOREVER
 from ...store.transport.shard import Shard
 from ..worker.lease import Lease
 from ..worker.state import WorkerState
-from .outbox import deliver
 from .reaper import reap
 
 log = logging.getLogger("relay_actors")
@@ -21,6 +21,10 @@ log = logging.getLogger("relay_actors")
 # Seconds between looks for what hints may have missed, and between trims.
 CENSUS = 1.5
 TIDY = 10.0
+# A timeout that waits for older effects is looked at again this soon.
+_HELD_BACK = 0.05
+# How long an outbox keeps what other shards have taken, unless calls are kept for less.
+_KEEP_MS = 30_000
 
 
 class Sweeper:
@@ -39,6 +43,8 @@ class Sweeper:
         self._clock = worker.store.loop.time
         self._notified = asyncio.Event()
         self._sweep = Sweep(worker=worker.id)
+        self._courier = Courier(worker.store.shards, shard)
+        self._audits: dict[str, asyncio.Task[None]] = {}
         self._next_census = 0.0
         self._connections = shard.connections_made
         self._task = worker.in_background(self._sweep_forever())
@@ -49,14 +55,9 @@ class Sweeper:
         if census:
             self._next_census = 0.0
 
-    async def finish(self) -> bool:
-        """Stop, and deliver what is waiting, since this may be the last worker. True if there was anything."""
+    async def stop(self) -> None:
         self._task.cancel()
         await asyncio.wait([self._task])
-        self._next_census, found = float("inf"), False
-        while await self._sweep_once() == 0 and self._sweep.carrying:
-            found = True
-        return found
 
     async def _sweep_forever(self) -> None:
         while True:
@@ -70,21 +71,29 @@ class Sweeper:
     async def _sweep_once(self) -> float:
         """Gives the seconds until there is more to do."""
         self._sweep.census = self._clock() >= self._next_census
-        outbox, timers, next_timer, census = await self._shard.submit(self._sweep, FOREVER)
+        self._sweep.auditing = self._sweep.census and len(self._worker.store.shards) > 1
+        page, timers, next_timer, census = await self._shard.submit(self._sweep, FOREVER)
         if self._connections != self._shard.connections_made:
             self._connections = self._shard.connections_made
             self._on_reconnect()
-        self._sweep = Sweep(worker=self._worker.id, carrying=bool(outbox or timers))
+        self._sweep = Sweep(worker=self._worker.id, carrying=bool(page or timers))
         if census:
             await self._act_on_census(census)
         if not self._sweep.carrying:
             return CENSUS if next_timer is None else next_timer
-        self._sweep.delivered, complete = await deliver(self._worker.store, self._shard, outbox, timers)
+        self._sweep.report = page and await self._courier.deliver(page)
+        all_fired = await self._courier.fire(timers)
+        if self._sweep.report or (timers and all_fired):
+            return 0
         # A pause longer than this worker's turn at the outbox lets another worker try.
-        return 0 if complete else CENSUS
+        return _HELD_BACK if any(timer.is_timeout for timer in timers) and not page else CENSUS
 
     async def _act_on_census(self, census: Census) -> None:
-        backlog, first_to_expire, expires_in = census
+        backlog, first_to_expire, expires_in, audits = census
+        keep_ms = min(_KEEP_MS, self._worker.store.namespace.retention["call_retention"])
+        for outbox, carried in audits.items():
+            if outbox not in self._audits or self._audits[outbox].done():
+                self._audits[outbox] = self._worker.in_background(self._courier.audit(outbox, carried, keep_ms))
         for queue in backlog:
             self._on_backlog(queue)
         wait = CENSUS

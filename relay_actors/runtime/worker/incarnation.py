@@ -14,6 +14,7 @@ from ...model.app.app import Definition
 from ...model.app.definitions import ActionDefinition, ListenerDefinition
 from ...model.errors import RelayError
 from ...store.ids import new_id
+from ...store.outbox import drain_all
 from ...store.queues import SWEEPS, Queue
 from ...store.store import FOREVER
 from ...store.transport.hints import CallCancelled, MailCame, WorkWaits, hints_in, topic_of
@@ -135,8 +136,8 @@ class Incarnation:
     async def _say_goodbye(self) -> None:
         with suppress(TimeoutError, RelayError):
             async with asyncio.timeout(_GOODBYE):
-                while any(await asyncio.gather(*(sweeper.finish() for sweeper in self._sweepers))):
-                    pass
+                await asyncio.gather(*(sweeper.stop() for sweeper in self._sweepers))
+                await drain_all(self._store.shards, _GOODBYE)  # This may be the last worker.
         await self._lease.stop()
         with suppress(TimeoutError, RelayError):
             async with asyncio.timeout(_GOODBYE):
@@ -163,8 +164,8 @@ class Incarnation:
                 case MailCame(agent):
                     for hearer in self.worker.mail_hearers.get(agent, ()):
                         hearer()
-                case CallCancelled(call):
-                    self.worker.cancel_call(call)
+                case CallCancelled(call, actor):
+                    self.worker.cancel_call(call, actor)
 
     def _notify(self, shard: int, queue: Queue, chosen: bool = False) -> None:
         if queue in self._readers:
@@ -192,6 +193,7 @@ class Incarnation:
                     await readers[shard].recover()
                     readers[shard].notify()
 
+        self._tell_all_agents()  # After a failover, their next commits show whether Redis still has the last.
         self.worker.in_background(recover())
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import logging
+from collections import OrderedDict
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -22,7 +23,7 @@ from ..dispatch.job import Job
 
 log = logging.getLogger("relay_actors")
 
-_REMEMBERED_CANCELS = 1024
+_CANCELS_REMEMBERED_FOR = 600.0
 
 
 class WorkerOptions(Struct, frozen=True):
@@ -51,24 +52,27 @@ class WorkerState:
         self.lost = asyncio.Event()
         self.background: set[asyncio.Task[Any]] = set()
         self.calls: dict[str, Job] = {}
-        self._cancelled: dict[str, bool] = {}
-        self.mail_hearers: dict[str, list[Callable[[], None]]] = {}
+        self._cancelled: OrderedDict[str, float] = OrderedDict()
+        self.mail_hearers: dict[str, list[Callable[..., None]]] = {}
 
     def relay_for(self, caller: Caller, chain: tuple[str, ...] = (), occasion: str | None = None) -> Relay:
         own = Queue.of_kind(caller.kind) if caller.kind else Queue.of_action(caller.name)
         return self.relay._acting_as(Scope(caller, chain, self.slots.lender(own), occasion))
 
-    def cancel_call(self, id: str) -> None:
+    def cancel_call(self, id: str, actor: str) -> None:
         if id in self.calls:
             self.calls[id].interrupt()
+        elif actor:
+            for hearer in self.mail_hearers.get(actor, ()):
+                hearer(id)
         else:
             # The hint can overtake the claim, which comes on another connection.
-            self._cancelled[id] = True
-            if len(self._cancelled) > _REMEMBERED_CANCELS:
-                del self._cancelled[next(iter(self._cancelled))]
+            now = self._cancelled[id] = self.store.loop.time()
+            while next(iter(self._cancelled.values())) < now - _CANCELS_REMEMBERED_FOR:
+                self._cancelled.popitem(last=False)
 
     def was_cancelled(self, id: str) -> bool:
-        return self._cancelled.pop(id, False)
+        return self._cancelled.pop(id, None) is not None
 
     def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Run a task that ends with this incarnation. If it fails, the worker starts afresh."""

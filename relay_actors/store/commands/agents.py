@@ -81,14 +81,21 @@ class Resume(OnAgent[bool]):
     result = yes_or_no
 
 
-class Release(OnAgent[bool], tag="release", kw_only=True):
-    """Gives whether it was still alive."""
+class Released(NamedTuple):
+    """It is `unattended` if it leaves children to be released, and no worker is there to do that."""
 
+    was_alive: bool
+    unattended: bool
+
+
+class Release(OnAgent[Released], tag="release", kw_only=True):
     script = "agents/release"
-    result = yes_or_no
 
     generation: str
     reason: str | None = None
+
+    def result(self, was_alive: int, unattended: int = 0) -> Released:
+        return Released(bool(was_alive), bool(unattended))
 
 
 class Watched(NamedTuple):
@@ -107,6 +114,7 @@ class Watch(OnAgent[Watched], tag="watch", kw_only=True):
     what: str
     waiter: str = ""
     after: str | None = None
+    leaving: bool = False
 
     def keys(self) -> Sequence[str]:
         if self.what.startswith("reply:"):
@@ -124,9 +132,6 @@ class Unwatch(OnAgent[None], tag="unwatch", kw_only=True):
 
 class ReadHead(OnAgent[Head | None]):
     script = "agents/read_head"
-
-    def keys(self) -> Sequence[str]:
-        return (keys.head(self.agent),)
 
     def result(self, text: str | None = None) -> Head | None:
         return msgspec.json.decode(text, type=Head) if text else None

@@ -22,6 +22,7 @@ class CallState(NamedTuple):
 
 
 _NEW = CallState(created=True)
+_REPEATED_INPUT = 1024
 
 
 class OnCall(Effect[R], kw_only=True):
@@ -93,11 +94,11 @@ class Invoke(Envelope[CallState], tag="invoke", kw_only=True):
     def result(self, created: int = 1, record: str | None = None) -> CallState:
         return _NEW if created and not record else CallState(bool(created), record)
 
+    def taken_back(self, how: "type[Abandon]") -> "Abandon":
+        return how(call=self.call, action=self.action, actor=self.actor, kind=self.kind, earlier=self.earlier)
+
     def as_dependant(self) -> Dependant:
-        cancel = CancelIfUnstarted(
-            call=self.call, action=self.action, actor=self.actor, kind=self.kind, earlier=self.earlier
-        )
-        return encode(cancel).decode(), ""
+        return encode(self.taken_back(CancelIfUnstarted)).decode(), ""
 
     def recorded_result(self, text: str) -> CallState:
         """It also takes the id of the recorded call, which in a retry is that of an earlier generation's."""
@@ -125,6 +126,10 @@ class Report(Envelope[None], tag=False, kw_only=True):
         call = {"call": "", "caller": "", "input": "null", **fields, "action": action, "entry": entry, "worker": worker}
         return msgspec.convert(call, cls)
 
+    def of_progress(self, text: str) -> Self:
+        """A large input is left out, and Redis takes it from the call's entry."""
+        return replace(self, progress=text, outcome=None, input="" if len(self.input) > _REPEATED_INPUT else self.input)
+
     def parts(self) -> tuple[bytes, Sequence[str]]:
         value = self.outcome.get("value", "") if self.outcome else ""
         shared = replace(self, call="", entry="", input="", outcome=None if value else self.outcome)
@@ -142,13 +147,17 @@ class Cancel(OnCall[bool], tag="cancel"):
         return msgspec.convert(msgspec.json.decode(record) | {"call": call}, cls)
 
 
-class CancelIfUnstarted(OnCall[None], tag="cancel_unstarted", kw_only=True):
-    """For the call of an agent that has been stopped. It may have attached to one of the `earlier` ones."""
+class Abandon(OnCall[None], tag="abandon", kw_only=True):
+    """The agent that made a call no longer waits for it. It may have attached to one of the `earlier` ones."""
 
     earlier: tuple[str, ...] = ()
 
     def keys(self) -> Sequence[str]:
         return *OnCall.keys(self), *map(keys.call, self.earlier)
+
+
+class CancelIfUnstarted(Abandon, tag="cancel_unstarted"):
+    """For the call of an agent that has been stopped."""
 
 
 class AcknowledgeFailure(Effect[None], tag="acknowledge", kw_only=True):
@@ -173,12 +182,13 @@ class RequeueCall(OnCall[None], kw_only=True):
 
 
 class ReadCall(Command[CallState], kw_only=True):
-    """With a `waiter`, an open call gives no record, and the waiter is told when it ends."""
+    """With a `waiter`, an open call gives no record, and the waiter is told when it ends, unless it is `leaving`."""
 
     script = "calls/read_call"
 
     call: str
     waiter: str | None = None
+    leaving: bool = False
 
     def keys(self) -> Sequence[str]:
         return (keys.call(self.call),)

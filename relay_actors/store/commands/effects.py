@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from ..queues import Queue
 from . import agents, calls, messaging
-from .base import Command, Effect, OnAgent, entries_in
+from .base import Command, Effect, OnAgent, StreamEntry, entries_in, pairs
 
 _EFFECTS: dict[str, type[Effect[Any]]] = {
     "invoke": calls.Invoke,
     "cancel": calls.Cancel,
     "cancel_unstarted": calls.CancelIfUnstarted,
+    "abandon": calls.Abandon,
     "acknowledge": calls.AcknowledgeFailure,
     "spawn": agents.Spawn,
     "release": agents.Release,
@@ -22,11 +24,18 @@ _EFFECTS: dict[str, type[Effect[Any]]] = {
     "join": messaging.Join,
     "leave": messaging.Leave,
     # These are made in Lua; of each, only what it acts on is needed here.
-    "due": calls.OnCall,
-    **dict.fromkeys(
-        ("outcome", "timeout", "deadline", "expire", "orphans", "adopt", "spend", "mail", "joined"), OnAgent
-    ),
+    **dict.fromkeys(("due", "tell_callers"), calls.OnCall),
+    **dict.fromkeys(("outcome", "timeout", "deadline", "expire", "orphans", "adopt", "spend"), OnAgent),
+    **dict.fromkeys(("mail", "joined", "tell", "wind_up"), OnAgent),
 }
+
+BROADCASTS = "broadcasts"
+OUTBOXES = ("outbox", BROADCASTS)
+
+
+def source_name(shard: int, outbox: str) -> str:
+    """The field of `delivered` in which a target keeps its place in that outbox."""
+    return f"{shard} {outbox}" if outbox == BROADCASTS else str(shard)
 
 
 def read_effect(text: str) -> Effect[Any] | None:
@@ -39,57 +48,127 @@ def read_effect(text: str) -> Effect[Any] | None:
         return None
 
 
+class Carried(Struct):
+    """How far an outbox has been handed on: see lua/lib/carried.lua."""
+
+    position: str = "0-0"
+    sent: dict[int, str] = {}
+    gone: dict[int, str] = {}
+
+
+class OutboxPage(NamedTuple):
+    """The entries that follow what is `carried`. `now` is the shard's time in milliseconds."""
+
+    outbox: str
+    carried: Carried
+    entries: list[StreamEntry]
+    now: int
+
+
+class CarriedReport(Struct, omit_defaults=True):
+    """The entries `after` one position were handed on, up to `position`. The last for this shard was `delivered`."""
+
+    outbox: str
+    source: str
+    after: str
+    position: str
+    sent: dict[int, str]
+    delivered: str | None = None
+
+
+class Timer(NamedTuple):
+    effect: str
+    due: float
+
+    @property
+    def is_timeout(self) -> bool:
+        return self.effect.startswith('{"type":"timeout"')
+
+
 class Census(NamedTuple):
     """What hints may have missed: the queues with unread entries, and the worker whose lease ends first, and when."""
 
     backlog: list[Queue]
     first_to_expire: str | None
     expires_in: float
+    audits: dict[str, Carried]
 
 
 class Swept(NamedTuple):
-    """The effects to deliver now, those of the outbox each with its position, and the seconds to the next timer."""
+    """What is to be delivered now, and the seconds to the next timer."""
 
-    outbox: list[tuple[str, str]]
-    timers: list[str]
+    page: OutboxPage | None
+    timers: list[Timer]
     next_timer: float | None
     census: Census | None
 
 
 class Sweep(Command[Swept], kw_only=True):
-    """`delivered` is the last outbox entry that this worker has delivered, if its last sweep left it `carrying` any."""
+    """A `worker` takes turns with the others, and is `carrying` if its last sweep gave it anything.
+
+    Without one, it gives only a page of one of the `outboxes`.
+    """
 
     script = "workers/sweep"
 
-    worker: str
-    delivered: str | None = None
+    worker: str | None = None
+    outboxes: tuple[str, ...] = ()
+    report: CarriedReport | None = None
     carrying: bool = False
     census: bool = False
+    auditing: bool = False
 
-    def result(
-        self,
-        outbox: list[Any],
-        timers: list[str],
-        next_ms: int,
-        backlog: Sequence[str] = (),
-        first: str = "",
-        ms: int = 0,
-    ) -> Swept:
-        effects = [(position, fields.get("effect", "")) for position, fields in entries_in(outbox)]
-        census = Census(list(map(Queue, backlog)), first or None, ms / 1000) if self.census else None
-        return Swept(effects, timers, None if next_ms < 0 else next_ms / 1000, census)
+    def result(self, page: list[Any], timers: list[str], next_ms: int, *census: Any) -> Swept:
+        return Swept(
+            OutboxPage(page[0], _carried(page[1]), entries_in(page[2]), page[3]) if page else None,
+            [Timer(effect, float(due)) for effect, due in pairs(timers).items()],
+            None if next_ms < 0 else next_ms / 1000,
+            _census(*census) if census else None,
+        )
 
 
-class Deliver(Command[None], kw_only=True):
-    """An outbox entry has a `source` and a `position`, and `previous` is the one before it for the same shard."""
+_carried = msgspec.json.Decoder(Carried).decode
+
+
+def _census(backlog: list[str], first: str, ms: int, audits: list[Any]) -> Census:
+    return Census(list(map(Queue, backlog)), first or None, ms / 1000, {name: _carried(text) for name, text in audits})
+
+
+class ConfirmOutbox(Command[None], kw_only=True):
+    script = "workers/confirm_outbox"
+
+    outbox: str
+    position: str
+    sent: dict[int, str]
+    keep: int
+
+
+class ReadNextEffect(Command[int | None]):
+    """Gives when the oldest effect that is still to be handed on was committed, unless this release cannot read it."""
+
+    script = "workers/read_next_effect"
+
+    def result(self, time: int | None = None, effect: str | None = None) -> int | None:
+        return time if effect is None or read_effect(effect) else None
+
+
+class Deliver(Command[str | None], kw_only=True):
+    """An outbox entry has a `source` and a `position`, and `previous` is the one before it for the same shard.
+
+    If that has not come, it does nothing and gives the last that has. With no `effect`, a `position` records a gap.
+    """
 
     script = "workers/deliver"
 
-    effect: str
-    touches: list[str]
+    effect: str | None = None
+    body: str | None = None
+    touches: list[str] = []
     source: str | None = None
     position: str | None = None
     previous: str | None = None
 
     def keys(self) -> Sequence[str]:
         return self.touches
+
+    def result(self, reached: str | None = None) -> str | None:
+        return reached

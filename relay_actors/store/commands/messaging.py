@@ -9,14 +9,14 @@ from ...model.events.entries import Fields, time_of
 from ...model.results import Question
 from .. import keys
 from ..ids import route_of_id, route_of_name
-from .base import PAGE, Command, Effect, OnAgent, R
+from .base import Command, Effect, OnAgent, R
 
 SENT = '["ok"]'
 """How a log records a message that was accepted."""
 
 
 class Send(Effect[None], tag="send", kw_only=True):
-    """`remember` is how long a second one with this id is known for what it is. An outbox needs none.
+    """`remember` is how long a second one with this id is known for what it is.
 
     One that is `keyed` is known for at least the calls' retention.
     """
@@ -38,8 +38,12 @@ class Send(Effect[None], tag="send", kw_only=True):
     keyed: bool = False
 
     def keys(self) -> Sequence[str]:
-        target = (keys.history(self.to), keys.members(self.to)) if self.to.startswith("#") else keys.agent(self.to)
+        target = (keys.history(self.to), keys.members(self.to)) if self.is_broadcast else keys.agent(self.to)
         return keys.sent(self.message_id), *target
+
+    @property
+    def is_broadcast(self) -> bool:
+        return self.to.startswith("#")
 
     def route(self) -> int:
         return route_of_name(self.to)
@@ -105,11 +109,11 @@ class ReadQuestions(Command[QuestionsPage], kw_only=True):
     def route(self) -> int:
         return route_of_name(self.agent) if self.agent else route_of_id(self.question or "")
 
-    def result(self, texts: list[str], now: str = "0") -> QuestionsPage:
+    def result(self, texts: list[str], now: str = "0", more: int = 0) -> QuestionsPage:
         stored = [msgspec.json.decode(text) for text in texts]
         # A question stays stored after its time, until a worker runs its agent.
         unexpired = [_question(each) for each in stored if int(each.get("expires_at", 2**63)) > int(now)]
-        return QuestionsPage(unexpired, (stored[-1]["id"], stored[-1]["asked_at"]) if len(stored) == PAGE else None)
+        return QuestionsPage(unexpired, (stored[-1]["id"], stored[-1]["asked_at"]) if more else None)
 
 
 def _question(fields: Fields) -> Question:

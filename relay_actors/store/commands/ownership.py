@@ -85,6 +85,7 @@ class Commit(OnAgent[Committed | None], kw_only=True):
     script = "agents/commit"
 
     agent: str = ""
+    kind: str = ""
     entry: str = ""
     worker: str = ""
     number: int = -1
@@ -99,6 +100,7 @@ class Commit(OnAgent[Committed | None], kw_only=True):
     closed: list[str] = []
     timers: dict[str, int] = {}
     stopped: list[str] = []
+    undo: dict[str, str] = {}  # by operation: the effect that its exit is to emit, or "" for none any more
     replies: list[str] = []
     usage: dict[str, int] | None = None
     turns: list[Report] = []
@@ -115,8 +117,8 @@ class Commit(OnAgent[Committed | None], kw_only=True):
 
     def keys(self) -> Sequence[str]:
         if not (self.exit or self.usage or self.children or self.replies or self.turns or self.snapshot):
-            return keys.running(self.agent)
-        touched = [*keys.agent(self.agent), *map(keys.reply, self.replies)]
+            return keys.ready(self.kind), *keys.running(self.agent)
+        touched = [keys.ready(self.kind), *keys.agent(self.agent), *map(keys.reply, self.replies)]
         if self.turns or self.snapshot:
             touched += [keys.snapshot(self.agent), *(keys.call(turn.call) for turn in self.turns)]
         return touched

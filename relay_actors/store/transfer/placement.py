@@ -25,9 +25,9 @@ QUEUES = frozenset({"mailbox", "ready"})
 
 LEFT_BEHIND = frozenset(
     {"workers", "hosts", "idle", "trials", "permits", "line", "courier", "confirmed"}
-    | {"outbox", "delivered", "backlog", "tally", "dropped"}
+    | {"outbox", "broadcasts", "carried", "delivered", "backlog", "tally", "dropped"}
 )
-"""At rest these say nothing that lasts: no worker runs and every outbox is empty. The queues give the backlog."""
+"""At rest these say nothing that lasts: no worker runs and every outbox is delivered. The queues give the backlog."""
 
 
 def _route_of_timer(item: Any) -> int:
@@ -35,12 +35,17 @@ def _route_of_timer(item: Any) -> int:
     return route_of_id(effect["call"]) if "call" in effect else route_of_name(effect.get("agent", ""))
 
 
+def _route_of_open(item: Any) -> int:
+    subject, generation, _ = item[0].split("\t", 2)
+    return route_of_name(subject) if generation else route_of_id(subject)
+
+
 BY_ITEM: dict[str, Callable[[Any], int]] = {
     "timers": _route_of_timer,
     "finished": lambda line: route_of_id(line.partition(" ")[2]),
     "agents": lambda item: route_of_name(item[0].rpartition("\t")[2]),
-    "questions": lambda item: route_of_id(item[0]),
-    "asked": lambda item: route_of_id(item[0]),
+    "open": _route_of_open,
+    **dict.fromkeys(("questions", "asked", "inputs", "input_uses"), lambda item: route_of_id(item[0])),
 }
 """Each item of these goes to the same key in the shard of its own subject."""
 

@@ -17,6 +17,7 @@ class MailCame(NamedTuple):
 
 class CallCancelled(NamedTuple):
     call: str
+    actor: str
 
 
 def topic_of(process: str) -> str:
@@ -31,5 +32,5 @@ def hints_in(message: str) -> Iterator[WorkWaits | MailCame | CallCancelled]:
                 yield WorkWaits(int(shard), Queue(queue))
             case ["mail", agent, _]:
                 yield MailCame(agent)
-            case ["cancel", call, _]:
-                yield CallCancelled(call)
+            case ["cancel", call, actor]:
+                yield CallCancelled(call, actor)

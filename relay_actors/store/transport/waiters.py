@@ -39,12 +39,13 @@ class Waiters:
         else:
             self._hearers[topic] = {hearer: None}
 
-    def remove(self, topic: str, hearer: Hearer) -> None:
+    def remove(self, topic: str, hearer: Hearer) -> bool:
+        """True if it was the last."""
         hearers = self._hearers[topic]
-        if len(hearers) == 1:
+        del hearers[hearer]
+        if not hearers:
             del self._hearers[topic]
-        else:
-            del hearers[hearer]
+        return not hearers
 
     @contextmanager
     def hearing(self, topic: str, hearer: Hearer) -> Iterator[None]:

@@ -8,6 +8,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from hashlib import blake2b
+from itertools import islice
 from typing import Literal, NamedTuple, NoReturn
 
 from ....model.errors import InvalidInput, InvalidPayload
@@ -221,16 +222,18 @@ class Journal:
         self._live = True
         if not self._new:
             return
-        batch: list[Operation] = []
-        while self._new and len(batch) < _PER_COMMIT:
-            if (operation := self._new.popleft()) in self.pending:
-                if rival := self.history.rival_of(operation):
-                    self._block_if_changed(rival, operation)
-                    other = "" if operation.arguments else " with other arguments"
-                    self.block(f"The log has {rival}, but the code now makes {operation}{other}.")
-                    return
-                batch.append(operation)
+        batch = [operation for operation in islice(self._new, _PER_COMMIT) if operation in self.pending]
         for operation in batch:
+            if rival := self.history.rival_of(operation):
+                self._block_if_changed(rival, operation)
+                other = "" if operation.arguments else " with other arguments"
+                self.block(f"The log has {rival}, but the code now makes {operation}{other}.")
+                return
+        for _ in range(min(len(self._new), _PER_COMMIT)):
+            if self.draft.full:
+                return
+            if (operation := self._new.popleft()) not in self.pending:
+                continue
             if operation.role == "step" and not steps:
                 self._close(operation)
                 operation.settle()
@@ -252,7 +255,8 @@ class Journal:
         for _ in range(min(len(self._arrived), _PER_COMMIT)):
             # A step that borrowed messages goes first in its commit: an earlier outcome could cancel it after its
             # record had consumed them.
-            if self._staged and self._arrived[0][0].kind == "step" and self._arrived[0][0].on_record:
+            first = self._arrived[0][0]
+            if self._staged and (self.draft.full or (first.kind == "step" and first.on_record)):
                 break
             self._stage(*self._arrived.popleft())
         return bool(self._staged or self._arrived or self._new)
@@ -324,9 +328,11 @@ class Journal:
     def _stage_inherited(self) -> None:
         """In their old order and ahead of anything new, so that a race has the winner that it had before."""
         self._inherited.sort(key=lambda inherited: inherited[0])
-        for _, operation, entry in self._inherited[:_PER_COMMIT]:
-            self._stage(operation, entry)
-        del self._inherited[:_PER_COMMIT]
+        count = 0
+        while count < min(len(self._inherited), _PER_COMMIT) and not self.draft.full:
+            self._stage(*self._inherited[count][1:])
+            count += 1
+        del self._inherited[:count]
 
     def _stage_inbox(self) -> None:
         for fields in self.inbox.take_outcomes():

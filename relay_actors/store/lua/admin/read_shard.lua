@@ -1,3 +1,4 @@
+--@include carried
 -- Read what an operator wants to know of a shard, but for its queues.
 -- Command  reads.ReadShard
 -- Reply    the time; leases; hosts; announced names; queues with a backlog; tally; agents in each state;
@@ -20,9 +21,9 @@ local function listeners()
 end
 
 local function lateness()
-  local effect = redis.call("XRANGE", key("outbox"), "-", "+", "COUNT", 1)[1]
+  local _, _, effect = most_overdue(OUTBOXES)
   local due = redis.call("ZRANGE", key("timers"), 0, 0, "WITHSCORES")[2]
-  return now() - math.min(now(), tonumber(due or now()), effect and tonumber(string.match(effect[1], "%d+")) or now())
+  return now() - math.min(now(), tonumber(due or now()), effect and time_of(effect[1]) or now())
 end
 
 return each(function(command)

@@ -19,7 +19,7 @@ end
 local function record_turns(head, commit, records)
   for i, turn in ipairs(commit.turns or NONE) do
     if turn.progress then
-      publish_call("action.progress", turn, "data", turn.progress)
+      publish_progress(turn, key("inbox:", head.name))
     else
       conclude(turn, records[i], turn.outcome, turn.retention)
       set(head, "poisoned", nil)
@@ -52,6 +52,9 @@ local function record(head, commit)
   for _, id in ipairs(commit.closed or NONE) do close_question(head, id) end
   for op, delay in pairs(commit.timers or NONE) do start_timer(head, op, delay) end
   for _, op in ipairs(commit.stopped or NONE) do stop_timer(head, op) end
+  for op, effect in pairs(commit.undo or NONE) do
+    if effect == "" then forget_undo(head, op) else add_open(head, "undo", op .. "\t" .. effect) end
+  end
   -- Work that got somewhere is no poison, whatever it was near before.
   if commit.advanced then set(head, "crashes", nil) end
   if commit.headers then set(head, "headers", commit.headers) end

@@ -6,7 +6,7 @@
 -- Events   agent.ready the first time; agent.resumed after a crash, a handover or a block
 
 local SHOWN = {
-  "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "questions", "actor", "poisoned", "headers",
+  "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "actor", "poisoned", "headers",
   "format", "raw", "named_by", "max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd",
 }
 

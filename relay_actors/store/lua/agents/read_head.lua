@@ -1,5 +1,10 @@
--- Read an agent's head.
+--@include exit
+-- Read an agent's head. A deadline counts even when no worker is there to fire its timer.
 -- Command  agents.ReadHead
 -- Reply    its JSON, if there is one
 
-return each(function(command) return {"ok", redis.call("GET", key("agent:", command.agent)) or nil} end)
+return each(function(command)
+  local head = head_of(command.agent)
+  exit_if_overdue(head)
+  return {"ok", head.generation and cjson.encode(head)}
+end)

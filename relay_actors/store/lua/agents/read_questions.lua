@@ -1,26 +1,41 @@
---@include heads
--- Read one question, the open ones of an agent, or a page of all the open ones, oldest first.
+--@include open
+-- Read one question, or a page of the open ones: of an agent, or all, oldest first.
 -- Command  messaging.ReadQuestions
--- Reply    questions as JSON; the time
+-- Reply    questions as JSON; the time; whether there may be more
 
 -- Questions close while a client pages, so it names the last one it saw. If that has closed, the page begins
 -- with the others of that millisecond.
-local function page_after(command)
+local function oldest_after(after)
   local questions, from = key("questions"), 0
-  if command.after then
-    local rank = redis.call("ZRANK", questions, command.after[1])
-    from = rank and rank + 1 or redis.call("ZCOUNT", questions, "-inf", "(" .. command.after[2])
+  if after then
+    local rank = redis.call("ZRANK", questions, after[1])
+    from = rank and rank + 1 or redis.call("ZCOUNT", questions, "-inf", "(" .. after[2])
   end
   return redis.call("ZRANGE", questions, from, from + PAGE - 1)
+end
+
+local function asked_by(head, after)
+  if not head.generation then return NONE end
+  local ids = open_items(section(head.name, head.generation, "question"), after)
+  for _, id in ipairs(lines(head.questions)) do
+    if not after or id > after then ids[#ids + 1] = id end
+  end
+  if head.questions then table.sort(ids) end
+  return ids
 end
 
 return each(function(command)
   if command.question then
     local found = redis.call("HGET", key("asked"), command.question) or redis.call("GET", key("answered:" .. command.question))
+    replied = replied + #(found or "")
     return {"ok", {found or nil}}
   end
-  local ids = command.agent and lines(head_of(command.agent).questions) or page_after(command)
-  local found = {}
-  for i, id in ipairs(ids) do found[i] = redis.call("HGET", key("asked"), id) end
+  local after, found = command.after, {}
+  local ids = command.agent and asked_by(head_of(command.agent), after and after[1]) or oldest_after(after)
+  for i, id in ipairs(ids) do
+    found[i] = redis.call("HGET", key("asked"), id)
+    replied = replied + #found[i]
+    if i == PAGE or replied >= BUDGET then return {"ok", found, whole(now()), 1} end
+  end
   return {"ok", found, whole(now())}
 end)

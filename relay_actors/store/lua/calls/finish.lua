@@ -15,7 +15,7 @@ return each(function(call)
   if not record or record.entry ~= call.entry then return LOST end
 
   if call.progress then
-    publish_call("action.progress", call, "data", call.progress)
+    publish_progress(call, key(mailbox_of(call.action)))
   elseif call.retry_in then
     queue_call(call, record, call.retry_in)
   else

@@ -15,7 +15,7 @@ local function take_over(command, pending)
     if entry then
       replied = replied + size_of(entry[2])
       redis.call("XCLAIM", key("feed"), command.group, command.worker, 0, entry[1], "RETRYCOUNT", delivery[4], "JUSTID")
-      events[#events + 1] = {entry[1], entry[2], delivery[4] - 1}
+      events[#events + 1] = {entry[1], with_input(entry[2]), delivery[4] - 1}
     else
       redis.call("XACK", key("feed"), command.group, delivery[1])
       gap = true
@@ -28,7 +28,11 @@ local function take_new(command, position)
   local events, skipped = {}, {}
   local entries, more = page(PAGE, function(count)
     local found = redis.call("XREADGROUP", "GROUP", command.group, command.worker, "COUNT", count, "STREAMS", key("feed"), ">")
-    return found and found[1] and found[1][2] or NONE
+    found = found and found[1] and found[1][2] or NONE
+    for _, entry in ipairs(found) do
+      if selects(command.clauses, entry[2], command.group) then with_input(entry[2]) end
+    end
+    return found
   end, true)
   for _, entry in ipairs(entries) do
     if selects(command.clauses, entry[2], command.group) then

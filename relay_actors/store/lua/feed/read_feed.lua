@@ -1,3 +1,4 @@
+--@include feed
 --@include pages
 --@include selection
 -- Read a page of the feed for a listener that keeps its own position. With no position, give the present one.
@@ -11,8 +12,14 @@ return each(function(command)
     return {"ok", {}, last and last[1] or trimmed, 0, trimmed}
   end
   local selected, entries, more = {}, read_page(key("feed"), "(" .. command.after, "+")
+  local position, start = command.after, replied
   for _, entry in ipairs(entries) do
-    if selects(command.clauses, entry[2]) then selected[#selected + 1] = entry end
+    if selects(command.clauses, entry[2]) then selected[#selected + 1] = {entry[1], with_input(entry[2])} end
+    position = entry[1]
+    if replied - start >= BUDGET then
+      more = true
+      break
+    end
   end
-  return {"ok", selected, #entries > 0 and entries[#entries][1] or command.after, more and 1 or 0, trimmed}
+  return {"ok", selected, position, more and 1 or 0, trimmed}
 end)

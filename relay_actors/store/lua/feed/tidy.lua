@@ -60,6 +60,17 @@ local function trim_feed()
   return kept and more and #oldest < excess
 end
 
+local function trim_inputs()
+  if redis.call("EXISTS", key("inputs")) == 0 then return false end
+  local first = redis.call("XRANGE", key("feed"), "-", "+", "COUNT", 1)[1]
+  local unused = redis.call("ZRANGEBYSCORE", key("input_uses"), "-inf", first and "(" .. whole(time_of(first[1])) or "+inf", "LIMIT", 0, PAGE)
+  if #unused > 0 then
+    redis.call("HDEL", key("inputs"), unpack(unused))
+    redis.call("ZREM", key("input_uses"), unpack(unused))
+  end
+  return #unused == PAGE
+end
+
 -- Records expire by themselves; the list only lets the oldest go early when there are too many.
 local function trim_finished()
   local excess = redis.call("LLEN", key("finished")) - context.max_finished_calls
@@ -79,5 +90,5 @@ end
 return each(function()
   local more_feed = trim_feed()
   local early, more_calls = trim_finished()
-  return {"ok", early, (more_feed or more_calls) and 1 or 0}
+  return {"ok", early, (trim_inputs() or more_feed or more_calls) and 1 or 0}
 end)

@@ -36,7 +36,7 @@ local function attach_call(call, record, text)
     return {"ok", created, text}
   end
   if call.waiter then
-    record.waiters = with_line(record.waiters, call.waiter)
+    add_caller(call.call, record, call.waiter)
     save_call(call.call, record)
   end
   return {"ok", created}

@@ -2,6 +2,7 @@
 --@include strings
 --@include feed
 --@include outbox
+--@include open
 --@include tally
 -- A call's record and its end.
 --
@@ -66,6 +67,19 @@ local function publish_call(event_type, call, ...)
   ))
 end
 
+-- A worker leaves a large input out of its report. It is taken from the call's entry in `stream`, and stored once for
+-- as long as the feed has any of these events.
+local function publish_progress(call, stream)
+  if call.input ~= "" then return publish_call("action.progress", call, "data", call.progress) end
+  local position = publish(enveloped(
+    call, ENVELOPE,
+    "type", "action.progress", "action", call.action, "invocation_id", call.call, "caller", call.caller, "data", call.progress
+  ))
+  if redis.call("ZADD", key("input_uses"), whole(time_of(position)), call.call) == 1 then
+    redis.call("HSET", key("inputs"), call.call, (entry_at(stream, call.entry) or NONE).input or "null")
+  end
+end
+
 -- The calls of a batch mostly have the same waiters.
 local parsed = {}
 local function waiters_in(text)
@@ -74,12 +88,31 @@ local function waiters_in(text)
   return parsed[text]
 end
 
+local LISTED_WAITERS_BYTES = 4096
+
+-- A crowd of agents that attach to one call is kept in `open`, under the call's id.
+local function add_caller(id, record, waiter)
+  record.abandoned = nil
+  if is_address(waiter) and #(record.waiters or "") > LISTED_WAITERS_BYTES then
+    record.crowd = true
+    redis.call("ZADD", key("open"), 0, id .. "\t\t" .. waiter)
+  else
+    record.waiters = with_line(record.waiters, waiter)
+  end
+end
+
+local function tell_callers(effect)
+  if take_open(effect.call .. "\t\t", function(waiter) answer(waiter, effect.outcome) end) then emit(effect) end
+  return OK
+end
+
 local finished, expiries = {}, {}
 
--- Whether someone is waiting to be told how the call ends. An agent's `invoke` only files the outcome.
+-- Whether someone is waiting to be told how the call ends. An agent's `invoke` only files the outcome, and so does
+-- one that has `abandoned` its call.
 local function is_awaited(record)
   for _, waiter in ipairs(waiters_in(record.waiters)) do
-    if string.sub(waiter, -8) ~= ".outcome" then return true end
+    if not is_address(waiter) or not (record.abandoned or string.sub(waiter, -8) == ".outcome") then return true end
   end
   return false
 end
@@ -124,6 +157,7 @@ local function conclude(call, record, outcome, retention)
   for _, waiter in ipairs(waiters_in(record.waiters)) do
     if is_address(waiter) then answer(waiter, kept) else signal(waiter, "call", call.call, text) end
   end
+  if record.crowd then tell_callers({type = "tell_callers", call = call.call, action = record.action, outcome = kept}) end
 end
 
 finally(function()
@@ -154,15 +188,22 @@ end
 
 local function unregistered(action) return {code = "action_not_found", error = "the action '" .. action .. "' was unregistered"} end
 
+-- Timers of one millisecond fire in the order of their text, so it begins with the call's `order`.
 local function due_timer(id, record)
-  return timer("type", "due", "call", id, "action", record.action, "actor", record.actor or "", "kind", record.kind or "")
+  return timer(
+    "type", "due", "order", record.order, "call", id, "action", record.action, "actor", record.actor or "", "kind", record.kind or ""
+  )
 end
+
+local delayed = 0
 
 -- Puts a call in its mailbox, or aside until its delay has passed.
 local function queue_call(call, record, delay)
   if record.entry or record.held then record.entry, record.held = nil, nil end
   if delay and delay > 0 then
+    delayed = delayed + 1
     record.held = to_table({queued_fields(call)})
+    record.order = whole(now()) .. string.format("%03d%04d", microseconds, delayed)
     schedule(due_timer(call.call, record), delay)
   elseif is_withdrawn(call.action) then
     return conclude(call, record, unregistered(call.action))

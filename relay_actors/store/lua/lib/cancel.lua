@@ -12,7 +12,7 @@ local function take_back(id, record)
     local call = entry_at(inbox, record.entry)
     redis.call("XDEL", inbox, record.entry)
     count_mail(head, -1)
-    if head.owner then signal(head.owner, "cancel", id) end
+    if head.owner then signal(head.owner, "cancel", id, head.name) end
     return call
   end
   local mailbox = "mailbox:" .. record.action
@@ -44,9 +44,23 @@ local function has_started(record)
   return head_of(record.actor).owner and first and first[1] == record.entry
 end
 
-local function cancel_unstarted(command)
+-- The agent that made the call no longer waits for it, so a failure is a dead letter. Gives the call, if it is open.
+local function mark_abandoned(command)
   local id = surviving(command.earlier) or command.call
   local record = load_call(id)
-  if is_open(record) and not has_started(record) then cancel({call = id}) end
+  if not is_open(record) then return end
+  record.abandoned = true
+  save_call(id, record)
+  return id, record
+end
+
+local function abandon(command)
+  mark_abandoned(command)
+  return OK
+end
+
+local function cancel_unstarted(command)
+  local id, record = mark_abandoned(command)
+  if id and not has_started(record) then cancel({call = id}) end
   return OK
 end

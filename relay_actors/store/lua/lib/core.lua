@@ -24,10 +24,11 @@ local function key(name, rest)
   return full
 end
 
-local clock
+local clock, microseconds
 local function now()
   if not clock then
     local time = redis.call("TIME")
+    microseconds = tonumber(time[2]) % 1000
     clock = tonumber(time[1]) * 1000 + math.floor(tonumber(time[2]) / 1000)
   end
   return clock

@@ -1,5 +1,5 @@
 --@include log
---@include inbox
+--@include timeouts
 --@include questions
 --@include tally
 --@include children
@@ -8,25 +8,39 @@
 
 local function deadline_timer(head) return timer("type", "deadline", "agent", head.name, "generation", head.generation) end
 
-local function op_timer(head, op)
-  return timer("type", "timeout", "agent", head.name, "generation", head.generation, "op", op)
+-- Closes a page of what a generation that has exited left open.
+local function wind_up(effect)
+  local head, generation = head_of(effect.agent), effect.generation
+  local marks = marks_of(head, generation)
+  local tell = marks and teller(head, marks)
+  local more = take_open(head.name .. "\t" .. generation .. "\t", function(member)
+    local sort, item = string.match(member, "(%a+)\t(.*)")
+    local subject, rest = string.match(item, "([^\t]*)\t(.*)")
+    if sort == "question" then
+      forget_question(item)
+    elseif sort == "timer" then
+      unschedule(op_timer(head.name, generation, string.sub(item, 17)))
+    elseif sort == "undo" then
+      emit_json(rest)
+    elseif tell then
+      tell(subject, rest)
+    else
+      answer(rest, {code = "not_found", error = no_agent(head.name)[2]})
+    end
+  end)
+  if more then emit({type = "wind_up", agent = head.name, generation = generation}) end
+  return OK
 end
 
--- A head lists its timers so that its exit stops them. Past this many, the others run out by themselves.
-local LISTED_TIMERS = 64
-
-local function start_timer(head, op, delay)
-  schedule(op_timer(head, op), delay)
-  if #lines(head.timers) < LISTED_TIMERS then set(head, "timers", with_line(head.timers, op)) end
-end
-
-local function stop_timer(head, op)
-  unschedule(op_timer(head, op))
-  set(head, "timers", without_line(head.timers, op))
+-- An operation that is over needs no undoing.
+local function forget_undo(head, op)
+  if not holds(head, "undo") then return end
+  local start = section(head.name, head.generation, "undo") .. op
+  redis.call("ZREMRANGEBYLEX", key("open"), "[" .. start .. "\t", "(" .. start .. "\n")
 end
 
 local EXIT_FIELDS = {"error", "error_type", "traceback", "code", "signal"}
-local WHILE_ALIVE = {"waiting_on", "crashes", "resumed"}
+local WHILE_ALIVE = {"waiting_on", "crashes", "resumed", "nested"}
 
 local function exit(head, cause, details)
   set(head, "exit", append(head, copy_fields({"type", "agent.exited", "cause", cause}, details, EXIT_FIELDS), true))
@@ -36,6 +50,7 @@ local function exit(head, cause, details)
   set(head, "cause", cause)
   for _, field in ipairs(WHILE_ALIVE) do set(head, field, nil) end
   reach_exit(head)
+  if head.holds then wind_up({agent = head.name, generation = head.generation}) end
   if cause ~= "released" then tally(cause == "completed" and "agents_completed" or "agents_failed") end
 
   for _, id in ipairs(lines(head.questions)) do close_question(head, id) end

@@ -11,6 +11,15 @@ finally(function()
   if feed_grew then redis.call("PUBLISH", context.channel .. "feed", context.shard) end
 end)
 
+-- A call's progress events share one copy of a large input: see `publish_progress` in lib/calls.lua.
+local function with_input(flat)
+  if flat[2] == "action.progress" and not field_in(flat, "input") then
+    local input = redis.call("HGET", key("inputs"), field_in(flat, "invocation_id") or "") or "null"
+    flat[#flat + 1], flat[#flat + 2], replied = "input", input, replied + #input
+  end
+  return flat
+end
+
 local ERROR_FIELDS = {"code", "error", "error_type", "traceback"}
 
 -- `work` is what it takes to send it again. Gives the letter's position.

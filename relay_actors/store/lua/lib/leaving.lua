@@ -10,7 +10,8 @@ local function leave_idle(queue, worker)
 end
 
 local function dead_letter_event(group, position, failure)
-  local event = entry_at(key("feed"), position) or {}
+  local entry = redis.call("XRANGE", key("feed"), position, position)[1]
+  local event = entry and to_table(with_input(entry[2])) or {}
   event.id = event.id or context.shard .. "." .. position
   dead_letter("event", group, failure, event)
 end

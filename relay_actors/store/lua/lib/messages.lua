@@ -4,6 +4,7 @@
 local MESSAGE_FIELDS = {"message_id", "sender", "sender_type", "sender_kind", "channel", "thread", "mentions", "data_type", "sent", "data"}
 
 local function post_message(head, message)
+  fire_timers_due_by(head, tonumber(message.sent))
   post(head, copy_fields({"type", "message"}, message, MESSAGE_FIELDS))
   count_mail(head, 1)
 end
@@ -22,14 +23,15 @@ end
 
 local function to_channel(message)
   message.channel = message.to
-  local fields = copy_fields({}, message, MESSAGE_FIELDS)
-  redis.call("XADD", key("channel:" .. message.to), "MAXLEN", context.max_channel_history, "*", unpack(fields))
+  local fields, copies = copy_fields({}, message, MESSAGE_FIELDS), {}
+  redis.call("XADD", key("channel:" .. message.to), "MAXLEN", whole(context.max_channel_history), "*", unpack(fields))
   for _, member in ipairs(redis.call("SMEMBERS", key("members:" .. message.to))) do
     local agent, generation = string.match(member, "(.*)\t(.*)")
     if not (message.sender_type == "agent" and message.sender == agent) then
-      emit({type = "mail", agent = agent, generation = generation, message = to_table(fields)})
+      copies[#copies + 1] = {type = "mail", agent = agent, generation = generation}
     end
   end
+  broadcast(to_table(fields), copies)
 end
 
 local function send(message)
@@ -40,7 +42,7 @@ local function send(message)
     return {"conflict", "this idempotency key was used before for another message to '" .. message.to .. "'"}
   end
   if FULL then return NO_ROOM end
-  message.sent = whole(now())
+  message.sent = whole(math.min(now(), message.at or now()))
   local refusal = (string.sub(message.to, 1, 1) == "#" and to_channel or to_agent)(message)
   if refusal then return refusal end
   local remember = message.keyed and receipt and math.max(message.remember, context.call_retention) or message.remember

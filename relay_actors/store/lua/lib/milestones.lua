@@ -1,4 +1,4 @@
---@include heads
+--@include open
 --@include outbox
 -- What can be waited for, and who waits.
 --
@@ -47,52 +47,76 @@ local function without_stale(waiters)
   return waiters
 end
 
--- A waiter is a client's id, or an address. Each is told once; a client may then wait again.
--- `awaited` lists the sorts of wait that an agent has had, so that the others cost it no look.
+-- A waiter is a client's id, kept in `waits:NAME`, or an agent's address, kept in `open`; format 1 kept both in the
+-- first. Each is told once; a client may then wait again. `awaited` lists the sorts of wait that an agent has had, so
+-- that the others cost it no look.
 local function add_waiter(head, what, waiter)
-  local waits = key("waits:", head.name)
-  local earlier = head.awaited and redis.call("HGET", waits, what)
-  redis.call("HSET", waits, what, earlier and without_stale(with_line(earlier, waiter)) or waiter)
+  if is_address(waiter) then
+    add_open(head, "waiter", what .. "\t" .. waiter)
+  else
+    local waits = key("waits:", head.name)
+    local earlier = head.awaited and redis.call("HGET", waits, what)
+    redis.call("HSET", waits, what, earlier and without_stale(with_line(earlier, waiter)) or waiter)
+  end
   set(head, "awaited", with_line(head.awaited, string.match(what, "%a+")))
 end
 
-local function tell(head, what, waiters, entry)
-  local text
-  for waiter in string.gmatch(waiters, "[^\n]+") do
-    if what == "log" and not is_address(waiter) then
-      signal(waiter, "agent", head.name)
+local function remove_waiter(head, what, waiter)
+  local waits = key("waits:", head.name)
+  remove_open(head, "waiter", what .. "\t" .. waiter)
+  store_field(waits, what, without_line(redis.call("HGET", waits, what), waiter))
+end
+
+-- Gives a function that tells a waiter of the milestone `what`, which is read once for all who wait for it.
+local function teller(head, marks)
+  local texts = {}
+  return function(what, waiter)
+    if what == "log" and not is_address(waiter) then return signal(waiter, "agent", head.name) end
+    local read = marks.exit and string.sub(what, 1, 6) == "reply:" and "exit" or what
+    texts[read] = texts[read] or cjson.encode(milestone(head, marks, read))
+    if is_address(waiter) then
+      -- A parent only files its child's ending for later, so that need not wake it.
+      answer(waiter, {value = texts[read]}, what == "ending" or nil)
     else
-      text = text or cjson.encode(entry or milestone(head, head, what))
-      if is_address(waiter) then
-        -- A parent only files its child's ending for later, so that need not wake it.
-        answer(waiter, {value = text}, what == "ending" or nil)
-      else
-        -- Idleness can be over before its hint arrives, so it is always read.
-        signal(waiter, what, head.name .. "\t" .. head.generation, what ~= "idle" and text)
-      end
+      -- Idleness can be over before its hint arrives, so it is always read.
+      signal(waiter, what, head.name .. "\t" .. head.generation, what ~= "idle" and texts[read])
     end
   end
+end
+
+-- A crowd is told a page at a time.
+local function tell_agents(head, generation, what, tell)
+  if take_open(section(head.name, generation, "waiter") .. what .. "\t", function(waiter) tell(what, waiter) end) then
+    emit({type = "tell", agent = head.name, generation = generation, what = what})
+  end
+end
+
+local function tell_next_page(effect)
+  local head = head_of(effect.agent)
+  local marks = marks_of(head, effect.generation)
+  if marks and milestone(head, marks, effect.what) then tell_agents(head, effect.generation, effect.what, teller(head, marks)) end
+  return OK
 end
 
 -- A reply's `id` tells it from the others.
 local function reach(head, sort, id)
   if not (head.awaited and string.find(head.awaited, sort, 1, true)) then return end
-  local waits, what = key("waits:", head.name), id and sort .. ":" .. id or sort
+  local waits, what, tell = key("waits:", head.name), id and sort .. ":" .. id or sort, teller(head, head)
   local waiters = redis.call("HGET", waits, what)
-  if waiters then
-    redis.call("HDEL", waits, what)
-    tell(head, what, waiters)
-  end
+  if waiters then redis.call("HDEL", waits, what) end
+  for _, waiter in ipairs(lines(waiters)) do tell(what, waiter) end
+  if holds(head, "waiter") then tell_agents(head, head.generation, what, tell) end
 end
 
+-- Agents that wait for anything else are told as it winds up: see lib/exit.lua.
 local function reach_exit(head)
+  reach(head, "ending")
   local flat = head.awaited and redis.call("HGETALL", key("waits:", head.name)) or NONE
   set(head, "awaited", nil)
   if #flat == 0 then return end
   redis.call("DEL", key("waits:", head.name))
-  local waits = to_table(flat)
-  if waits.ending then tell(head, "ending", waits.ending) end
-  for what, waiters in pairs(waits) do
-    if what ~= "ending" then tell(head, what, waiters, marked(head, head.exit)) end
+  local tell = teller(head, head)
+  for what, waiters in pairs(to_table(flat)) do
+    for _, waiter in ipairs(lines(waiters)) do tell(what, waiter) end
   end
 end

@@ -6,11 +6,24 @@
 local needs_sweep = false
 
 local function emit_json(effect)
-  needs_sweep = true
+  needs_sweep, replied = true, replied + #effect
   redis.call("XADD", key("outbox"), "*", "effect", effect)
 end
 
 local function emit(effect) emit_json(cjson.encode(effect)) end
+
+-- The members' copies of a channel's message have an outbox of their own, which a sender's next message can wait for.
+-- They refer to one entry for the message itself.
+local function broadcast(message, copies)
+  if #copies == 0 then return end
+  needs_sweep = true
+  local body = redis.call("XADD", key("broadcasts"), "*", "message", cjson.encode(message))
+  for _, copy in ipairs(copies) do
+    copy = cjson.encode(copy)
+    replied = replied + #copy
+    redis.call("XADD", key("broadcasts"), "*", "effect", copy, "body", body)
+  end
+end
 
 -- An address is an agent, its generation and one of its operations, parted by tabs.
 local function is_address(waiter) return string.find(waiter, "\t", 1, true) end
@@ -26,7 +39,9 @@ end
 -- Written by hand, since a timer is removed by its text and cjson's order of keys is not fixed.
 local function timer(...)
   local parts, fields = {}, {...}
-  for i = 1, #fields, 2 do parts[#parts + 1] = '"' .. fields[i] .. '":' .. cjson.encode(fields[i + 1]) end
+  for i = 1, select("#", ...), 2 do
+    if fields[i + 1] then parts[#parts + 1] = '"' .. fields[i] .. '":' .. cjson.encode(fields[i + 1]) end
+  end
   return "{" .. table.concat(parts, ",") .. "}"
 end
 

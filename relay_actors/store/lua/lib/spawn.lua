@@ -88,6 +88,8 @@ local function spawn(command)
   end
   local head = head_of(command.agent)
   if started_by(head, command) then return handle_of(head, command.generation, true) end
+  local retries = command.if_exists == "retry" and head.state == "exited" and head.cause ~= "completed"
+  if FULL and (not head.generation or retries or command.if_exists == "replace") then return NO_ROOM end
   local refusal = start(head, command)
   if refusal then return refusal end
 

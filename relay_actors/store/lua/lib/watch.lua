@@ -16,7 +16,7 @@ local function watch(command)
 end
 
 local function unwatch(command)
-  local waits = key("waits:" .. command.agent)
-  store_field(waits, command.what, without_line(redis.call("HGET", waits, command.what), command.waiter))
-  return {"ok"}
+  local head = head_of(command.agent)
+  if head.awaited then remove_waiter(head, command.what, command.waiter) end
+  return OK
 end

@@ -4,15 +4,28 @@
 --@include messages
 -- Carry out an effect from an outbox, or a timer that is due.
 -- Command  effects.Deliver
+-- Reply    if an earlier entry of that outbox has not come: the last that has
 -- Events   those of the effect
+
+local function effect_of(command)
+  command.decoded = command.decoded or cjson.decode(command.effect)
+  return command.decoded
+end
+
+local function timeout(effect)
+  local head = head_of(effect.agent)
+  if is_live(head, effect.generation) then time_out(head, effect.op) end
+  return OK
+end
 
 local function outcome(effect)
   if effect.child then redis.call("ZREM", key("children:" .. effect.agent), effect.child) end
   local head = head_of(effect.agent)
   if is_live(head, effect.generation) then
-    if effect.type == "timeout" then stop_timer(head, effect.op) end
-    post_outcome(head, effect.op, effect.outcome or {code = "timed_out"}, effect.quiet)
-  elseif head.generation == effect.generation and head.cause ~= "completed" and effect.outcome then
+    forget_undo(head, effect.op)
+    fire_timers_due_by(head, effect.at)
+    post_outcome(head, effect.op, effect.outcome, effect.quiet)
+  elseif head.generation == effect.generation and head.cause ~= "completed" then
     post_outcome(head, effect.op, effect.outcome, true) -- for a retry, which then need not do that work again
   end
   return {"ok"}
@@ -20,9 +33,10 @@ end
 
 local transitions = {
   invoke = invoke, due = due, cancel = cancel, cancel_unstarted = cancel_unstarted, acknowledge = acknowledge,
+  abandon = abandon, tell_callers = tell_callers, tell = tell_next_page, wind_up = wind_up,
   spawn = spawn, release = release, expire = expire, watch = watch, unwatch = unwatch,
   send = send, mail = mail, join = join, leave = leave, joined = joined,
-  outcome = outcome, timeout = outcome,
+  outcome = outcome, timeout = timeout,
   deadline = function(effect) return {"ok", exit_if_overdue(head_of(effect.agent))} end,
   orphans = release_next_page, adopt = adopt,
   spend = function(effect)
@@ -46,18 +60,39 @@ local function report(effect, reply)
   end
 end
 
--- Each outbox is delivered in order, so one position for each tells what has been: any number of workers is safe.
-local function is_new(command)
-  if not command.position then return redis.call("ZREM", key("timers"), command.effect) == 1 end
-  local delivered = redis.call("HGET", key("delivered"), command.source) or "0-0"
-  if command.previous and before(delivered, command.previous) then error("the effect before this one has not come") end
-  if not before(delivered, command.position) then return false end
-  redis.call("HSET", key("delivered"), command.source, command.position)
-  return true
+-- A shard that fails over can commit a message again, under the same id, after it was delivered here.
+local REPEATS_MS = 100000
+
+-- `at` is when the effect was committed, which is what counts against a timeout.
+local function carry_out(command, at)
+  local effect = effect_of(command)
+  effect.at, effect.message = at, effect.message or command.body and cjson.decode(command.body)
+  if effect.type == "send" and command.source ~= context.shard then effect.remember = effect.remember or REPEATS_MS end
+  local reply = attempt(transitions[effect.type], effect)
+  effect.at = nil
+  report(effect, reply)
 end
 
+local function report_gap(command)
+  local lost = "shard " .. context.shard .. " has lost effects from the outbox " .. command.source .. ", which no longer has them"
+  dead_letter("gap", "outbox " .. command.source, {code = "gap", error = lost}, {position = command.position})
+end
+
+local missing_for = missing_key
+missing_key = function(command) return command.effect and missing_for(effect_of(command)) end
+
+-- Each outbox is delivered in order, so one position for each tells what has been: any number of workers is safe.
 return each(function(command)
-  local effect = cjson.decode(command.effect)
-  if is_new(command) then report(effect, attempt(transitions[effect.type], effect)) end
+  if not command.source then
+    if redis.call("ZSCORE", key("timers"), command.effect) then carry_out(command, now()) end
+    unschedule(command.effect)
+    return OK
+  end
+  local delivered = redis.call("HGET", key("delivered"), command.source) or "0-0"
+  if command.previous and before(delivered, command.previous) then return {"ok", delivered} end
+  if command.position and before(delivered, command.position) then
+    redis.call("HSET", key("delivered"), command.source, command.position)
+    if command.effect then carry_out(command, time_of(command.position)) else report_gap(command) end
+  end
   return OK
 end)
