@@ -55,6 +55,7 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     start: str = "-"
     replay_from: str = "-"
     kept_from: str | None = None  # where the generations that this one retries begin
+    past: str = "{}"  # in format 1: the marks of those generations, by generation
     final: str | None = None
     last: str = "0-0"
 

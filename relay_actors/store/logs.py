@@ -4,6 +4,7 @@ Nothing else in Python reads one, and scripts read old entries only through `log
 """
 
 import asyncio
+import json
 from bisect import bisect_left
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import ExitStack
@@ -53,6 +54,12 @@ async def read_for_replay(store: Store, name: str, opened: Opened) -> tuple[list
         own += [entry async for entry in read_range(store, name, "(" + own[-1][0], "+", FOREVER)]
     if head.kept_from:
         earlier = [entry async for entry in read_range(store, name, head.kept_from, "(" + head.start, FOREVER)]
+        for generation, text in json.loads(head.past).items():
+            marks = json.loads(text)
+            for position, fields in earlier:
+                is_own = order_of(marks["start"]) < order_of(position) < order_of(marks["exit"])
+                if is_own and fields["type"] == "operation.started":
+                    fields["begun_in"] = generation
         inbox = read_inbox(store.shard_named(name), name, FOREVER)
         earlier += [entry async for entry in inbox if entry[1].get("generation", head.generation) != head.generation]
         earlier.sort(key=lambda entry: order_of(entry[0])[0])

@@ -17,7 +17,7 @@ _INCLUDE = re.compile(r"^--@include (\w+)\n", re.MULTILINE)
 _COMMENT = re.compile(r"^ *--.*\n", re.MULTILINE)
 # A statement of the top level begins at the margin, as does the line that closes one.
 _STATEMENT = re.compile(r"^(?=\S)(?!end\b|[})])", re.MULTILINE)
-_DEFINED = re.compile(r"local (?:function (\w+)|(\w+) =)")
+_DEFINED = re.compile(r"local (?:function (\w+)|([\w, ]+) =)")
 _WORD = re.compile(r"\w+")
 _SETTING = re.compile(r"\bcontext\.(\w+)")
 
@@ -48,22 +48,34 @@ def load(name: str, shebang: bool) -> Script:
     body = _expand(name.removesuffix(FULL), included)
     constants = f"{_CONSTANTS}\nlocal FULL = {str(name.endswith(FULL)).lower()}"
     header = "" if not shebang else "#!lua\n" if name in _NEW_WORK else "#!lua flags=allow-oom\n"
-    text = header + _without_unused("\n".join([constants, *included.values(), body]))
+    text = header + _linked([constants, *included.values(), body])
     source, named = text.encode(), tuple(key for key in SHARD_KEYS if f'"{key}"' in text)
     sha = sha1(source, usedforsecurity=False).hexdigest()
     return Script(source, sha, "lifecycle" in included, named, frozenset(_SETTING.findall(text)))
 
 
-def _without_unused(text: str) -> str:
-    """Redis makes a script's functions and tables afresh at every call, which is most of what a small batch costs."""
-    kept: list[str] = []
+def _linked(files: list[str]) -> str:
+    """One script, with only what it uses, and with each file's own names in a block that ends with it.
+
+    Redis makes a script's functions and tables afresh at every call, which is most of what a small batch costs. And Lua
+    allows 200 local names at a time.
+    """
+    blocks: list[str] = []
     used: set[str] = set()
-    for statement in reversed(_STATEMENT.split(_COMMENT.sub("", text))):
-        defined = _DEFINED.match(statement)
-        if not defined or (defined[1] or defined[2]) in used:
-            kept.append(statement)
+    for text in reversed(files):
+        kept, exported, used_later = [], [], used.copy()
+        for statement in reversed(_STATEMENT.split(_COMMENT.sub("", text))):
+            defined = _DEFINED.match(statement)
+            names = _WORD.findall(defined[1] or defined[2]) if defined else []
+            if names and used.isdisjoint(names):
+                continue
             used.update(_WORD.findall(statement))
-    return "".join(reversed(kept))
+            if not used_later.isdisjoint(names):
+                exported += names
+                statement = statement.removeprefix("local ")
+            kept.append(statement)
+        blocks.append(f"{'local ' * bool(exported)}{', '.join(exported)}\ndo\n{''.join(reversed(kept))}\nend\n")
+    return "".join(reversed(blocks))
 
 
 def _include(library: str, included: dict[str, str]) -> None:

@@ -22,3 +22,9 @@ async def test_its_children_belong_to_their_parents(upgraded):
     audit = await upgraded.spawn(retried_app.audit, name="audit", if_exists="replace")
     assert await audit.result(60) == ["new", "old"]
     assert (await (await upgraded.retry("spender")).wait_for_exit(60)).cause == "released"
+
+
+async def test_a_call_that_one_of_its_retries_began_is_not_made_again(upgraded):
+    for who in retried_app.FAILED:
+        assert (await (await upgraded.retry(who.replace(" ", "-"))).wait_for_exit(60)).cause == "completed"
+    assert retried_app.charges == []

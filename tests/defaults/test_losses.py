@@ -1,11 +1,13 @@
 """What ends undone, or is dropped, leaves a trace."""
 
 import asyncio
+import io
 from dataclasses import dataclass
 
 import pytest
 
 from relay_actors import ActionFailed, AgentExited, NotFound, Relay, Settings, Worker
+from relay_actors.store.transfer import export_namespace, import_namespace
 from relay_actors.testing import Testbed
 from tests.faults.support import dead_letters, eventually
 
@@ -119,6 +121,21 @@ async def test_a_retry_reads_those_messages_and_takes_their_letters_back(relay, 
     await serve()
     await retried.send(True)
     assert await retried.result(60) == "change the address"
+
+
+async def test_a_retry_takes_its_letters_back_after_a_move_to_other_shards(server, namespace, order):
+    names, file = [f"order-{number}" for number in range(6)], io.BytesIO()
+    async with Relay(server.url, namespace=f"{namespace}-old", shards=1) as relay:
+        for name in names:
+            agent = await relay.spawn(order, name=name)
+            await agent.send("change the address")
+            await agent.release()
+    await export_namespace(server.url, f"{namespace}-old", file)
+    await import_namespace(server.url, namespace, file.getvalue().splitlines(), 3)
+    async with Relay(server.url, namespace=namespace) as relay:
+        for name in names[1:]:
+            await relay.retry(name)
+        assert [letter.name for letter in await relay.dead_letters()] == names[:1]
 
 
 @pytest.fixture

@@ -25,13 +25,14 @@ def _call_operation(host: Host, kind: str, role: Role, command: Invoke, input: A
     host.note_callee(command.queue)
     if key is None:
         # A retry attaches to an earlier try unless that failed. If it runs again, its handler has the first one's id.
-        first, tries = (
-            derived_id(host.journal.lineage, operation.key, near=command.actor),
-            host.journal.tries(operation),
-        )
+        journal, tries = host.journal, host.journal.tries(operation)
+        bases = [journal.lineage]
+        if journal.head.format == "1":  # It derived a call's id from the generation that began it.
+            bases = journal.begun_in.get(operation.key) or [journal.lineage if tries else journal.generation]
+        first, *others = (derived_id(base, operation.key, near=command.actor) for base in bases)
         command.call = repeat_id(first, tries)
         if tries:
-            command.origin, command.earlier = first, tuple(repeat_id(first, number) for number in range(tries))
+            command.origin, command.earlier = first, (*(repeat_id(first, number) for number in range(tries)), *others)
     return operation
 
 

@@ -42,7 +42,8 @@ class Retry(NewGeneration):
 class Spawn(NewGeneration, tag="spawn", kw_only=True):
     """A `bare` one has only a kind's name. `raw` and `named_by` are as on a call's `Envelope`.
 
-    A parent gives `ending_to`, the address at which it files how the child ended; whether the child is `attached`; and
+    A parent gives `ending_to`, the address at which it files how the child ended; `attached`, its own count of
+    continuations, or "no"; and
     the tightest budgets `above` it. A parent's retry also gives the `lineage` that its first try gave this child.
     """
 

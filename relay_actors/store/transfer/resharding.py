@@ -9,6 +9,7 @@ from ...model.errors import Conflict
 from ...model.events.entries import order_of
 from .. import keys
 from ..commands.base import pairs
+from ..ids import route_of_name
 from . import placement
 from .feed import Feed
 from .file import Piece
@@ -56,7 +57,10 @@ class Resharder:
         elif piece.key == "dead":
             # A redrive's id comes from its letter's, so no letter may get the id of one that was sent again before.
             for id, flat in piece.items:
-                await self._dead.add(piece.shard, f"{order_of(id)[0]}-{self._began}", flat)
+                letter = pairs(flat)
+                # An agent's retry takes the letters of its unread messages back, so they go where it goes.
+                route = route_of_name(letter["name"]) if letter.get("code") == "unread" else piece.shard
+                await self._dead.add(route, f"{order_of(id)[0]}-{self._began}", flat)
         elif family not in placement.LEFT_BEHIND:
             await self._keep_unknown(piece)
 

@@ -19,6 +19,7 @@ class CarriedOver(NamedTuple):
 
     kept: dict[str, Record]
     tries: dict[str, int]
+    begun_in: dict[str, list[str]]  # only in format 1: the generations that began it
 
 
 def carried_over(entries: Sequence[Fields]) -> CarriedOver:
@@ -42,7 +43,11 @@ def carried_over(entries: Sequence[Fields]) -> CarriedOver:
     whole = {
         key: each for key, each in kept.items() if key.removesuffix(COMPANION) in given_up or _has_ended_well(key, kept)
     }
-    return CarriedOver(whole, {record.key: record.tries for record in records if record.key not in whole})
+    begun_in: dict[str, list[str]] = {}
+    for fields in entries:
+        if "begun_in" in fields:
+            begun_in.setdefault(fields["op"], []).append(fields["begun_in"])
+    return CarriedOver(whole, {record.key: record.tries for record in records if record.key not in whole}, begun_in)
 
 
 def _has_ended_well(key: str, kept: dict[str, Record]) -> bool:

@@ -55,7 +55,7 @@ class Journal:
         wake: Callable[[], None],
     ) -> None:
         self.name, self.head, self.history, self.draft, self.wake = name, head, history, draft, wake
-        self._kept, self._tries = earlier or ({}, {})
+        self._kept, self._tries, self.begun_in = earlier or ({}, {}, {})
         self.records_arguments = False
         self.generation, self.lineage = head.generation, head.lineage
         self._outer_loop = asyncio.get_running_loop()

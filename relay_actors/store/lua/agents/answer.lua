@@ -20,7 +20,7 @@ return each(function(command)
   local head = head_of(question.agent)
   close_question(head, question.id)
   question.by, question.token = command.by, command.token
-  redis.call("SET", key("answered:" .. question.id), cjson.encode(question), "PX", context.agent_retention)
+  redis.call("SET", key("answered:" .. question.id), cjson.encode(question), "PX", whole(context.agent_retention))
   append(head, {"type", "question.answered", "question_id", question.id, "answer", command.value, "by", command.by}, true)
   post_outcome(head, question.op, {value = command.value})
   return {"ok"}

@@ -4,6 +4,6 @@
 
 return each(function(command)
   if command.type == "join" then return add_member(command) end
-  redis.call("SET", left_key(command), "", "PX", context.agent_retention)
+  redis.call("SET", left_key(command), "", "PX", whole(context.agent_retention))
   return leave(command)
 end)

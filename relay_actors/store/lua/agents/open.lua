@@ -46,5 +46,9 @@ return each(function(command)
     set(head, "resumed", nil)
   end
 
-  return {"ok", copy_fields({}, head, SHOWN), log, more and 1 or 0, read_inbox(head, "0-0"), snapshot}
+  local shown = copy_fields({}, head, SHOWN)
+  if head.kept_from and not head.format then
+    copy_fields(shown, {past = cjson.encode(to_table(redis.call("HGETALL", key("past:", head.name))))}, {"past"})
+  end
+  return {"ok", shown, log, more and 1 or 0, read_inbox(head, "0-0"), snapshot}
 end)

@@ -24,7 +24,7 @@ local function key(name, rest)
   return full
 end
 
-local clock, microseconds
+local clock, microseconds = nil, nil
 local function now()
   if not clock then
     local time = redis.call("TIME")

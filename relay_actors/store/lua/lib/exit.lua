@@ -58,7 +58,7 @@ local function exit(head, cause, details)
     emit({type = "leave", channel = channel, agent = head.name, generation = head.generation})
   end
   if head.has_children then release_children(head.name, {serial = head.serial, lineage = head.lineage, stopped = STOPPED[cause]}) end
-  if head.mail and head.mail ~= "0" then dead_letter_unread(head) end
+  if head.mail and head.mail ~= "0" then dead_letter_unread(head, "0-0") end
   for _, op in ipairs(lines(head.timers)) do stop_timer(head, op) end
   if head.deadline then unschedule(deadline_timer(head)) end
   local retention = tonumber(head.retention or context.agent_retention)
@@ -119,7 +119,8 @@ end
 local function expire(command)
   local head = head_of(command.agent)
   if head.generation == command.generation then
-    redis.call("UNLINK", key("log:" .. head.name), key("inbox:" .. head.name), key("past:" .. head.name))
+    drop_inbox(head)
+    redis.call("UNLINK", key("log:" .. head.name), key("past:" .. head.name))
     if head.has_children then release_children(head.name, {serial = head.serial}) end
     clear(head)
     return {"ok"}

@@ -35,7 +35,7 @@ local function append(head, fields, public)
     mark(head, "ready", position)
   elseif event_type == "message.replied" then
     local id = field_in(fields, "message_id")
-    redis.call("SET", key("reply:", id), position, "NX", "PX", context.call_retention)
+    redis.call("SET", key("reply:", id), position, "NX", "PX", whole(context.call_retention))
     reach(head, "reply", id)
   end
   return position

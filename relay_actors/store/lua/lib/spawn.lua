@@ -13,7 +13,7 @@ local function begin(head, spec, previous)
   local serial = math.max(now(), tonumber(head.serial or 0) + 1)
   if head.generation then
     redis.call("HSET", key("past:" .. head.name), head.generation, cjson.encode(to_table(copy_fields({}, head, MARKS))))
-    if not previous then redis.call("UNLINK", key("inbox:" .. head.name)) end
+    if not previous then drop_inbox(head) end
     clear(head)
   end
   for _, field in ipairs(FROM_SPAWN) do

@@ -21,6 +21,6 @@ return each(function(command)
     return {"ok", 0, tonumber(oldest or now()) + command.window - now()}
   end
   for i = 1, granted do redis.call("ZADD", starts, whole(now()), command.tag .. ":" .. i) end
-  redis.call("PEXPIRE", starts, command.window)
+  redis.call("PEXPIRE", starts, whole(command.window))
   return {"ok", granted, 0}
 end)

@@ -33,7 +33,7 @@ end
 
 local transitions = {
   invoke = invoke, due = due, cancel = cancel, cancel_unstarted = cancel_unstarted, acknowledge = acknowledge,
-  abandon = abandon, tell_callers = tell_callers, tell = tell_next_page, wind_up = wind_up,
+  abandon = abandon, tell_callers = tell_callers, tell = tell_next_page, wind_up = wind_up, unread = dead_letter_next_page,
   spawn = spawn, release = release, expire = expire, watch = watch, unwatch = unwatch,
   send = send, mail = mail, join = join, leave = leave, joined = joined,
   outcome = outcome, timeout = timeout,
