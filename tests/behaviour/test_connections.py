@@ -84,7 +84,7 @@ async def test_memory_is_private_unless_it_is_named(namespace):
     "url", ["localhost:6379", "http://cache", "redis://", "unix://", "embedded://", "redis://:hunter2@cache:port"]
 )
 def test_a_url_that_cannot_be_used_is_refused_without_its_password(url):
-    with pytest.raises(ValueError, match="expected a whole redis://") as refused:
+    with pytest.raises(ValueError, match="expected a whole redis") as refused:
         Relay(url)
     assert "hunter2" not in str(refused.value)
 

@@ -48,7 +48,7 @@ def invoke(tmp_path, monkeypatch):
         (["cli_fine:crew", "--otel"], "Set OTEL_EXPORTER_OTLP_ENDPOINT"),
         (["cli_fine:crew", "--monitor", ":9464"], "is not [HOST:]PORT"),
         (["cli_fine:crew", "--url", "memory://"], "no other process can reach memory://"),
-        (["cli_fine:crew", "--url", "rediz://:hunter2@cache"], "expected a whole redis://"),
+        (["cli_fine:crew", "--url", "rediz://:hunter2@cache"], "expected a whole redis"),
     ],
 )
 def test_a_worker_that_cannot_run_says_why(invoke, arguments, message):

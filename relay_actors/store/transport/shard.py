@@ -149,10 +149,12 @@ class Shard:
         batch: list[_Waiting] = []
         queue, size = self._waiting[name], 0
         while queue and len(batch) < BATCH_COMMANDS and size < BUDGET:
-            waiting = queue.popleft()
-            if not waiting.receiver.done():
+            own_size = sum(map(len, queue[0].own), len(queue[0].text))
+            if batch and own_size > BUDGET:
+                break  # It goes alone, since a server that finds it too large refuses its whole batch.
+            if not (waiting := queue.popleft()).receiver.done():
                 batch.append(waiting)
-                size += sum(map(len, waiting.own), len(waiting.text))
+                size += own_size
         if not queue:
             del self._waiting[name]
         return batch

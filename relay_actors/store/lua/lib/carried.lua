@@ -7,7 +7,7 @@ local OUTBOXES = {"outbox", "broadcasts"}
 
 local function carried(outbox)
   local text = redis.call("HGET", key("carried"), outbox)
-  return text and cjson.decode(text) or {position = "0-0", sent = {}}
+  return text and cjson.decode(text) or {position = "0-0"}
 end
 
 local function save_carried(outbox, state) redis.call("HSET", key("carried"), outbox, cjson.encode(state)) end

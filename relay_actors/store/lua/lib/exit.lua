@@ -74,8 +74,10 @@ local function start_deadline(head, deadline)
   schedule(deadline_timer(head), until_deadline(head))
 end
 
+local function is_overdue(head) return head.deadline and head.state ~= "exited" and until_deadline(head) <= 0 end
+
 local function exit_if_overdue(head)
-  if head.deadline and head.state ~= "exited" and until_deadline(head) <= 0 then
+  if is_overdue(head) then
     exit(head, "deadline", {error = "its deadline of " .. tonumber(head.deadline) / 1000 .. " s passed"})
   end
 end

@@ -15,8 +15,8 @@ local function note_carried(report)
   local state = carried(report.outbox)
   if state.position ~= report.after or not entry_at(key(report.outbox), report.position) then return end
   if report.delivered and before(redis.call("HGET", key("delivered"), report.source) or "0-0", report.delivered) then return end
-  state.position, state.sent = report.position, report.sent
-  if not next(state.sent) then trim_through(report.outbox, state.position) end
+  state.position, state.sent = report.position, next(report.sent) and report.sent or nil
+  if not state.sent then trim_through(report.outbox, state.position) end
   save_carried(report.outbox, state)
 end
 
@@ -49,7 +49,7 @@ local function audits()
   local found = {}
   for _, outbox in ipairs(OUTBOXES) do
     local state = redis.call("XLEN", key(outbox)) > 0 and carried(outbox)
-    if state and next(state.sent) and math.abs(now() - (state.audited or 0)) >= TURN_MS then
+    if state and state.sent and math.abs(now() - (state.audited or 0)) >= TURN_MS then
       state.audited = now()
       save_carried(outbox, state)
       found[#found + 1] = {outbox, cjson.encode(state)}
