@@ -142,6 +142,9 @@ class ConfirmOutbox(Command[None], kw_only=True):
     sent: dict[int, str]
     keep: int
 
+    def keys(self) -> Sequence[str]:
+        return (self.outbox,)
+
 
 class ReadNextEffect(Command[int | None]):
     """Gives when the oldest effect that is still to be handed on was committed, unless this release cannot read it."""
