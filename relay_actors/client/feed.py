@@ -1,11 +1,14 @@
-"""Listeners that live in the calling process. Each keeps its own position, so none leaves anything in Redis."""
+"""Listeners that live in the calling process. Each keeps its own position, so none leaves anything in Redis.
+
+One reads a shard by itself until it has caught up there. From then on it is served by feed_tail.py.
+"""
 
 import asyncio
 import inspect
 import logging
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import aclosing, closing, nullcontext
 from datetime import datetime
 from functools import partial
 from typing import Any, Self
@@ -18,7 +21,9 @@ from ..model.events.events import Event
 from ..model.events.predicates import Clause, Predicate
 from ..store.commands.feed import FeedPage, ReadFeed
 from ..store.queues import Queue
+from ..store.rounds import Rounds
 from ..store.store import FOREVER, Store
+from .feed_tail import Tap, tapping
 from .scope import Scope
 from .waiting import FIRST_READ
 
@@ -33,6 +38,7 @@ class Reading(Struct):
 
     positions: list[str]
     from_oldest: set[int] = field(default_factory=set)
+    on_caught_up: Callable[[], None] | None = None
 
 
 Start = Awaitable[Reading] | Reading
@@ -72,26 +78,6 @@ def present(store: Store) -> asyncio.Task[Reading]:
     return asyncio.create_task(_positions(store.everywhere(ReadFeed())))
 
 
-class StaleShards:
-    """The shards whose feeds may have grown."""
-
-    def __init__(self, shards: int) -> None:
-        self._all = range(shards)
-        self._stale = set(self._all)
-        self._any = asyncio.Event()
-        self._any.set()
-
-    def hear(self, shard: str | int | None) -> None:
-        self._stale.update(self._all if shard is None else {int(shard)}.intersection(self._all))
-        self._any.set()
-
-    async def take(self) -> list[int]:
-        await self._any.wait()
-        self._any.clear()
-        stale, self._stale = self._stale, set()
-        return sorted(stale)
-
-
 def _refuse_gap() -> None:
     raise NotFound(
         'events after this cursor are past the feed\'s retention, and gone. Read from "oldest" to get what is left.'
@@ -107,29 +93,67 @@ async def follow(
 ) -> AsyncGenerator[Entry]:
     """The positions of `start` move as it reads. `on_gap` is called if events after them have been trimmed."""
     reading = start if isinstance(start, Reading) else await start
-    positions, stale = reading.positions, StaleShards(len(store.shards))
-    with store.signals.hearing("feed", stale.hear):
-        while True:
-            shards = await stale.take()
-            reads = (store.shards[at].submit(ReadFeed(after=positions[at], clauses=clauses), FOREVER) for at in shards)
-            pages = dict(zip(shards, await asyncio.gather(*reads), strict=True))
+    positions = reading.positions
+    own = Rounds(
+        store.shards, lambda shard: shard.submit(ReadFeed(after=positions[shard.index], clauses=clauses), FOREVER)
+    )
+    tap = Tap(own.wake)
+    with closing(own), tapping(store, clauses, tap) if endless else nullcontext():
+        while endless or own.behind:
+            pages = await own.take()
             for shard, page in pages.items():
-                if order_of(positions[shard]) < order_of(page.trimmed):
-                    if shard not in reading.from_oldest:
-                        on_gap()
-                    positions[shard] = page.trimmed
-            found = [(shard, *entry) for shard, page in pages.items() for entry in page.entries]
-            for shard, position, fields in sorted(found, key=lambda each: order_of(each[1])):
-                positions[shard] = position
-                yield feed_entry(shard, position, fields, positions)
-            for shard, page in pages.items():
-                positions[shard] = max(positions[shard], page.position, key=order_of)
                 if page.more:
-                    stale.hear(shard)
-                else:
-                    reading.from_oldest.discard(shard)
-            if not endless and not any(page.more for page in pages.values()):
-                return
+                    own.hear(shard)
+            for entry in _advance(reading, pages, on_gap):
+                yield entry
+            for entry in _advance(reading, _next_share(tap, own, positions), on_gap):
+                yield entry
+            if tap.shares or tap.overflowed or tap.error:
+                own.wake()
+            if reading.on_caught_up and not own.behind:
+                reading.on_caught_up()
+                reading.on_caught_up = None
+
+
+def _next_share(tap: Tap, own: Rounds[FeedPage], positions: list[str]) -> dict[int, FeedPage]:
+    """What the shared reader has found, in those shards where this listener has caught up with it."""
+    if not tap.shares:
+        if tap.error:
+            raise tap.error
+        if tap.overflowed:
+            tap.overflowed = False
+            own.hear(None)
+        return {}
+    (since, pages), behind = tap.shares.popleft(), own.behind
+    for shard, position in enumerate(since):
+        if shard not in behind:
+            positions[shard] = max(positions[shard], position, key=order_of)
+        elif shard in pages:
+            own.hear(shard)
+    return {shard: page for shard, page in pages.items() if shard not in behind}
+
+
+def _advance(reading: Reading, pages: dict[int, FeedPage], on_gap: Callable[[], None]) -> Iterator[Entry]:
+    """The entries of `pages` that are new to `reading`, by time."""
+    positions = reading.positions
+    found = [
+        (order, shard, position, fields)
+        for shard, page in pages.items()
+        for position, fields in page.entries
+        if (order := order_of(position)) > order_of(positions[shard])
+    ]
+    for shard, page in pages.items():
+        if order_of(positions[shard]) < order_of(page.trimmed):
+            if shard not in reading.from_oldest:
+                on_gap()
+            positions[shard] = page.trimmed
+    for _, shard, position, fields in sorted(found):
+        positions[shard] = position
+        yield feed_entry(shard, position, fields, positions)
+    for shard, page in pages.items():
+        positions[shard] = max(positions[shard], page.position, key=order_of)
+        if not page.more:
+            reading.from_oldest.discard(shard)
 
 
 def _match(predicate: Predicate[Any], entry: Entry) -> Any:
@@ -176,10 +200,7 @@ async def first(store: Store, scope: Scope, predicate: Predicate[Any], start: St
     try:
         async with asyncio.timeout(None if timeout is None else max(timeout, FIRST_READ)) as limit:
             reading = start if isinstance(start, Reading) else await start
-            async with aclosing(events(store, scope, predicate, reading, endless=False)) as past:
-                async for event in past:
-                    return event
-            limit.reschedule(ends)
+            reading.on_caught_up = partial(limit.reschedule, ends)
             async with aclosing(events(store, scope, predicate, reading, endless=True)) as coming:
                 return await anext(coming)
     except TimeoutError:

@@ -29,6 +29,9 @@ _START: Place = ((0, 0), "")
 _END: Place = ((2**63, 0), "")
 # A spawn that is not answered by then, as when its parent died, stops holding the others back.
 _SPAWN_MS = 5000
+# Only a read of every open log shows that none has an earlier entry, since a hint can be late or lost. Such sweeps are
+# spaced by this much for each log, so that their cost follows the time that passes, and not entries times logs.
+_SWEEP_PAUSE = 0.0005
 
 
 async def read_head(store: Store, name: str) -> Head:
@@ -96,12 +99,15 @@ async def follow_log(
             if not any(log.status == "more" for log in tree.logs):
                 # What is held goes out once the clock has passed it; otherwise only a hint brings news.
                 await (asyncio.sleep(0.005) if any(log.held for log in tree.logs) else tree.grew.wait())
+                if follow and (pause := tree.next_sweep - store.loop.time()) > 0:
+                    await asyncio.sleep(pause)
 
 
 class _Log(Struct):
     who: Identity
     position: str | None
     status: LogStatus = "more"
+    bound: Place = _START  # It can gain no entry before this.
     held: list[Entry] = field(default_factory=list)
     # A child is named in its parent's log only once it exists, a moment after its own first entry.
     spawning: dict[str, Place] = field(default_factory=dict)
@@ -116,6 +122,7 @@ class _Follower:
         self._store, self._follow, self._children, self._cleanup = store, follow, children, cleanup
         self.grew = asyncio.Event()
         self.logs: list[_Log] = []
+        self.next_sweep = 0.0
         self._known: set[Identity] = set()
         self._timeout: float | None = None
 
@@ -126,15 +133,23 @@ class _Follower:
             self._cleanup.enter_context(self._store.waiters.hearing(log_topic(who.name), lambda _: self.grew.set()))
 
     async def read(self) -> Place:
-        """Read every open log, and give the place before which nothing can be missing."""
-        self.grew.clear()
-        count = len(self.logs)
-        bounds = await asyncio.gather(*(self._read(log) for log in self.logs if log.status != "end"))
+        """Read on, and give the place before which nothing can be missing."""
+        unended = [log for log in self.logs if log.status != "end"]
+        unread = [log for log in unended if log.status == "more"]
+        sweep = len(unread) in (0, len(unended)) or self._store.loop.time() >= self.next_sweep
+        if sweep:
+            self.grew.clear()
+            self.next_sweep = self._store.loop.time() + (len(unended) - 1) * _SWEEP_PAUSE
+        await asyncio.gather(*map(self._read, unended if sweep else unread))
         if self._follow:
             self._timeout = FOREVER  # A wait that has begun outlasts any outage.
-        return _START if len(self.logs) > count else min(bounds, default=_END)
+        elif sweep and not any(log.status == "more" for log in self.logs):
+            return _END
+        elif not sweep:
+            self.grew.set()  # It ends only with a sweep, and no hint will call for one.
+        return min((log.bound for log in self.logs), default=_END)
 
-    async def _read(self, log: _Log) -> Place:
+    async def _read(self, log: _Log) -> None:
         who, waiter = log.who, self._store.id if self._follow else None
         try:
             command = ReadLog(agent=who.name, generation=who.generation, after=log.position, waiter=waiter)
@@ -149,10 +164,11 @@ class _Follower:
                 entry.cursor += "@" + who.generation
                 self._notice_child(log, entry)
         if log.status == "more":
-            return min([_place(log.held[-1]), *log.spawning.values()])
-        if log.status == "wait" and self._follow:
-            return min([((now, 0), ""), *(at for at in log.spawning.values() if at[0][0] > now - _SPAWN_MS)])
-        return _END
+            log.bound = min([_place(log.held[-1]), *log.spawning.values()])
+        elif log.status == "wait":
+            log.bound = min([((now, 0), ""), *(at for at in log.spawning.values() if at[0][0] > now - _SPAWN_MS)])
+        else:
+            log.bound = _END
 
     def _notice_child(self, log: _Log, entry: Entry) -> None:
         fields = entry.fields

@@ -1,10 +1,11 @@
 """A real Cluster of three primaries, each with a replica."""
 
 import asyncio
+from collections import Counter
 
 import pytest
 
-from relay_actors import Relay, Unavailable
+from relay_actors import Relay, Unavailable, messages
 from tests.faults.support import PATIENCE, with_settings
 from tests.support.cluster import Cluster
 from tests.support.effects import until
@@ -119,3 +120,38 @@ async def test_a_user_who_may_not_read_the_slots_is_told_so(cluster):
     node.ask("ACL", "SETUSER", "blind", "on", ">pw", "~*", "&*", "+@all", "-cluster")
     with pytest.raises(Unavailable, match=r"refused the connection.*cluster\|slots"):
         await Relay(f"redis://blind:pw@127.0.0.1:{node.port}").__aenter__()
+
+
+async def test_a_dead_shard_holds_back_no_events_of_the_others(cluster, namespace, app, relay, serve):
+    durable, local = [], []
+
+    @app.listener("message.created", group="all")
+    async def note(ctx, event) -> None:
+        durable.append(event.data)
+        if event.data == "last before":  # So its acknowledgement finds the shard gone.
+            await asyncio.to_thread(outage.__enter__)
+
+    await serve()
+    await relay.add_listener("message.created", lambda event: local.append(event.data))
+    await relay.send("#doomed", "first")
+    (feed,) = (
+        key for node in cluster.primaries for key in node.ask("KEYS", f"{namespace}:*:feed") if node.ask("XLEN", key)
+    )
+    outage, cursor = cluster.migrating(cluster.slot_of(feed)), await relay.cursor()
+    await relay.send("#doomed", "last before")
+    try:
+        await until(lambda: not relay.healthy, "the half-moved slot to be refused")
+        for number in range(3):
+            await relay.send("#spared", number)
+            await until(lambda number=number: number in durable and number in local, timeout=PATIENCE)
+        late = messages(int).where(lambda event: event.data == 3)
+        waiting = asyncio.create_task(relay.once(late, PATIENCE, after=cursor))
+        await relay.send("#spared", 3)
+        await waiting
+    finally:
+        await asyncio.to_thread(outage.__exit__, None, None, None)
+
+    await relay.send("#doomed", "after")
+    await until(lambda: "after" in durable and "after" in local)
+    assert durable == ["first", "last before", 0, 1, 2, 3, "after"]
+    assert Counter(local) == Counter(durable)

@@ -32,12 +32,16 @@ def type_tag(data: object) -> str | None:
     return " ".join(names) or None
 
 
+def record_names(wanted: Any) -> frozenset[str] | None:
+    """The names of the classes that `wanted` allows, or None if it allows more than records."""
+    members = _members(wanted)
+    return frozenset(map(_name, members)) if all(map(_is_record, members)) else None
+
+
 def admits(wanted: Any) -> Callable[[Mapping[str, str]], bool]:
     """A test of a stored message's tag. Its data has still to be validated."""
-    members = _members(wanted)
-    if not all(map(_is_record, members)):
+    if (names := record_names(wanted)) is None:
         return lambda fields: True
-    names = set(map(_name, members))
     generics = {name.partition("[")[0] for name in names}
 
     def test(fields: Mapping[str, str]) -> bool:

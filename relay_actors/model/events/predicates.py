@@ -132,7 +132,13 @@ class Predicate(Generic[E_co]):
     def _by(self, role: str, who: "str | Caller | Named", method: str) -> Self:
         kind = None if isinstance(who, Caller) else getattr(who, "_every_of_kind", None)
         name, value = (f"{role}_kind", kind) if kind else (role, name_of(who))
-        return self._narrow(lambda _, entry: entry.fields.get(name) == value, f".{method}({value!r})")
+        return self._having(name, value, method)
+
+    def _having(self, name: str, value: str, method: str) -> Self:
+        """A clause that tests no field yet takes this one, so that other events do not wake the listener."""
+        clauses, match = self._matcher.narrowed(lambda _, entry: entry.fields.get(name) == value)
+        clauses = tuple(clause if clause.field else Clause(clause.type, name, value) for clause in clauses)
+        return replace(self, _matcher=Matcher(clauses, match), _text=f"{self._text}.{method}({value!r})")
 
 
 class MessagePredicate(Predicate[E_co]):
@@ -140,8 +146,7 @@ class MessagePredicate(Predicate[E_co]):
 
     def in_channel(self, channel: str) -> Self:
         """Only those sent to that `#channel`."""
-        name = channel_name(channel)
-        return self._narrow(lambda event, _: event.channel == name, f".in_channel({name!r})")
+        return self._having("channel", channel_name(channel), "in_channel")
 
     def sent_by(self, sender: "str | Caller | Named") -> Self:
         """Only from the sender with that name, or from any agent of that kind."""
@@ -149,8 +154,7 @@ class MessagePredicate(Predicate[E_co]):
 
     def sent_to(self, agent: "str | Named") -> Self:
         """Only those sent straight to the agent with that name."""
-        name = name_of_one(agent, "sent_to")
-        return self._narrow(lambda event, _: event.to == name, f".sent_to({name!r})")
+        return self._having("to", name_of_one(agent, "sent_to"), "sent_to")
 
     def mentions(self, agent: "str | Named") -> Self:
         """Only messages that mention the whole name: `@engineer` is no mention of `eng`."""

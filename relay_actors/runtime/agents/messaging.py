@@ -9,7 +9,7 @@ from ...client.requests import SendOptions
 from ...model.durations import Duration, optional_milliseconds
 from ...model.errors import InvalidInput
 from ...model.events.entries import Fields, message_in
-from ...model.events.message_types import admits
+from ...model.events.message_types import admits, record_names
 from ...model.payloads import Schema
 from ...model.results import Message, Wait
 from ...model.settings import JSON, read_payload, write_payload
@@ -40,6 +40,7 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
     operation = journal.operation("receive", "", None, "rest")
     operation.wait = Wait("message", getattr(wanted, "__name__", "any" if wanted is None else str(wanted)[:80]))
     operation.accepts, operation.timeout_ms = accepts, timeout_ms
+    operation.wants = schema, record_names(wanted)
     if timeout_ms is not None:
         operation.begin = lambda: journal.log_start(operation)
     try:
@@ -47,7 +48,7 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
     except asyncio.CancelledError:
         if operation.step:  # It runs in real time, so a message may have been on its way to it.
             journal.abandon(operation)
-            journal.inbox.give_back(operation.step, lambda receive, _: receive is operation)
+            journal.inbox.give_back(operation.step, [operation])
         raise
     if outcome.get("code") == TIMED_OUT:
         raise TimeoutError("no message came in time")
@@ -63,8 +64,9 @@ def unreceive(journal: Journal, losers: list[asyncio.Future[Any]]) -> None:
     """A step runs in real time, so a `receive` there can get its message in the moment that it loses a race."""
     if step := journal.current_step():
         values = [loser.result() for loser in losers if loser.done() and not (loser.cancelled() or loser.exception())]
-        ids = {value.id for value in values if isinstance(value, Message)}
-        journal.inbox.give_back(step, lambda _, message: message["message_id"] in ids)
+        if ids := {value.id for value in values if isinstance(value, Message)}:
+            lost = (receive for receive, (_, message) in step.borrowed.items() if message["message_id"] in ids)
+            journal.inbox.give_back(step, lost)
 
 
 async def send(host: Host, to: requests.Recipient, data: object, options: SendOptions) -> str:

@@ -212,7 +212,7 @@ class _Attempts(Struct):
         step.ended = True
         inbox = self.journal.inbox
         if step.borrowed:  # Those that were still on their way to it go back in any case.
-            inbox.give_back(step, lambda receive, _: receive.future.cancel())
+            inbox.give_back(step, [receive for receive in step.borrowed if receive.future.cancel()])
         for operation in list(step.operations):
             operation.future.cancel()
             self.journal.abandon(operation)

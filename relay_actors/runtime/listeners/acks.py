@@ -18,7 +18,7 @@ class Acks:
     def __init__(self, worker: WorkerState, group: str) -> None:
         self._worker, self._group = worker, group
         self._unsent: dict[Shard, AckEvents] = {}
-        self._sent: list[asyncio.Future[None]] = []
+        self._sent: dict[asyncio.Future[None], Shard] = {}
         self._sent_at = 0.0
 
     def add(self, shard: Shard, position: str, failure: Outcome | None) -> None:
@@ -36,14 +36,15 @@ class Acks:
 
     def send(self) -> None:
         unsent, self._unsent, self._sent_at = self._unsent, {}, self._worker.store.loop.time()
-        self._sent += [shard.submit(acks, FOREVER) for shard, acks in unsent.items() if not shard.closed]
+        self._sent |= {shard.submit(acks, FOREVER): shard for shard, acks in unsent.items() if not shard.closed}
 
-    async def flush(self) -> None:
-        """Raises `LeaseLost`."""
+    async def flush(self, shard: Shard | None = None) -> None:
+        """Wait for those of one shard, or of all. Raises `LeaseLost`."""
         self.send()
-        sent, self._sent = self._sent, []
+        sent = [acknowledgement for acknowledgement, to in self._sent.items() if shard in (None, to)]
         if sent:
             # `wait` cancels nothing: an acknowledgement that was dropped unsent would have its event handled again.
             await asyncio.wait(sent)
         for acknowledgement in sent:
+            self._sent.pop(acknowledgement, None)
             acknowledgement.result()

@@ -2,20 +2,21 @@
 
 import asyncio
 import logging
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
-from ...client.feed import StaleShards, feed_entry, present
+from ...client.feed import feed_entry, present
 from ...model.app.definitions import ListenerDefinition
 from ...model.durations import backoff
 from ...model.errors import InvalidPayload, NotFound
 from ...model.events.entries import Entry, Fields, order_of
 from ...model.failures import Outcome, failure, refusal, summary
 from ...model.instruments import doing, installed
-from ...store.commands.feed import CheckListener, ClaimEvents
+from ...store.commands.feed import CheckListener, ClaimedEvents, ClaimEvents
 from ...store.commands.workers import SUSPECT, LeaveQueue
 from ...store.queues import Queue
+from ...store.rounds import Rounds
 from ...store.store import FOREVER, Store
 from ...store.transport.shard import Shard
 from ..execution import handlers
@@ -41,7 +42,7 @@ class Listener:
     def __init__(self, worker: WorkerState, definition: ListenerDefinition, deps: Any) -> None:
         self._worker, self._definition, self._deps = worker, definition, deps
         self._queue = Queue.of_listener(definition.group)
-        self._stale = StaleShards(len(worker.store.shards))
+        self._rounds = Rounds(worker.store.shards, lambda shard: asyncio.create_task(self._claim_from(shard)))
         self._acks = Acks(worker, definition.group)
         self.busy = False
         self.task = worker.in_background(self._listen())
@@ -50,39 +51,47 @@ class Listener:
 
     def wake(self) -> None:
         """On a draining worker, it then ends after the event in hand, and gives the rest back."""
-        self._stale.hear(None)
+        self._rounds.hear(None)
 
     async def _listen(self) -> None:
         worker, self._tasks = self._worker, handlers.TaskPerHandler()
-        with worker.store.signals.hearing("feed", self._stale.hear):
+        with worker.store.signals.hearing("feed", self._rounds.hear), closing(self._rounds):
             while not worker.draining and (events := await self._claim()) is not None:
                 self.busy = bool(events)
                 for event in events:
                     if not worker.draining:
                         await (self._settle if event.crashes < SUSPECT else self._isolate)(event)
-                await self._acks.flush()
+                self._acks.send()
                 self.busy = False
-        await worker.store.everywhere(LeaveQueue(queue=self._queue, worker=worker.id), FOREVER)
+        await asyncio.gather(*map(self._leave, worker.store.shards))
+
+    async def _leave(self, shard: Shard) -> None:
+        await self._acks.flush(shard)
+        await shard.submit(LeaveQueue(queue=self._queue, worker=self._worker.id), FOREVER)
+
+    async def _claim_from(self, shard: Shard) -> ClaimedEvents:
+        await self._acks.flush(shard)  # Or it would be given the same events again.
+        group, clauses = self._definition.group, self._definition.predicate._matcher.clauses
+        return await shard.submit(ClaimEvents(group=group, worker=self._worker.id, clauses=clauses), FOREVER)
 
     async def _claim(self) -> list[_Claimed] | None:
         """The next events, oldest first, or None if the group is gone."""
         worker, group = self._worker, self._definition.group
-        shards = [worker.store.shards[index] for index in await self._stale.take()]
-        claim = ClaimEvents(group=group, worker=worker.id, clauses=self._definition.predicate._matcher.clauses)
         try:
-            pages = await asyncio.gather(*(shard.submit(claim, FOREVER) for shard in shards))
+            pages = await self._rounds.take()
         except NotFound:
             log.warning("The listener %r was removed; this worker no longer runs it", group)
             return None
         claimed: list[_Claimed] = []
-        for shard, (events, more, gap) in zip(shards, pages, strict=True):
+        for index, (events, more, gap) in pages.items():
+            shard = worker.store.shards[index]
             if gap:
                 log.warning("The listener %r has a gap: shard %d of the feed was trimmed past it", group, shard.index)
             # Other workers were turned away while this one held the shard, so it must look again itself.
             if more or events:
-                self._stale.hear(shard.index)
+                self._rounds.hear(shard.index)
             claimed += (_Claimed(shard, *event) for event in events)
-        return sorted(claimed, key=lambda event: order_of(event.position)) if len(shards) > 1 else claimed
+        return sorted(claimed, key=lambda event: order_of(event.position)) if len(pages) > 1 else claimed
 
     async def _isolate(self, event: _Claimed) -> None:
         await self._acks.flush()

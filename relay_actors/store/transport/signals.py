@@ -32,7 +32,7 @@ class Signals:
     def __init__(self, endpoint: Endpoint, namespace: str, reply_timeout: float, health: Health, name: str) -> None:
         self._name = name
         self._endpoint, self._namespace, self._reply_timeout, self._health = endpoint, namespace, reply_timeout, health
-        self._hearers: dict[str, list[Hearer]] = {}
+        self._hearers: dict[str, dict[object, Hearer]] = {}
         self._changed = asyncio.Event()
         self._heard = asyncio.Event()
         self._refused = asyncio.Event()
@@ -44,13 +44,15 @@ class Signals:
     @contextmanager
     def hearing(self, topic: str, hearer: Hearer) -> Iterator[None]:
         """`hearer` gets None once the subscription is live, which covers whatever came before."""
-        channel = f"{self._namespace}:{topic}"
-        self._hearers.setdefault(channel, []).append(hearer)
-        self._changed.set()
+        channel, token = f"{self._namespace}:{topic}", object()
+        if channel not in self._hearers:
+            self._hearers[channel] = {}
+            self._changed.set()
+        self._hearers[channel][token] = hearer
         try:
             yield
         finally:
-            self._hearers[channel].remove(hearer)
+            del self._hearers[channel][token]
             if not self._hearers[channel]:
                 del self._hearers[channel]
                 self._changed.set()
@@ -65,7 +67,7 @@ class Signals:
             self._tell(channel, None)
 
     def _tell(self, channel: str, message: str | None) -> None:
-        for hearer in tuple(self._hearers.get(channel, ())):
+        for hearer in tuple(self._hearers.get(channel, {}).values()):
             try:
                 hearer(message)
             except Exception:  # One hint that makes no sense must not end all the others.

@@ -1,7 +1,7 @@
 """One operation of an agent's context, and the step that may be running it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from typing import Literal
 
@@ -52,6 +52,7 @@ class Operation(Struct, eq=False):
 
     `begin` does its work, unless the log shows that it has begun. `undo` takes back what that left waiting.
     `on_record` adds to the commit that holds its outcome. `on_done` is the journal's callback on its future.
+    Receives whose `wants` are equal accept the same messages.
     """
 
     key: str
@@ -69,6 +70,7 @@ class Operation(Struct, eq=False):
     on_record: Callable[[], None] | None = None
     on_done: Callable[[asyncio.Future[Fields]], None] | None = None
     accepts: Callable[[Fields], bool] | None = None
+    wants: Hashable = None
     begun: bool = False
     recorded: bool = False
     added: bool = False
