@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from relay_actors import Emitted, QuestionAsked
 
@@ -45,11 +45,11 @@ class ActivityReader:
         self._requests: set[str] = set()
         self._open: dict[tuple[str, str], _Started] = {}
         self._attempts: Counter[tuple[str, str]] = Counter()
-        self._claimed: set[str] = set()
+        self._unclaimed: dict[str, ToolCalled] = {}
 
     @property
     def busy(self) -> bool:
-        return bool(self._requests or self._calls())
+        return bool(self._requests) or any(self._is_own_call(each.start) for each in self._open.values())
 
     def hosts(self, subagent: str) -> bool:
         return any(each.start.id == subagent for each in self._open.values())
@@ -101,10 +101,9 @@ class ActivityReader:
 
     def claim_call(self, kind: str, input: Any) -> str | None:
         """The open call that a child stands for. The log says so only later, when the child's start has been told."""
-        for call in self._calls():
-            if call.id not in self._claimed and call.name == kind and _gives(call.arguments, input):
-                self._claimed.add(call.id)
-                return call.id
+        for call in self._unclaimed.values():
+            if call.name == kind and _gives(call.arguments, input):
+                return self._unclaimed.pop(call.id).id
         return None
 
     def end_all(self, why: str) -> Iterator[AgentUpdate]:
@@ -132,6 +131,8 @@ class ActivityReader:
 
     def _start(self, key: tuple[str, str], start: ToolCalled | SubagentStarted, request: str | None) -> AgentUpdate:
         self._open[key] = _Started(start, request)
+        if self._is_own_call(start):
+            self._unclaimed[start.id] = start
         return start
 
     def _end(self, key: tuple[str, str], value: Any = None, error: str | None = None) -> Iterator[AgentUpdate]:
@@ -139,7 +140,7 @@ class ActivityReader:
             return
         start = self._open.pop(key).start
         if isinstance(start, ToolCalled):
-            self._claimed.discard(start.id)
+            self._unclaimed.pop(start.id, None)
             yield from self.close_questions(lambda asked: asked.call == start.id)
             yield ToolCompleted(start.owner, start.id, value, error)
         else:
@@ -149,9 +150,8 @@ class ActivityReader:
     def _started(self, what: str, id: str) -> ToolCalled | SubagentStarted | None:
         return self._open[what, id].start if (what, id) in self._open else None
 
-    def _calls(self) -> list[ToolCalled]:
-        starts = (each.start for each in self._open.values())
-        return [start for start in starts if isinstance(start, ToolCalled) and start.owner == self.owner]
+    def _is_own_call(self, start: ToolCalled | SubagentStarted) -> TypeGuard[ToolCalled]:
+        return isinstance(start, ToolCalled) and start.owner == self.owner
 
     def _attempt(self, what: str, id: str) -> str:
         """Readers cannot take back a call or a sub-agent, so each attempt at one has an id of its own."""

@@ -62,6 +62,7 @@ class Narrator:
     def __init__(self, name: str, generation: str) -> None:
         self._root = _AgentState(name, ActivityReader(generation, None))
         self._agents = {generation: self._root}
+        self._named: dict[str | None, _AgentState] = {}
         self._turn: _OpenTurn | None = None
 
     @property
@@ -153,14 +154,17 @@ class Narrator:
         yield TurnFinished(tuple(turn.ids), result, error, code if error else None, silent)
 
     def _start_child(self, event: AgentSpawned[Any]) -> SubagentStarted:
-        parent = next((each for each in self._agents.values() if each.name == event.parent), self._root)
+        parent = self._named.get(event.parent, self._root)
         call = parent.reader.claim_call(event.kind, event.input)
         start = SubagentStarted(parent.reader.owner, event.generation, event.kind, _describe(event), event.agent, call)
         self._agents[event.generation] = _AgentState(event.agent, ActivityReader(event.generation, start.id), start)
+        self._named[event.agent] = self._agents[event.generation]
         return start
 
     def _end_child(self, generation: str, error: str | None) -> Iterator[Update]:
         child = self._agents.pop(generation)
+        if self._named.get(child.name) is child:
+            del self._named[child.name]
         assert child.start is not None
         yield from child.reader.end_all(f"{child.name} exited")
         yield SubagentEnded(child.start.owner, child.start.id, child.start.description, child.result, error)

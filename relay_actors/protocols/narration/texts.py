@@ -11,7 +11,6 @@ class _TextState:
     owner: str | None
     request: str | None
     pieces: list[str] = field(default_factory=list)
-    ended: bool = False
 
 
 class TextTracker:
@@ -19,22 +18,25 @@ class TextTracker:
 
     def __init__(self) -> None:
         self._texts: dict[str, _TextState] = {}
+        self._unended: dict[str, _TextState] = {}
+        self._ids: dict[str | None, set[str]] = {}  # by owner
         self._reasoning: dict[str | None, str] = {}
 
     def grow(self, owner: str | None, id: str, delta: str, request: str | None) -> Iterator[AgentUpdate]:
-        if id in self._texts and self._texts[id].ended:
+        if id in self._texts and id not in self._unended:
             yield self._drop(id)
         if delta:
-            text = self._texts.setdefault(id, _TextState(owner, request))
+            text = self._unended[id] = self._texts.setdefault(id, _TextState(owner, request))
+            self._ids.setdefault(text.owner, set()).add(id)
             text.pieces.append(delta)
             yield TextDelta(text.owner, id, delta)
 
     def complete(self, owner: str | None, id: str, whole: str) -> Iterator[AgentUpdate]:
         text = self._texts.get(id)
         so_far = "".join(text.pieces) if text else ""
-        if text and text.ended and so_far == whole:
+        if text and id not in self._unended and so_far == whole:
             return
-        if text and (text.ended or not whole.startswith(so_far)):
+        if text and (id not in self._unended or not whole.startswith(so_far)):
             yield self._drop(id)
             so_far = ""
         yield from self.grow(owner, id, whole[len(so_far) :], None)
@@ -57,18 +59,21 @@ class TextTracker:
     def end_all(self, owner: str | None) -> Iterator[AgentUpdate]:
         yield from self.end_reasoning(owner, None)
         yield from [self._end(id) for id in self._open(lambda text: text.owner == owner)]
-        self._texts = {id: text for id, text in self._texts.items() if text.owner != owner}
+        for id in self._ids.pop(owner, ()):
+            del self._texts[id]
 
     def has_text(self, owner: str | None) -> bool:
         """Since its last `end_all`."""
-        return any(text.owner == owner for text in self._texts.values())
+        return bool(self._ids.get(owner))
 
     def _open(self, wanted: Callable[[_TextState], bool]) -> list[str]:
-        return [id for id, text in self._texts.items() if not text.ended and wanted(text)]
+        return [id for id, text in self._unended.items() if wanted(text)]
 
     def _end(self, id: str) -> TextEnded:
-        self._texts[id].ended = True
-        return TextEnded(self._texts[id].owner, id)
+        return TextEnded(self._unended.pop(id).owner, id)
 
     def _drop(self, id: str) -> TextDropped:
-        return TextDropped(self._texts.pop(id).owner, id)
+        owner = self._texts.pop(id).owner
+        self._unended.pop(id, None)
+        self._ids[owner].remove(id)
+        return TextDropped(owner, id)
