@@ -20,11 +20,10 @@ from ..model.events.entries import Entry, Fields, order_of
 from ..model.events.events import Event
 from ..model.events.predicates import Clause, Predicate
 from ..store.commands.feed import FeedPage, ReadFeed
-from ..store.queues import Queue
 from ..store.rounds import Rounds
 from ..store.store import FOREVER, Store
 from .feed_tail import Tap, tapping
-from .scope import Scope
+from .scope import Awaited, running_job, waiting_on
 from .waiting import FIRST_READ
 
 log = logging.getLogger("relay_actors")
@@ -164,44 +163,34 @@ def _match(predicate: Predicate[Any], entry: Entry) -> Any:
         return None
 
 
-def _queue_behind(clause: Clause) -> Queue | None:
-    """Where the work that makes such events waits, if that is known."""
-    if clause.field == "action":
-        return Queue.of_action(clause.value)
-    return Queue.of_kind(clause.value) if clause.field == "kind" else None
-
-
-async def _lending(entries: AsyncGenerator[Entry], scope: Scope, clauses: tuple[Clause, ...]) -> AsyncGenerator[Entry]:
+async def _lending(entries: AsyncGenerator[Entry], store: Store) -> AsyncGenerator[Entry]:
     """A handler's slot is lent while it waits for an entry, and not while it works on one."""
-    queues = set(map(_queue_behind, clauses))
     async with aclosing(entries):
         while True:
-            with scope.waiting_on(*queues):
+            with waiting_on(Awaited(foreign=True), store):
                 entry = await anext(entries, None)
             if entry is None:
                 return
             yield entry
 
 
-async def events(
-    store: Store, scope: Scope, predicate: Predicate[Any], start: Start, endless: bool
-) -> AsyncGenerator[Any]:
+async def events(store: Store, predicate: Predicate[Any], start: Start, endless: bool) -> AsyncGenerator[Any]:
     clauses = predicate._matcher.clauses
     entries = follow(store, clauses, start, endless)
-    async with aclosing(_lending(entries, scope, clauses) if scope.lend else entries) as entries:
+    async with aclosing(_lending(entries, store) if running_job.get() else entries) as entries:
         async for entry in entries:
             if (event := _match(predicate, entry)) is not None:
                 yield event
 
 
-async def first(store: Store, scope: Scope, predicate: Predicate[Any], start: Start, timeout: float | None) -> Any:
+async def first(store: Store, predicate: Predicate[Any], start: Start, timeout: float | None) -> Any:
     """However short the timeout, what the feed already holds is searched, for up to `FIRST_READ`."""
     ends = None if timeout is None else store.loop.time() + timeout
     try:
         async with asyncio.timeout(None if timeout is None else max(timeout, FIRST_READ)) as limit:
             reading = start if isinstance(start, Reading) else await start
             reading.on_caught_up = partial(limit.reschedule, ends)
-            async with aclosing(events(store, scope, predicate, reading, endless=True)) as coming:
+            async with aclosing(events(store, predicate, reading, endless=True)) as coming:
                 return await anext(coming)
     except TimeoutError:
         if not limit.expired():

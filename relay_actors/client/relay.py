@@ -52,7 +52,7 @@ from .requests import (
     checked_kind,
     result_type,
 )
-from .scope import Scope
+from .scope import Scope, marked
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -141,9 +141,8 @@ class Relay:
         command = requests.invoke_command(self.settings, self._scope, action, input, options, awaited=False)
         if self._announcing:
             await asyncio.wait(self._announcing)
-        accepted = await store.submit(command)
-        port = DirectCall(store, self._scope, command.call, command.queue if self._scope.lend else None)
-        port.started_here = True
+        accepted = await store.submit(marked(command, store))
+        port = DirectCall(store, command.call, started_here=True, created=accepted.created)
         return Invocation(command.call, accepted.created, as_action(action).output, port)
 
     @overload
@@ -158,8 +157,7 @@ class Relay:
         command = requests.invoke_command(self.settings, self._scope, action, input, options, awaited=True)
         if self._announcing:
             await asyncio.wait(self._announcing)
-        queue = command.queue if self._scope.lend else None
-        outcome = await CallWait(store).outcome(command, timeout, self._scope, queue)
+        outcome = await CallWait(store).outcome(marked(command, store), timeout, is_own=not command.token)
         return output_of(outcome, JSON if command.bare else action.output)
 
     @overload
@@ -168,7 +166,7 @@ class Relay:
     def invocation(self, id: str, action: Action[Any, Out]) -> Invocation[Out]: ...
     def invocation(self, id: str, action: Action[Any, Any] | None = None) -> Invocation[Any]:
         """The call with that id. Its output is JSON unless `action` gives the type."""
-        port = DirectCall(self._store, self._scope, admit_name(self.settings, id, "an invocation's id"))
+        port = DirectCall(self._store, admit_name(self.settings, id, "an invocation's id"))
         return Invocation(id, False, JSON if action is None else as_action(action).output, port)
 
     def action(self, name: str) -> Action[Any, Any]:
@@ -213,7 +211,7 @@ class Relay:
         )
         if self._announcing:
             await asyncio.wait(self._announcing)
-        spawned = await store.submit(command)
+        spawned = await store.submit(marked(command, store))
         # The spawn has already queued these; doing them here too makes it a member by the time this returns.
         for channel in command.channels:
             await store.submit(Join(channel=channel, agent=command.agent, generation=spawned.who.generation))
@@ -325,7 +323,7 @@ class Relay:
     async def send(self, to: Recipient, data: object, **options: Unpack[SendOptions]) -> str:
         """Send a message to an agent or to a `#channel`, and give its id."""
         command = requests.send_command(self.settings, self._scope, to, data, **options)
-        await self._store.send(command)
+        await self._store.send(marked(command, self._store))
         return command.message_id
 
     def channel(self, name: str) -> Channel:
@@ -371,7 +369,7 @@ class Relay:
     ) -> AsyncGenerator[Any]:
         """The matching events from now on, or after a cursor, a time or `"oldest"`. Without `follow`, up to now."""
         store, selected = self._store, as_predicate(predicate)
-        return feed.events(store, self._scope, selected, feed.starting_point(store, after), follow)
+        return feed.events(store, selected, feed.starting_point(store, after), follow)
 
     @overload
     async def once(
@@ -384,7 +382,7 @@ class Relay:
     async def once(self, predicate: Any, timeout: Duration | None = None, after: str | Event | None = None) -> Any:
         """The first matching event. Raises `TimeoutError`."""
         store, selected, limit = self._store, as_predicate(predicate), optional_seconds(timeout, "timeout")
-        return await feed.first(store, self._scope, selected, feed.starting_point(store, after), limit)
+        return await feed.first(store, selected, feed.starting_point(store, after), limit)
 
     @overload
     async def add_listener(self, predicate: Predicate[E], handler: Callable[[E], object]) -> Subscription: ...
@@ -435,5 +433,5 @@ class Relay:
         return view
 
     def _handle(self, spawned: Spawned, result: Schema[Any]) -> AgentHandle[Any]:
-        port = DirectAgent(self._store, self._scope, spawned.who)
+        port = DirectAgent(self._store, spawned.who)
         return AgentHandle(spawned, result, port, self.settings, self._scope)

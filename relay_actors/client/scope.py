@@ -1,40 +1,33 @@
-"""On whose behalf a `Relay` acts."""
+"""On whose behalf a `Relay` acts, and the job on a worker, if any, whose code is using it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct, field
 
 from ..model.results import Caller
-from ..store.queues import Queue
+from ..store.commands.base import Effect
+from ..store.store import Store
 
-Lender = Callable[[Queue | None], AbstractContextManager[object]]
+E = TypeVar("E", bound=Effect[object])
 
 
 class Scope(Struct):
     """The caller, and what comes with being a handler or an agent.
 
-    `chain` lists the actors whose turns wait on this code. `lend(queue)` is entered while it waits for work of that
-    queue, or of one that is not known. Code that is `replayed` gets its headers only if its command is really sent.
-    A `remote` caller is one that a service acts for; `named_by` is the one that chose this agent's name.
+    `chain` lists the actors whose turns wait on this code. Code that is `replayed` gets its headers only if its command
+    is really sent. A `remote` caller is one that a service acts for; `named_by` is the one that chose this agent's name.
     """
 
     caller: Caller
     chain: tuple[str, ...] = ()
-    lend: Lender | None = None
     occasion: str | None = None
     replayed: bool = False
     remote: bool = False
     named_by: str | None = None
     _counts: dict[str, int] = field(default_factory=dict)
-
-    @contextmanager
-    def waiting_on(self, *queues: Queue | None) -> Iterator[None]:
-        with ExitStack() as loans:
-            if self.lend:
-                for queue in queues:
-                    loans.enter_context(self.lend(queue))
-            yield
 
     def derived_key(self, target: str) -> str | None:
         """A key that is the same when this occasion, such as a listener's event, comes again."""
@@ -47,3 +40,35 @@ class Scope(Struct):
         """The caller's name, type and kind, with the usual type left out."""
         caller = self.caller
         return caller.name, None if caller.type == "client" else caller.type, caller.kind
+
+
+class Awaited(NamedTuple):
+    """A call, an agent, or neither. It is `foreign` if it may depend on the backlog. `fail` ends the wait."""
+
+    call: str | None = None
+    agent: str | None = None
+    foreign: bool = False
+    fail: Callable[[Exception], None] | None = None
+
+
+class RunningJob(Protocol):
+    def nests_in(self, store: Store) -> bool:
+        """Whether it holds a slot of a worker of that namespace."""
+
+    def waiting(self, awaited: Awaited, store: Store) -> AbstractContextManager[object]: ...
+
+
+running_job: ContextVar[RunningJob | None] = ContextVar("running_job", default=None)
+"""It follows the code, not `ctx.relay`, since a handler can wait through any `Relay`."""
+
+
+def waiting_on(awaited: Awaited, store: Store) -> AbstractContextManager[object]:
+    """While this lasts, a running job lends its slot."""
+    return job.waiting(awaited, store) if (job := running_job.get()) else nullcontext()
+
+
+def marked(command: E, store: Store) -> E:
+    """What a running job starts or wakes may have a slot that it lends."""
+    if (job := running_job.get()) and job.nests_in(store):
+        command.nested = "1"
+    return command

@@ -6,9 +6,8 @@ from typing import Any
 
 from ..model.errors import RelayError
 from ..store.commands.base import Command
-from ..store.queues import Queue
 from ..store.store import FOREVER, Store
-from .scope import Scope
+from .scope import Awaited, running_job
 
 # However short the timeout, the first read gets this long, so that a wait on what has happened always sees it.
 FIRST_READ = 1.0
@@ -37,10 +36,11 @@ class BaseWait(ABC):
     @abstractmethod
     def _answer_in(self, result: Any) -> str | None: ...
 
-    async def run(
-        self, first: Command[Any], topic: str, timeout: float | None, scope: Scope, queue: Queue | None
-    ) -> str | None:
-        """The answer, or None if the time ran out. Meanwhile a handler's slot is lent to `queue`."""
+    @abstractmethod
+    def _awaited(self) -> Awaited: ...
+
+    async def run(self, first: Command[Any], topic: str, timeout: float | None) -> str | None:
+        """The answer, or None if the time ran out."""
         store = self._store
         store.shard_for(first).post(first, self, None)
         self._reading = True
@@ -49,9 +49,9 @@ class BaseWait(ABC):
             self._timer = store.loop.call_later(timeout, self._time_is_up, FIRST_READ - timeout)
         answer = None
         try:
-            if scope.lend is None:
+            if (job := running_job.get()) is None:
                 return (answer := await self._answer)
-            with scope.lend(queue):
+            with job.waiting(self._awaited(), store):
                 return (answer := await self._answer)
         finally:
             if store.waiters.remove(topic, self._hear) and answer is None and (leaving := self._leaving()):
@@ -72,7 +72,8 @@ class BaseWait(ABC):
             self._hear("")
 
     def set_exception(self, error: Exception) -> None:
-        self._answer.set_exception(error)
+        if not self._answer.done():
+            self._answer.set_exception(error)
 
     def _hear(self, body: str) -> None:
         if self._answer.done():

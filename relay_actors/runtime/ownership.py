@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import Callable
+from functools import cached_property
 from typing import Self
 
 from ..model.results import Wait
@@ -37,6 +38,10 @@ class Ownership:
         self._sleep_ends: float | None = None
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = 0.0
+
+    @cached_property
+    def own_permit(self) -> asyncio.Lock:
+        return asyncio.Lock()
 
     def __enter__(self) -> Self:
         self.worker.mail_hearers.setdefault(self.name, []).append(self._hear)

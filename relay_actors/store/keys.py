@@ -19,6 +19,8 @@ SHARD_KEYS = (
     "idle",  # hash: the workers that wait on each queue
     "backlog",  # set: queues that may have unread entries
     "trials",  # hash: running work that is suspected of crashing workers
+    "blocked",  # hash: each worker's jobs that have long been waiting for other work; in shard 0 only
+    "searcher",  # string, expiring: the worker that looks for cycles among them
     "feed",  # stream: public events, with a group for each durable listener
     "listeners",  # hash: each listener's position, and when it last read
     "outbox",  # stream: effects on their way
@@ -49,6 +51,13 @@ def mailbox(action: str) -> str:
 def ready(kind: str) -> str:
     """Stream and group: agents of a kind that are waiting for a worker, or are held by one."""
     return "ready:" + kind
+
+
+NESTED = "nested:"
+FRONT = ("returned:", NESTED)
+"""Before the name of a mailbox or a ready queue: the streams of its other lanes. See lua/lib/queues.lua."""
+
+QUEUES = ("mailbox:", "ready:")
 
 
 def call(id: str) -> str:

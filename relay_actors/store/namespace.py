@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 from ..model.errors import Conflict, NotFound, Unavailable
 from ..model.settings import DEFAULT_RETENTION, Settings, given_retention
@@ -16,9 +17,15 @@ _STALE_AFTER = 30.0
 
 
 class Namespace:
-    """`shards` is its `Store`'s list. `retention` is this process's own settings, over what is stored."""
+    """`shards` is its `Store`'s list. `retention` is this process's own settings, over what is stored.
 
-    def __init__(self, name: str, label: str, shards: list[Shard], settings: Settings) -> None:
+    `reshape` gets the number of shards, if Redis has lost the namespace and it was made again with another.
+    """
+
+    def __init__(
+        self, name: str, label: str, shards: list[Shard], settings: Settings, reshape: Callable[[int], None]
+    ) -> None:
+        self._reshape = reshape
         self._where, self._shards = f"the namespace {name!r} on {label}", shards
         self._given = given_retention(settings)
         self._stored = StoredNamespace(keys.FORMAT, 0, {})
@@ -74,7 +81,7 @@ class Namespace:
         """
         if self._stored.format < keys.FORMAT or self._given:
             await self.open(None, len(self._shards), timeout)
-        if self._stored.format < keys.FORMAT:
+        if not self.is_upgraded:
             living = await asyncio.gather(*(shard.submit(RevokeIfAllExpired(), timeout) for shard in self._shards))
             if any(living):
                 return sorted(set().union(*living))
@@ -98,5 +105,10 @@ class Namespace:
             self._follow(stored)
 
     def _follow(self, stored: StoredNamespace) -> None:
-        self._stored, self._read_at = stored, self._loop.time()
+        known, self._stored, self._read_at = self._stored.shards, stored, self._loop.time()
+        if known not in (0, stored.shards) and not self._shards[0].closed:
+            log.warning(
+                "Redis lost %s, and it was made again with %d shards, not %d", self._where, stored.shards, known
+            )
+            self._reshape(stored.shards)
         self.configure_shards()

@@ -114,7 +114,7 @@ class Courier:
     async def _hand_on(
         self, outbox: str, entries: list[StreamEntry], sent: dict[int, str], only: Shard | None = None
     ) -> tuple[str | None, set[Shard]]:
-        """Gives the last entry that it dealt with, and the shards that did not take theirs. It brings `sent` up to date.
+        """Gives the last entry that it dealt with, and the shards that did not take theirs. It updates `sent`.
 
         An effect that only a newer release knows stays where it is, with those after it, for a newer worker.
         """

@@ -39,6 +39,11 @@ class Queue(str):
         return _TYPES.get(self.partition(":")[0])
 
     @property
+    def front(self) -> "Queue":
+        """What workers wait on for the work in it that may have a lent slot."""
+        return Queue(keys.NESTED + self)
+
+    @property
     def name(self) -> str:
         """Of its action, kind or group."""
         return self.partition(":")[2]

@@ -51,7 +51,8 @@ class Store:
         self.loop = asyncio.get_running_loop()
         self.health = Health(endpoint.label, quiet=True)
         self.shards: list[Shard] = []
-        self.namespace = Namespace(namespace, endpoint.label, self.shards, settings)
+        self.namespace = Namespace(namespace, endpoint.label, self.shards, settings, self._reshape)
+        self._subscriptions = 0
         self.waiters = Waiters(confirming=bool(settings.wait_for_replicas or settings.wait_for_fsync))
         self._cleanup = AsyncExitStack()
         self._unspread: set[Shard] = set()
@@ -64,7 +65,7 @@ class Store:
             timeout = seconds(self.settings.reply_timeout, "reply_timeout")
             name = connection_name(self.name, self.client, "signals")
             self.signals = Signals(self.endpoint, self.name, timeout, self.health, name)
-            self._cleanup.enter_context(self.signals.hearing("namespace", self.namespace.hear))
+            self._cleanup.enter_context(self.signals.hearing("namespace", self._hear_of_namespace))
             self._cleanup.enter_context(self.signals.hearing(topic_of(self.id), self.waiters.hear))
             self._cleanup.push_async_callback(self.signals.close)
             self._cleanup.push_async_callback(_cancel, asyncio.create_task(self.endpoint.count_moves()))
@@ -102,7 +103,20 @@ class Store:
 
     async def restore_namespace(self) -> None:
         """A Redis that came back empty has forgotten the format, the number of shards and the retention."""
-        await self.namespace.open(len(self.shards), len(self.shards), FOREVER)
+        await self.namespace.open(None, len(self.shards), FOREVER)
+
+    def _hear_of_namespace(self, message: str | None) -> None:
+        """A change may have been announced while this process had no subscription."""
+        known, self._subscriptions = self._subscriptions, self.signals.subscriptions_made
+        self.namespace.hear("" if known not in (0, self._subscriptions) else message)
+
+    def _reshape(self, count: int) -> None:
+        """Only the first shard has the same keys whatever their number."""
+        for shard in self.shards[1:]:
+            self._cleanup.push_async_callback(asyncio.wait, [asyncio.create_task(shard.close())])
+        del self.shards[1:]
+        self.add_shards(count)
+        self.waiters.hear(None)
 
     def shard_named(self, name: str) -> Shard:
         """That of an agent, an actor, a channel or a limit."""

@@ -7,15 +7,14 @@ import msgspec
 from typing_extensions import TypeVar
 
 from ...model.durations import Duration, optional_seconds
-from ...model.errors import InvalidOutput
+from ...model.errors import Conflict, InvalidOutput
 from ...model.failures import Outcome, error_from
 from ...model.payloads import Schema
 from ...model.settings import read_payload
 from ...store.commands.calls import AcknowledgeFailure, CallState, Cancel, Invoke, ReadCall
-from ...store.queues import Queue
 from ...store.store import Store
 from ...store.transport.waiters import call_topic
-from ..scope import Scope
+from ..scope import Awaited
 from ..waiting import BaseWait
 
 Out = TypeVar("Out", covariant=True, default=Any)
@@ -60,18 +59,24 @@ def output_of(outcome: Outcome, schema: Schema[Any]) -> Any:
 
 
 class CallWait(BaseWait):
-    __slots__ = ("_id",)
+    __slots__ = ("_id", "_is_own")
 
-    async def outcome(
-        self, first: Invoke | ReadCall, timeout: float | None, scope: Scope, queue: Queue | None
-    ) -> Outcome:
-        """With an `Invoke`, one round trip both makes the call and registers the wait."""
-        self._id, first.waiter = first.call, self._store.id
-        record = await self.run(first, call_topic(first.call), timeout, scope, queue)
+    async def outcome(self, first: Invoke | ReadCall, timeout: float | None, is_own: bool) -> Outcome:
+        """With an `Invoke`, one round trip both makes the call and registers the wait. `is_own`: its waiter made it."""
+        self._id, self._is_own, first.waiter = first.call, is_own, self._store.id
+        try:
+            record = await self.run(first, call_topic(first.call), timeout)
+        except Conflict:  # It is part of a cycle. Its caller is told that it failed, so it must not run later.
+            if is_own and isinstance(first, Invoke):
+                self._store.tell(first.taken_back(Cancel))
+            raise
         if record is None:
             raise TimeoutError(f"the call {first.call} did not end within {timeout:g} s; it goes on")
         outcome: Outcome = _decode(record)
         return outcome
+
+    def _awaited(self) -> Awaited:
+        return Awaited(call=self._id, foreign=not self._is_own, fail=self.set_exception)
 
     def _read_again(self) -> ReadCall:
         return ReadCall(call=self._id, waiter=self._store.id)
@@ -85,15 +90,14 @@ class CallWait(BaseWait):
 
 
 class DirectCall:
-    """A call as a client reaches it. `queue` is where it waits, if that is known."""
+    """A call as a client reaches it."""
 
-    def __init__(self, store: Store, scope: Scope, id: str, queue: Queue | None = None) -> None:
-        self._store, self._scope, self._id, self._queue = store, scope, id, queue
-        self.started_here = False
+    def __init__(self, store: Store, id: str, *, started_here: bool = False, created: bool = False) -> None:
+        self._store, self._id, self._started_here, self._created = store, id, started_here, created
 
     async def outcome(self, timeout: float | None) -> Outcome:
-        outcome = await CallWait(self._store).outcome(ReadCall(call=self._id), timeout, self._scope, self._queue)
-        if self.started_here and "letter" in outcome:  # It failed before anyone waited.
+        outcome = await CallWait(self._store).outcome(ReadCall(call=self._id), timeout, self._created)
+        if self._started_here and "letter" in outcome:  # It failed before anyone waited.
             await self._store.submit(AcknowledgeFailure(call=self._id))
         return outcome
 

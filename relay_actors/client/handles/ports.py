@@ -15,10 +15,9 @@ from ...store.commands.messaging import Send
 from ...store.heads import Head, Identity
 from ...store.logs import follow_log, read_head
 from ...store.outbox import drain_all
-from ...store.queues import Queue
 from ...store.store import Store
 from ...store.transport.waiters import milestone_topic
-from ..scope import Scope
+from ..scope import Awaited, marked, waiting_on
 from ..waiting import BaseWait
 
 _decode_entry = msgspec.json.Decoder(Fields).decode
@@ -42,16 +41,22 @@ class AgentPort(Protocol):
 class _MilestoneWait(BaseWait):
     __slots__ = ("_alarm", "_watch")
 
-    async def entry(self, who: Identity, what: str, timeout: float | None, scope: Scope) -> Fields | None:
-        self._watch = Watch(agent=who.name, generation=who.generation, what=what, waiter=self._store.id)
+    async def entry(self, who: Identity, what: str, timeout: float | None) -> Fields | None:
+        watch = Watch(agent=who.name, generation=who.generation, what=what, waiter=self._store.id)
+        self._watch = marked(watch, self._store)
         self._alarm: asyncio.TimerHandle | None = None
         topic = milestone_topic(what, who.name, who.generation)
         try:
-            entry = await self.run(self._watch, topic, timeout, scope, Queue.of_kind(who.kind) if scope.lend else None)
+            entry = await self.run(self._watch, topic, timeout)
         finally:
             if self._alarm:
                 self._alarm.cancel()
         return None if entry is None else _decode_entry(entry)
+
+    def _awaited(self) -> Awaited:
+        """Any other milestone can come while the agent waits for something."""
+        needs_it_to_go_on = self._watch.what not in ("idle", "ready")
+        return Awaited(agent=self._watch.agent if needs_it_to_go_on else None, fail=self.set_exception)
 
     def _read_again(self) -> Watch:
         return self._watch
@@ -72,23 +77,26 @@ class _MilestoneWait(BaseWait):
 class DirectAgent:
     """An agent as a client reaches it."""
 
-    def __init__(self, store: Store, scope: Scope, who: Identity) -> None:
-        self._store, self._scope, self._who = store, scope, who
+    def __init__(self, store: Store, who: Identity) -> None:
+        self._store, self._who = store, who
 
     async def milestone(self, what: str, timeout: float | None) -> Fields | None:
-        return await _MilestoneWait(self._store).entry(self._who, what, timeout, self._scope)
+        return await _MilestoneWait(self._store).entry(self._who, what, timeout)
 
     async def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]:
-        with self._scope.waiting_on(Queue.of_kind(self._who.kind)):
-            async with aclosing(follow_log(self._store, self._who, after, follow, children)) as pages:
-                async for page in pages:
-                    yield page
+        async with aclosing(follow_log(self._store, self._who, after, follow, children)) as pages:
+            while True:
+                with waiting_on(Awaited(agent=self._who.name, foreign=True), self._store):
+                    page = await anext(pages, None)
+                if page is None:
+                    return
+                yield page
 
     async def head(self) -> Head:
         return await read_head(self._store, self._who.name)
 
     async def send(self, command: Send) -> None:
-        await self._store.send(command)
+        await self._store.send(marked(command, self._store))
 
     async def release(self, command: Release) -> bool:
         was_alive, unattended = await self._store.submit(command)

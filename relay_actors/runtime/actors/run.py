@@ -127,6 +127,8 @@ class _ActorRun:
         worker, name = self._worker, self._ownership.name
         ctx: ActorContext[Any] = ActorContext(worker, self._actor, name, self._state, call, self._deps, progress)
         ctx.attempt = attempt
+        if worker.must_check(shard := self._ownership.job.shard):
+            await worker.check_before_start(shard)
         try:
             outcome = await self._tasks.run(attempt_call(worker, definition, ctx, call.input, self._tasks))
         finally:

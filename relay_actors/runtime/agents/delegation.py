@@ -1,19 +1,21 @@
 """An agent's calls and children: the commands of `Relay`, committed with the log and given ids that replay."""
 
+import asyncio
 from typing import Any
 
 from ...client import requests
 from ...client.handles.agent import AgentHandle
 from ...client.handles.invocation import Invocation, output_of
 from ...client.requests import CallOptions, InvokeOptions, SpawnOptions
+from ...client.scope import Awaited, waiting_on
 from ...model.durations import optional_milliseconds
+from ...model.events.entries import Fields
 from ...model.results import Wait
 from ...model.settings import admit_name
 from ...store.commands.agents import Spawned, Unwatch
-from ...store.commands.calls import Abandon, Invoke
+from ...store.commands.calls import Abandon, Cancel, Invoke
 from ...store.commands.messaging import Join
 from ...store.ids import derived_id, repeat_id
-from ...store.queues import Queue
 from .host import Host
 from .recorded import RecordedAgent, RecordedCall, issue_effect, recorded_head, run_effect, value_of
 from .replay.operation import TIMED_OUT, Operation, Role
@@ -22,7 +24,6 @@ from .replay.operation import TIMED_OUT, Operation, Role
 def _call_operation(host: Host, kind: str, role: Role, command: Invoke, input: Any, key: str | None) -> Operation:
     operation = host.journal.operation(kind, command.action, _arguments(input, command.actor, key), role)
     operation.wait = Wait("call", command.action)
-    host.note_callee(command.queue)
     if key is None:
         # A retry attaches to an earlier try unless that failed. If it runs again, its handler has the first one's id.
         journal, tries = host.journal, host.journal.tries(operation)
@@ -51,12 +52,22 @@ async def call(host: Host, action: Any, input: Any, options: CallOptions) -> Any
     operation.undo = lambda: journal.draft.emit(command.taken_back(Abandon))
     future = issue_effect(journal, operation, command, dependant)
     if operation.step:
-        with host.scope.waiting_on(command.queue):
-            await future
+        await _wait_in_step(host, command, future)
     outcome = await future
     if outcome.get("code") == TIMED_OUT:
         raise TimeoutError(f"the call of {command.action} did not end in time; it goes on")
     return output_of(outcome, requests.as_action(action).output)
+
+
+async def _wait_in_step(host: Host, command: Invoke, outcome: asyncio.Future[Fields]) -> None:
+    def fail(error: Exception) -> None:
+        if not outcome.done():
+            outcome.set_exception(error)
+            if not command.token:
+                host.journal.draft.emit(command.taken_back(Cancel))
+
+    with waiting_on(Awaited(call=command.call, foreign=bool(command.token), fail=fail), host.store):
+        await outcome
 
 
 async def invoke(host: Host, action: Any, input: Any, options: InvokeOptions) -> Invocation[Any]:
@@ -98,7 +109,6 @@ async def spawn(
     command.parent, command.parent_lineage = journal.name, journal.lineage
     command.reply_to, command.ending_to = journal.address(operation), journal.address(ending)
     operation.wait = Wait("agent", command.agent)
-    host.note_callee(Queue.of_kind(command.kind))
     receipt = issue_effect(journal, operation, command, None if detach else (command.agent, command.generation))
     if not operation.step:
         journal.issue(ending)

@@ -7,7 +7,6 @@ from ...client.scope import Scope
 from ...model.results import Caller
 from ...model.settings import Format1Settings, Settings
 from ...store.clock import Clock
-from ...store.queues import Queue
 from ...store.store import Store
 from ..ownership import Ownership
 from .replay.journal import Journal
@@ -26,8 +25,7 @@ class Host(Struct):
     @classmethod
     def of(cls, journal: Journal, relay: Relay, clock: Clock, ownership: Ownership | None) -> "Host":
         kind = journal.head.kind
-        lend = ownership.worker.slots.lender(Queue.of_kind(kind)) if ownership else None
-        scope = Scope(Caller(journal.name, "agent", kind), lend=lend, replayed=True, named_by=journal.head.named_by)
+        scope = Scope(Caller(journal.name, "agent", kind), replayed=True, named_by=journal.head.named_by)
         settings = Format1Settings.of(relay.settings) if journal.head.format == "1" else relay.settings
         return cls(journal, relay, settings, clock, scope, ownership)
 
@@ -35,8 +33,3 @@ class Host(Struct):
     def store(self) -> Store:
         """Only for code on the worker's loop: steps, and recorded reads."""
         return self.relay._store
-
-    def note_callee(self, queue: Queue) -> None:
-        """A handler that waits for this agent waits, through it, for that queue too."""
-        if self.ownership:
-            self.ownership.worker.slots.note_caller(Queue.of_kind(self.journal.head.kind), queue)

@@ -49,6 +49,7 @@ def issue_effect(
     def begin() -> None:
         if context is not None:
             context.run(add_headers, effect)
+        effect.nested = "1" if operation.step else journal.head.nested
         journal.log_start(operation)
         journal.draft.emit(effect)
         if dependant:
@@ -91,9 +92,7 @@ class RecordedCall:
     async def outcome(self, timeout: float | None) -> Outcome:
         journal, filed = self._journal, self._filed
         if journal.current_step():
-            direct = DirectCall(self._host.store, self._host.scope, self._command.call, self._command.queue)
-            direct.started_here = True
-            return await direct.outcome(timeout)
+            return await DirectCall(self._host.store, self._command.call, started_here=True).outcome(timeout)
         if not filed.future.done():
             timer = None
             if timeout is not None:
@@ -133,7 +132,7 @@ class RecordedAgent:
 
     @property
     def _direct(self) -> DirectAgent:
-        return DirectAgent(self._host.store, self._host.scope, self._who)
+        return DirectAgent(self._host.store, self._who)
 
     async def milestone(self, what: str, timeout: float | None, after: str | None = None) -> Fields | None:
         journal, who = self._journal, self._who

@@ -114,7 +114,15 @@ class _AgentRun(Driver):
             return True
         if (waiting_on := journal.pending.waiting_on()) != self._shown:
             return await self._commit_running(waiting_on)
-        return await ownership.sleep(None)
+        # A step that waits for a message, a person or a time has no use for its slot. One for a call has lent it.
+        waits = journal.pending.in_steps
+        if not (waits["receive"] or waits["ask"] or waits["sleep"]):
+            return await ownership.sleep(None)
+        ownership.job.allocation.count_wait(1, foreign := waits["receive"] > 0)
+        try:
+            return await ownership.sleep(None)
+        finally:
+            ownership.job.allocation.count_wait(-1, foreign)
 
     async def _park(self) -> bool:
         journal, options = self._journal, self._worker.options

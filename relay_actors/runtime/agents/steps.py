@@ -3,12 +3,14 @@
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
+from ...client.scope import running_job
 from ...model.annotations import function_behind
 from ...model.app.definitions import Retries
 from ...model.app.signatures import Style, return_type, style_of
@@ -20,7 +22,8 @@ from ...model.payloads import Schema
 from ...model.results import Wait
 from ...model.settings import Settings, admit_name, write_payload
 from ...store.commands.base import LeaseLost
-from ..capacity.limits import Limiter, take_all
+from ..capacity.limits import Limiter, take_all, without_rates
+from ..capacity.waits import Running
 from ..execution import handlers
 from ..execution.instruments import Instrumented
 from ..execution.retries import with_retries
@@ -107,7 +110,7 @@ async def run_step(
     if outer := journal.current_step():
         raise RuntimeError(f"the step {name!r} is inside the step {outer.name!r}; call the function itself there")
     style, schema = _shape_of(fn)
-    limiters = ownership.worker.limiters.of(policy.limits) if ownership and policy.limits else ()
+    limiters = ownership.worker.limiters.of_step(policy.limits) if ownership and policy.limits else ()
     operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id)
     operation.wait = Wait("step", name)
     if policy.id is None:
@@ -180,23 +183,36 @@ class _Attempts(Struct):
 
     async def _run_with_permits(self, step: Step, owner: handlers.Owner) -> Outcome:
         ownership = self.ownership
-        if self.limiters:
-            self.operation.wait = Wait("permit", step.name)
-            ownership.wake()
-            await take_all(self.limiters, 1)
-            self.operation.wait = Wait("step", step.name)
-        try:
-            if not ownership.job.allocation.held:
-                await ownership.job.allocation.retake()
+        worker, job = ownership.worker, ownership.job
+        async with AsyncExitStack() if self.limiters else nullcontext() as permits:
+            if permits:
+                self.operation.wait = Wait("permit", step.name)
+                ownership.wake()
+                await self._take_permits(permits)
+                self.operation.wait = Wait("step", step.name)
+            if not job.allocation.held:
+                await job.allocation.retake()
+            if worker.must_check(job.shard):
+                await worker.check_before_start(job.shard)
             running_step.set(step)
             if not installed:
                 return self._outcome(await self._run_function(owner))
             with Instrumented(self.journal._work()) as watch:
                 watch.ended(outcome := self._outcome(await self._run_function(owner)))
             return outcome
-        finally:
-            for limiter in self.limiters:
-                limiter.give(1)
+
+    async def _take_permits(self, permits: AsyncExitStack) -> None:
+        """Under a limit that its kind has too, steps take turns at the agent's own permit, and cannot wait for it."""
+        ownership, job = self.ownership, self.ownership.job
+        kinds = without_rates(job.allocation.limiters)
+        others = tuple(limiter for limiter in self.limiters if limiter not in kinds)
+        if others != self.limiters:
+            await permits.enter_async_context(ownership.own_permit)
+        with ownership.worker.waits.for_permits(job, others):
+            await take_all(others, 1)
+        for limiter in others:
+            permits.callback(limiter.give, 1)
+        running_job.set(Running(ownership.worker.waits, job, others))
 
     def _run_function(self, owner: handlers.Owner) -> Awaitable[Any]:
         clock = self.ownership.worker.clock

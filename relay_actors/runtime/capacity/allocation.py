@@ -1,39 +1,48 @@
-"""`Allocation`: the slot and the permits that one job holds."""
+"""`Allocation`: the slot and the permits that one job holds, and what it waits for meanwhile."""
 
 import asyncio
 
 from msgspec import Struct
 
-from ...store.queues import Queue
 from .limits import Limiter, take_all
 from .slots import Slots
 
 
-class Allocation(Struct):
+class Allocation(Struct, eq=False):
     """It is made holding both. A parked agent leaves it, and takes it again to go on."""
 
     _slots: Slots
-    _limiters: tuple[Limiter, ...]
-    _queue: Queue
-    _borrowed: bool
+    limiters: tuple[Limiter, ...]
     _has_slot: bool = True
     _has_permits: bool = True
+    _waits: int = 0
+    _foreign_waits: int = 0
     _retaking: asyncio.Lock | None = None
+
+    def __post_init__(self) -> None:
+        self._slots.jobs += 1
 
     @property
     def held(self) -> bool:
         return self._has_slot and self._has_permits
 
+    def count_wait(self, change: int, foreign: bool) -> None:
+        """It has one slot to lend, however many things it waits for."""
+        lent, lent_for_foreign = self._waits > 0, self._foreign_waits > 0
+        self._waits, self._foreign_waits = self._waits + change, self._foreign_waits + change * foreign
+        if self._has_slot:
+            self._slots.lend((self._waits > 0) - lent, (self._foreign_waits > 0) - lent_for_foreign)
+
     def leave_slot(self) -> None:
         if self._has_slot:
-            self._has_slot = False
-            self._slots.give(self._borrowed)
+            self._count_slot(-1)
+            self._slots.give(1)
 
     def leave(self) -> None:
         self.leave_slot()
         if self._has_permits:
             self._has_permits = False
-            for limiter in self._limiters:
+            for limiter in self.limiters:
                 limiter.give(1)
 
     async def retake(self) -> None:
@@ -42,8 +51,14 @@ class Allocation(Struct):
         self._retaking = self._retaking or asyncio.Lock()
         async with self._retaking:
             if not self._has_permits:
-                await take_all(self._limiters, 1, starting=False)
+                await take_all(self.limiters, 1, starting=False)
                 self._has_permits = True
             if not self._has_slot:
-                await self._slots.wait_for_room(self._queue)
-                (self._borrowed,), self._has_slot = self._slots.take(1, self._queue), True
+                await self._slots.wait_for_room("resuming")
+                self._count_slot(self._slots.take(1, "resuming"))
+
+    def _count_slot(self, change: int) -> None:
+        self._has_slot = change > 0
+        self._slots.jobs += change
+        if self._waits:
+            self._slots.lend(change, change * (self._foreign_waits > 0))

@@ -30,7 +30,7 @@ class Limiter(ABC):
     command: ClassVar[type[OnLimit]]
 
     def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
-        self._store, self._worker, self._name, self._spawn = store, worker, name, spawn
+        self._store, self._worker, self.name, self._spawn = store, worker, name, spawn
         self.capacity = 0
         self.takers: defaultdict[tuple[Limiter, ...], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._turn = asyncio.Lock()
@@ -84,7 +84,7 @@ class Limiter(ABC):
     async def _send(self, wanted: int, in_line: bool, **own: Any) -> Granted:
         """`own` are the fields that only this kind of limiter's command has."""
         command = self.command(
-            limit=self._name, worker=self._worker, capacity=self.capacity, wanted=wanted, in_line=in_line, **own
+            limit=self.name, worker=self._worker, capacity=self.capacity, wanted=wanted, in_line=in_line, **own
         )
         command.leaving, self._leaving, self._returning = self._leaving, False, False
         return await self._store.submit(command, FOREVER)
@@ -158,12 +158,22 @@ class Limiters:
         self._limiters: dict[str, Limiter] = {}
 
     def of(self, limits: Sequence[Limit]) -> tuple[Limiter, ...]:
+        """Those of a definition. The worker has checked that its definitions agree."""
+        self._limits |= {limit.name: limit for limit in limits}
+        return self.of_step(limits)
+
+    def of_step(self, limits: Sequence[Limit]) -> tuple[Limiter, ...]:
+        """A step's numbers may come from data, so the latest count, unless a definition has that name too."""
+        for limit in limits:
+            if (defined := self._limits.get(limit.name, limit)) != limit:
+                raise ValueError(f"the limit {limit.name!r} is defined twice, differently: {defined} and {limit}")
+        return self._in_order(limits)
+
+    def _in_order(self, limits: Sequence[Limit]) -> tuple[Limiter, ...]:
         """In the order to take them. Rates come last, so that a start is counted when it is made."""
         caps: list[Limiter] = []
         rates: list[Limiter] = []
         for limit in dict.fromkeys(limits):
-            if (first := self._limits.setdefault(limit.name, limit)) != limit:
-                raise ValueError(f"the limit {limit.name!r} is defined twice, differently: {first} and {limit}")
             if limit.concurrency:
                 caps.append(cap := self._limiter(ConcurrencyLimiter, limit.name))
                 cap.capacity = limit.concurrency

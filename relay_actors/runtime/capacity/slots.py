@@ -1,56 +1,47 @@
 """How much this process runs at once."""
 
 import asyncio
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+import itertools
+from collections import deque
+from typing import Literal, get_args
 
-from ...client.scope import Lender
-from ...store.clock import Clock
-from ...store.queues import Queue
+Use = Literal["backlog", "front", "resuming"]
+"""What a slot is for: any entry of a queue; nested or returned work, when none is free; or a job that has begun."""
+
+# Seconds for which a worker is stalled before it takes one job too many; twice that for the second, and so on.
+_STALLED = 1.0
 
 
 class Slots:
     """`Worker(concurrency=)`, first come first served.
 
-    A handler that waits for a call, an agent or an event lends its slot out. Otherwise a worker full of callers would
-    wait for ever on callees, or on what those call in turn. A queue that has handlers waiting may not borrow, or it
-    would empty its whole backlog into this process, unless it is waited on itself, directly or through agents.
+    A job that waits for other work lends its slot, or a worker full of callers would wait for ever on what they call.
+    The backlog cannot borrow, or it would all be emptied into this process. But a job may wait for something `foreign`,
+    such as an event, that only the backlog can bring about: if all are waiting, and some in that way, it gets a trickle.
+
+    `jobs` counts those that have a slot, and listeners that have an event in hand.
     """
 
-    def __init__(self, count: int, clock: Clock) -> None:
-        self._free, self._clock = count, clock
-        self._lent = 0
-        self._lending: Counter[Queue] = Counter()
-        self._awaited: Counter[Queue | None] = Counter()
-        self._callers: defaultdict[Queue, set[Queue]] = defaultdict(set)
-        self._waiting: deque[tuple[Queue, asyncio.Future[None]]] = deque()
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._held = self._lent = self._foreign = self._spare = self.jobs = 0
+        self._backlog_is_held = False
+        self._waiting: dict[Use, deque[tuple[int, asyncio.Future[None]]]] = {use: deque() for use in get_args(Use)}
+        self._tickets = itertools.count()
+        self._trickle: asyncio.TimerHandle | None = None
 
-    def room(self, queue: Queue) -> int:
-        if self._lent > 0 and (not self._lending[queue] or self._is_awaited(queue)):
-            return self._free + self._lent
-        return self._free
+    def room(self, use: Use) -> int:
+        free = 0 if self._backlog_is_held else max(self._count - self._held, self._spare)
+        if use == "backlog":
+            return free
+        return 0 if free and use == "front" else max(0, self._count - self._held + self._lent)
 
-    def note_caller(self, caller: Queue, queue: Queue) -> None:
-        """An agent of the queue `caller` gives work to `queue`. It is kept by kind, as a parked agent leaves memory."""
-        if caller not in self._callers[queue]:
-            self._callers[queue].add(caller)
-            self.offer()
-
-    def _is_awaited(self, queue: Queue) -> bool:
-        reached = [queue]
-        for each in reached:
-            if self._awaited[each]:
-                return True
-            reached += [caller for caller in self._callers.get(each, ()) if caller not in reached]
-        return False
-
-    async def wait_for_room(self, queue: Queue) -> None:
+    async def wait_for_room(self, use: Use) -> None:
         """Returns with room for at least one, which the caller takes or passes on with `offer`."""
-        in_turn = not self._waiting
-        while not (in_turn and self.room(queue)):
+        in_turn = not (self._waiting["backlog"] or self._waiting["resuming"])
+        while not (in_turn and self.room(use)):
             turn = asyncio.get_running_loop().create_future()
-            self._waiting.append((queue, turn))
+            self._waiting[use].append((next(self._tickets), turn))
             self.offer()
             try:
                 await turn
@@ -59,56 +50,46 @@ class Slots:
                 raise
             in_turn = True
 
-    def take(self, wanted: int, queue: Queue) -> list[bool]:
-        """As many slots as there is room for, up to `wanted`: for each, whether it is borrowed."""
-        count = min(wanted, self.room(queue))
-        own = min(count, self._free)
-        self._free, self._lent = self._free - own, self._lent - (count - own)
+    def take(self, wanted: int, use: Use) -> int:
+        """As many slots as there is room for, up to `wanted`."""
+        count = min(wanted, self.room(use))
+        self._held += count
+        if use == "backlog":
+            self._spare = 0
         self.offer()
-        return [False] * own + [True] * (count - own)
+        return count
 
-    def give(self, borrowed: bool) -> None:
-        if borrowed:
-            self._lent += 1
-        else:
-            self._free += 1
-        if self._waiting:
-            self.offer()
+    def give(self, count: int) -> None:
+        self._held -= count
+        self.offer()
+
+    def lend(self, change: int, foreign: int) -> None:
+        """Count more or fewer slots as lent, and as lent by a job that waits for something foreign."""
+        self._lent, self._foreign, self._spare = self._lent + change, self._foreign + foreign, 0
+        if self._trickle:
+            self._trickle.cancel()
+            self._trickle = None
+        self.offer()
+
+    def hold_backlog(self, held: bool) -> None:
+        self._backlog_is_held = held
+        self.offer()
 
     def offer(self) -> None:
         """Wake the first waiter that there is room for."""
-        if self._free or self._lent > 0:
-            for index, (queue, turn) in enumerate(self._waiting):
-                if not turn.done() and self.room(queue):
-                    del self._waiting[index]
-                    turn.set_result(None)
-                    break
-        while self._waiting and self._waiting[0][1].done():
-            self._waiting.popleft()
+        if not (self._lent or self._backlog_is_held or self._waiting["backlog"] or self._waiting["resuming"]):
+            return
+        for waiting in self._waiting.values():
+            while waiting and waiting[0][1].done():
+                waiting.popleft()
+        if lines := [waiting for use, waiting in self._waiting.items() if waiting and self.room(use)]:
+            min(lines, key=lambda waiting: waiting[0][0]).popleft()[1].set_result(None)
+        elif self._foreign and self._lent == self._held and self._waiting["backlog"] and not self._trickle:
+            pause = _STALLED * max(1, self._held - self._count + 1)
+            self._trickle = asyncio.get_running_loop().call_later(pause, self._spare_one)
 
-    def lender(self, own: Queue) -> Lender:
-        """For one handler of the queue `own`. It has one slot to lend, however many things it waits for."""
-        waits = 0
-
-        @contextmanager
-        def lend(queue: Queue | None) -> Iterator[None]:
-            nonlocal waits
-
-            def count(change: int) -> None:
-                self._awaited[queue] += change
-                self._lending[own] += change
-
-            count(1)
-            waits += 1
-            self._lent += waits == 1
+    def _spare_one(self) -> None:
+        self._trickle = None
+        if self._lent == self._held and not self._spare:
+            self._spare = 1
             self.offer()
-            try:
-                with self._clock.waiting():
-                    yield
-            finally:
-                count(-1)
-                waits -= 1
-                self._lent -= waits == 0
-                self.offer()
-
-        return lend

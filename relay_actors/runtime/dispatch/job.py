@@ -10,7 +10,7 @@ from ...store.transport.shard import Shard
 from ..capacity.allocation import Allocation
 
 
-class Job(Struct):
+class Job(Struct, eq=False):
     """A suspect of crashes has `end_isolation`, to be called once it has got somewhere, and so is no poison."""
 
     shard: Shard

@@ -1,7 +1,7 @@
 """Where the next job is chosen: claiming as many of a queue's entries as there are slots and permits for.
 
-Each queue has a reader in each shard, and they take turns at the slots. Within one, lua/queues/claim.lua gives the
-oldest entries.
+Each queue has a reader in each shard, and they take turns at the slots. Within one, lua/queues/claim.lua gives
+the entries in order.
 """
 
 import asyncio
@@ -10,14 +10,17 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct, field
 
+from ...client.scope import running_job
 from ...model.errors import Unavailable
 from ...store.commands.base import LeaseLost
-from ...store.commands.workers import SUSPECT, Claim, Lane, SetAside, requeue_command
+from ...store.commands.workers import SUSPECT, Claim, SetAside, Takes, requeue_command
 from ...store.queues import Queue, QueueEntry
 from ...store.store import FOREVER
 from ...store.transport.shard import BATCH_COMMANDS, Shard
 from ..capacity.allocation import Allocation
 from ..capacity.limits import Grant, Limiter, keep_only, take_all, try_all, without_rates
+from ..capacity.slots import Use
+from ..capacity.waits import Running
 from ..execution.handlers import LOOP_ENDINGS
 from ..maintenance.reaper import held_by
 from ..worker.state import WorkerState
@@ -28,24 +31,30 @@ log = logging.getLogger("relay_actors")
 # After a lull, claims start small and double, so that a burst spreads over the workers instead of going to the first.
 _FIRST_BATCH = 2
 _LULL = 0.1
+OUTAGE = 2.0
+"""Seconds after which the claims and jobs of a shard that is down give their slots to the other shards."""
 
 
-class _Lane(Struct):
-    """One way to claim. A kind with a rate has two, so that agents that resume never queue behind new ones."""
+class _Claimer(Struct):
+    """One way to claim. A kind with a rate has two, so that agents that resume never queue behind new ones.
 
+    Each is there twice: for slots that are free, and for those that are lent, which only the queue's front may `use`.
+    """
+
+    use: Use
     limiters: tuple[Limiter, ...]
-    takes: Lane = "unread"
+    takes: Takes = "unread"
     sets_new_aside: bool = False
     backlog: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-def _lanes_of(queue: Queue, limiters: tuple[Limiter, ...]) -> list[_Lane]:
+def _claimers_of(queue: Queue, limiters: tuple[Limiter, ...], use: Use) -> list[_Claimer]:
     if queue.type == "action":
-        return [_Lane(limiters)]
+        return [_Claimer(use, limiters)]
     if without_rates(limiters) == limiters:
         # The kind may have had a rate before a deploy.
-        return [_Lane(limiters, "both")]
-    return [_Lane(without_rates(limiters), sets_new_aside=True), _Lane(limiters, "aside")]
+        return [_Claimer(use, limiters, "both")]
+    return [_Claimer(use, without_rates(limiters), sets_new_aside=True), _Claimer(use, limiters, "aside")]
 
 
 class QueueReader:
@@ -64,18 +73,19 @@ class QueueReader:
         self._label, self._limiters, self._run = label, limiters, run
         self.jobs: dict[str, Job] = {}
         self._unstarted: set[str] = set()
-        self._lanes = _lanes_of(queue, limiters)
+        self._claimers = _claimers_of(queue, limiters, "backlog") + _claimers_of(queue, limiters, "front")
         self._claiming = asyncio.Lock()
         self._stopped = False
-        self.task = worker.in_background(self._claim_in_all_lanes())
+        self.task = worker.in_background(self._claim_in_all_ways())
         self.notify()
 
-    def notify(self, chosen: bool = False) -> None:
-        """There may be work. A worker that was `chosen` to hear of it, and has no room, passes that on."""
-        for lane in self._lanes:
-            lane.backlog.set()
-        if chosen and (self._stopped or not self._worker.slots.room(self._queue)):
-            self._shard.submit(Claim(queue=self._queue, worker=self._worker.id, count=0), FOREVER)
+    def notify(self, chosen: bool = False, front: bool = False) -> None:
+        """There may be work, perhaps at the `front`. A worker that was `chosen`, and has no room, passes that on."""
+        for claimer in self._claimers:
+            if claimer.use == "front" or not front:
+                claimer.backlog.set()
+        if chosen and (self._stopped or not self._worker.slots.room("front" if front else "backlog")):
+            self._shard.submit(Claim(queue=self._queue, worker=self._worker.id, count=0, front=front), FOREVER)
 
     async def stop(self) -> None:
         """Claim no more, and put back what has not begun."""
@@ -92,65 +102,75 @@ class QueueReader:
                 if entry.id not in self.jobs:
                     await self._shard.submit(requeue_command(self._queue, entry), FOREVER)
 
-    async def _claim_in_all_lanes(self) -> None:
-        lanes = [asyncio.create_task(self._claim_forever(lane)) for lane in self._lanes]
+    async def _claim_in_all_ways(self) -> None:
+        tasks = [asyncio.create_task(self._claim_forever(claimer)) for claimer in self._claimers]
         try:
-            await asyncio.gather(*lanes)
+            await asyncio.gather(*tasks)
         finally:
-            for lane in lanes:
-                lane.cancel()
+            for task in tasks:
+                task.cancel()
 
-    async def _claim_forever(self, lane: _Lane) -> None:
+    async def _claim_forever(self, claimer: _Claimer) -> None:
         clock, batch, last_claim = self._worker.store.loop.time, _FIRST_BATCH, 0.0
         while True:
-            await lane.backlog.wait()
+            await claimer.backlog.wait()
             if clock() - last_claim > _LULL:
                 batch = _FIRST_BATCH
-            if await self._claim(lane, batch) == batch:
+            if await self._claim(claimer, batch) == batch:
                 batch = min(2 * batch, BATCH_COMMANDS)
             last_claim = clock()
 
-    async def _claim(self, lane: _Lane, wanted: int) -> int:
-        slots, queue = self._worker.slots, self._queue
-        await slots.wait_for_room(queue)
-        taken = slots.take(wanted, queue)
+    async def _claim(self, claimer: _Claimer, wanted: int) -> int:
+        slots, use = self._worker.slots, claimer.use
+        if self._shard.down:
+            await self._shard.until(down=False)
+        await slots.wait_for_room(use)
+        taken = slots.take(wanted, use)
         grants: list[Grant] = []
         entries, started = [], 0
         try:
             # The first try keeps its slots, or on a full worker others would always have them by the time it succeeds.
-            permitted, grants = await try_all(lane.limiters, len(taken))
+            permitted, grants = await try_all(claimer.limiters, taken)
             if not permitted:
                 # Work that waits for a permit stays in Redis, and holds no slot.
-                while taken:
-                    slots.give(taken.pop())
-                permitted, grants = await take_all(lane.limiters, wanted)
-                taken = slots.take(permitted, queue)
+                slots.give(taken)
+                taken = 0
+                permitted, grants = await take_all(claimer.limiters, wanted)
+                taken = slots.take(permitted, use)
             async with self._claiming:
                 if taken and not self._stopped:
-                    entries = await self._read(lane, min(permitted, len(taken)))
+                    entries = await self._read(claimer, min(permitted, taken))
                 aside = []
                 for entry in entries:
-                    if lane.sets_new_aside and entry.is_first_start:
+                    if claimer.sets_new_aside and entry.is_first_start:
                         aside.append(entry.id)
                     else:
-                        self._start(Job(self._shard, entry, Allocation(slots, self._limiters, queue, taken.pop())))
+                        self._start(Job(self._shard, entry, Allocation(slots, self._limiters)))
                         started += 1
                 if aside:
-                    await self._shard.submit(SetAside(queue=queue, worker=self._worker.id, entries=aside), FOREVER)
-                    self._lanes[-1].backlog.set()
+                    await self._set_aside(aside)
         finally:
-            for borrowed in taken:
-                slots.give(borrowed)
+            slots.give(taken - started)
             keep_only(grants, started)
         return len(entries)
 
-    async def _read(self, lane: _Lane, count: int) -> list[QueueEntry]:
-        lane.backlog.clear()
-        claim = Claim(queue=self._queue, worker=self._worker.id, count=count, lane=lane.takes)
-        entries = await self._shard.submit(claim, FOREVER)
-        if len(entries) == count:
-            lane.backlog.set()
+    async def _read(self, claimer: _Claimer, count: int) -> list[QueueEntry]:
+        claimer.backlog.clear()
+        claim = Claim(queue=self._queue, worker=self._worker.id, count=count, takes=claimer.takes)
+        claim.front = claimer.use == "front"
+        try:
+            entries, more = await self._shard.submit(claim, OUTAGE if len(self._worker.store.shards) > 1 else FOREVER)
+        except Unavailable:  # What it may have claimed is put back when the shard answers again: see `recover`.
+            entries, more = [], True
+        if more:
+            claimer.backlog.set()
         return entries
+
+    async def _set_aside(self, entries: list[str]) -> None:
+        await self._shard.submit(SetAside(queue=self._queue, worker=self._worker.id, entries=entries), FOREVER)
+        for claimer in self._claimers:
+            if claimer.takes == "aside":
+                claimer.backlog.set()
 
     def _start(self, job: Job) -> None:
         self.jobs[job.entry.id] = job
@@ -163,6 +183,9 @@ class QueueReader:
                 raise asyncio.CancelledError
             if job.entry.crashes >= SUSPECT:
                 await self._isolate(job)
+            if self._worker.must_check(self._shard):
+                await self._worker.check_before_start(self._shard)
+            running_job.set(Running(self._worker.waits, job))
             await self._run(job)
         except LOOP_ENDINGS:
             raise
@@ -176,12 +199,20 @@ class QueueReader:
                 del self.jobs[job.entry.id]
             job.task = None
             job.allocation.leave()
+            if self._worker.isolation.running:
+                self._worker.isolation.review()
+
+    def excuse_jobs(self) -> None:
+        """Their shard is down, so they may not end for a long time. Work of other shards must not wait for that."""
+        for job in self.jobs.values():
+            job.allocation.leave_slot()
 
     async def _isolate(self, job: Job) -> None:
         self._unstarted.add(job.entry.id)
         try:
             job.allocation.leave()  # A long line of suspects must not keep other work out.
-            job.end_isolation = await self._worker.isolation.begin(self._shard, self._queue, job.entry.id)
+            isolation = self._worker.isolation
+            job.end_isolation = await isolation.begin(self._shard, self._queue, job.entry.id, job.entry.crashes)
             await job.allocation.retake()
         finally:
             self._unstarted.discard(job.entry.id)

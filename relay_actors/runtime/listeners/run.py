@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...client.feed import feed_entry, present
+from ...client.scope import running_job
 from ...model.app.definitions import ListenerDefinition
 from ...model.durations import backoff
 from ...model.errors import InvalidPayload, NotFound
@@ -19,6 +20,7 @@ from ...store.queues import Queue
 from ...store.rounds import Rounds
 from ...store.store import FOREVER, Store
 from ...store.transport.shard import Shard
+from ..capacity.waits import Running
 from ..execution import handlers
 from ..execution.contexts import ListenerContext
 from ..execution.instruments import Instrumented
@@ -95,7 +97,7 @@ class Listener:
 
     async def _isolate(self, event: _Claimed) -> None:
         await self._acks.flush()
-        end_isolation = await self._worker.isolation.begin(event.shard, self._queue, event.position)
+        end_isolation = await self._worker.isolation.begin(event.shard, self._queue, event.position, event.crashes)
         try:
             await self._settle(event)
             await self._acks.flush()
@@ -103,7 +105,12 @@ class Listener:
             end_isolation()
 
     async def _settle(self, event: _Claimed) -> None:
-        if failed := await self._handle(self._entry(event)):
+        self._worker.slots.jobs += 1
+        try:
+            failed = await self._handle(event.shard, self._entry(event))
+        finally:
+            self._worker.slots.jobs -= 1
+        if failed:
             log.warning("The listener %r made a dead letter of an event: %s", self._definition.group, summary(failed))
         self._acks.add(event.shard, event.position, failed)
 
@@ -114,7 +121,7 @@ class Listener:
         positions[event.shard.index] = event.position
         return feed_entry(event.shard.index, event.position, event.fields, positions)
 
-    async def _handle(self, entry: Entry) -> Outcome | None:
+    async def _handle(self, shard: Shard, entry: Entry) -> Outcome | None:
         """The failure, if the event is to be a dead letter."""
         definition = self._definition
         try:
@@ -125,10 +132,15 @@ class Listener:
             return failure("listener_failed", error)
         if event is None:
             return None
-        return await with_retries(self._worker.clock, definition.retries, partial(self._try_once, entry, event)) or None
+        return (
+            await with_retries(self._worker.clock, definition.retries, partial(self._try_once, shard, entry, event))
+            or None
+        )
 
-    async def _try_once(self, entry: Entry, event: object, attempt: int) -> Outcome:
+    async def _try_once(self, shard: Shard, entry: Entry, event: object, attempt: int) -> Outcome:
         """Empty if the handler returned."""
+        if self._worker.must_check(shard):
+            await self._worker.check_before_start(shard)
         group = self._definition.group
         handler = self._tasks.run(
             self._run_handler(ListenerContext(self._worker, group, entry, attempt, self._deps), event)
@@ -147,6 +159,7 @@ class Listener:
         worker, handler, timeout = self._worker, self._definition.handler, self._definition.retries.timeout
         start = handlers.starter(partial(handler.fn, ctx, event), handler.style, worker.threads, None)
         doing.set(ctx)
+        running_job.set(Running(worker.waits))
         with Instrumented(ctx._work()) if installed else nullcontext():
             await handlers.run(worker.clock, self._tasks, start, timeout, "listener_failed", "the handler")
 

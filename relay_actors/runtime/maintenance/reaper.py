@@ -9,12 +9,13 @@ from ...store.store import FOREVER
 from ...store.transport.shard import Shard
 
 
-async def reap(shard: Shard, worker: str, *, own: bool = False) -> int | None:
+async def reap(shard: Shard, worker: str, *, own: bool = False, gone: bool = False) -> int | None:
     """How many entries went back, or None if the lease was renewed or gone. A worker that stops reaps its `own`.
 
-    Each part is harmless when done twice, so reapers may race, and may die.
+    One that is `gone` has lost its connection, so its lease need not have run out. Each part is
+    harmless when done twice, so reapers may race, and may die.
     """
-    queues = await shard.submit(Revoke(worker=worker, own=own), FOREVER)
+    queues = await shard.submit(Revoke(worker=worker, force=own or gone), FOREVER)
     if queues is None:
         return None
     count = 0

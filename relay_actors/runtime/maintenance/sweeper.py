@@ -12,7 +12,6 @@ from ...store.outbox import Courier
 from ...store.queues import Queue
 from ...store.store import FOREVER
 from ...store.transport.shard import Shard
-from ..worker.lease import Lease
 from ..worker.state import WorkerState
 from .reaper import reap
 
@@ -33,12 +32,11 @@ class Sweeper:
     def __init__(
         self,
         worker: WorkerState,
-        lease: Lease,
         shard: Shard,
         on_backlog: Callable[[Queue], None],
         on_reconnect: Callable[[], None],
     ) -> None:
-        self._worker, self._lease, self._shard = worker, lease, shard
+        self._worker, self._lease, self._shard = worker, worker.lease, shard
         self._on_backlog, self._on_reconnect = on_backlog, on_reconnect
         self._clock = worker.store.loop.time
         self._notified = asyncio.Event()

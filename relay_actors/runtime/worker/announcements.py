@@ -40,6 +40,7 @@ async def announce(worker: WorkerState, definition: Definition, timeout: float |
     start = definition.start if isinstance(definition, ListenerDefinition) else None
     description = description_of(worker.settings, definition)
     command = Announce(queue=queue_of(definition), worker=worker.id, description=description, start=start)
+    command.limits = "\n".join(each.name for each in getattr(definition, "limits", ()) if each.concurrency) or None
     await worker.store.everywhere(command, timeout)
 
 
@@ -84,7 +85,7 @@ async def withdraw(worker: WorkerState, shard: Shard, action: str) -> None:
         Claim(queue=queue, worker=worker.id, count=BATCH_COMMANDS),
     )
     withdrawn = await shard.submit(withdrawal, FOREVER)
-    while withdrawn and (entries := await shard.submit(claim, FOREVER)):
+    while withdrawn and (entries := (await shard.submit(claim, FOREVER)).entries):
         # Another worker may have announced it since, and then these calls are for that one.
         withdrawn = await shard.submit(withdrawal, FOREVER)
         commands = (

@@ -17,17 +17,19 @@ from ...store.ids import new_id
 from ...store.outbox import drain_all
 from ...store.queues import SWEEPS, Queue
 from ...store.store import FOREVER
-from ...store.transport.hints import CallCancelled, MailCame, WorkWaits, hints_in, topic_of
+from ...store.transport.hints import CallCancelled, Deadlocked, MailCame, WorkWaits, hints_in, topic_of
 from ...store.transport.naming import this_process
+from ...store.transport.shard import Shard
 from ..actions import run_call
 from ..actors.run import run_actor
 from ..agents.run import run_agent
-from ..dispatch.queue_reader import QueueReader
+from ..dispatch.queue_reader import OUTAGE, QueueReader
 from ..listeners.run import Listener
+from ..maintenance.deadlocks import break_cycles
 from ..maintenance.reaper import reap
+from ..maintenance.roll_call import RollCaller
 from ..maintenance.sweeper import Sweeper
 from .announcements import announce, queue_of, withdraw
-from .lease import Lease
 from .state import WorkerOptions, WorkerState
 
 log = logging.getLogger("relay_actors")
@@ -44,11 +46,12 @@ class Incarnation:
         self._cleanup = ExitStack()
         self.worker = WorkerState(f"{this_process()}-{new_id()[:8]}", relay, options, threads, self._cleanup)
         self._store = self.worker.store
-        self._lease = Lease(self._store, self.worker.id, options.lease, self.worker.lost.set)
+        self._lease = self.worker.lease
         # Changes take turns, in the order that they were asked for: one name may go and come back at once.
         self._changing = asyncio.Lock()
         self._served: dict[Queue, Definition] = {}
         self._readers: dict[Queue, list[QueueReader]] = {}
+        self._fronts: dict[Queue, Queue] = {}
         self._former: list[QueueReader] = []
         self._listeners: list[Listener] = []
         self._sweepers: list[Sweeper] = []
@@ -61,7 +64,12 @@ class Incarnation:
             await self._lease.take(timeout)
             for shard in self._store.shards:
                 hooks = partial(self._notify, shard.index), partial(self._reconnected, shard.index)
-                self._sweepers.append(Sweeper(self.worker, self._lease, shard, *hooks))
+                self._sweepers.append(Sweeper(self.worker, shard, *hooks))
+                if len(self._store.shards) > 1:
+                    self.worker.in_background(self._work_around_outages(shard))
+            await self._lease.until_present()
+            self.worker.in_background(RollCaller(self.worker).run())
+            self.worker.in_background(break_cycles(self.worker))
             await asyncio.gather(*(self._serve(definition, deps, timeout) for definition, deps in definitions))
         self._started = True
 
@@ -101,6 +109,7 @@ class Incarnation:
             label, run = f"the actor {definition.kind!r}", partial(run_actor, worker, definition, deps)
         else:
             label, run = f"the agent {definition.kind!r}", partial(run_agent, worker, definition, deps)
+        self._fronts[queue.front] = queue
         self._readers[queue] = [QueueReader(worker, shard, queue, label, limiters, run) for shard in self._store.shards]
 
     def running(self) -> list[str]:
@@ -166,10 +175,12 @@ class Incarnation:
                         hearer()
                 case CallCancelled(call, actor):
                     self.worker.cancel_call(call, actor)
+                case Deadlocked(job, reason):
+                    self.worker.waits.fail(job, reason)
 
     def _notify(self, shard: int, queue: Queue, chosen: bool = False) -> None:
-        if queue in self._readers:
-            self._readers[queue][shard].notify(chosen)
+        if readers := self._readers.get(self._fronts.get(queue, queue)):
+            readers[shard].notify(chosen, front=queue in self._fronts)
 
     def _look_everywhere(self) -> None:
         """Hints were missed while there was no subscription."""
@@ -183,6 +194,14 @@ class Incarnation:
         for hearers in self.worker.mail_hearers.values():
             for hearer in hearers:
                 hearer()
+
+    async def _work_around_outages(self, shard: Shard) -> None:
+        while True:
+            await shard.until(down=True)
+            await asyncio.sleep(OUTAGE)
+            if shard.down and not all(each.down for each in self._store.shards):
+                for readers in self._readers.values():
+                    readers[shard.index].excuse_jobs()
 
     def _reconnected(self, shard: int) -> None:
         async def recover() -> None:

@@ -6,8 +6,8 @@ owner records nothing, and when it learns of this it cancels its handlers and st
 """
 
 import asyncio
+import concurrent.futures
 import logging
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -18,12 +18,15 @@ from ...model.errors import RelayError
 from ...store.commands.base import LeaseLost
 from ...store.commands.workers import Renew
 from ...store.store import FOREVER, Store
+from ...store.transport.naming import connection_name
 from ...store.transport.shard import Shard
+from ...store.transport.signals import Signals
 
 log = logging.getLogger("relay_actors")
 
 # A loop that is stuck for this long will not finish its work; better that another worker does.
 STUCK = 300.0
+_RECONNECT = 0.1
 
 
 class Lease:
@@ -34,17 +37,32 @@ class Lease:
         self._store, self._worker, self._on_lost = store, worker, on_lost
         self._renewed = [0.0] * len(store.shards)
         self._steady_since = [0.0] * len(store.shards)
-        self._loop_thread = threading.get_ident()
+        self._sure_until = [0.0] * len(store.shards)
+        self._present: concurrent.futures.Future[None] = concurrent.futures.Future()
         self._pinged: float | None = None
         self._stopping = asyncio.Event()
         self._thread = threading.Thread(target=self._run, name="relay-actors lease", daemon=True)
 
     async def take(self, timeout: float | None) -> None:
+        self._sure_until = [time.monotonic() + self.seconds] * len(self._sure_until)
         await self._store.everywhere(self._renewal(first=True), timeout)
         self._renewed = [time.monotonic()] * len(self._renewed)
         self._steady_since = self._renewed.copy()
         self._loop = asyncio.new_event_loop()
         self._thread.start()
+
+    async def until_present(self) -> None:
+        """Wait until other workers can see that this one is alive, or it has had its first try at that."""
+        await asyncio.shield(asyncio.wrap_future(self._present))
+
+    def may_have_run_out(self, shard: Shard) -> bool:
+        return time.monotonic() > self._sure_until[shard.index]
+
+    async def confirm(self, shard: Shard) -> None:
+        """Renew it now, however long that takes. Raises `LeaseLost`."""
+        asked = time.monotonic()
+        await shard.submit(self._renewal(), FOREVER)
+        self._sure_until[shard.index] = max(self._sure_until[shard.index], asked + self.seconds)
 
     async def stop(self) -> None:
         if self._thread.is_alive():
@@ -76,21 +94,36 @@ class Lease:
         )
         own = Store(self._store.endpoint, self._store.name, settings, self._store.client, "lease")
         own.add_shards(len(self._store.shards))
-        tasks = [asyncio.create_task(job) for job in (self._watch_loop(), *map(self._renew, own.shards))]
-        await asyncio.wait([*tasks, asyncio.create_task(self._stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
+        jobs = self._watch_loop(), self._show_presence(own), *map(self._renew, own.shards), self._stopping.wait()
+        _, tasks = await asyncio.wait(map(asyncio.create_task, jobs), return_when=asyncio.FIRST_COMPLETED)
         for task in tasks:
             task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
         await own.close()
         if not self._stopping.is_set():
             with suppress(RuntimeError):
                 self._store.loop.call_soon_threadsafe(self._on_lost)
+
+    async def _show_presence(self, own: Store) -> None:
+        """Hold the subscription that maintenance/roll_call.py looks for, on the node where it looks."""
+        name = connection_name(own.name, own.client, "presence")
+        signals = Signals(own.endpoint, own.name, self.seconds, own.health, name, own.shards[0].slot, _RECONNECT)
+        try:
+            with signals.hearing(f"alive:{self._worker}", self._note_present):
+                await asyncio.Event().wait()
+        finally:
+            await signals.close()
+
+    def _note_present(self, _: str | None) -> None:
+        if not self._present.done():
+            self._present.set_result(None)
 
     async def _renew(self, shard: Shard) -> None:
         connections = 1
         while True:
             await asyncio.sleep(self.seconds / 4)
             try:
-                await shard.submit(self._renewal(), FOREVER)
+                await self.confirm(shard)
             except LeaseLost:
                 return
             except RelayError as error:
@@ -128,9 +161,6 @@ class Lease:
                 )
 
     def _blocker(self) -> str:
+        """Only its task is named: reading another thread's frames can crash CPython 3.11, and without a word."""
         task = asyncio.current_task(self._store.loop)
-        frame = sys._current_frames().get(self._loop_thread)
-        where = (
-            f"{frame.f_code.co_qualname} at {frame.f_code.co_filename}:{frame.f_lineno}" if frame else "unknown code"
-        )
-        return f"{task.get_name()} ({where})" if task else where
+        return task.get_name() if task else "a callback"

@@ -15,11 +15,13 @@ from ...client.relay import Relay
 from ...client.scope import Scope
 from ...model.results import Caller
 from ...store.commands.base import LeaseLost
-from ...store.queues import Queue
+from ...store.transport.shard import Shard
 from ..capacity.limits import Limiters
 from ..capacity.slots import Slots
+from ..capacity.waits import Waits
 from ..dispatch.crash_isolation import CrashIsolation
 from ..dispatch.job import Job
+from .lease import Lease
 
 log = logging.getLogger("relay_actors")
 
@@ -45,19 +47,30 @@ class WorkerState:
         self.id, self.relay, self.options, self.threads = id, relay, options, threads
         self.store, self.settings = relay._store, relay.settings
         self.clock = self.store.endpoint.clock
-        self.slots = Slots(options.concurrency, self.clock)
+        self.slots, self.waits = Slots(options.concurrency), Waits(self.store)
         self.limiters = Limiters(self.store, id, self.in_background, cleanup)
-        self.isolation = CrashIsolation(options.lease)
+        self.isolation = CrashIsolation(self.slots, options.lease)
         self.draining = False
         self.lost = asyncio.Event()
+        self.lease = Lease(self.store, id, options.lease, self.lost.set)
         self.background: set[asyncio.Task[Any]] = set()
         self.calls: dict[str, Job] = {}
         self._cancelled: OrderedDict[str, float] = OrderedDict()
         self.mail_hearers: dict[str, list[Callable[..., None]]] = {}
 
     def relay_for(self, caller: Caller, chain: tuple[str, ...] = (), occasion: str | None = None) -> Relay:
-        own = Queue.of_kind(caller.kind) if caller.kind else Queue.of_action(caller.name)
-        return self.relay._acting_as(Scope(caller, chain, self.slots.lender(own), occasion))
+        return self.relay._acting_as(Scope(caller, chain, occasion))
+
+    def must_check(self, shard: Shard) -> bool:
+        """Whether `check_before_start` has anything to do, which it seldom has."""
+        return bool(self.isolation.running) or self.lease.may_have_run_out(shard)
+
+    async def check_before_start(self, shard: Shard) -> None:
+        """Before any attempt at users' code. Another worker may have its work by now: then this raises `LeaseLost`."""
+        while self.lease.may_have_run_out(shard):
+            await self.lease.confirm(shard)
+        if noting := self.isolation.review():
+            await asyncio.wait([noting])
 
     def cancel_call(self, id: str, actor: str) -> None:
         if id in self.calls:

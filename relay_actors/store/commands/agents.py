@@ -138,6 +138,13 @@ class ReadHead(OnAgent[Head | None]):
         return msgspec.json.decode(text, type=Head) if text else None
 
 
+class ReadAwaitedCalls(OnAgent[list[str]]):
+    script = "agents/read_awaited_calls"
+
+    def result(self, calls: list[str]) -> list[str]:
+        return calls
+
+
 class ReadSnapshot(OnAgent[Snapshot]):
     script = "agents/read_snapshot"
 

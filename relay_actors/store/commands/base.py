@@ -66,6 +66,7 @@ class Effect(Command[R], tag_field="type", kw_only=True):
     """
 
     reply_to: str | None = None
+    nested: str | None = None  # Running work sends it, and may wait for what it starts or wakes.
 
     @property
     def tag(self) -> str:

@@ -1,7 +1,7 @@
 """Commands on calls."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -20,6 +20,8 @@ class CallState(NamedTuple):
     created: bool
     record: str | None = None
 
+
+A = TypeVar("A", bound="OnOwnCall[Any]")
 
 _NEW = CallState(created=True)
 _REPEATED_INPUT = 1024
@@ -94,7 +96,7 @@ class Invoke(Envelope[CallState], tag="invoke", kw_only=True):
     def result(self, created: int = 1, record: str | None = None) -> CallState:
         return _NEW if created and not record else CallState(bool(created), record)
 
-    def taken_back(self, how: "type[Abandon]") -> "Abandon":
+    def taken_back(self, how: type[A]) -> A:
         return how(call=self.call, action=self.action, actor=self.actor, kind=self.kind, earlier=self.earlier)
 
     def as_dependant(self) -> Dependant:
@@ -136,7 +138,16 @@ class Report(Envelope[None], tag=False, kw_only=True):
         return encode(shared), (self.call, self.entry, self.input, value)
 
 
-class Cancel(OnCall[bool], tag="cancel"):
+class OnOwnCall(OnCall[R], kw_only=True):
+    """From the agent that made the call, which may have attached to one of the `earlier` ones."""
+
+    earlier: tuple[str, ...] = ()
+
+    def keys(self) -> Sequence[str]:
+        return *OnCall.keys(self), *map(keys.call, self.earlier)
+
+
+class Cancel(OnOwnCall[bool], tag="cancel"):
     """Gives whether the call has ended as cancelled."""
 
     script = "calls/cancel"
@@ -147,16 +158,11 @@ class Cancel(OnCall[bool], tag="cancel"):
         return msgspec.convert(msgspec.json.decode(record) | {"call": call}, cls)
 
 
-class Abandon(OnCall[None], tag="abandon", kw_only=True):
-    """The agent that made a call no longer waits for it. It may have attached to one of the `earlier` ones."""
-
-    earlier: tuple[str, ...] = ()
-
-    def keys(self) -> Sequence[str]:
-        return *OnCall.keys(self), *map(keys.call, self.earlier)
+class Abandon(OnOwnCall[None], tag="abandon"):
+    """The agent that made a call no longer waits for it."""
 
 
-class CancelIfUnstarted(Abandon, tag="cancel_unstarted"):
+class CancelIfUnstarted(OnOwnCall[None], tag="cancel_unstarted"):
     """For the call of an agent that has been stopped."""
 
 

@@ -20,6 +20,14 @@ class ReadCatalog(Command[dict[Queue, str]]):
         return {Queue(queue): description for queue, description in pairs(flat).items()}
 
 
+class ReadQueueLimits(ReadCatalog):
+    """Gives the names of the limits of concurrency that each queue has, one on each line."""
+
+    def result(self, flat: list[str]) -> dict[Queue, str]:
+        listed = pairs(flat).items()
+        return {Queue(name.removeprefix("limits:")): limits for name, limits in listed if name.startswith("limits:")}
+
+
 class ReadRange(Command[StreamPage], kw_only=True):
     script = "admin/read_range"
 

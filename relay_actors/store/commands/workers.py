@@ -1,7 +1,7 @@
 """Commands on leases and queues."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..queues import Queue, QueueEntry
 from .base import Command, R, pairs, yes_or_no
@@ -26,10 +26,41 @@ class Revoke(Command[list[Queue] | None], kw_only=True):
     script = "workers/revoke"
 
     worker: str
-    own: bool = False
+    force: bool = False
 
     def result(self, queues: list[str] | None = None) -> list[Queue] | None:
         return None if queues is None else list(map(Queue, queues))
+
+
+class RollCall(Command[dict[str, bool]], kw_only=True):
+    """Gives whether each of `peers` is connected. With none, Redis chooses. `joining` has the others ask afresh."""
+
+    script = "workers/roll_call"
+
+    worker: str
+    peers: list[str] | None = None
+    joining: bool = False
+
+    def result(self, counts: list[Any]) -> dict[str, bool]:
+        return {peer: count > 0 for peer, count in counts}
+
+
+class NoteBlocked(Command[dict[str, str] | None], kw_only=True):
+    """`jobs` is JSON. A worker that is `searching` takes a turn of that many ms, and ends it with a `rest` for all.
+
+    Each of the `victims` is a worker, its job, and the reason.
+    """
+
+    script = "workers/note_blocked"
+
+    worker: str
+    jobs: str | None = None
+    searching: int | None = None
+    rest: int | None = None
+    victims: list[tuple[str, str, str]] = []
+
+    def result(self, lists: list[str] | None = None) -> dict[str, str] | None:
+        return None if lists is None else pairs(lists)
 
 
 class Retire(Command[None], kw_only=True):
@@ -52,12 +83,13 @@ class OnQueue(Command[R], kw_only=True):
 
 
 class Announce(OnQueue[None], kw_only=True):
-    """`start` is where a listener's new group begins."""
+    """`start` is where a listener's new group begins. `limits` names those of concurrency, one on each line."""
 
     script = "workers/announce"
 
     description: str
     start: str | None = None
+    limits: str | None = None
 
 
 class Withdraw(Command[bool], kw_only=True):
@@ -74,18 +106,26 @@ class LeaveQueue(OnQueue[None]):
     script = "queues/leave_queue"
 
 
-Lane = Literal["unread", "aside", "both"]
+Takes = Literal["unread", "aside", "both"]
 """New agents that wait for a rate are set aside, where they hold up no agent that resumes."""
 
 
-class Claim(OnQueue[list[QueueEntry]], kw_only=True):
+class Claimed(NamedTuple):
+    entries: list[QueueEntry]
+    more: bool
+
+
+class Claim(OnQueue[Claimed], kw_only=True):
+    """For slots that are lent, it reads only the `front` of the queue: see lua/lib/queues.lua."""
+
     script = "queues/claim"
 
     count: int
-    lane: Lane = "unread"
+    takes: Takes = "unread"
+    front: bool = False
 
-    def result(self, entries: list[Any]) -> list[QueueEntry]:
-        return [QueueEntry(id, pairs(flat)) for id, flat in entries]
+    def result(self, entries: list[Any], more: int) -> Claimed:
+        return Claimed([QueueEntry(id, pairs(flat)) for id, flat in entries], bool(more))
 
 
 class SetAside(OnQueue[None], kw_only=True):

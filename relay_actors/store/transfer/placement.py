@@ -21,10 +21,10 @@ UNADDRESSED = frozenset({"sent", "reply"})
 
 EVERYWHERE = frozenset({"catalog", "withdrawn", "kinds"})
 
-QUEUES = frozenset({"mailbox", "ready"})
+QUEUES = frozenset({"mailbox", "ready", "nested", "returned"})
 
 LEFT_BEHIND = frozenset(
-    {"workers", "hosts", "idle", "trials", "permits", "line", "courier", "confirmed"}
+    {"workers", "hosts", "idle", "trials", "permits", "line", "courier", "confirmed", "blocked", "searcher"}
     | {"outbox", "broadcasts", "carried", "delivered", "backlog", "tally", "dropped"}
 )
 """At rest these say nothing that lasts: no worker runs and every outbox is delivered. The queues give the backlog."""

@@ -28,6 +28,10 @@ end
 """
 
 
+def _lane_of(stream: str) -> str:
+    return next((lane for lane in keys.FRONT if stream.startswith(lane)), "")
+
+
 class Resharder:
     def __init__(self, old_count: int, shards: list[Wire]) -> None:
         self._old_count, self._shards = old_count, shards
@@ -66,10 +70,11 @@ class Resharder:
 
     async def finish(self) -> None:
         await self._feed.finish()
-        for queue, dealer in self._queues.items():
+        for stream, dealer in self._queues.items():
+            queue = stream.removeprefix(_lane_of(stream))
             for wire in dealer.last:
-                await wire.write("XGROUP", "CREATE", wire.prefix + queue, "workers", "0")
-                await wire.write("SADD", wire.prefix + "backlog", queue)
+                await wire.write("XGROUP", "CREATE", wire.prefix + stream, "workers", "0")
+                await wire.write("SADD", wire.prefix + "backlog", queue, keys.NESTED + queue)
         if self._unknown:
             log.warning(
                 "This release does not know the keys %s. Each was copied to every shard that it may belong to.",
@@ -77,7 +82,7 @@ class Resharder:
             )
 
     async def _add_to_queue(self, piece: Piece) -> None:
-        dealer = self._queues.setdefault(piece.key, Dealer(self._shards, piece.key))
+        dealer, lane = self._queues.setdefault(piece.key, Dealer(self._shards, piece.key)), _lane_of(piece.key)
         for id, flat in piece.items:
             wire, new_id = await dealer.add(placement.route_of_entry(flat, piece.shard), id, flat)
             if new_id == id:
@@ -85,7 +90,7 @@ class Resharder:
             fields = pairs(flat)
             if "call" in fields or "agent" in fields:
                 record = keys.call(fields["call"]) if "call" in fields else keys.head(fields["agent"])
-                await wire.write("EVAL", _REPOINT, 1, wire.prefix + record, id, new_id)
+                await wire.write("EVAL", _REPOINT, 1, wire.prefix + record, lane + id, lane + new_id)
 
     async def _deal_items(self, piece: Piece) -> None:
         dealt: defaultdict[Wire, list[Any]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""What scripts tell one worker: that a queue has work, that an agent has mail, or that a call is cancelled."""
+"""What scripts tell one worker: that a queue has work, that an agent has mail, or that a job must not go on."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,12 +20,17 @@ class CallCancelled(NamedTuple):
     actor: str
 
 
+class Deadlocked(NamedTuple):
+    job: str
+    reason: str
+
+
 def topic_of(process: str) -> str:
     """Where the hints for one client or worker go."""
     return f"to:{process}"
 
 
-def hints_in(message: str) -> Iterator[WorkWaits | MailCame | CallCancelled]:
+def hints_in(message: str) -> Iterator[WorkWaits | MailCame | CallCancelled | Deadlocked]:
     for line in message.split("\n"):
         match line.split("\t"):
             case ["work", shard, queue]:
@@ -34,3 +39,5 @@ def hints_in(message: str) -> Iterator[WorkWaits | MailCame | CallCancelled]:
                 yield MailCame(agent)
             case ["cancel", call, actor]:
                 yield CallCancelled(call, actor)
+            case ["deadlock", job, reason]:
+                yield Deadlocked(job, reason)

@@ -56,14 +56,15 @@ class Shard:
     ) -> None:
         self.index = index
         self._prefix = f"{namespace}:{{{tag}}}:"
-        self._label = endpoint.label
+        self._endpoint, self.slot = endpoint, keys.slot_of(tag)
         self._health = health
-        self._link = Link(endpoint, self._prefix, keys.slot_of(tag), name, settings)
+        self._link = Link(endpoint, self._prefix, self.slot, name, settings)
         self._context = {name: getattr(settings, name) for name in _LIMITS}
         self._context |= {"prefix": self._prefix, "channel": f"{namespace}:", "shard": str(index)}
         self._contexts: dict[str, bytes] = {}
         self._learned: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        self.down = False  # Its last attempts have failed.
+        self.down = False  # Its last attempts have failed. It goes on trying, with or without anything to send.
+        self._changed = asyncio.Event()
         self._timeout = seconds(settings.unavailable_after, "unavailable_after")
         self._reply_timeout = seconds(settings.reply_timeout, "reply_timeout")
         self._loop = asyncio.get_running_loop()
@@ -81,9 +82,13 @@ class Shard:
         """Also while a loop that is shutting down cancels all its tasks."""
         return self._sender.done() or self._sender.cancelling() > 0
 
+    async def until(self, *, down: bool) -> None:
+        while self.down != down:
+            await self._changed.wait()
+
     def configure(self, retention: dict[str, int]) -> None:
         """Set what scripts read as `context`, from their next call on."""
-        self._context |= retention
+        self._context |= retention | {"cluster": self._endpoint.is_cluster}
         self._contexts.clear()
 
     def submit(self, command: Command[R], timeout: float | None = None) -> asyncio.Future[R]:
@@ -121,7 +126,7 @@ class Shard:
                 failures += 1
                 # A connection that was merely idle for too long is no outage.
                 if failures > 1 or isinstance(error, TimeoutError):
-                    self.down = True
+                    self._set_down(True)
                     self._health.lost(self, error)
                     self._give_up_overdue(error)
                 await asyncio.sleep(backoff(0.02, failures - 1, longest=0.8) if failures > 1 else 0)
@@ -129,8 +134,15 @@ class Shard:
                 failures = 0
                 self._fail_all(error)
             else:
-                failures, self.down = 0, False
-                self._health.restored(self)
+                failures = 0
+                if self.down:
+                    self._set_down(False)
+                    self._health.restored(self)
+
+    def _set_down(self, down: bool) -> None:
+        self.down = down
+        self._changed.set()
+        self._changed.clear()
 
     async def _round_trip(self) -> None:
         batches = {name: batch for name in list(self._waiting) if (batch := self._take_batch(name))}
@@ -167,6 +179,8 @@ class Shard:
         names = set(script.shard_keys).union(*[waiting.keys for waiting in batch])
         if script.wakes_agents:
             names.update(self._learned[name])
+        if script.has_queues:
+            names.update([lane + queue for queue in names if queue.startswith(keys.QUEUES) for lane in keys.FRONT])
         if name not in self._contexts:
             self._contexts[name] = encode({setting: self._context[setting] for setting in script.settings})
         arguments: list[bytes | str] = [self._contexts[name]]
@@ -211,7 +225,7 @@ class Shard:
     def _give_up_overdue(self, cause: BaseException) -> None:
         now = self._loop.time()
         overdue = [waiting for queue in self._waiting.values() for waiting in queue if waiting.deadline <= now]
-        message = f"no answer from {self._label} ({describe(cause)}). Is it running? Check RELAY_URL."
+        message = f"no answer from {self._endpoint.label} ({describe(cause)}). Is it running? Check RELAY_URL."
         _fail(overdue, Unavailable(message))
 
     def _fail_all(self, error: Exception) -> None:

@@ -29,8 +29,17 @@ _UNSUBSCRIBED_RECHECK = 0.5
 class Signals:
     """The subscriptions of one process. They are made again after an outage, and whoever listens is told to read."""
 
-    def __init__(self, endpoint: Endpoint, namespace: str, reply_timeout: float, health: Health, name: str) -> None:
-        self._name = name
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        namespace: str,
+        reply_timeout: float,
+        health: Health,
+        name: str,
+        slot: int = 0,
+        longest_pause: float = 0.8,
+    ) -> None:
+        self._name, self._slot, self._longest_pause = name, slot, longest_pause
         self._endpoint, self._namespace, self._reply_timeout, self._health = endpoint, namespace, reply_timeout, health
         self._hearers: dict[str, dict[object, Hearer]] = {}
         self._changed = asyncio.Event()
@@ -83,12 +92,12 @@ class Signals:
                     self._health.lost(self, errors.exceptions[0])
             # Without hints, waits still end: they poll.
             self._recheck()
-            await asyncio.sleep(backoff(0.02, self._failures, longest=0.8))
+            await asyncio.sleep(backoff(0.02, self._failures, longest=self._longest_pause))
 
     async def _listen(self) -> None:
         moves = self._endpoint.moves
         with SilenceTimeout(self._reply_timeout):
-            connection = await open_connection(self._endpoint, 0, self._name)
+            connection = await open_connection(self._endpoint, self._slot, self._name)
         self._live.clear()
         try:
             async with asyncio.TaskGroup() as tasks:

@@ -1,5 +1,6 @@
 """The operations that an agent has made and whose outcomes its log does not have yet."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import get_args
@@ -16,6 +17,7 @@ class Pending:
     def __init__(self) -> None:
         self._by_key: dict[str, Operation] = {}
         self._by_role: dict[Role, dict[str, Operation]] = {role: {} for role in _ROLES}
+        self.in_steps: Counter[str] = Counter()  # By kind: those that steps have made.
         self.steps = self._by_role["step"].values()
 
     def __contains__(self, operation: Operation) -> bool:
@@ -29,8 +31,12 @@ class Pending:
 
     def add(self, operation: Operation) -> None:
         self._by_key[operation.key] = self._by_role[operation.role][operation.key] = operation
+        if operation.step:
+            self.in_steps[operation.kind] += 1
 
     def remove(self, operation: Operation) -> None:
+        if operation.step:
+            self.in_steps[operation.kind] -= 1
         del self._by_key[operation.key], self._by_role[operation.role][operation.key]
 
     def set_role(self, operation: Operation, role: Role) -> None:

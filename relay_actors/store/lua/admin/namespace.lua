@@ -13,6 +13,8 @@ return each(function(command)
   if command.shards and redis.call("EXISTS", key("namespace")) == 0 then
     redis.call("HSET", key("namespace"), "format", command.format, "shards", command.shards)
     for name, value in pairs(command.retention or NONE) do redis.call("HSET", key("namespace"), name, whole(value)) end
+    -- Processes that outlived its loss may know it with another number of shards.
+    redis.call("PUBLISH", context.channel .. "namespace", "")
   end
   return {"ok", redis.call("HGETALL", key("namespace"))}
 end)

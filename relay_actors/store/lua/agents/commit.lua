@@ -19,7 +19,7 @@ end
 local function record_turns(head, commit, records)
   for i, turn in ipairs(commit.turns or NONE) do
     if turn.progress then
-      publish_progress(turn, key("inbox:", head.name))
+      publish_progress(turn, "inbox:" .. head.name, turn.entry)
     else
       conclude(turn, records[i], turn.outcome, turn.retention)
       set(head, "poisoned", nil)
@@ -76,7 +76,7 @@ local function settle(head, commit)
 
   if state == "queued" and commit.disown then
     set(head, "resumed", commit.handover and "handover")
-    make_ready(head)
+    make_ready(head, commit.handover and RETURNED)
     return state
   end
   enter(head, state)

@@ -13,7 +13,7 @@ return each(function(command)
   if head.state == "parked" then
     disown(head)
     -- Its worker would have marked it idle when it let go.
-    if not head.idle then make_ready(head) end
+    if not head.idle then make_ready(head, RETURNED) end
     return {"ok"}
   end
 
@@ -31,6 +31,6 @@ return each(function(command)
       return {"ok"}
     end
   end
-  make_ready(head)
+  make_ready(head, RETURNED)
   return {"ok"}
 end)

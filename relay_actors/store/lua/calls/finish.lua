@@ -15,7 +15,7 @@ return each(function(call)
   if not record or record.entry ~= call.entry then return LOST end
 
   if call.progress then
-    publish_progress(call, key(mailbox_of(call.action)))
+    publish_progress(call, locate(mailbox_of(call.action), call.entry))
   elseif call.retry_in then
     queue_call(call, record, call.retry_in)
   else

@@ -24,7 +24,7 @@ return each(function(command)
     conclude(call, record, crashed("the call", call.crashes))
   else
     call.crashes = call.crashes and whole(tonumber(call.crashes))
-    queue_call(call, record)
+    queue_call(call, record, nil, RETURNED)
   end
   return {"ok"}
 end)

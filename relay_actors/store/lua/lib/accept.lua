@@ -19,8 +19,11 @@ local function mailbox_refusal(call)
     announced[action] = redis.call("HEXISTS", key("catalog"), "mailbox:" .. action) == 1
     if not announced[action] then return unannounced(action) end
   end
-  lengths[action] = (lengths[action] or queue_length(mailbox_of(action))) + 1
-  if lengths[action] > context.max_mailbox then
+  -- Nested calls are counted apart, so that a full backlog does not fail the work that has begun.
+  local lane = call.nested and NESTED or ""
+  local counted = call.nested and lane .. action or action
+  lengths[counted] = (lengths[counted] or lane_length(lane, mailbox_of(action))) + 1
+  if lengths[counted] > context.max_mailbox then
     return {"limit_exceeded", "the mailbox of '" .. action .. "' is full: max_mailbox is " .. context.max_mailbox}
   end
 end

@@ -12,7 +12,7 @@
 -- What may travel with a call beside its `caller` and `input`: in its events, and in a queue or a dead letter. See
 -- `Envelope` in commands/calls.py.
 local ENVELOPE = {"caller_type", "caller_kind", "headers"}
-local QUEUED_ENVELOPE = {"chain", "origin", "raw", "named_by", "attempt", "crashes", unpack(ENVELOPE)}
+local QUEUED_ENVELOPE = {"chain", "origin", "raw", "named_by", "nested", "attempt", "crashes", unpack(ENVELOPE)}
 local FAILURE_FIELDS = {"code", "error", "error_type", "traceback", "issues"}
 
 -- By its key's place in KEYS: the text of each record that this batch has read or written, or false if there is none.
@@ -67,16 +67,16 @@ local function publish_call(event_type, call, ...)
   ))
 end
 
--- A worker leaves a large input out of its report. It is taken from the call's entry in `stream`, and stored once for
+-- A worker leaves a large input out of its report. It is taken from the call's `entry` in `stream`, and stored once for
 -- as long as the feed has any of these events.
-local function publish_progress(call, stream)
+local function publish_progress(call, stream, entry)
   if call.input ~= "" then return publish_call("action.progress", call, "data", call.progress) end
   local position = publish(enveloped(
     call, ENVELOPE,
     "type", "action.progress", "action", call.action, "invocation_id", call.call, "caller", call.caller, "data", call.progress
   ))
   if redis.call("ZADD", key("input_uses"), whole(time_of(position)), call.call) == 1 then
-    redis.call("HSET", key("inputs"), call.call, (entry_at(stream, call.entry) or NONE).input or "null")
+    redis.call("HSET", key("inputs"), call.call, (entry_at(key(stream), entry) or NONE).input or "null")
   end
 end
 
@@ -198,7 +198,7 @@ end
 local delayed = 0
 
 -- Puts a call in its mailbox, or aside until its delay has passed.
-local function queue_call(call, record, delay)
+local function queue_call(call, record, delay, lane)
   if record.entry or record.held then record.entry, record.held = nil, nil end
   if delay and delay > 0 then
     delayed = delayed + 1
@@ -208,7 +208,7 @@ local function queue_call(call, record, delay)
   elseif is_withdrawn(call.action) then
     return conclude(call, record, unregistered(call.action))
   else
-    record.entry = enqueue(mailbox_of(call.action), queued_fields(call))
+    record.entry = enqueue(lane or call.nested and NESTED, mailbox_of(call.action), queued_fields(call))
   end
   save_call(call.call, record)
 end

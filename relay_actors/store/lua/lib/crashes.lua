@@ -1,7 +1,7 @@
--- Crashes are counted apart from errors. Work that was running in two is a suspect: workers run suspects one at a
--- time and note each start in `trials`, so that a poison message takes the blame and its neighbours do not.
+-- Crashes are counted apart from errors. Work that was running in two is a suspect. Workers start suspects one at a
+-- time and note the latest in `trials`, so that a poison message takes the blame and its neighbours do not.
 
--- Where workers die of something else, some suspect is always running, so it takes three such crashes to blame it.
+-- A suspect is "alone" if its worker runs nothing else. One that is never alone is given up only after many crashes.
 local POISON_ALONE, POISON_ANYWAY = 5, 12
 
 -- Gives the new count, and whether to give the work up.

@@ -7,9 +7,14 @@ local function place_call(call, record, delay)
   if not record.actor or (delay and delay > 0) then return queue_call(call, record, delay) end
   local head = head_of(record.actor)
   if not head.generation then
-    begin(head, {kind = record.kind, generation = string.sub(call.call, -16), input = "null", actor = 1})
+    begin(head, {kind = record.kind, generation = string.sub(call.call, -16), input = "null", actor = 1, nested = call.nested})
   elseif not head.actor then
     return conclude(call, record, {code = "conflict", error = "the name '" .. head.name .. "' belongs to an agent"})
+  end
+  if call.nested then
+    make_nested(head)
+  elseif head.state == "parked" then
+    set(head, "nested", nil)
   end
   record.held = nil
   record.entry = post(head, {"type", "call", "action", call.action, queued_fields(call)})

@@ -4,9 +4,11 @@
 -- A worker's ties to a queue or a listener, undone.
 
 local function leave_idle(queue, worker)
-  store_field(key("idle"), queue, without_line(redis.call("HGET", key("idle"), queue), worker))
-  -- It may have been the one that was told of new work.
-  wake(queue)
+  for _, name in ipairs({queue, NESTED .. queue}) do
+    store_field(key("idle"), name, without_line(redis.call("HGET", key("idle"), name), worker))
+    -- It may have been the one that was told of new work.
+    wake(name)
+  end
 end
 
 local function dead_letter_event(group, position, failure)

@@ -42,11 +42,18 @@ local function disown(head)
 end
 
 -- Puts it in its kind's queue, for any worker.
-local function make_ready(head)
+local function make_ready(head, lane)
   disown(head)
   local fields = {"agent", head.name, "first", head.ready and "0" or "1", head.crashes and "crashes", head.crashes}
-  set(head, "entry", enqueue("ready:" .. head.kind, unpack(fields)))
+  set(head, "entry", enqueue(lane or head.nested and NESTED, "ready:" .. head.kind, unpack(fields)))
   enter(head, "queued")
+end
+
+-- Running work has given it something to do, and may be waiting for that. It leaves the backlog, if it is there.
+local function make_nested(head)
+  if head.nested then return end
+  set(head, "nested", "1")
+  if head.state == "queued" and not head.owner and not string.find(head.entry, ":", 1, true) then make_ready(head) end
 end
 
 -- The one way out of `parked`. A worker that still has the agent in memory goes on without a replay.

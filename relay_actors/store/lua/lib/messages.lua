@@ -5,7 +5,8 @@ local MESSAGE_FIELDS = {"message_id", "sender", "sender_type", "sender_kind", "c
 
 local function post_message(head, message)
   fire_timers_due_by(head, tonumber(message.sent))
-  post(head, copy_fields({"type", "message"}, message, MESSAGE_FIELDS))
+  if message.nested then make_nested(head) end
+  post(head, copy_fields({"type", "message", message.nested and "nested", message.nested}, message, MESSAGE_FIELDS))
   count_mail(head, 1)
 end
 
@@ -31,7 +32,7 @@ local function to_channel(message)
       copies[#copies + 1] = {type = "mail", agent = agent, generation = generation}
     end
   end
-  broadcast(to_table(fields), copies)
+  broadcast(to_table(copy_fields(fields, message, {"nested"})), copies)
 end
 
 local function send(message)

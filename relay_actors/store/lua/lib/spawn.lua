@@ -4,7 +4,8 @@
 local MARKS = {"start", "ready", "result", "final", "exit"}
 local CAPS = {"max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd"}
 local FROM_SPAWN = {
-  "kind", "digest", "parent", "parent_lineage", "attached", "retention", "actor", "raw", "named_by", "headers", unpack(CAPS),
+  "kind", "digest", "parent", "parent_lineage", "attached", "retention", "actor", "raw", "named_by", "nested", "headers",
+  unpack(CAPS),
 }
 local FROM_PREVIOUS = {"lineage", "lap", "format", "kept_from", "inbox", "mail", "has_children", unpack(USAGE_FIELDS)}
 
@@ -39,7 +40,7 @@ local function revive(head, command)
   local old = log_entry(head, head.replay_from)
   for field, value in pairs(head) do old[field] = value end
   old.kept_from = head.kept_from or head.replay_from
-  for _, field in ipairs({"generation", "deadline", unpack(CAPS)}) do
+  for _, field in ipairs({"generation", "deadline", "nested", unpack(CAPS)}) do
     old[field] = command[field] or old[field]
   end
   if head.letters then take_letters_back(head) end
@@ -92,6 +93,7 @@ local function spawn(command)
   if FULL and (not head.generation or retries or command.if_exists == "replace") then return NO_ROOM end
   local refusal = start(head, command)
   if refusal then return refusal end
+  if command.nested and head.state ~= "exited" then make_nested(head) end
 
   for _, channel in ipairs(command.channels or NONE) do
     emit({type = "join", channel = channel, agent = head.name, generation = head.generation})

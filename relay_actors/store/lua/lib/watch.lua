@@ -12,6 +12,7 @@ local function watch(command)
   if entry then return {"ok", cjson.encode(entry)} end
   if marks.exit then return no_agent(command.agent) end
   add_waiter(head, command.what, command.waiter)
+  if command.nested then make_nested(head) end
   return OK
 end
 

@@ -10,7 +10,7 @@ return each(function(command)
     return_events(group, worker, false)
   else
     leave_idle(queue, worker)
-    if #held_by(queue, worker, 1) == 0 then
+    if #held_by(LANES, queue, worker, 1) == 0 then
       forget_consumer(queue, worker)
       relist(worker, "-" .. queue)
     end

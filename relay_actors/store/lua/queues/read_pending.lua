@@ -5,7 +5,7 @@
 
 return each(function(command)
   local found = {}
-  for i, id in ipairs(held_by(command.queue, command.worker, PAGE, command.after)) do
+  for i, id in ipairs(held_by(LANES, command.queue, command.worker, PAGE, command.after)) do
     local fields = entry_fields(command.queue, id) or NONE
     found[i] = {id, fields.call or fields.agent or ""}
   end

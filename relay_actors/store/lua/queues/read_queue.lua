@@ -4,4 +4,4 @@
 -- Reply    a queue's length; how many of its entries workers hold; how many wait for a rate;
 --          the age in milliseconds of the oldest that no worker has read
 
-return each(function(command) return {"ok", queue_length(command.queue), queue_counts(command.queue)} end)
+return each(function(command) return {"ok", queue_counts(command.queue)} end)

@@ -7,5 +7,6 @@ return each(function(command)
     if holder(command.queue, entry) == command.worker then set_aside(command.queue, entry) end
   end
   wake(command.queue)
+  wake(NESTED .. command.queue)
   return OK
 end)

@@ -15,6 +15,7 @@ return each(function(command)
   if not holds_lease(command.worker) then return LOST end
   local family, name = string.match(command.queue, "(%a+):(.*)")
   redis.call("HSET", key("catalog"), command.queue, command.description)
+  store_field(key("catalog"), "limits:" .. command.queue, command.limits)
   relist(command.worker, "-" .. command.queue, command.queue)
   if family == "listener" then
     announce_listener(name, command.start)

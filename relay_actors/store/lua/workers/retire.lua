@@ -15,6 +15,7 @@ return each(function(command)
   if redis.call("GET", key("courier")) == command.worker then redis.call("DEL", key("courier")) end
   leave_idle("chores", command.worker)
   redis.call("HDEL", key("hosts"), command.worker)
+  redis.call("HDEL", key("blocked"), command.worker)
   redis.call("ZREM", key("workers"), command.worker)
   return {"ok"}
 end)

@@ -11,7 +11,7 @@ return each(function(command)
   for _, worker in ipairs(redis.call("ZRANGEBYSCORE", key("workers"), whole(now()), "+inf")) do
     if serves(worker, mailbox) then return {"ok", 0} end
   end
-  redis.call("HDEL", key("catalog"), mailbox)
+  redis.call("HDEL", key("catalog"), mailbox, "limits:" .. mailbox)
   redis.call("SADD", key("withdrawn"), command.action)
   return {"ok", 1}
 end)
