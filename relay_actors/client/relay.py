@@ -433,5 +433,5 @@ class Relay:
         return view
 
     def _handle(self, spawned: Spawned, result: Schema[Any]) -> AgentHandle[Any]:
-        port = DirectAgent(self._store, spawned.who)
+        port = DirectAgent(self._store, spawned.who, spawned.created)
         return AgentHandle(spawned, result, port, self.settings, self._scope)

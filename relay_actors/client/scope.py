@@ -18,7 +18,7 @@ class Scope(Struct):
     """The caller, and what comes with being a handler or an agent.
 
     `chain` lists the actors whose turns wait on this code. Code that is `replayed` gets its headers only if its command
-    is really sent. A `remote` caller is one that a service acts for; `named_by` is the one that chose this agent's name.
+    is really sent. A `remote` caller is one that a service acts for; `named_by` is the one that named this agent.
     """
 
     caller: Caller

@@ -38,7 +38,6 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     attached: str | None = None
     format: str = "1"  # the stored format in which its replay begins
     raw: str | None = None
-    nested: str | None = None
     named_by: str | None = None
     lineage: str = ""  # the first of the generations that retried each other
     continuation: str = field(default="0", name="lap")  # how many times it has continued as new

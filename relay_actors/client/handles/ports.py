@@ -39,9 +39,10 @@ class AgentPort(Protocol):
 
 
 class _MilestoneWait(BaseWait):
-    __slots__ = ("_alarm", "_watch")
+    __slots__ = ("_alarm", "_is_own", "_watch")
 
-    async def entry(self, who: Identity, what: str, timeout: float | None) -> Fields | None:
+    async def entry(self, who: Identity, what: str, timeout: float | None, is_own: bool) -> Fields | None:
+        self._is_own = is_own
         watch = Watch(agent=who.name, generation=who.generation, what=what, waiter=self._store.id)
         self._watch = marked(watch, self._store)
         self._alarm: asyncio.TimerHandle | None = None
@@ -56,7 +57,8 @@ class _MilestoneWait(BaseWait):
     def _awaited(self) -> Awaited:
         """Any other milestone can come while the agent waits for something."""
         needs_it_to_go_on = self._watch.what not in ("idle", "ready")
-        return Awaited(agent=self._watch.agent if needs_it_to_go_on else None, fail=self.set_exception)
+        agent = self._watch.agent if needs_it_to_go_on else None
+        return Awaited(agent=agent, foreign=not self._is_own, fail=self.set_exception)
 
     def _read_again(self) -> Watch:
         return self._watch
@@ -75,18 +77,18 @@ class _MilestoneWait(BaseWait):
 
 
 class DirectAgent:
-    """An agent as a client reaches it."""
+    """An agent as a client reaches it. `created` says that this client spawned it."""
 
-    def __init__(self, store: Store, who: Identity) -> None:
-        self._store, self._who = store, who
+    def __init__(self, store: Store, who: Identity, created: bool) -> None:
+        self._store, self._who, self._created = store, who, created
 
     async def milestone(self, what: str, timeout: float | None) -> Fields | None:
-        return await _MilestoneWait(self._store).entry(self._who, what, timeout)
+        return await _MilestoneWait(self._store).entry(self._who, what, timeout, self._created)
 
     async def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]:
         async with aclosing(follow_log(self._store, self._who, after, follow, children)) as pages:
             while True:
-                with waiting_on(Awaited(agent=self._who.name, foreign=True), self._store):
+                with waiting_on(Awaited(agent=self._who.name, foreign=not self._created), self._store):
                     page = await anext(pages, None)
                 if page is None:
                     return

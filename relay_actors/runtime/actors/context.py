@@ -104,7 +104,6 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
 
     def _add(self, effect: Effect[Any]) -> None:
         self._check_in_turn()
-        effect.nested = self._call.nested
         self._effects.append(effect)
 
     def _check_in_turn(self) -> None:

@@ -86,7 +86,6 @@ async def reply(host: Host, message: Message[Any], data: object) -> None:
 
     def with_the_record() -> None:
         if message.channel or (message.sender.type == "agent" and not message.id.endswith(REQUEST_MARK)):
-            command.nested = journal.head.nested
             journal.draft.emit(command)
 
     sender = {"sender": journal.name, "sender_type": "agent", "sender_kind": journal.head.kind}

@@ -49,7 +49,7 @@ def issue_effect(
     def begin() -> None:
         if context is not None:
             context.run(add_headers, effect)
-        effect.nested = "1" if operation.step else journal.head.nested
+        effect.nested = "1" if operation.step else None
         journal.log_start(operation)
         journal.draft.emit(effect)
         if dependant:
@@ -132,7 +132,9 @@ class RecordedAgent:
 
     @property
     def _direct(self) -> DirectAgent:
-        return DirectAgent(self._host.store, self._who)
+        return DirectAgent(
+            self._host.store, self._who, created=self._who.parent == self._journal.name and not self._ending
+        )
 
     async def milestone(self, what: str, timeout: float | None, after: str | None = None) -> Fields | None:
         journal, who = self._journal, self._who

@@ -42,8 +42,8 @@ class _Node(NamedTuple):
     name: str
 
 
-def _any_of(limits: str) -> list[_Node]:
-    return [_Node("limits", limits)] if limits else []
+def _any_of(limits: list[str] | None) -> list[_Node]:
+    return [_Node("limits", "\n".join(limits))] if limits else []
 
 
 class CycleSearch:
@@ -84,7 +84,7 @@ class CycleSearch:
         """Empty for one that will end by itself."""
         if node in self._jobs:
             job = self._jobs[node][1]
-            limits = [_Node("limits", "\n".join(names)) for names in job.limits]
+            limits = [need for names in job.limits for need in _any_of(names)]
             return [*_nodes("call", job.calls), *_nodes("agent", job.agents), *limits]
         if node.type == "limit":
             return self._holders[node.name]
@@ -101,12 +101,12 @@ class CycleSearch:
             return []
         if "actor" in record:
             return [_Node("agent", record["actor"])]
-        return _any_of(self._limits.get(Queue.of_action(record["action"]), ""))
+        return _any_of(self._limits.get(Queue.of_action(record["action"])))
 
     async def _needs_of_agent(self, name: str) -> list[_Node]:
         head = await self._store.submit(ReadHead(agent=name), _READ_TIMEOUT)
         if head and head.state == "queued":
-            return _any_of(self._limits.get(Queue.of_kind(head.kind), ""))
+            return _any_of(self._limits.get(Queue.of_kind(head.kind)))
         waits = head.status(name).waiting_on if head and head.state == "parked" else ()
         if not waits or any(wait.type not in ("call", "agent") for wait in waits):
             return []

@@ -17,7 +17,7 @@ class Slots:
 
     A job that waits for other work lends its slot, or a worker full of callers would wait for ever on what they call.
     The backlog cannot borrow, or it would all be emptied into this process. But a job may wait for something `foreign`,
-    such as an event, that only the backlog can bring about: if all are waiting, and some in that way, it gets a trickle.
+    such as an event, that only the backlog can bring about. If all wait, and some in that way, it gets a trickle.
 
     `jobs` counts those that have a slot, and listeners that have an event in hand.
     """

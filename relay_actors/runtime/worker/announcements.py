@@ -40,7 +40,8 @@ async def announce(worker: WorkerState, definition: Definition, timeout: float |
     start = definition.start if isinstance(definition, ListenerDefinition) else None
     description = description_of(worker.settings, definition)
     command = Announce(queue=queue_of(definition), worker=worker.id, description=description, start=start)
-    command.limits = "\n".join(each.name for each in getattr(definition, "limits", ()) if each.concurrency) or None
+    if limits := [each.name for each in getattr(definition, "limits", ()) if each.concurrency]:
+        command.limits = msgspec.json.encode(limits).decode()
     await worker.store.everywhere(command, timeout)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self, get_args
 
+import msgspec
+
 from ...model.results import State
 from ..queues import Queue
 from .base import Command, StreamPage, entries_in, pairs
@@ -20,12 +22,17 @@ class ReadCatalog(Command[dict[Queue, str]]):
         return {Queue(queue): description for queue, description in pairs(flat).items()}
 
 
-class ReadQueueLimits(ReadCatalog):
-    """Gives the names of the limits of concurrency that each queue has, one on each line."""
+class ReadQueueLimits(Command[dict[Queue, list[str]]]):
+    """Gives the names of the limits of concurrency that each queue has."""
 
-    def result(self, flat: list[str]) -> dict[Queue, str]:
-        listed = pairs(flat).items()
-        return {Queue(name.removeprefix("limits:")): limits for name, limits in listed if name.startswith("limits:")}
+    script = ReadCatalog.script
+
+    def route(self) -> int:
+        return 0
+
+    def result(self, flat: list[str]) -> dict[Queue, list[str]]:
+        listed = ((name.partition(":"), text) for name, text in pairs(flat).items())
+        return {Queue(queue): msgspec.json.decode(text) for (sort, _, queue), text in listed if sort == "limits"}
 
 
 class ReadRange(Command[StreamPage], kw_only=True):

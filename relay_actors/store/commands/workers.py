@@ -83,7 +83,7 @@ class OnQueue(Command[R], kw_only=True):
 
 
 class Announce(OnQueue[None], kw_only=True):
-    """`start` is where a listener's new group begins. `limits` names those of concurrency, one on each line."""
+    """`start` is where a listener's new group begins. `limits` is a JSON list of those of concurrency, by name."""
 
     script = "workers/announce"
 

@@ -47,7 +47,10 @@ local function record(head, commit)
     redis.call("ZADD", key("children:" .. head.name), head.serial, table.concat(child, "\t"))
     set(head, "has_children", 1)
   end
-  for _, effect in ipairs(commit.effects or NONE) do emit_json(effect) end
+  for _, effect in ipairs(commit.effects or NONE) do
+    -- Whoever waits for this agent waits, through it, for what it starts.
+    emit_json(head.nested and '{"nested":"1",' .. string.sub(effect, 2) or effect)
+  end
   for _, question in ipairs(commit.questions or NONE) do open_question(head, question) end
   for _, id in ipairs(commit.closed or NONE) do close_question(head, id) end
   for op, delay in pairs(commit.timers or NONE) do start_timer(head, op, delay) end

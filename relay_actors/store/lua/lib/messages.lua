@@ -6,7 +6,7 @@ local MESSAGE_FIELDS = {"message_id", "sender", "sender_type", "sender_kind", "c
 local function post_message(head, message)
   fire_timers_due_by(head, tonumber(message.sent))
   if message.nested then make_nested(head) end
-  post(head, copy_fields({"type", "message", message.nested and "nested", message.nested}, message, MESSAGE_FIELDS))
+  post(head, copy_fields({"type", "message"}, message, MESSAGE_FIELDS))
   count_mail(head, 1)
 end
 
