@@ -17,7 +17,7 @@ from tests.chaos.workload import Job, without
 pytestmark = pytest.mark.timeout(300)
 
 # The kinds of fault and of job that the engine does not pass yet. Take one out, and the short run has it.
-NOT_YET = ("fail_over_uncleanly", "slow_link", "projectmixed", "vote", "votelarge")
+NOT_YET = ()
 PLAN = Plan(operations=1500, rate=400, workers=3, shards=2, lease=0.7, without=NOT_YET)
 
 
