@@ -43,7 +43,6 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     continuation: str = field(default="0", name="lap")  # how many times it has continued as new
     actor: str | None = None
     headers: str | None = None
-    nested: str | None = None
 
     state: str = "queued"
     cause: str | None = None

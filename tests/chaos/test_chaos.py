@@ -16,9 +16,7 @@ from tests.chaos.workload import Job, without
 
 pytestmark = pytest.mark.timeout(300)
 
-# The kinds of fault and of job that the engine does not pass yet. Take one out, and the short run has it.
-NOT_YET = ()
-PLAN = Plan(operations=1500, rate=400, workers=3, shards=2, lease=0.7, without=NOT_YET)
+PLAN = Plan(operations=1500, rate=400, workers=3, shards=2, lease=0.7)
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +36,7 @@ async def test_workers_without_fencing_are_caught(tmp_path_factory):
     # A pause does harm only if the worker has work in hand just then, which no seed can arrange.
     # One pause to a run: with both workers paused, neither would take the other's work.
     for seed in range(1, 9):
-        faults = {"faults": 1, "only": ("long_sigstop",), "fencing": False, "without": ("burst", *NOT_YET)}
+        faults = {"faults": 1, "only": ("long_sigstop",), "fencing": False, "without": ("burst",)}
         plan = Plan(seed=seed, operations=600, rate=600, workers=2, lease=0.5, settle=3, **faults)
         history = (await run(plan, tmp_path_factory.mktemp("chaos"))).history
         if {violation.kind for violation in check(history)} & {DOUBLE, TWO_OWNERS}:

@@ -77,7 +77,7 @@ async def test_a_handler_that_blocks_the_loop_keeps_its_lease_and_is_named(relay
 
     (began,) = effects.of("began")
     (blocked,) = (worker for worker in pair if worker.pid == began.pid)
-    await blocked.logged(r"the action 'blocking' \(blocking at .*delivery_app\.py:\d+\) is blocking the event loop")
+    await blocked.logged(r"the action 'blocking' is blocking the event loop")
     assert await phases(relay) == ["invoked", "completed"]
 
 

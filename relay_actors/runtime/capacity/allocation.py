@@ -4,6 +4,7 @@ import asyncio
 
 from msgspec import Struct
 
+from ...store.queues import Queue
 from .limits import Limiter, take_all
 from .slots import Slots
 
@@ -12,6 +13,7 @@ class Allocation(Struct, eq=False):
     """It is made holding both. A parked agent leaves it, and takes it again to go on."""
 
     _slots: Slots
+    _queue: Queue
     limiters: tuple[Limiter, ...]
     _has_slot: bool = True
     _has_permits: bool = True
@@ -31,7 +33,7 @@ class Allocation(Struct, eq=False):
         lent, lent_for_foreign = self._waits > 0, self._foreign_waits > 0
         self._waits, self._foreign_waits = self._waits + change, self._foreign_waits + change * foreign
         if self._has_slot:
-            self._slots.lend((self._waits > 0) - lent, (self._foreign_waits > 0) - lent_for_foreign)
+            self._slots.lend(self._queue, (self._waits > 0) - lent, (self._foreign_waits > 0) - lent_for_foreign)
 
     def leave_slot(self) -> None:
         if self._has_slot:
@@ -54,11 +56,11 @@ class Allocation(Struct, eq=False):
                 await take_all(self.limiters, 1, starting=False)
                 self._has_permits = True
             if not self._has_slot:
-                await self._slots.wait_for_room("resuming")
-                self._count_slot(self._slots.take(1, "resuming"))
+                await self._slots.wait_for_room("resuming", self._queue)
+                self._count_slot(self._slots.take(1, "resuming", self._queue))
 
     def _count_slot(self, change: int) -> None:
         self._has_slot = change > 0
         self._slots.jobs += change
         if self._waits:
-            self._slots.lend(change, change * (self._foreign_waits > 0))
+            self._slots.lend(self._queue, change, change * (self._foreign_waits > 0))

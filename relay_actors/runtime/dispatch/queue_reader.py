@@ -84,7 +84,7 @@ class QueueReader:
         for claimer in self._claimers:
             if claimer.use == "front" or not front:
                 claimer.backlog.set()
-        if chosen and (self._stopped or not self._worker.slots.room("front" if front else "backlog")):
+        if chosen and (self._stopped or not self._worker.slots.room("front" if front else "backlog", self._queue)):
             self._shard.submit(Claim(queue=self._queue, worker=self._worker.id, count=0, front=front), FOREVER)
 
     async def stop(self) -> None:
@@ -124,8 +124,8 @@ class QueueReader:
         slots, use = self._worker.slots, claimer.use
         if self._shard.down:
             await self._shard.until(down=False)
-        await slots.wait_for_room(use)
-        taken = slots.take(wanted, use)
+        await slots.wait_for_room(use, self._queue)
+        taken = slots.take(wanted, use, self._queue)
         grants: list[Grant] = []
         entries, started = [], 0
         try:
@@ -136,7 +136,7 @@ class QueueReader:
                 slots.give(taken)
                 taken = 0
                 permitted, grants = await take_all(claimer.limiters, wanted)
-                taken = slots.take(permitted, use)
+                taken = slots.take(permitted, use, self._queue)
             async with self._claiming:
                 if taken and not self._stopped:
                     entries = await self._read(claimer, min(permitted, taken))
@@ -145,7 +145,7 @@ class QueueReader:
                     if claimer.sets_new_aside and entry.is_first_start:
                         aside.append(entry.id)
                     else:
-                        self._start(Job(self._shard, entry, Allocation(slots, self._limiters)))
+                        self._start(Job(self._shard, entry, Allocation(slots, self._queue, self._limiters)))
                         started += 1
                 if aside:
                     await self._set_aside(aside)

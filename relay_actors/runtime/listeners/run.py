@@ -96,11 +96,11 @@ class Listener:
         return sorted(claimed, key=lambda event: order_of(event.position)) if len(pages) > 1 else claimed
 
     async def _isolate(self, event: _Claimed) -> None:
-        await self._acks.flush()
+        await self._acks.flush(event.shard)
         end_isolation = await self._worker.isolation.begin(event.shard, self._queue, event.position, event.crashes)
         try:
             await self._settle(event)
-            await self._acks.flush()
+            await self._acks.flush(event.shard)
         finally:
             end_isolation()
 

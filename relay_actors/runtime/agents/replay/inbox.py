@@ -102,8 +102,6 @@ class Inbox:
             position, fields = self._incoming.popleft()
             match fields.pop("type", None):
                 case "message":
-                    if fields.pop("nested", None) is not None:
-                        self._head.nested = "1"
                     self._add(position, fields)
                 # What came for an earlier generation stays, since every replay of a retry carries it over.
                 case "outcome" if fields["generation"] == self._head.generation or not self._head.kept_from:
