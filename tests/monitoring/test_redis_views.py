@@ -62,7 +62,8 @@ async def test_lag_is_what_waits_and_pending_is_what_runs_and_where(relay, serve
     assert redis.xlen(held.key) == 3 + 2
 
     await worker.__aexit__()
-    assert held.lag_and_pending() == (5, 0)
+    assert held.lag_and_pending() == (3, 0)
+    assert redis.xlen(held.key.replace("mailbox:", "returned:mailbox:")) == 2
     assert redis.xinfo_consumers(held.key, "workers") == []
 
     await serve()
@@ -115,7 +116,7 @@ async def test_every_connection_is_named_for_its_client_process_and_purpose(app,
     with RedisServer(tmp_path) as server, server.client(client_name="test") as redis:
         async with Relay(server.url, name="billing: é", shards=2) as relay, Worker(app, relay, lease=2) as worker:
             process = worker.id.rpartition("-")[0]
-            purposes = ("shard-0", "shard-1", "signals", "lease-0", "lease-1")
+            purposes = ("shard-0", "shard-1", "signals", "presence", "lease-0", "lease-1")
             names = {"test", *(f"relay-actors:relay:billing---:{process}:{each}" for each in purposes)}
             await until(lambda: {each["name"] for each in redis.client_list()} == names, f"the names {names}")
 
