@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import pydantic
@@ -54,8 +54,25 @@ class Struct(msgspec.Struct):
 
 @pytest.mark.parametrize("cls", [Data, Model, Struct])
 def test_fields_that_hold_their_default_are_left_out(cls):
-    assert canonical(cls(url="u")) == canonical(cls(url="u", depth=1, tags=["new"])) == b'{"url":"u"}'
+    assert canonical(cls(url="u")) == canonical(cls(url="u", depth=1, tags=["new"]), format_1=True) == b'{"url":"u"}'
     assert canonical(cls(url="u", depth=2, tags=[])) == b'{"depth":2,"tags":[],"url":"u"}'
+
+
+def test_a_default_that_was_given_counts_only_for_a_model_which_remembers_it():
+    assert canonical(Model(url="u", depth=1)) == b'{"depth":1,"url":"u"}'
+    assert canonical(Data(url="u", depth=1)) == canonical(Struct(url="u", depth=1)) == b'{"url":"u"}'
+
+
+@pytest.mark.parametrize(("base", "decorate"), [(pydantic.BaseModel, lambda cls: cls), (object, dataclass)])
+def test_a_tag_is_kept_though_it_holds_its_default(base, decorate):
+    @decorate
+    class Reject(base):
+        order: int
+        kind: Literal["reject"] = "reject"
+        speed: Literal["slow", "fast"] = "slow"
+
+    assert canonical({"a": [Reject(order=7)]}) == b'{"a":[{"kind":"reject","order":7}]}'
+    assert canonical({"a": [Reject(order=7)]}, format_1=True) == b'{"a":[{"order":7}]}'
 
 
 def test_a_default_from_a_clock_is_kept():

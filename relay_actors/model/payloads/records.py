@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -39,6 +39,18 @@ def fields_of(cls: Any) -> tuple[Field, ...] | None:
     if dataclasses.is_dataclass(cls):
         return tuple(map(_dataclass_field, dataclasses.fields(cls)))
     return None
+
+
+def tags_of(cls: Any) -> set[str]:
+    """The names of the fields that can hold only one value, which is how a union tells its members apart."""
+    if hasattr(cls, "__pydantic_fields__"):
+        hints = {name: info.annotation for name, info in cls.__pydantic_fields__.items()}
+    else:
+        try:
+            hints = get_type_hints(cls, localns={cls.__name__: cls})
+        except (NameError, TypeError):  # the class is no payload type, so it is in no union
+            return set()
+    return {name for name, hint in hints.items() if get_origin(hint) is Literal and len(get_args(hint)) == 1}
 
 
 def is_record(value: object) -> bool:
