@@ -30,6 +30,7 @@ SERVER_LOCK = "server.lock"
 
 _HIDDEN_SOCKET = "closing.sock"
 _TICK = 0.1
+_STOPPING = 2.0
 
 
 @contextmanager
@@ -135,7 +136,13 @@ def main(linger: str, lock: str = "", *command: str) -> None:
         return
     with subprocess.Popen(command, pass_fds=[int(lock)]) as server:
         os.close(int(lock))
-        _watch(float(linger))
+        try:
+            _watch(float(linger))
+        finally:
+            # If the folder went before this had connected, the server cannot be asked to stop.
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(_STOPPING)
+            server.terminate()
     if server.returncode:
         print(f"{Path(command[0]).name} exited with status {server.returncode}")
 
