@@ -9,9 +9,14 @@ from msgspec import Struct, field
 
 from ..model.results import Caller
 from ..store.commands.base import Effect
+from ..store.commands.messaging import Send
 from ..store.store import Store
 
 E = TypeVar("E", bound=Effect[object])
+
+
+# Each message waits for the one before it, so the earliest channels have long been dealt with.
+_CHANNELS_FOLLOWED = 4
 
 
 class Scope(Struct):
@@ -27,6 +32,7 @@ class Scope(Struct):
     replayed: bool = False
     remote: bool = False
     named_by: str | None = None
+    channels: dict[str, None] = field(default_factory=dict)
     _counts: dict[str, int] = field(default_factory=dict)
 
     def derived_key(self, target: str) -> str | None:
@@ -35,6 +41,16 @@ class Scope(Struct):
             return None
         count = self._counts[target] = self._counts.get(target, 0) + 1
         return f"{self.occasion}\0{target}\0{count}"
+
+    def in_order(self, message: Send) -> Send:
+        """For one that goes through an outbox: it is not to overtake what this caller has sent to `channels`."""
+        message.follows = tuple(channel for channel in self.channels if channel != message.to)
+        if message.is_broadcast:
+            self.channels.pop(message.to, None)
+            self.channels[message.to] = None
+            if len(self.channels) > _CHANNELS_FOLLOWED:
+                del self.channels[next(iter(self.channels))]
+        return message
 
     def stored(self) -> tuple[str, str | None, str | None]:
         """The caller's name, type and kind, with the usual type left out."""

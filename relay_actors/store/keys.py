@@ -108,6 +108,11 @@ def sent(message: str) -> str:
     return "sent:" + message
 
 
+def copied(message: str) -> str:
+    """Set, expiring: the members in this shard that have their copy of a channel's message."""
+    return "sent:copies:" + message
+
+
 def reply(message: str) -> str:
     """String, expiring: where in the log the reply to a message is."""
     return "reply:" + message

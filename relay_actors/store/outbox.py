@@ -11,7 +11,8 @@ import logging
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import cast
 
 from ..model.errors import Unavailable
 from ..model.events.entries import order_of
@@ -32,6 +33,7 @@ from .commands.effects import (
 )
 from .commands.messaging import Send
 from .commands.reads import ReadRange
+from .ids import route_of_name
 from .transport.shard import Shard
 
 log = logging.getLogger("relay_actors")
@@ -48,22 +50,33 @@ class Courier:
 
     async def deliver(self, page: OutboxPage) -> CarriedReport | None:
         """What the next sweep is to report, if any entry was handed on."""
-        sent, own = dict(page.carried.sent), self._source.index
+        sent = page.carried.sent | {self._source.index: page.delivered}
         last, failed = await self._hand_on(page.outbox, page.entries, sent)
         if last is None or self._source in failed:
             return None
-        name = source_name(own, page.outbox)
-        return CarriedReport(page.outbox, name, page.carried.position, last, sent, sent.pop(own, None))
+        return CarriedReport(page.outbox, page.carried.position, last, sent, sent.pop(self._source.index))
 
-    async def drain(self, outboxes: tuple[str, ...] = OUTBOXES) -> bool:
-        """Hand on all that is there now, whoever's turn it is. True if there was anything."""
-        sweep, end = Sweep(outboxes=outboxes), None
-        while page := (await self._source.submit(sweep, self._timeout)).page:
+    async def drain(self, outbox: str) -> tuple[Carried, bool]:
+        """Hand on all that is there now, whoever's turn it is. Gives how far that is, and whether there was any."""
+        sweep, end = Sweep(outbox=outbox), 0
+        while True:
+            page = cast(OutboxPage, (await self._source.submit(sweep, self._timeout)).page)
             end = end or page.now
-            if order_of(page.entries[0][0])[0] > end or not (report := await self.deliver(page)):
-                break
+            if not page.entries or order_of(page.entries[0][0])[0] > end or not (report := await self.deliver(page)):
+                return page.carried, sweep.report is not None
             sweep.report = report
-        return sweep.report is not None
+
+    async def spread(self) -> set[Shard]:
+        """See that the messages which its channels have accepted reach the members. Gives the shards that lack some."""
+        carried, _ = await self.drain(BROADCASTS)
+
+        async def has_all(target: Shard) -> bool:
+            check = partial(self._catch_up, BROADCASTS, target, carried)
+            return not target.down and (await check() or (not target.down and await check()))
+
+        targets = [self._shards[index] for index in carried.sent]
+        done = await asyncio.gather(*map(has_all, targets))
+        return {target for target, has in zip(targets, done, strict=True) if not has}
 
     async def audit(self, outbox: str, carried: Carried, keep_ms: int) -> None:
         """Entries go once every target has had them for `keep_ms`, which outlasts a replica's lag."""
@@ -153,7 +166,8 @@ class _Flights:
     def __init__(self, shards: Sequence[Shard]) -> None:
         self._shards = shards
         self._flights: list[tuple[Shard, asyncio.Future[str | None]]] = []
-        self._broadcasts: dict[str, Shard] = {}
+        self._broadcasts: set[Shard] = set()
+        self._spread: set[Shard] = set()
         self._senders: set[str] = set()
         self.failed: set[Shard] = set()
 
@@ -164,20 +178,33 @@ class _Flights:
             self._flights.append((target, target.submit(delivery, timeout)))
 
     async def keep_order(self, message: Send, target: Shard) -> None:
-        """A sender's message goes only after its earlier one to a channel has reached the members."""
-        if (earlier := self._broadcasts.get(message.sender)) and not (message.is_broadcast and earlier is target):
-            await self.land()
+        """A sender's message goes only after its earlier ones, by whichever route."""
+        earlier = {self._shards[route_of_name(channel) % len(self._shards)] for channel in message.follows}
+        if earlier := earlier - self._spread - ({target} if message.is_broadcast else set()):
+            await self._wait()
+            if target in await self._spread_from(earlier):
+                self.failed.add(target)
         if not message.is_broadcast:
             self._senders.add(message.sender)
             return
         if message.sender in self._senders:
             await self._wait()  # Its earlier messages may be on their way to other shards.
-        self._broadcasts[message.sender] = target
+        self._broadcasts.add(target)
+        self._spread.discard(target)
 
     async def land(self) -> None:
+        """An entry counts as handed on, and so lets timeouts fire, only once its copies are handed on too."""
         await self._wait()
-        broadcasts, self._broadcasts = self._broadcasts, {}
-        await spread(self._shards, set(broadcasts.values()))
+        await self._spread_from(self._broadcasts - self._spread)
+
+    async def _spread_from(self, sources: set[Shard]) -> set[Shard]:
+        lacking: set[Shard] = set()
+        for source in sources:
+            if not source.down:
+                with suppress(Unavailable):
+                    lacking |= await Courier(self._shards, source, _PASS_AFTER).spread()
+                    self._spread |= set() if lacking else {source}
+        return lacking
 
     async def _wait(self) -> None:
         flights, self._flights, self._senders = self._flights, [], set()
@@ -191,18 +218,13 @@ class _Flights:
                 self.failed.add(target)
 
 
-async def spread(shards: Sequence[Shard], sources: set[Shard]) -> None:
-    """See that the messages which those shards' channels have accepted are in their members' inboxes."""
-    for source in sources:
-        if not source.down:
-            with suppress(Unavailable):
-                await Courier(shards, source, _PASS_AFTER).drain((BROADCASTS,))
-
-
 async def drain_all(shards: Sequence[Shard], timeout: float) -> None:
     """Do a worker's job until every outbox is empty, for when there may be no worker left to do it."""
-    while any(await asyncio.gather(*(Courier(shards, shard, timeout).drain() for shard in shards if not shard.down))):
-        pass
+    while True:
+        couriers = [Courier(shards, shard, timeout) for shard in shards if not shard.down]
+        drained = await asyncio.gather(*(courier.drain(outbox) for courier in couriers for outbox in OUTBOXES))
+        if not any(had_any for _, had_any in drained):
+            return
 
 
 @lru_cache(maxsize=1024)

@@ -3,11 +3,11 @@
 import asyncio
 import math
 import re
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import Any
 
 from ..model.durations import seconds
-from ..model.errors import NotFound, RelayError
+from ..model.errors import NotFound
 from ..model.settings import Settings
 from . import keys
 from .commands.base import Command, R
@@ -16,7 +16,7 @@ from .commands.namespace import OpenNamespace
 from .ids import new_id, route_of_name
 from .inspection import check_servers
 from .namespace import Namespace
-from .outbox import spread
+from .sending import Sender
 from .transport.endpoints import Endpoint
 from .transport.health import Health
 from .transport.hints import topic_of
@@ -55,8 +55,7 @@ class Store:
         self._subscriptions = 0
         self.waiters = Waiters(confirming=bool(settings.wait_for_replicas or settings.wait_for_fsync))
         self._cleanup = AsyncExitStack()
-        self._unspread: set[Shard] = set()
-        self._sending = asyncio.Lock()
+        self._sender = Sender(self.shards, seconds(settings.unavailable_after, "unavailable_after"))
         self._parting: set[asyncio.Future[Any]] = set()
 
     async def open(self, shards: int | None, create: bool = True) -> None:
@@ -82,8 +81,7 @@ class Store:
 
     async def close(self) -> None:
         try:
-            with suppress(RelayError):
-                await spread(self.shards, self._unspread)  # The next process may send under the same name.
+            await self._sender.close()
             if self._parting and self.health.ok:
                 await asyncio.wait(self._parting, timeout=_PARTING)
         finally:
@@ -131,20 +129,9 @@ class Store:
 
     async def send(self, message: Send) -> None:
         """It goes only after this process's earlier messages to channels have reached the members."""
-        shard = self.shard_for(message)
-        if self._sending.locked() or self._unspread - ({shard} if message.is_broadcast else set()):
-            async with self._sending:
-                unspread, self._unspread = self._unspread, set()
-                try:
-                    await spread(self.shards, unspread)
-                except BaseException:
-                    self._unspread |= unspread
-                    raise
-        await shard.submit(message)
-        if message.is_broadcast and self.namespace.is_upgraded:
-            self._unspread.add(shard)
-        elif message.is_broadcast:
-            await spread(self.shards, {shard})  # No worker may know of that outbox.
+        await self._sender.send(message, self.shard_for(message))
+        if not self.namespace.is_upgraded:
+            await self._sender.flush()  # No worker may know of the outbox for broadcasts.
 
     def tell(self, command: Command[Any]) -> None:
         """Send a command that nobody waits for, and that should still go if this closes next."""

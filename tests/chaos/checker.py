@@ -62,7 +62,11 @@ def waits(history):
                 yield LOSS, f"{token} ended in {error}"
             elif not error.removeprefix(FAILED).lstrip().startswith(REASONS):
                 yield ERROR, f"{token} was dropped, but ended in {error}, which does not say so"
+    # A vote that comes too late is never read. Whether it was too late is for `votes` to say.
+    timed_out = {job.name for job in history.jobs if job.answers.get(job.name) == TIMED_OUT}
     for letter in history.dead_letters:
+        if letter["name"] in timed_out and letter["code"] == "unread":
+            continue
         if letter["name"] != stuck.name and not is_of_a_broken_job(f"{letter['name']} {letter.get('work')}"):
             yield LOSS, f"a dead letter of {letter['name']}: {letter['error']}"
     for trouble in history.troubles:
@@ -117,7 +121,10 @@ def messages(history):
             yield from once(
                 received.count(note), f"the message {note} was received", may_be_missed or to in history.dropped.joins
             )
-        yield from in_senders_order(received, job.name)
+        # What a failover dropped is sent again, and by another route than the notes that followed it.
+        sent_again = job.name in history.dropped.inboxes or not history.dropped.notes.isdisjoint(job.notes)
+        if not (sent_again and len(set(job.notes.values())) > 1):
+            yield from in_senders_order(received, job.name)
 
 
 def lifecycles(history):

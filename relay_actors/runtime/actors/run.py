@@ -6,12 +6,15 @@ from functools import partial
 from typing import Any
 
 from ...client.queries.actors import rebuild
+from ...client.scope import Scope
 from ...model.app.actor import Actor
 from ...model.app.definitions import ActionDefinition
 from ...model.events.entries import Fields
 from ...model.failures import Outcome, failure, storable
+from ...model.results import Caller
 from ...store.commands.agents import ReadSnapshot
 from ...store.commands.calls import Report
+from ...store.commands.messaging import Send
 from ...store.commands.ownership import Commit
 from ...store.heads import Snapshot
 from ...store.store import FOREVER
@@ -64,6 +67,7 @@ class _ActorRun:
         self._ownership, self._worker, self._actor, self._deps = ownership, ownership.worker, actor, deps
         self._state, self._unsaved, self._poisoned = state, folded, poisoned
         self._tasks = TaskPerHandler()
+        self._scope = Scope(Caller(ownership.name, "agent", actor.kind))
         self._flushing: set[asyncio.Task[None]] = set()
         ownership.before_commit = self._add_snapshot
 
@@ -149,7 +153,7 @@ class _ActorRun:
             self._ownership.draft.append(event, public=True)
         self._unsaved += len(turn._events)
         for effect in turn._effects:
-            self._ownership.draft.emit(effect)
+            self._ownership.draft.emit(self._scope.in_order(effect) if isinstance(effect, Send) else effect)
 
     async def _start_from_log(self) -> None:
         """An `apply` that failed may have left the state half changed, so no snapshot is made of it."""

@@ -71,7 +71,7 @@ def unreceive(journal: Journal, losers: list[asyncio.Future[Any]]) -> None:
 
 async def send(host: Host, to: requests.Recipient, data: object, options: SendOptions) -> str:
     command = requests.send_command(host.settings, host.scope, to, data, **options)
-    await run_effect(host.journal, command, command.to, [data])
+    await run_effect(host.journal, host.scope.in_order(command), command.to, [data])
     return command.message_id
 
 
@@ -81,6 +81,7 @@ async def reply(host: Host, message: Message[Any], data: object) -> None:
         raise TypeError(f"reply takes the Message that receive gave, got {message!r}")
     journal = host.journal
     command = requests.send_command(host.settings, host.scope, message.channel or message.sender, data, thread=message)
+    host.scope.in_order(command)
     operation = journal.operation("reply", "", [message.id, data], "instant")
     command.message_id, command.remember = derived_id(journal.lineage, operation.key), None
 

@@ -184,6 +184,7 @@ class RecordedAgent:
         return await recorded_head(self._host, "status", self._who.name)
 
     async def send(self, command: Send) -> None:
+        self._host.scope.in_order(command)
         await run_effect(self._journal, command, self._who.name, [self._who.name, JSON.decode(command.data)])
 
     async def release(self, command: Release) -> bool:

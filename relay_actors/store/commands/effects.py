@@ -26,7 +26,8 @@ _EFFECTS: dict[str, type[Effect[Any]]] = {
     # These are made in Lua; of each, only what it acts on is needed here.
     **dict.fromkeys(("due", "tell_callers"), calls.OnCall),
     **dict.fromkeys(("outcome", "timeout", "deadline", "expire", "orphans", "adopt", "spend"), OnAgent),
-    **dict.fromkeys(("mail", "joined", "tell", "wind_up", "unread"), OnAgent),
+    "mail": messaging.Mail,
+    **dict.fromkeys(("joined", "tell", "wind_up", "unread"), OnAgent),
 }
 
 BROADCASTS = "broadcasts"
@@ -57,11 +58,12 @@ class Carried(Struct):
 
 
 class OutboxPage(NamedTuple):
-    """The entries that follow what is `carried`. `now` is the shard's time in milliseconds."""
+    """The entries that follow what is `carried`. The last for its own shard was `delivered`. `now` is in ms."""
 
     outbox: str
     carried: Carried
     entries: list[StreamEntry]
+    delivered: str
     now: int
 
 
@@ -69,11 +71,10 @@ class CarriedReport(Struct, omit_defaults=True):
     """The entries `after` one position were handed on, up to `position`. The last for this shard was `delivered`."""
 
     outbox: str
-    source: str
     after: str
     position: str
     sent: dict[int, str]
-    delivered: str | None = None
+    delivered: str
 
 
 class Timer(NamedTuple):
@@ -106,13 +107,13 @@ class Swept(NamedTuple):
 class Sweep(Command[Swept], kw_only=True):
     """A `worker` takes turns with the others, and is `carrying` if its last sweep gave it anything.
 
-    Without one, it gives only a page of one of the `outboxes`.
+    Without one, it gives only a page of the `outbox`, which may be empty.
     """
 
     script = "workers/sweep"
 
     worker: str | None = None
-    outboxes: tuple[str, ...] = ()
+    outbox: str | None = None
     report: CarriedReport | None = None
     carrying: bool = False
     census: bool = False
@@ -120,7 +121,7 @@ class Sweep(Command[Swept], kw_only=True):
 
     def result(self, page: list[Any], timers: list[str], next_ms: int, *census: Any) -> Swept:
         return Swept(
-            OutboxPage(page[0], _carried(page[1]), entries_in(page[2]), page[3]) if page else None,
+            OutboxPage(page[0], _carried(page[1]), entries_in(page[2]), *page[3:]) if page else None,
             [Timer(effect, float(due)) for effect, due in pairs(timers).items()],
             None if next_ms < 0 else next_ms / 1000,
             _census(*census) if census else None,

@@ -18,7 +18,8 @@ SENT = '["ok"]'
 class Send(Effect[None], tag="send", kw_only=True):
     """`remember` is how long a second one with this id is known for what it is.
 
-    One that is `keyed` is known for at least the calls' retention.
+    One that is `keyed` is known for at least the calls' retention. One in an outbox goes only after the messages of
+    the channels that it `follows` have reached their members.
     """
 
     script = "agents/send"
@@ -36,6 +37,7 @@ class Send(Effect[None], tag="send", kw_only=True):
     digest: str | None = None
     remember: int | None = None
     keyed: bool = False
+    follows: tuple[str, ...] = ()
 
     def keys(self) -> Sequence[str]:
         target = (keys.history(self.to), keys.members(self.to)) if self.is_broadcast else keys.agent(self.to)
@@ -47,6 +49,15 @@ class Send(Effect[None], tag="send", kw_only=True):
 
     def route(self) -> int:
         return route_of_name(self.to)
+
+
+class Mail(OnAgent[None], kw_only=True):
+    """One member's copy of a channel's message. It is made in Lua."""
+
+    message_id: str = ""
+
+    def keys(self) -> Sequence[str]:
+        return keys.copied(self.message_id), *keys.agent(self.agent)
 
 
 class OnChannel(Effect[R], kw_only=True):

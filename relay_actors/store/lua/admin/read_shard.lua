@@ -21,7 +21,7 @@ local function listeners()
 end
 
 local function lateness()
-  local _, _, effect = most_overdue(OUTBOXES)
+  local _, _, effect = most_overdue()
   local due = redis.call("ZRANGE", key("timers"), 0, 0, "WITHSCORES")[2]
   return now() - math.min(now(), tonumber(due or now()), effect and time_of(effect[1]) or now())
 end

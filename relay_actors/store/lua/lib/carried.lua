@@ -21,9 +21,9 @@ local function trim_through(outbox, position)
 end
 
 -- The outbox whose next entry is the oldest, its state, and that entry.
-local function most_overdue(outboxes)
+local function most_overdue()
   local oldest, its_state, its_entry
-  for _, outbox in ipairs(outboxes) do
+  for _, outbox in ipairs(OUTBOXES) do
     local state = redis.call("XLEN", key(outbox)) > 0 and carried(outbox)
     local entry = state and entry_after(outbox, state.position)
     if entry and not (oldest and before(its_entry[1], entry[1])) then oldest, its_state, its_entry = outbox, state, entry end

@@ -3,6 +3,9 @@
 
 local MESSAGE_FIELDS = {"message_id", "sender", "sender_type", "sender_kind", "channel", "thread", "mentions", "data_type", "sent", "data"}
 
+-- A shard that fails over can commit a message again, under the same id, after it was delivered.
+local REPEATS_MS = 100000
+
 local function post_message(head, message)
   fire_timers_due_by(head, tonumber(message.sent))
   if message.nested then make_nested(head) end
@@ -29,7 +32,7 @@ local function to_channel(message)
   for _, member in ipairs(redis.call("SMEMBERS", key("members:" .. message.to))) do
     local agent, generation = string.match(member, "(.*)\t(.*)")
     if not (message.sender_type == "agent" and message.sender == agent) then
-      copies[#copies + 1] = {type = "mail", agent = agent, generation = generation}
+      copies[#copies + 1] = {type = "mail", agent = agent, generation = generation, message_id = message.message_id}
     end
   end
   broadcast(to_table(copy_fields(fields, message, {"nested"})), copies)
@@ -56,6 +59,11 @@ end
 local function mail(command)
   local head = head_of(command.agent)
   if not is_live(head, command.generation) then return {"ok"} end
+  if command.message_id then
+    local copied = key("sent:copies:", command.message_id)
+    if redis.call("SADD", copied, head.name) == 0 then return OK end
+    redis.call("PEXPIRE", copied, whole(REPEATS_MS))
+  end
   local refusal = inbox_full(head)
   if not refusal then post_message(head, command.message) end
   return refusal or {"ok"}

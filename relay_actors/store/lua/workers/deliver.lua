@@ -60,14 +60,11 @@ local function report(effect, reply)
   end
 end
 
--- A shard that fails over can commit a message again, under the same id, after it was delivered here.
-local REPEATS_MS = 100000
-
 -- `at` is when the effect was committed, which is what counts against a timeout.
 local function carry_out(command, at)
   local effect = effect_of(command)
   effect.at, effect.message = at, effect.message or command.body and cjson.decode(command.body)
-  if effect.type == "send" and command.source ~= context.shard then effect.remember = effect.remember or REPEATS_MS end
+  if effect.type == "send" then effect.remember = effect.remember or REPEATS_MS end
   local reply = attempt(transitions[effect.type], effect)
   effect.at = nil
   report(effect, reply)

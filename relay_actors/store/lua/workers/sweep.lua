@@ -3,30 +3,35 @@
 --@include carried
 -- Look for effects to deliver and timers that are due. The census adds what wake-ups may have missed.
 -- Command  effects.Sweep
--- Reply    a page of an outbox: its name, its state, entries and the time; due timers, each with its time; ms until the next, or -1;
+-- Reply    a page of an outbox: its name, its state, entries, how far it has been delivered here, and the time;
+--          due timers, each with its time; ms until the next, or -1;
 --          census: queues with a backlog; the worker whose lease ends first; ms until it does; outboxes to audit
 
 -- That one worker at a time delivers only saves work, so its turn can simply run out.
 local TURN_MS = 1000
+
+local function source_name(outbox) return outbox == "outbox" and context.shard or context.shard .. " " .. outbox end
 
 -- A report may come from before a failover, or from a courier whose turn ran out. It counts only if this server has
 -- the entries, and what they did here.
 local function note_carried(report)
   local state = carried(report.outbox)
   if state.position ~= report.after or not entry_at(key(report.outbox), report.position) then return end
-  if report.delivered and before(redis.call("HGET", key("delivered"), report.source) or "0-0", report.delivered) then return end
+  if before(redis.call("HGET", key("delivered"), source_name(report.outbox)) or "0-0", report.delivered) then return end
   state.position, state.sent = report.position, next(report.sent) and report.sent or nil
   if not state.sent then trim_through(report.outbox, state.position) end
   save_carried(report.outbox, state)
 end
 
+-- Its own shard has had all that came before the page, which a server that takes over from this one may not have.
 local function next_page(outbox, state)
   if not outbox then return NONE end
-  return {outbox, cjson.encode(state), read_page(key(outbox), "(" .. state.position, "+"), now()}
+  local reached = redis.call("HGET", key("delivered"), source_name(outbox)) or "0-0"
+  return {outbox, cjson.encode(state), read_page(key(outbox), "(" .. state.position, "+"), reached, now()}
 end
 
 local function work_for(command)
-  local outbox, state = most_overdue(OUTBOXES)
+  local outbox, state = most_overdue()
   local first = redis.call("ZRANGE", key("timers"), 0, 0, "WITHSCORES")[2]
   local next_timer = first and math.max(0, tonumber(first) - now()) or -1
 
@@ -60,7 +65,7 @@ end
 
 return each(function(command)
   if command.report then note_carried(command.report) end
-  if not command.worker then return {"ok", next_page(most_overdue(command.outboxes)), NONE, -1} end
+  if not command.worker then return {"ok", next_page(command.outbox, carried(command.outbox)), NONE, -1} end
   local reply = {"ok", work_for(command)}
   if command.census then
     local first = redis.call("ZRANGE", key("workers"), 0, 0, "WITHSCORES")
