@@ -128,7 +128,10 @@ def write_payload(
 ) -> str:
     """The JSON of `value`, or `error` naming `subject` and the path."""
     try:
-        return schema.encode(value, max_bytes=settings.max_payload_bytes, max_depth=settings.max_nesting).decode()
+        data = schema.encode(
+            value, max_bytes=settings.max_payload_bytes, max_depth=settings.max_nesting, mark_unset=True
+        )
+        return data.decode()
     except InvalidPayload as invalid:
         if isinstance(settings, Format1Settings) and schema is not JSON:
             read_payload(schema, text := write_payload(settings, JSON, value, subject, error), subject, error)

@@ -4,7 +4,10 @@ import json
 import socket
 import time
 from pathlib import Path
+from typing import Annotated
 
+import msgspec
+import pydantic
 import pytest
 
 from relay_actors import InvalidPayload, InvalidSchema, Schema
@@ -119,3 +122,48 @@ def test_a_recursive_schema_takes_the_deepest_payload():
 )
 def test_items_are_unique_by_their_json_value(items, unique):
     assert accepts(Schema.of({"uniqueItems": True}), items) is unique
+
+
+def takes(spec, value):
+    try:
+        Schema.of(spec).encode(value)
+    except InvalidPayload:
+        return False
+    return True
+
+
+def test_a_multiple_is_judged_by_its_decimal_digits():
+    assert all(takes({"multipleOf": 0.01}, cents / 100) for cents in range(2000))
+    assert [takes({"multipleOf": 0.01}, each) for each in (19.995, 1e308, 10**400, "x")] == [False, True, True, True]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        Annotated[float, pydantic.Field(multiple_of=0.1)],
+        Annotated[float, msgspec.Meta(multiple_of=0.1)],
+        Annotated[str, pydantic.Field(pattern=r"^\w+$")],
+    ],
+)
+def test_a_portable_schema_judges_multiples_and_patterns_as_its_type_does(spec):
+    values = [0.2, 0.3, 0.1 + 0.2, 0.25, "café", "a b"]
+    assert [takes(Schema.of(spec).portable(), each) for each in values] == [takes(spec, each) for each in values]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [
+        (r"^\d$", "1", "\uff11"),
+        (r"^[\w-.]+$", "a-b.c_", "é"),
+        (r"^\W[^\D]$", "é1", "a1"),
+        (r"^\s\S$", "\ufeff\x85", "\x85a"),
+        (r"caf\b", "café", "cafe"),
+        (r"^.$", "😀", "\r"),
+        (r"^[^]$|[]", "\n", "ab"),
+        (r"^\u{1F600}[\ud83d\ude00]\u0041$", "😀😀A", "uuA"),
+        (r"^(?<x>.)\k<x>\cJ$", "aa\n", "ab\n"),
+        (r"^\\d\p{L}$", "\\dé", "1é"),
+    ],
+)
+def test_patterns_are_those_of_ecma_262(pattern, good, bad):
+    assert (takes({"pattern": pattern}, good), takes({"pattern": pattern}, bad)) == (True, False)

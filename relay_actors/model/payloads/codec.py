@@ -27,6 +27,8 @@ class Codec(ABC):
     is_typed = False  # reading makes more than plain JSON of the text, and may drop some of it
     rounds_decimals = False  # its library would read a `Decimal` by way of a float
     has_sets = False  # its arrays need sorting
+    has_unset = False  # a model in it may not have been given all its fields
+    has_factories = False  # reading the same JSON twice may give two values
 
     @abstractmethod
     def load(self, data: bytes | str) -> Any:

@@ -13,6 +13,7 @@ import msgspec
 from ..errors import InvalidPayload, InvalidSchema, LimitExceeded
 from .checks import Comparison, Loss, unwritable
 from .codec import Codec
+from .defaults import with_unset_marked
 from .json_text import check_limits, parse, parse_exact, render, too_deep
 from .messages import Path, invalid_at, issue, nested_at, refuse_any, show
 from .records import SEQUENCES, fields_of, is_record
@@ -23,7 +24,7 @@ from .strict import refuse_dropped
 _UNREAD: Any = object()
 
 
-def encode(codec: Codec, value: Any, max_bytes: int, max_depth: int) -> bytes:
+def encode(codec: Codec, value: Any, max_bytes: int, max_depth: int, mark_unset: bool = False) -> bytes:
     data, read, equal = b"", _UNREAD, False
     try:
         data = codec.dump(value)
@@ -44,7 +45,13 @@ def encode(codec: Codec, value: Any, max_bytes: int, max_depth: int) -> bytes:
         except RecursionError:
             raise too_deep(max_depth) from None
         check_limits(data, max_bytes, max_depth)
-    return with_sets_sorted(data, read) if codec.has_sets else data
+    if codec.has_sets:
+        data = with_sets_sorted(data, read)
+    if mark_unset and (codec.has_unset or not equal):
+        # A dict that stands for a model has become one only in `read`; a model given as `Any` is one only in `value`.
+        data = with_unset_marked(data, value) if equal else with_unset_marked(data, value, read)
+        check_limits(data, max_bytes, max_depth)
+    return data
 
 
 def _convert(codec: Codec, value: Any) -> tuple[bytes, Any]:

@@ -18,6 +18,11 @@ class Field(NamedTuple):
     default: Any = msgspec.NODEFAULT
     factory: Callable[[], Any] | None = None
 
+    @property
+    def may_vary(self) -> bool:
+        """Whether its default may be another each time that it is made."""
+        return self.factory not in (None, list, dict, set, frozenset, tuple, deque, str, bytes, int, float, bool)
+
 
 def is_model(cls: type) -> bool:
     # Not issubclass(cls, BaseModel), which would import pydantic for those who never use it.
@@ -83,5 +88,5 @@ def _pydantic_field(name: str, info: Any) -> Field:
     aliases = getattr(info.validation_alias, "choices", [info.validation_alias])
     key = next((alias for alias in aliases if isinstance(alias, str)), name)
     if info.default_factory is not None:
-        return Field(name, key, factory=None if info.default_factory_takes_validated_data else info.default_factory)
+        return Field(name, key, factory=info.default_factory)
     return Field(name, key, msgspec.NODEFAULT if info.is_required() else info.default)

@@ -52,6 +52,7 @@ def _build(key: _TypeKey) -> Codec:
             reason += ". Define the types of its fields at the top level of the module, outside `if TYPE_CHECKING`."
         raise InvalidSchema(f"{name_of(key.spec)} cannot be a payload type: {reason}") from error
     codec.name, codec.has_any, codec.has_sets = name_of(key.spec), traits.has_any, traits.has_sets
+    codec.has_unset, codec.has_factories = traits.has_unset, traits.has_factories
     codec.is_typed = key.spec is not Any and key.spec is not object
     return codec
 

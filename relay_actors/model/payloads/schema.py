@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 from ..annotations import resolve
 from ..errors import InvalidPayload, InvalidSchema, LimitExceeded
 from .codec import PARSER_KEYWORD, Codec, JsonSchema
+from .defaults import restore_unset, with_made_defaults
 from .encoding import encode
 from .json_text import MAX_BYTES, MAX_DEPTH, parse_exact
 from .registry import codec_for
@@ -63,20 +64,29 @@ class Schema(Generic[T]):
         """
         return resolve(annotation, function)
 
-    def encode(self, value: T, *, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> bytes:
+    def encode(
+        self, value: T, *, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH, mark_unset: bool = False
+    ) -> bytes:
         """Write `value` as compact UTF-8 JSON.
 
         Raises `InvalidPayload` if it breaks the type or would not be read back equal, and `LimitExceeded` if it is
-        too large or too deep.
+        too large or too deep. With `mark_unset`, white space tells `decode` which fields a model was not given.
         """
-        return encode(self._codec, value, max_bytes, max_depth)
+        return encode(self._codec, value, max_bytes, max_depth, mark_unset)
 
     def decode(self, data: bytes | str) -> T:
         """Read JSON as this type, or raise `InvalidPayload`."""
         value: T = self._codec.load(data)
         if self._strict:
             refuse_dropped(self._codec, parse_exact(data)[0], value)
+        if self._codec.has_unset:
+            restore_unset(data, value)
         return value
+
+    def _with_defaults(self, text: str, value: T) -> str | None:
+        """`text` with the defaults that factories made as it was read as `value`, or None if they made none."""
+        data = with_made_defaults(self._codec, text, value) if self._codec.has_factories else None
+        return data.decode() if data else None
 
     @cached_property
     def strict(self) -> Schema[T]:

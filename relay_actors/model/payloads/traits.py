@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, ForwardRef, Literal, TypeVar, get_a
 import msgspec
 from typing_extensions import NoExtraItems, get_type_hints, is_typeddict
 
-from .records import is_model
+from .records import fields_of, is_model
 
 _PYDANTIC_PACKAGES = {"pydantic", "annotated_types"}
 
@@ -22,6 +22,8 @@ class Traits:
         self.has_models = False
         self.has_any = False
         self.has_sets = False
+        self.has_unset = False
+        self.has_factories = False
         self._seen: set[tuple[Any, bool]] = set()
         self._visit(form, in_model=False)
 
@@ -53,6 +55,8 @@ class Traits:
             self.has_sets = True
         elif issubclass(origin, (msgspec.Struct, tuple)) or dataclasses.is_dataclass(origin) or is_typeddict(origin):
             self._record(origin, in_model)
+        if isinstance(origin, type):
+            self.has_factories |= any(field.may_vary for field in fields_of(origin) or ())
 
     def _model(self, model: Any) -> None:
         self.has_models = True
@@ -60,6 +64,7 @@ class Traits:
             model.model_rebuild(raise_errors=False)
         self.has_any |= model.model_config.get("extra") == "allow"
         for field in model.model_fields.values():
+            self.has_unset |= not field.is_required()
             self._visit(field.annotation, in_model=True)
             for note in field.metadata:
                 self._metadata(note, in_model=True)

@@ -13,6 +13,7 @@ from ...model.instruments import doing
 from ...model.settings import read_payload
 from .context import AgentContext
 from .host import Host
+from .messaging import with_recorded_defaults
 from .results import ResultWriter
 
 log = logging.getLogger("relay_actors")
@@ -71,6 +72,7 @@ class Driver(ABC):
             if has_begun:
                 self._journal.block(f"The log has an input that no longer fits the agent's type: {error}.")
             raise
+        input = await with_recorded_defaults(self._journal, definition.input, text, input, "input")
         return await (handler.fn(ctx, input) if handler.takes_input else handler.fn(ctx))
 
     def _replay(self) -> bool:

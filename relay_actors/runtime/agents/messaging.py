@@ -31,13 +31,17 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
         if not tagged(message):
             return False
         try:
-            (schema.strict if is_raw else schema).decode(message["data"])
+            value = (schema.strict if is_raw else schema).decode(message["data"])
         except Exception:  # Whatever a validator raises, the message is not of this type.
             return False
+        # Recorded with the message: a record of its own would let a race be lost after the message was taken.
+        if not operation.recorded and (whole := schema._with_defaults(message["data"], value)):
+            message[with_defaults] = whole
         return True
 
     # Matched by its count: the type may be widened or renamed, so long as the recorded message still fits it.
     operation = journal.operation("receive", "", None, "rest")
+    with_defaults = f"data:{operation.key}"  # Receives of other types may look at the same message.
     operation.wait = Wait("message", getattr(wanted, "__name__", "any" if wanted is None else str(wanted)[:80]))
     operation.accepts, operation.timeout_ms = accepts, timeout_ms
     operation.wants = schema, record_names(wanted)
@@ -57,7 +61,7 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
             f"The log has the message {outcome['data'][:200]}, but the code now receives {operation.wait.subject}."
         )
         await journal.stop()
-    return message_in(outcome, schema.decode(outcome["data"]))
+    return message_in(outcome, schema.decode(outcome.get(with_defaults, outcome["data"])))
 
 
 def unreceive(journal: Journal, losers: list[asyncio.Future[Any]]) -> None:
@@ -120,4 +124,15 @@ async def ask(host: Host, question: str, wanted: Any, details: object, timeout: 
     outcome = await journal.issue(operation)
     if outcome.get("code") == TIMED_OUT:
         raise TimeoutError(f"nobody answered {question!r} in time")
-    return read_payload(schema, outcome["value"], f"the answer to {question!r}", InvalidInput)
+    answer = read_payload(schema, outcome["value"], f"the answer to {question!r}", InvalidInput)
+    return await with_recorded_defaults(journal, schema, outcome["value"], answer, operation.key)
+
+
+async def with_recorded_defaults(journal: Journal, schema: Schema[Any], text: str, value: Any, source: str) -> Any:
+    """`value`, which was read from `text`, with the defaults that its factories made when it was first read."""
+    if journal.head.format == "1" or not (whole := schema._with_defaults(text, value)):
+        return value
+    # It is an id in all but form: made once, kept by a retry, and never to be dropped.
+    operation = journal.operation("uuid", "defaults", None, "instant", id=derived_id(source, text))
+    recorded = (await journal.record(operation, operation.entry("completed", {"value": whole})))["value"]
+    return read_payload(schema, recorded, "the recorded defaults", InvalidInput)

@@ -20,7 +20,7 @@ from ..json_text import malformed, parse, render
 from ..messages import as_list, invalid_at, refuse_any, show
 from . import keywords
 from .issues import issues_of
-from .patterns import compiled, start_budget
+from .patterns import compiled, start_matching
 
 _DRAFTS: list[Any] = [
     jsonschema.Draft202012Validator,
@@ -51,7 +51,7 @@ class RawCodec(Codec):
         return document
 
     def issues(self, document: Any) -> Iterator[Issue]:
-        start_budget()
+        start_matching(ecma=_is_ecma(self._schema))
         try:
             for error in self._validator.iter_errors(document):
                 yield from issues_of(error)
@@ -66,6 +66,11 @@ class RawCodec(Codec):
 
     def json_schema(self, *, closed: bool = False) -> JsonSchema:
         return self._schema  # it says for itself which keys it takes
+
+
+def _is_ecma(schema: Any) -> bool:
+    """Whether its patterns are JSON Schema's own, and not those of a type."""
+    return not (isinstance(schema, dict) and PARSER_KEYWORD in schema)
 
 
 def _validator(schema: Any) -> Validator:
@@ -83,12 +88,13 @@ def _validator(schema: Any) -> Validator:
 @cache
 def _extended(draft: Any, parser: str | None) -> Any:
     extend: Any = jsonschema.validators.extend
-    replaced = {name: check for name, check in keywords.REPLACED.items() if name in draft.VALIDATORS}
+    replaced: dict[str, Any] = {name: check for name, check in keywords.REPLACED.items() if name in draft.VALIDATORS}
     if parser is None:
         return extend(draft, replaced)
     # For the types that a portable schema stands for, 1.0 is no integer.
     types = draft.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
     formats = dict.fromkeys(("format", "contentEncoding"), partial(keywords.parsed_format, parser))
+    replaced["multipleOf"] = partial(keywords.multiple_of, parser=parser)
     return extend(draft, replaced | formats, type_checker=types)
 
 
@@ -109,7 +115,7 @@ class _SchemaCheck:
     """Finds now what jsonschema would find only with a payload in hand: bad references, patterns and loops."""
 
     def __init__(self, draft: Any, schema: Any) -> None:
-        self._draft = draft
+        self._draft, self._ecma = draft, _is_ecma(schema)
         self._specification: Specification[Any] = specification_with(draft.META_SCHEMA["$schema"])
         # For each subschema, by id, those that apply to the same value as it does.
         self._in_place: dict[int, list[int]] = {}
@@ -139,7 +145,7 @@ class _SchemaCheck:
         # On meeting this keyword jsonschema goes back to its stock validator, whose patterns have no timeout.
         schema.pop("$schema", None)
         for pattern in (*schema.get("patternProperties", ()), *([schema["pattern"]] if "pattern" in schema else ())):
-            compiled(pattern)
+            compiled(pattern, self._ecma)
         targets = [_resolve(schema[key], resolver) for key in ("$ref", "$dynamicRef") if key in schema]
         self._targets += targets
         parts = [part for key in _IN_PLACE if key in schema for part in as_list(schema[key])]

@@ -1,10 +1,11 @@
-"""Our own JSON Schema keywords, where jsonschema's match with `re`, take quadratic time or do not name the key."""
+"""Our own JSON Schema keywords, where jsonschema's use `re` or floats, take quadratic time or do not name the key."""
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from functools import cache
-from typing import Any
+from fractions import Fraction
+from functools import cache, lru_cache
+from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
@@ -22,6 +23,28 @@ _FORMATS = {"date-time": datetime, "date": date, "time": time, "duration": timed
 def pattern(validator: Any, rule: str, value: Any, schema: Any) -> Errors:
     if isinstance(value, str) and not matches(rule, value):
         yield ValidationError("does not match")
+
+
+def multiple_of(validator: Any, step: float, value: Any, schema: Any, parser: str | None = None) -> Errors:
+    """By the numbers' decimal digits: as floats, 19.99 is no multiple of 0.01. A type's library judges its floats."""
+    if not validator.is_type(value, "number"):
+        return
+    if parser and float in (type(step), type(value)):
+        try:
+            _multiple_reader(parser, step)(render(value))
+        except (ValueError, msgspec.DecodeError):
+            yield ValidationError("is no multiple")
+    elif Fraction(repr(value)) % Fraction(repr(step)):
+        yield ValidationError("is no multiple")
+
+
+@lru_cache(maxsize=1024)
+def _multiple_reader(parser: str, step: float) -> Callable[[bytes], object]:
+    if parser == "msgspec":
+        return msgspec.json.Decoder(Annotated[float, msgspec.Meta(multiple_of=step)]).decode
+    from pydantic import Field, TypeAdapter
+
+    return TypeAdapter(Annotated[float, Field(multiple_of=step)]).validate_json
 
 
 def required(validator: Any, names: list[str], value: Any, schema: Any) -> Errors:
@@ -122,6 +145,7 @@ def _evaluated(validator: Any, schema: Any, value: dict[str, Any]) -> Iterator[s
 
 REPLACED = {
     "pattern": pattern,
+    "multipleOf": multiple_of,
     "required": required,
     "uniqueItems": unique_items,
     "patternProperties": pattern_properties,
