@@ -34,6 +34,8 @@ _render = msgspec.json.Encoder(enc_hook=_render_unset).encode
 
 def with_unset_marked(data: bytes, *values: Any) -> bytes:
     """`data` is the JSON of each of `values`."""
+    if type(values[0]) is msgspec.Raw and (text := bytes(values[0])).replace(_MARK, b"") == data:
+        return text  # It has been written before, and keeps the marks that it got then.
     if data.count(b"{") == 1 and (keys := _keys_of(values[0].__class__)):  # a model with no other in it needs no walk
         given = values[0].__pydantic_fields_set__
         for name, key in keys:
