@@ -59,11 +59,12 @@ def output_of(outcome: Outcome, schema: Schema[Any]) -> Any:
 
 
 class CallWait(BaseWait):
-    __slots__ = ("_id", "_is_own")
+    __slots__ = ("_id", "_is_own", "_saw_it_open")
 
     async def outcome(self, first: Invoke | ReadCall, timeout: float | None, is_own: bool) -> Outcome:
         """With an `Invoke`, one round trip both makes the call and registers the wait. `is_own`: its waiter made it."""
         self._id, self._is_own, first.waiter = first.call, is_own, self._store.id
+        self._saw_it_open = False
         try:
             record = await self.run(first, call_topic(first.call), timeout)
         except Conflict:  # It is part of a cycle. Its caller is told that it failed, so it must not run later.
@@ -73,6 +74,8 @@ class CallWait(BaseWait):
         if record is None:
             raise TimeoutError(f"the call {first.call} did not end within {timeout:g} s; it goes on")
         outcome: Outcome = _decode(record)
+        if "letter" in outcome and self._saw_it_open:  # This process had no subscription just then, and seemed gone.
+            await self._store.submit(AcknowledgeFailure(call=self._id))
         return outcome
 
     def _awaited(self) -> Awaited:
@@ -86,6 +89,7 @@ class CallWait(BaseWait):
         return ReadCall(call=self._id, waiter=self._store.id, leaving=True)
 
     def _answer_in(self, result: CallState) -> str | None:
+        self._saw_it_open |= result.record is None
         return result.record
 
 

@@ -112,7 +112,11 @@ local finished, expiries = {}, {}
 -- one that has `abandoned` its call.
 local function is_awaited(record)
   for _, waiter in ipairs(waiters_in(record.waiters)) do
-    if not is_address(waiter) or not (record.abandoned or string.sub(waiter, -8) == ".outcome") then return true end
+    if not is_address(waiter) then
+      if may_be_listening(waiter) then return true end
+    elseif not (record.abandoned or string.sub(waiter, -8) == ".outcome") then
+      return true
+    end
   end
   return false
 end

@@ -15,6 +15,11 @@ local function signal(process, family, subject, body)
   parts[#parts + 1] = family .. "\t" .. subject .. "\t" .. (body and #body <= PUSHED_BYTES and body or "")
 end
 
+-- False for a process that has ended, or is just making its subscription. A node of a Cluster knows only its own.
+local function may_be_listening(process)
+  return context.cluster or redis.pcall("PUBSUB", "NUMSUB", context.channel .. "to:" .. process)[2] ~= 0
+end
+
 finally(function()
   for process, parts in pairs(signals) do
     redis.call("PUBLISH", context.channel .. "to:" .. process, table.concat(parts, "\n"))
