@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from relay_actors import App
+from relay_actors import Agent
 from tests.delivery.support import parked, results, stored
 from tests.support.effects import until
 
@@ -14,24 +14,26 @@ FEW, MANY = 30, 300  # More than a page
 @pytest.fixture
 def server(start_server):
     """One of its own, since the counts are the whole server's."""
-    return start_server()
+    return start_server("--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-percentage", "0")
 
 
 @pytest.fixture
 def check_growth(server, namespace):
-    """Runs a scenario at both sizes, and compares the commands that Redis ran and the bytes that it moved."""
+    """Runs a scenario at both sizes, and compares the commands that Redis ran and the bytes that it moved and wrote."""
 
     def counts():
         stats = server.info("stats")
-        return stats["total_commands_processed"], stats["total_net_input_bytes"] + stats["total_net_output_bytes"]
+        moved = stats["total_net_input_bytes"] + stats["total_net_output_bytes"]
+        return stats["total_commands_processed"], moved, server.info("persistence")["aof_current_size"]
 
     async def check(scenario):
+        await scenario(1)  # Which loads the scripts
         costs = []
         for size in (FEW, MANY):
             before = counts()
             await scenario(size)
             costs.append([(after - start) / size for after, start in zip(counts(), before, strict=True)])
-        assert all(many < 3 * few for few, many in zip(*costs, strict=True)), costs
+        assert all(many < 2 * few for few, many in zip(*costs, strict=True)), costs
         await until(lambda: not stored(server, namespace, "open"), "nothing to be left open")
 
     return check
@@ -69,7 +71,7 @@ async def test_many_agents_that_wait_for_one_thing(wait, check_growth, app, rela
 
     await serve()
     await check_growth(scenario)
-    assert runs == ([FEW, MANY] if wait == "keyed call" else [])
+    assert runs == ([1, FEW, MANY] if wait == "keyed call" else [])
 
 
 @pytest.mark.parametrize("end", ["answered", "released"])
@@ -94,7 +96,7 @@ async def test_one_agent_with_many_questions_and_timers(end, check_growth, serve
     assert await relay.questions() == []
     assert stored(server, namespace, "asked") == []
     (timers,) = stored(server, namespace, "timers")
-    assert server.ask("ZCARD", timers) == 2  # The two agents' retention
+    assert server.ask("ZCARD", timers) == 3  # The three agents' retention
 
 
 async def test_a_spawn_costs_the_same_however_many_kinds_there_are(server, app, relay, serve):
@@ -109,11 +111,9 @@ async def test_a_spawn_costs_the_same_however_many_kinds_there_are(server, app, 
             assert await agent.result() == number
         return server.info("stats")["total_net_input_bytes"] - before
 
-    kind, others = app.agent("echo")(echo), App()
+    kind = app.agent("echo")(echo)
     await serve()
     await bytes_sent()  # Which loads the scripts
     alone = await bytes_sent()
-    for number in range(MANY):
-        others.agent(f"other-{number}")(echo)
-    await (await serve(others)).__aexit__()
+    await asyncio.gather(*(relay.spawn(Agent(f"other-{number}")) for number in range(MANY)))
     assert await bytes_sent() < 2 * alone

@@ -83,18 +83,23 @@ def desk(app):
 
 
 @pytest.mark.parametrize("already_read", [False, True])
-async def test_cancelled_calls_to_a_busy_actor_never_start(already_read, desk, relay, serve):
+async def test_cancelled_calls_to_a_busy_actor_never_start(already_read, desk, app, relay, serve):
     note, started, busy, go_on = desk
-    calls = [await relay.invoke(note, number) for number in range(6 if already_read else 1)]
+    ping, count = app.register_action("ping", lambda ctx: None), 1200
+
+    def invoke(numbers):
+        return asyncio.gather(*(relay.invoke(note, number) for number in numbers))
+
+    calls = await invoke(range(count if already_read else 1))
     await serve()
     await busy.wait()
-    calls += [await relay.invoke(note, number) for number in range(len(calls), 6)]
-    assert [await call.cancel() for call in calls[1::2]] == [True] * 3
+    calls += await invoke(range(len(calls), count))
+    assert all(await asyncio.gather(*(call.cancel() for number, call in enumerate(calls) if number % 500)))
+    await relay.call(ping)  # Its hints follow those of the cancels, on one connection.
     go_on.set()
 
-    await results(calls[::2])
-    await relay.call(note, 6)
-    assert started == [0, 2, 4, 6]
+    await relay.call(note, count)
+    assert started == [0, 500, 1000, count]
     with pytest.raises(ActionFailed, match="cancelled"):
         await calls[1].result()
 
