@@ -8,7 +8,7 @@ from .client.handles.agent import AgentHandle
 from .client.handles.channel import Channel
 from .client.handles.invocation import Invocation
 from .client.relay import Relay
-from .client.requests import CallOptions, InvokeOptions, SendOptions, SpawnOptions
+from .client.requests import CallOptions, InvokeOptions, RetryOptions, SendOptions, SpawnOptions
 from .model.app.actor import Actor
 from .model.app.app import App
 from .model.app.decorators import ActionOptions, AgentOptions
@@ -183,6 +183,7 @@ __all__ = [
     "RelayError",
     "Result",
     "Schema",
+    "RetryOptions",
     "SendOptions",
     "ServerInfo",
     "Settings",

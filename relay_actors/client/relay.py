@@ -11,6 +11,7 @@ from redis.credentials import CredentialProvider
 
 from ..model.app.actor import Actor
 from ..model.app.handles import Action, Agent
+from ..model.app.options import check_options
 from ..model.app.signatures import accepts
 from ..model.durations import Duration, optional_milliseconds, optional_seconds, seconds
 from ..model.events.events import Emitted, Event
@@ -29,7 +30,7 @@ from ..store.inspection import read_servers
 from ..store.logs import read_head
 from ..store.store import Store, check_namespace
 from ..store.transport.endpoints import endpoint_for
-from . import feed, requests
+from . import feed, forks, requests
 from .feed import Subscription
 from .handles.agent import AgentHandle
 from .handles.channel import Channel
@@ -44,6 +45,7 @@ from .requests import (
     CallOptions,
     InvokeOptions,
     Recipient,
+    RetryOptions,
     SendOptions,
     SpawnOptions,
     as_action,
@@ -211,6 +213,8 @@ class Relay:
         )
         if self._announcing:
             await asyncio.wait(self._announcing)
+        if command.on_failure:
+            await store.namespace.require_upgrade("on_failure=")
         spawned = await store.submit(marked(command, store))
         # The spawn has already queued these; doing them here too makes it a member by the time this returns.
         for channel in command.channels:
@@ -227,27 +231,53 @@ class Relay:
         return self._handle(Spawned(head.identity(name), created=False), checked_kind(name, head.kind, agent))
 
     @overload
-    async def retry(
-        self, name: str, agent: Agent[Any, Out], *, deadline: Duration | None = None, budget: Budget | None = None
-    ) -> AgentHandle[Out]: ...
+    async def retry(self, name: str, agent: Agent[Any, Out], **options: Unpack[RetryOptions]) -> AgentHandle[Out]: ...
     @overload
-    async def retry(
-        self, name: str, agent: None = None, *, deadline: Duration | None = None, budget: Budget | None = None
-    ) -> AgentHandle[Any]: ...
-    async def retry(
-        self, name: str, agent: Any = None, *, deadline: Duration | None = None, budget: Budget | None = None
-    ) -> AgentHandle[Any]:
-        """Start the next generation of an agent that did not complete, keeping what it did successfully."""
+    async def retry(self, name: str, agent: None = None, **options: Unpack[RetryOptions]) -> AgentHandle[Any]: ...
+    async def retry(self, name: str, agent: Any = None, **options: Unpack[RetryOptions]) -> AgentHandle[Any]:
+        """Start the next generation of an agent that did not complete, keeping what it did successfully.
+
+        With `at`, it keeps only what a fork there would.
+        """
+        check_options("retry", options, RetryOptions.__optional_keys__)
         await self.attach(name, agent)
         await check_parents_allow_retry(self._store, name)
-        command = Retry(agent=name, generation=new_id()[:16], deadline=optional_milliseconds(deadline, "deadline"))
-        if budget is not None:
+        deadline = optional_milliseconds(options.get("deadline"), "deadline")
+        command = Retry(agent=name, generation=new_id()[:16], deadline=deadline)
+        if (budget := options.get("budget")) is not None:
             command.set_budget(budget)
-        return self._handle(await self._store.submit(command), JSON if agent is None else as_agent(agent).result)
+        if (at := options.get("at")) is not None:
+            await forks.retry_at(self._store, command, at)
+        spawned = await self._store.submit(marked(command, self._store))
+        return self._handle(spawned, JSON if agent is None else as_agent(agent).result)
 
-    async def resume(self, name: str) -> bool:
-        """Let an agent that is blocked on a replay mismatch try again. False if it was not blocked."""
-        return await self._store.submit(Resume(agent=admit_name(self.settings, name, "an agent's name")))
+    async def fork(
+        self,
+        source: str | Named,
+        at: Event | str,
+        *,
+        name: str | None = None,
+        outcome: object = ...,
+        budget: Budget | None = None,
+    ) -> AgentHandle[Any]:
+        """A new agent that keeps the source's records before `at`, and goes on live from there, on today's code.
+
+        `at` is an event of the source's log, or an operation's name. With `outcome`, that operation is given the value.
+        """
+        source_name = admit_name(self.settings, name_of_one(source, "source"), "an agent's name")
+        spawned = await forks.fork(self._store, source_name, at, name, outcome, budget)
+        return self._handle(spawned, getattr(source, "_result", JSON))
+
+    async def resume(self, name: str, *, keep: bool | None = None) -> bool:
+        """Let a blocked agent go on. False if it was not blocked.
+
+        Where an operation's arguments or name have changed, `keep=True` gives it the old record, and False runs it anew.
+        """
+        command = Resume(agent=admit_name(self.settings, name, "an agent's name"))
+        if keep is not None:
+            await self._store.namespace.require_upgrade("resume(keep=)")
+            command.keep = "true" if keep else "false"
+        return await self._store.submit(command)
 
     async def agents(
         self,

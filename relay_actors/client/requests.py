@@ -9,9 +9,10 @@ import msgspec
 
 from ..model.app.actor import Actor
 from ..model.app.handles import Action, ActorAction, Agent
-from ..model.app.options import check_options
+from ..model.app.options import OnFailure, check_on_failure, check_options
 from ..model.durations import Duration, milliseconds
 from ..model.errors import Conflict, InvalidPayload
+from ..model.events.events import Event
 from ..model.events.message_types import mentions_in, type_tag
 from ..model.events.predicates import Named, name_of, name_of_one
 from ..model.instruments import Work, installed
@@ -71,6 +72,15 @@ class SpawnOptions(TypedDict, total=False):
     budget: Budget | None
     if_exists: Literal["attach", "replace", "retry"]
     channels: Iterable[str]
+    on_failure: Literal["exit", "block"]
+
+
+class RetryOptions(TypedDict, total=False):
+    """What `retry` takes."""
+
+    at: Event | str | None
+    deadline: Duration | None
+    budget: Budget | None
 
 
 _CALL_OPTIONS, _INVOKE_OPTIONS = CallOptions.__optional_keys__, InvokeOptions.__optional_keys__
@@ -189,6 +199,7 @@ def spawn_command(
     budget: Budget | None = None,
     if_exists: str = "attach",
     channels: Iterable[str] = (),
+    on_failure: OnFailure | None = None,
     **unknown: object,
 ) -> Spawn:
     if unknown:
@@ -211,6 +222,7 @@ def spawn_command(
         input=text,
         digest=digest_of(input, text),
         if_exists=if_exists,
+        on_failure=None if on_failure is None else check_on_failure(on_failure),
         deadline=handle._deadline_ms if deadline is None else milliseconds(deadline, "deadline"),
         retention=handle._retention_ms,
         channels=tuple(admit_name(settings, channel_name(each), "a channel's name") for each in channels),

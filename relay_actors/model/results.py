@@ -99,6 +99,7 @@ class Status:
     last_activity_at: datetime
     usage: Usage
     cause: Cause | None
+    forked_from: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

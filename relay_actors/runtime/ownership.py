@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
+from ..model.events.entries import Fields
 from ..model.results import Wait
 from ..store.commands.base import StreamEntry, encode
 from ..store.commands.ownership import Commit, InboxPage, Open, Opened
@@ -71,10 +72,11 @@ class Ownership:
         self._take_in(opened.inbox)
         return opened
 
-    async def block(self, error: str, cause: str) -> None:
-        """Let go of it until someone resumes it. Code that does not fit the log must leave no other trace."""
-        self.draft.take()
-        self.draft.append({"type": "agent.blocked", "error": error}, public=True)
+    async def block(self, details: Fields, cause: str, recording: bool = False) -> None:
+        """Let go of it until someone resumes it. Code that does not fit the log is not `recording` anything else."""
+        if not recording:
+            self.draft.take()
+        self.draft.append({"type": "agent.blocked", **details}, public=True)
         await self.commit("blocked", waiting_on=encode([Wait("resume", cause)]).decode(), disown=True)
 
     async def commit(

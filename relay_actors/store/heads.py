@@ -39,6 +39,11 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     format: str = "1"  # the stored format in which its replay begins
     raw: str | None = None
     named_by: str | None = None
+    on_failure: str | None = None
+    forked_from: str | None = None
+    fork: str | None = None  # In a fork and its descendants: what ends the names that their code gives to children.
+    deadline: str | None = None
+    retention: str | None = None
     lineage: str = ""  # the first of the generations that retried each other
     continuation: str = field(default="0", name="lap")  # how many times it has continued as new
     actor: str | None = None
@@ -94,6 +99,7 @@ class Head(Struct, omit_defaults=True, kw_only=True):
             last_activity_at=time_of(self.last),
             usage=Usage(**{name: int(getattr(self, name)) for name in _TOKENS}, usd=int(self.nano_usd) / 1e9),
             cause=cast(Cause | None, self.cause),
+            forked_from=self.forked_from,
         )
 
 

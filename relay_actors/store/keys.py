@@ -98,6 +98,11 @@ def agent(name: str) -> tuple[str, ...]:
     )
 
 
+def seed(generation: str) -> str:
+    """Stream, expiring: the records that a fork is to begin with, until they become its log."""
+    return "seed:" + generation
+
+
 def snapshot(actor: str) -> str:
     """Hash: an actor's state as of a position in its log; a cache."""
     return "snapshot:" + actor

@@ -66,6 +66,14 @@ async def read_for_replay(store: Store, name: str, opened: Opened) -> tuple[list
         inbox = read_inbox(store.shard_named(name), name, FOREVER)
         earlier += [entry async for entry in inbox if entry[1].get("generation", head.generation) != head.generation]
         earlier.sort(key=lambda entry: order_of(entry[0])[0])
+        # A fork, or a retry at a chosen place, disowns all that came between that place and its own start.
+        for start, fields in [each for each in (*earlier, own[0]) if "kept_before" in each[1]]:
+            cut, end = order_of(fields["kept_before"]), order_of(start) if start != own[0][0] else _END[0]
+            earlier = [
+                (at, entry)
+                for at, entry in earlier
+                if order_of(at) >= end or (order_of(at) < cut and entry["type"] != "outcome")
+            ]
     return [fields for _, fields in own], [fields for _, fields in earlier]
 
 

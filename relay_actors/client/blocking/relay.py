@@ -13,14 +13,14 @@ from ...model.app.handles import Action, Agent
 from ...model.durations import Duration
 from ...model.errors import RelayError
 from ...model.events.events import Emitted, Event
-from ...model.events.predicates import Predicate
+from ...model.events.predicates import Named, Predicate
 from ...model.names import channel_name
 from ...model.payloads import JsonSchema
 from ...model.results import DeadLetter, Mapped
 from ...model.settings import Settings, admit_name
 from ...model.usage import Budget
 from ..relay import Relay
-from ..requests import CallOptions, InvokeOptions, SpawnOptions
+from ..requests import CallOptions, InvokeOptions, RetryOptions, SpawnOptions
 from .bridge import Bridge, Connections, blocking
 from .connection import Errands
 from .handles import BlockingAgentHandle, BlockingChannel, BlockingInvocation
@@ -184,18 +184,30 @@ class BlockingRelay:
         return BlockingAgentHandle(self._bridge, self._bridge.run(lambda relay: relay.attach(name, agent)))
 
     @overload
-    def retry(
-        self, name: str, agent: Agent[Any, Out], *, deadline: Duration | None = None, budget: Budget | None = None
-    ) -> BlockingAgentHandle[Out]: ...
+    def retry(self, name: str, agent: Agent[Any, Out], **options: Unpack[RetryOptions]) -> BlockingAgentHandle[Out]: ...
     @overload
-    def retry(
-        self, name: str, agent: None = None, *, deadline: Duration | None = None, budget: Budget | None = None
-    ) -> BlockingAgentHandle[Any]: ...
-    def retry(
-        self, name: str, agent: Any = None, *, deadline: Duration | None = None, budget: Budget | None = None
+    def retry(self, name: str, agent: None = None, **options: Unpack[RetryOptions]) -> BlockingAgentHandle[Any]: ...
+    def retry(self, name: str, agent: Any = None, **options: Unpack[RetryOptions]) -> BlockingAgentHandle[Any]:
+        """Start the next generation of an agent that did not complete, keeping what it did successfully.
+
+        With `at`, it keeps only what a fork there would.
+        """
+        return BlockingAgentHandle(self._bridge, self._bridge.run(lambda relay: relay.retry(name, agent, **options)))
+
+    def fork(
+        self,
+        source: str | Named,
+        at: Event | str,
+        *,
+        name: str | None = None,
+        outcome: object = ...,
+        budget: Budget | None = None,
     ) -> BlockingAgentHandle[Any]:
-        """Start the next generation of an agent that did not complete, keeping what it did successfully."""
-        handle = self._bridge.run(lambda relay: relay.retry(name, agent, deadline=deadline, budget=budget))
+        """A new agent that keeps the source's records before `at`, and goes on live from there, on today's code.
+
+        `at` is an event of the source's log, or an operation's name. With `outcome`, that operation is given the value.
+        """
+        handle = self._bridge.run(lambda relay: relay.fork(source, at, name=name, outcome=outcome, budget=budget))
         return BlockingAgentHandle(self._bridge, handle)
 
     @overload

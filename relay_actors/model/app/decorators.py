@@ -1,7 +1,7 @@
 """The types of `App`'s decorators: how a handler's signature becomes a handle's type parameters."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from typing import Any, Protocol, TypedDict, TypeVar, Union, overload
+from typing import Any, Literal, Protocol, TypedDict, TypeVar, Union, overload
 
 from ..durations import Duration
 from ..events.predicates import Named
@@ -47,6 +47,7 @@ class AgentOptions(Caps, total=False):
     description: str | None
     deadline: Duration | None
     retention: Duration | None
+    on_failure: Literal["exit", "block"]
 
 
 class ActionDecorator(Protocol):

@@ -16,6 +16,7 @@ from ..names import check_name
 from ..payloads import Schema
 from ..results import Caller
 from ..settings import JSON, read_payload
+from .options import OnFailure, check_on_failure
 from .signatures import Style, accepts, input_parameter, return_type, style_of
 
 BACKOFF = 0.25
@@ -155,6 +156,7 @@ class AgentDefinition(Struct, eq=False):
     deadline_ms: int | None
     limits: tuple[Limit, ...]
     retention_ms: int | None
+    on_failure: OnFailure = "exit"
     records_arguments: bool = False
 
     @classmethod
@@ -171,6 +173,7 @@ class AgentDefinition(Struct, eq=False):
         rate: str | None = None,
         limit: Limit | Iterable[Limit] | None = None,
         retention: Duration | None = None,
+        on_failure: OnFailure = "exit",
     ) -> "AgentDefinition":
         handler = Handler.of(fn)
         # A decorator's plain wrapper passes on the coroutine of the function inside it.
@@ -189,6 +192,7 @@ class AgentDefinition(Struct, eq=False):
             optional_milliseconds(deadline, "deadline"),
             limits_of(f"agent:{kind}", concurrency, rate, limit),
             optional_milliseconds(retention, "retention"),
+            check_on_failure(on_failure),
         )
 
 

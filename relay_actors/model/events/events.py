@@ -77,12 +77,14 @@ class ActionDeniedEvent(ActionEvent[Any], frozen=True, kw_only=True):
 
 
 class AgentEvent(Event, frozen=True, kw_only=True):
-    """What every event of an agent has."""
+    """What every event of an agent has. `op` is the id of its operation; a retry or a fork may have `kept` that."""
 
     agent: str
     kind: str
     generation: str
     parent: str | None = None
+    op: str | None = None
+    kept: bool = False
 
 
 class AgentSpawned(AgentEvent, Generic[I_co], frozen=True, kw_only=True):
@@ -135,12 +137,16 @@ class AgentResumed(AgentEvent, frozen=True, kw_only=True):
 
     worker: str
     reason: str
+    keep: bool | None = None
 
 
 class AgentBlocked(AgentEvent, frozen=True, kw_only=True):
-    """The agent's code no longer fits its log."""
+    """The agent's code no longer fits its log, or it had a `failure` and is to block on those."""
 
     error: str
+    failure: bool = False
+    error_type: str | None = None
+    traceback: str | None = None
 
 
 class AgentExitedEvent(AgentEvent, frozen=True, kw_only=True):

@@ -47,7 +47,7 @@ async def run_actor(worker: WorkerState, actor: Actor[Any], deps: Any, job: Job)
         except Exception as error:
             reason = storable(f"Its log cannot be applied: {error!r}. Mend the code, then resume {ownership.name!r}.")
             log.warning("The actor %r is blocked. %s", ownership.name, reason)
-            await ownership.block(reason, "its log cannot be applied")
+            await ownership.block({"error": reason}, "its log cannot be applied")
             return
         await _ActorRun(ownership, actor, deps, state, folded, opened.head.poisoned).run()
 

@@ -304,6 +304,10 @@ class AgentContext(StepRunner, Generic[Deps]):
         await self._remember("first", str(index), arguments={"winner": index})
         return index, racers[index].result()
 
+    async def patched(self, id: str) -> bool:
+        """False in an agent that had passed this point before the line was there; otherwise true. It never changes."""
+        return self._journal.patched(check_name(id, "a patch's id"))
+
     async def continue_as_new(self, input: object = None) -> NoReturn:
         """Start the function again on `input`, with the same name, inbox and children. Replay begins there."""
         text = write_payload(self._settings, self._definition.input, input, self.kind)

@@ -17,24 +17,29 @@ from ...store.commands.calls import Abandon, Cancel, Invoke
 from ...store.commands.messaging import Join
 from ...store.ids import derived_id, repeat_id
 from .host import Host
-from .recorded import RecordedAgent, RecordedCall, issue_effect, recorded_head, run_effect, value_of
+from .recorded import RecordedAgent, RecordedCall, fitted, issue_effect, recorded_head, run_effect, value_of
+from .replay.journal import Journal
 from .replay.operation import TIMED_OUT, Operation, Role
 
 
 def _call_operation(host: Host, kind: str, role: Role, command: Invoke, input: Any, key: str | None) -> Operation:
     operation = host.journal.operation(kind, command.action, _arguments(input, command.actor, key), role)
     operation.wait = Wait("call", command.action)
-    if key is None:
-        # A retry attaches to an earlier try unless that failed. If it runs again, its handler has the first one's id.
-        journal, tries = host.journal, host.journal.tries(operation)
-        bases = [journal.lineage]
-        if journal.head.format == "1":  # It derived a call's id from the generation that began it.
-            bases = journal.begun_in.get(operation.key) or [journal.lineage if tries else journal.generation]
-        first, *others = (derived_id(base, operation.key, near=command.actor) for base in bases)
-        command.call = repeat_id(first, tries)
-        if tries:
-            command.origin, command.earlier = first, (*(repeat_id(first, number) for number in range(tries)), *others)
     return operation
+
+
+def _derive_id(journal: Journal, operation: Operation, command: Invoke) -> None:
+    """A retry attaches to an earlier try unless that failed. If it runs again, its handler has the first one's id."""
+    if command.token:
+        return
+    tries, bases = journal.tries(operation), [journal.lineage]
+    if journal.head.format == "1":  # It derived a call's id from the generation that began it.
+        begun_in = journal.earlier.begun_in.get(operation.key) if journal.earlier else None
+        bases = begun_in or [journal.lineage if tries else journal.generation]
+    first, *others = (derived_id(base, operation.key, near=command.actor) for base in bases)
+    command.call = repeat_id(first, tries)
+    if tries:
+        command.origin, command.earlier = first, (*(repeat_id(first, number) for number in range(tries)), *others)
 
 
 def _arguments(input: Any, *rest: object) -> list[Any]:
@@ -46,17 +51,23 @@ async def call(host: Host, action: Any, input: Any, options: CallOptions) -> Any
     command = requests.invoke_command(host.settings, host.scope, action, input, options, awaited=True)
     timeout_ms = optional_milliseconds(options.get("timeout"), "timeout")
     operation = _call_operation(host, "call", "work", command, input, options.get("idempotency_key"))
-    # A call with a key may have other callers.
-    dependant = None if command.token else command.as_dependant()
-    operation.timeout_ms, command.waiter = timeout_ms, journal.address(operation, dependant)
+
+    def derive() -> None:
+        _derive_id(journal, operation, command)
+        operation.dependant = (
+            None if command.token else command.as_dependant()
+        )  # One with a key may have other callers.
+        command.waiter = journal.address(operation, operation.dependant)
+
+    operation.timeout_ms, operation.derive = timeout_ms, derive
     operation.undo = lambda: journal.draft.emit(command.taken_back(Abandon))
-    future = issue_effect(journal, operation, command, dependant)
+    future = issue_effect(journal, operation, command)
     if operation.step:
         await _wait_in_step(host, command, future)
     outcome = await future
     if outcome.get("code") == TIMED_OUT:
         raise TimeoutError(f"the call of {command.action} did not end in time; it goes on")
-    return output_of(outcome, requests.as_action(action).output)
+    return await fitted(journal, outcome, lambda: output_of(outcome, requests.as_action(action).output))
 
 
 async def _wait_in_step(host: Host, command: Invoke, outcome: asyncio.Future[Fields]) -> None:
@@ -75,10 +86,17 @@ async def invoke(host: Host, action: Any, input: Any, options: InvokeOptions) ->
     command = requests.invoke_command(host.settings, host.scope, action, input, options, awaited=False)
     operation = _call_operation(host, "invoke", "receipt", command, input, options.get("idempotency_key"))
     filed = journal.companion(operation)
-    filed.wait, command.reply_to = operation.wait, journal.address(operation)
+
+    def derive() -> None:
+        _derive_id(journal, operation, command)
+        command.reply_to, command.waiter = (
+            journal.address(operation),
+            None if operation.step else journal.address(filed),
+        )
+
+    filed.wait, operation.derive = operation.wait, derive
     receipt = issue_effect(journal, operation, command)
     if not operation.step:
-        command.waiter = journal.address(filed)
         journal.issue(filed)
     try:
         accepted = command.recorded_result(value_of(await receipt))
@@ -95,24 +113,33 @@ async def spawn(
     journal = host.journal
     command = requests.spawn_command(host.settings, host.scope, agent, input, result_schema=result_schema, **options)
     operation = journal.operation("spawn", command.kind, _arguments(input, options.get("name")), "receipt")
-    command.generation = derived_id(journal.generation, operation.key)[:16]
-    lineage = derived_id(journal.lineage, operation.key)[:16]
-    command.agent = options.get("name") or requests.own_name(command.kind, lineage)
-    if journal.lineage != journal.generation:
-        # The children of a retry go on from where they were. One that has expired keeps its steps' and calls' ids.
-        command.lineage = lineage
-        if command.if_exists == "attach":
-            command.if_exists = "retry"
+    ending, name, fork = journal.companion(operation), options.get("name"), journal.head.fork
+
+    def derive() -> None:
+        command.generation = derived_id(journal.run_id, operation.key)[:16]
+        lineage = derived_id(journal.lineage, operation.key)[:16]
+        command.agent = (f"{name}~{fork}" if fork else name) if name else requests.own_name(command.kind, lineage)
+        if journal.lineage != journal.run_id:
+            # The children of a retry go on from where they were. One that has expired keeps its steps' and calls' ids.
+            command.lineage = lineage
+            if command.if_exists == "attach":
+                command.if_exists = "retry"
+        command.reply_to, command.ending_to = journal.address(operation), journal.address(ending)
+        operation.wait = Wait("agent", command.agent)
+        operation.dependant = None if detach else (command.agent, command.generation)
+
     command.attached = "no" if detach else journal.head.continuation
     command.above_tokens, command.above_nano_usd = journal.head.caps()
-    ending = journal.companion(operation)
-    command.parent, command.parent_lineage = journal.name, journal.lineage
-    command.reply_to, command.ending_to = journal.address(operation), journal.address(ending)
-    operation.wait = Wait("agent", command.agent)
-    receipt = issue_effect(journal, operation, command, None if detach else (command.agent, command.generation))
+    command.parent, command.parent_lineage, command.fork = journal.name, journal.lineage, fork
+    operation.derive = derive
+    receipt = issue_effect(journal, operation, command)
     if not operation.step:
         journal.issue(ending)
-    spawned = command.recorded_result(value_of(await receipt))
+    outcome = await receipt
+    command.agent = outcome.get("child") or command.agent  # One that is kept has the name that it had.
+    if name and name != command.agent:
+        host.renamed[name] = command.agent
+    spawned = command.recorded_result(value_of(outcome))
     if not spawned.created and not journal.replaying:
         # The agent that it attached to may outlive any number of those that do.
         waiter = journal.address(ending, (command.agent, command.generation))
@@ -125,6 +152,7 @@ async def spawn(
 
 
 async def attach(host: Host, name: str, agent: Any) -> AgentHandle[Any]:
-    who = (await recorded_head(host, "attach", admit_name(host.settings, name, "an agent's name"))).identity(name)
+    name = host.alias(admit_name(host.settings, name, "an agent's name"))
+    who = (await recorded_head(host, "attach", name)).identity(name)
     result = requests.checked_kind(name, who.kind, agent)
     return AgentHandle(Spawned(who, created=False), result, RecordedAgent(host, who, None), host.settings, host.scope)

@@ -1,6 +1,6 @@
 """`Host`: what an agent's operations need beside its journal."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...client.relay import Relay
 from ...client.scope import Scope
@@ -21,6 +21,7 @@ class Host(Struct):
     clock: Clock
     scope: Scope
     ownership: Ownership | None
+    renamed: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, journal: Journal, relay: Relay, clock: Clock, ownership: Ownership | None) -> "Host":
@@ -28,6 +29,10 @@ class Host(Struct):
         scope = Scope(Caller(journal.name, "agent", kind), replayed=True, named_by=journal.head.named_by)
         settings = Format1Settings.of(relay.settings) if journal.head.format == "1" else relay.settings
         return cls(journal, relay, settings, clock, scope, ownership)
+
+    def alias(self, name: str) -> str:
+        """In a fork, a child that the code names has another name, since the source's child has that one."""
+        return self.renamed.get(name, name)
 
     @property
     def store(self) -> Store:

@@ -15,7 +15,7 @@ from ...model.results import Message, Wait
 from ...model.settings import JSON, read_payload, write_payload
 from ...store.ids import derived_id
 from .host import Host
-from .recorded import run_effect
+from .recorded import fitted, run_effect
 from .replay.digests import question_digests
 from .replay.journal import Journal
 from .replay.operation import TIMED_OUT
@@ -36,12 +36,11 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
             return False
         # Recorded with the message: a record of its own would let a race be lost after the message was taken.
         if not operation.recorded and (whole := schema._with_defaults(message["data"], value)):
-            message[with_defaults] = whole
+            message[f"data:{operation.key}"] = whole  # Receives of other types may look at the same message.
         return True
 
     # Matched by its count: the type may be widened or renamed, so long as the recorded message still fits it.
     operation = journal.operation("receive", "", None, "rest")
-    with_defaults = f"data:{operation.key}"  # Receives of other types may look at the same message.
     operation.wait = Wait("message", getattr(wanted, "__name__", "any" if wanted is None else str(wanted)[:80]))
     operation.accepts, operation.timeout_ms = accepts, timeout_ms
     operation.wants = schema, record_names(wanted)
@@ -61,7 +60,7 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
             f"The log has the message {outcome['data'][:200]}, but the code now receives {operation.wait.subject}."
         )
         await journal.stop()
-    return message_in(outcome, schema.decode(outcome.get(with_defaults, outcome["data"])))
+    return message_in(outcome, schema.decode(outcome.get(f"data:{operation.key}", outcome["data"])))
 
 
 def unreceive(journal: Journal, losers: list[asyncio.Future[Any]]) -> None:
@@ -75,7 +74,8 @@ def unreceive(journal: Journal, losers: list[asyncio.Future[Any]]) -> None:
 
 async def send(host: Host, to: requests.Recipient, data: object, options: SendOptions) -> str:
     command = requests.send_command(host.settings, host.scope, to, data, **options)
-    await run_effect(host.journal, host.scope.in_order(command), command.to, [data])
+    written_to, command.to = command.to, host.alias(command.to)
+    await run_effect(host.journal, host.scope.in_order(command), written_to, [data])
     return command.message_id
 
 
@@ -87,9 +87,10 @@ async def reply(host: Host, message: Message[Any], data: object) -> None:
     command = requests.send_command(host.settings, host.scope, message.channel or message.sender, data, thread=message)
     host.scope.in_order(command)
     operation = journal.operation("reply", "", [message.id, data], "instant")
-    command.message_id, command.remember = derived_id(journal.lineage, operation.key), None
 
     def with_the_record() -> None:
+        command.message_id, command.remember = derived_id(journal.lineage, operation.key), None
+        command.spares = journal.head.forked_from
         if message.channel or (message.sender.type == "agent" and not message.id.endswith(REQUEST_MARK)):
             journal.draft.emit(command)
 
@@ -114,17 +115,20 @@ async def ask(host: Host, question: str, wanted: Any, details: object, timeout: 
     operation = journal.operation("ask", "", question, "rest")
     operation.digests = question_digests(asked)
     operation.wait, operation.timeout_ms = Wait("question", question[:200]), timeout_ms
-    id = derived_id(journal.generation, operation.key, near=journal.name)
+
+    def id() -> str:
+        return derived_id(journal.run_id, operation.key, near=journal.name)
 
     def begin() -> None:
-        journal.draft.append(operation.mark({"type": "question.asked", "question_id": id, **asked}), public=True)
-        journal.draft.open_question(id, operation.key, asked, timeout_ms)
+        journal.draft.append(operation.mark({"type": "question.asked", "question_id": id(), **asked}), public=True)
+        journal.draft.open_question(id(), operation.key, asked, timeout_ms)
 
-    operation.begin, operation.undo = begin, lambda: journal.draft.close_question(id)
+    operation.begin, operation.undo = begin, lambda: journal.draft.close_question(id())
     outcome = await journal.issue(operation)
     if outcome.get("code") == TIMED_OUT:
         raise TimeoutError(f"nobody answered {question!r} in time")
-    answer = read_payload(schema, outcome["value"], f"the answer to {question!r}", InvalidInput)
+    subject = f"the answer to {question!r}"
+    answer = await fitted(journal, outcome, lambda: read_payload(schema, outcome["value"], subject, InvalidInput))
     return await with_recorded_defaults(journal, schema, outcome["value"], answer, operation.key)
 
 

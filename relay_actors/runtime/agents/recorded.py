@@ -14,7 +14,7 @@ from ...client.handles.agent import REQUEST_MARK
 from ...client.handles.invocation import DirectCall
 from ...client.handles.ports import DirectAgent
 from ...client.requests import add_headers
-from ...model.errors import NotFound, Unavailable
+from ...model.errors import InvalidPayload, NotFound, Unavailable
 from ...model.events.entries import Entry, Fields
 from ...model.failures import Outcome, error_from, refusal
 from ...model.instruments import installed
@@ -25,7 +25,7 @@ from ...store.commands.base import Effect
 from ...store.commands.calls import AcknowledgeFailure, Cancel, Invoke
 from ...store.commands.messaging import Send
 from ...store.heads import Head, Identity
-from ...store.ids import Dependant, derived_id
+from ...store.ids import derived_id
 from ...store.logs import follow_log, read_head, read_page
 from .host import Host
 from .replay.journal import Journal
@@ -36,11 +36,7 @@ R = TypeVar("R")
 
 
 def issue_effect(
-    journal: Journal,
-    operation: Operation,
-    effect: Effect[Any],
-    dependant: Dependant | None = None,
-    at_exit: Effect[Any] | None = None,
+    journal: Journal, operation: Operation, effect: Effect[Any], at_exit: Effect[Any] | None = None
 ) -> asyncio.Future[Fields]:
     """The effect is committed together with the record that it began, so it happens once."""
     # Instruments hear of it only if it begins, which a replayed one does not, but in the context that made it.
@@ -52,11 +48,13 @@ def issue_effect(
         effect.nested = "1" if operation.step else None
         journal.log_start(operation)
         journal.draft.emit(effect)
-        if dependant:
-            journal.draft.attach(dependant)
+        if operation.dependant:
+            journal.draft.attach(operation.dependant)
         if at_exit:
             journal.draft.undo_at_exit(operation.key, at_exit)
 
+    if operation.derive:
+        operation.derive()
     operation.begin = begin
     return journal.issue(operation)
 
@@ -68,14 +66,36 @@ def value_of(outcome: Outcome) -> str:
     return outcome["value"]
 
 
+async def fitted(journal: Journal, outcome: Fields, decode: Callable[[], R]) -> R:
+    """A value that a fork was given, and that does not fit, blocks it."""
+    try:
+        return decode()
+    except InvalidPayload as error:
+        if "given" not in outcome:
+            raise
+        journal.block(f"The outcome that this fork was given does not fit: {error}.")
+        await journal.stop()
+
+
 async def run_effect(journal: Journal, effect: Effect[R], name: str, arguments: object) -> R:
     """Commit an effect, and wait for the result that a client would have had."""
     operation = journal.operation(effect.tag, name, arguments, "receipt")
-    effect.reply_to = journal.address(operation)
-    if isinstance(effect, Send) and effect.digest is None:
-        mark = REQUEST_MARK if effect.message_id.endswith(REQUEST_MARK) else ""
-        effect.message_id, effect.remember = derived_id(journal.lineage, operation.key) + mark, None
-    return effect.recorded_result(value_of(await issue_effect(journal, operation, effect)))
+    if isinstance(effect, Send | Release):
+        effect.spares = journal.head.forked_from
+
+    def derive() -> None:
+        effect.reply_to = journal.address(operation)
+        if isinstance(effect, Send) and effect.digest is None:
+            mark = REQUEST_MARK if effect.message_id.endswith(REQUEST_MARK) else ""
+            effect.message_id, effect.remember = derived_id(journal.lineage, operation.key) + mark, None
+
+    operation.derive = derive
+    if isinstance(effect, Send):
+        operation.subject = lambda: {"message_id": effect.message_id}
+    outcome = await issue_effect(journal, operation, effect)
+    if isinstance(effect, Send):  # One that a fork has kept has the id that it had.
+        effect.message_id = outcome.get("message_id", effect.message_id)
+    return effect.recorded_result(value_of(outcome))
 
 
 def _milliseconds(timeout: float | None) -> int | None:
@@ -144,8 +164,8 @@ class RecordedAgent:
             return known
         operation = journal.operation("wait", who.name, what, "work")
         operation.wait, operation.timeout_ms = Wait("agent", who.name), _milliseconds(timeout)
-        address = journal.address(operation)
-        unwatch = Unwatch(agent=who.name, what=what, waiter=address)
+        watch = Watch(agent=who.name, generation=who.generation, what=what, after=after)
+        unwatch = Unwatch(agent=who.name, what=what, waiter="")
         may_outlive = who.parent != journal.name
 
         def undo() -> None:
@@ -153,8 +173,10 @@ class RecordedAgent:
             if may_outlive:
                 journal.draft.undo_at_exit(operation.key, None)
 
-        operation.undo = undo
-        watch = Watch(agent=who.name, generation=who.generation, what=what, waiter=address, after=after)
+        def derive() -> None:
+            watch.waiter = unwatch.waiter = journal.address(operation)
+
+        operation.undo, operation.derive = undo, derive
         outcome = await issue_effect(journal, operation, watch, at_exit=unwatch if may_outlive else None)
         if outcome.get("code") == TIMED_OUT:
             return None

@@ -17,9 +17,8 @@ from ..ownership import Ownership
 from ..worker.state import WorkerState
 from .driver import Driver
 from .host import Host
-from .replay.carry_over import carried_over
-from .replay.history import History
 from .replay.journal import Journal
+from .replay.runs import Runs
 
 log = logging.getLogger("relay_actors")
 
@@ -38,13 +37,12 @@ async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any,
         for id in _left_by_steps(entries):
             ownership.draft.close_question(id)
 
-        kept = carried_over(earlier) if earlier else None
-        journal = Journal(
-            ownership.name, head, History(entries), kept, ownership.draft, ownership.inbox, ownership.wake
-        )
+        runs = Runs.of(entries, earlier)
+        journal = Journal(ownership.name, head, runs, ownership.draft, ownership.inbox, ownership.wake)
         try:
             with _instrumented(journal) if installed else nullcontext() as watch:
-                run = _AgentRun(journal, ownership, definition, entries[0], deps)
+                run = _AgentRun(journal, ownership, definition, runs.start, deps)
+                del entries, earlier, runs, opened  # The records hold all that is still needed of them.
                 await run.run()
                 if watch:
                     watch.ended(*run.ending)
@@ -160,10 +158,13 @@ class _AgentRun(Driver):
         doing.set(journal)  # Not sooner: a cancelled timer of this task would keep the agent in memory.
         verdict, fields = journal.verdict or ("exited", {})
         if verdict == "blocked":
-            error = storable(f"{fields['error']} Change the code to fit the log, then resume {ownership.name!r}.")
+            cure = f"Change the code to fit the log, then resume {ownership.name!r}."
+            if "record" in fields:
+                cure += " Or resume it with keep=True to use that record, or with keep=False to run this as new."
+            error = storable(f"{fields['error']} {cure}")
             self.ending = {"error": error}, "blocked"
             log.warning("The agent %r is blocked. %s", ownership.name, error)
-            await ownership.block(error, "replay mismatch")
+            await ownership.block(fields | {"error": error}, "replay mismatch")
             return
         journal.abandon_all()
         if verdict == "continued":
@@ -171,7 +172,15 @@ class _AgentRun(Driver):
             journal.draft.append({"type": "agent.continued", **fields, **carried})
             journal.draft.note_advance()
             await self._hand_over()
+        elif (exit := fields or self._exit())["cause"] == "failed" and self._blocks_on_failure():
+            error = ": ".join(filter(None, (exit.get("error_type"), exit.get("error"))))
+            details: Fields = {name: exit[name] for name in ("error_type", "traceback") if name in exit}
+            self.ending = exit, "blocked"
+            await ownership.block({"error": error, "failure": "true", **details}, "failure", recording=True)
         else:
-            journal.draft.exit(exit := fields or self._exit())
+            journal.draft.exit(exit)
             self.ending = exit, "completed" if exit["cause"] == "completed" else "failed"
             await ownership.commit("running")
+
+    def _blocks_on_failure(self) -> bool:
+        return (self._journal.head.on_failure or self._definition.on_failure) == "block"

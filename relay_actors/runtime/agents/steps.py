@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, nullcontext
+from contextlib import AsyncExitStack, nullcontext, suppress
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -113,7 +113,7 @@ async def run_step(
     limiters = ownership.worker.limiters.of_step(policy.limits) if ownership and policy.limits else ()
     operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id)
     operation.wait = Wait("step", name)
-    if policy.id is None:
+    with suppress(InvalidPayload):  # With an id they need not be payloads, and then count as unchanged.
         operation.digests = argument_digests(args, kwargs)
     if not journal.records_arguments:
         operation.arguments = ""  # They may be secrets, and whoever may see the agent can read its log.
@@ -167,7 +167,7 @@ class _Attempts(Struct):
 
     async def _try_once(self, owner: handlers.Owner, untouched: contextvars.Context, attempt: int) -> Outcome:
         step = Step(self.journal.lineage, self.operation.key, self.operation.name, self.journal, attempt)
-        finished = False
+        step.variant, finished = self.operation.digests if self.operation.redone else "", False
         try:
             work = self._run_with_permits(step, owner)
             # Where there are several, each gets a task of its own, so that it leaves nothing to the next.

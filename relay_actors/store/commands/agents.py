@@ -35,8 +35,28 @@ class NewGeneration(OnAgent[Spawned], kw_only=True):
         return Spawned(Identity(self.agent, generation, kind, parent or None), bool(created))
 
 
-class Retry(NewGeneration):
+class Retry(NewGeneration, kw_only=True):
+    """With `kept_before`, it keeps only the entries between `kept_from` and that, of the generation `of`."""
+
     script = "agents/retry"
+
+    of: str | None = None
+    kept_from: str | None = None
+    kept_before: str | None = None
+    lap: str | None = None
+
+
+class Seed(OnAgent[None], kw_only=True):
+    """Adds a page of `entries`, which are the `first` and those after it, to what a fork is to begin with."""
+
+    script = "agents/seed"
+
+    generation: str
+    first: int
+    entries: list[list[str]]
+
+    def keys(self) -> Sequence[str]:
+        return (keys.seed(self.generation),)
 
 
 class Spawn(NewGeneration, tag="spawn", kw_only=True):
@@ -67,9 +87,17 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
     raw: str | None = None
     named_by: str | None = None
     headers: str | None = None
+    on_failure: str | None = None
+    fork: str | None = None
+    # A fork's own. It has that many `seeds`, whose keys come from that `lap` and that `format`.
+    forked_from: str | None = None
+    seeds: int | None = None
+    lap: str | None = None
+    format: str | None = None
 
     def keys(self) -> Sequence[str]:
-        return keys.ready(self.kind), *keys.agent(self.agent)
+        own = keys.ready(self.kind), *keys.agent(self.agent)
+        return (keys.seed(self.generation), *own) if self.seeds else own
 
     def result(self, generation: str = "", kind: str = "", parent: str = "", created: int = 1) -> Spawned:
         return NewGeneration.result(self, generation or self.generation, kind or self.kind, parent, created)
@@ -80,6 +108,8 @@ class Resume(OnAgent[bool]):
 
     script = "agents/resume"
     result = yes_or_no
+
+    keep: str | None = None
 
 
 class Released(NamedTuple):
@@ -94,6 +124,7 @@ class Release(OnAgent[Released], tag="release", kw_only=True):
 
     generation: str
     reason: str | None = None
+    spares: str | None = None  # It is refused for the children of the agent of that name.
 
     def result(self, was_alive: int, unattended: int = 0) -> Released:
         return Released(bool(was_alive), bool(unattended))

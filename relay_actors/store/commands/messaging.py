@@ -38,6 +38,7 @@ class Send(Effect[None], tag="send", kw_only=True):
     remember: int | None = None
     keyed: bool = False
     follows: tuple[str, ...] = ()
+    spares: str | None = None  # It is refused for the children of the agent of that name.
 
     def keys(self) -> Sequence[str]:
         target = (keys.history(self.to), keys.members(self.to)) if self.is_broadcast else keys.agent(self.to)

@@ -1,4 +1,4 @@
-"""Taking memory addresses out of the order in which an agent's branches run.
+"""Naming an agent's branches, and taking memory addresses out of the order in which they run.
 
 asyncio keeps tasks and coroutines in sets, which iterate by address: a `TaskGroup` cancels in that order, `wait` gives
 its results in it, and `as_completed` starts its coroutines in it. A replay has other addresses.
@@ -6,7 +6,8 @@ its results in it, and `as_completed` starts its coroutines in it. A replay has 
 
 import asyncio
 import inspect
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from hashlib import blake2b
 from types import FrameType
 from typing import Any
 
@@ -15,34 +16,70 @@ from ....model.payloads import canonical
 
 
 class Branch(asyncio.Task[Any]):
-    """A task that hashes by its number, so a set of them has the same order on every replay."""
+    """A task that hashes by its number, so a set of them has the same order on every replay.
+
+    Its `path` is a digest of its parent's, its function's name, and its count among that parent's tasks of that name.
+    """
+
+    path = ""
 
     def __init__(self, number: int, coro: Coroutine[Any, Any, Any], **options: Any) -> None:
-        self._number = number
+        self.number = number
+        self._children: dict[str, int] = {}
         super().__init__(coro, **options)
 
     def __hash__(self) -> int:
-        return self._number
+        return self.number
+
+    def descend_from(self, parent: "Branch") -> None:
+        name = getattr(self.get_coro(), "__name__", "")
+        count = parent._children[name] = parent._children.get(name, 0) + 1
+        self.path = blake2b(f"{parent.path} {name} {count}".encode(), digest_size=6).hexdigest()
+
+    def stand_for(self, parent: "Branch") -> None:
+        """`wait_for` makes a task only before Python 3.12, so that one is no branch of its own."""
+        self.path, self._children = parent.path, parent._children
 
 
-def is_as_completed(caller: FrameType | None) -> bool:
-    """Whether a task is being made by `asyncio.as_completed`, which has lost the order that it was given."""
-    while caller and caller.f_globals.get("__name__") == "asyncio.tasks":
-        if caller.f_code.co_qualname.startswith(("as_completed", "_AsCompletedIterator")):
-            return True
-        caller = caller.f_back
-    return False
+def made_by(caller: FrameType | None, *functions: str) -> FrameType | None:
+    """The frame of one of those functions of asyncio, if it is what is making a task."""
+    for frame in _in_asyncio(caller):
+        if frame.f_code.co_qualname in functions:
+            return frame
+    return None
+
+
+def _in_asyncio(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame and frame.f_globals.get("__name__") == "asyncio.tasks":
+        yield frame
+        if frame.f_code.co_flags & inspect.CO_COROUTINE:
+            return  # What is further out only awaits it.
+        frame = frame.f_back
+
+
+def given_order(as_completed: FrameType) -> dict[int, int] | None:
+    """By their ids, the places of the coroutines in what `as_completed` was given, if that has kept its order."""
+    given = as_completed.f_locals.get("fs", as_completed.f_locals.get("aws"))
+    return {id(each): place for place, each in enumerate(given)} if isinstance(given, Sequence | Mapping) else None
 
 
 def starting_order(coro: Coroutine[Any, Any, Any]) -> tuple[str, list[bytes]]:
     """A key that sorts coroutines which have not begun, by their functions and arguments."""
-    arguments = inspect.getcoroutinelocals(coro).values() if inspect.iscoroutine(coro) else ()
-    return getattr(coro, "__qualname__", ""), [_fingerprint(each) for each in arguments]
+    return getattr(coro, "__qualname__", ""), [_fingerprint(each) for each in _arguments(coro)]
+
+
+def are_interchangeable(one: Coroutine[Any, Any, Any], other: Coroutine[Any, Any, Any]) -> bool:
+    """For two with the same `starting_order`."""
+    return all(a is b or _fingerprint(a) for a, b in zip(_arguments(one), _arguments(other), strict=True))
+
+
+def _arguments(coro: Coroutine[Any, Any, Any]) -> list[object]:
+    return list(inspect.getcoroutinelocals(coro).values()) if inspect.iscoroutine(coro) else []
 
 
 def _fingerprint(argument: object) -> bytes:
     try:
-        return canonical(argument)
+        return canonical(argument, format_1=True)
     except RelayError:
         # Handles and functions have names.
         return str(getattr(argument, "name", None) or getattr(argument, "__qualname__", "")).encode()

@@ -1,33 +1,127 @@
-"""What a retry takes over from earlier generations, so that nothing is paid for twice."""
+"""What a retry or a fork takes over from earlier runs, so that nothing is paid for twice."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter, deque
+from collections.abc import Collection, Sequence
 
 import msgspec
 
 from ....model.events.entries import Fields
 from ....store.commands.messaging import SENT
-from .history import Record, records_in
-from .operation import COMPANION, TIMED_OUT
+from .digests import changed_parts
+from .history import patches_in
+from .operation import COMPANION, TIMED_OUT, Operation
+from .places import NAMELESS, Place
+from .records import Record, Unmatched, records_in
 
 _WORK = ("step", "call", "receive", "ask")
 _KEPT = (*_WORK, "invoke", "spawn", "outcome", "now", "uuid", "send", "reply", "spend")
 
 
-class CarriedOver(NamedTuple):
-    """By key: the records whose outcomes stand, and how often each other operation began."""
-
-    kept: dict[str, Record]
-    tries: dict[str, int]
-    begun_in: dict[str, list[str]]  # only in format 1: the generations that began it
+# These are appended again, to the new run's log.
+_REPEATED = ("progress", "emit", "result")
 
 
-def carried_over(entries: Sequence[Fields]) -> CarriedOver:
-    records = list(records_in(entries).values())
-    for record in records:
-        if record.kind == "send" and record.outcome is None:
-            # It was committed to the outbox, so it is delivered though its sender has gone.
-            record.outcome = {"type": "outcome", "value": SENT}
+class CarriedOver:
+    """The records of earlier runs. A retry keeps what succeeded; a fork, which is `exact`, all that had ended.
+
+    Once something that had failed has run again, the code may take another path, and counts no longer line up.
+    `taken` are the keys that the present run's own log has.
+    """
+
+    def __init__(self, entries: Sequence[Fields], exact: bool, taken: Collection[str]) -> None:
+        self._all = records_in(entries)
+        records = list(self._all.values())
+        for record in records:
+            if record.kind == "send" and record.outcome is None:
+                # It was committed to the outbox, so it is delivered though its sender has gone.
+                record.outcome = {"type": "outcome", "value": SENT}
+            record.matched |= record.key in taken
+        self._kept = _ended(records) if exact else _succeeded(records)
+        self._unmatched = Unmatched(records)
+        self.patches = patches_in(entries)
+        self.has_healed = False
+        self._reached: dict[tuple[int, str], int] = {}
+        self._furthest = -1
+        self._last_kept = max((each.position for each in self._kept.values() if each.kind != "outcome"), default=-1)
+        self._at_site: dict[tuple[str, str, str], deque[Record]] = {}
+        self._skipped: Counter[tuple[str, str, str]] = Counter()
+        for record in self._unmatched:
+            if (place := record.place).site:
+                self._at_site.setdefault((place.stem, place.branch, place.site), deque()).append(record)
+        self.begun_in: dict[str, list[str]] = {}  # only in format 1: the generations that began each operation
+        for fields in entries:
+            if "begun_in" in fields:
+                self.begun_in.setdefault(fields["op"], []).append(fields["begun_in"])
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._all
+
+    @property
+    def has_more_to_come(self) -> bool:
+        return self._furthest < self._last_kept
+
+    def tries(self, key: str) -> int:
+        """How often an operation began, unless its outcome stands."""
+        return self._all[key].tries if key in self._all and key not in self._kept else 0
+
+    def at(self, place: Place) -> Record | None:
+        if not (self.has_healed and place.site):
+            return self._unmatched.at(place)
+        site = place.stem, place.branch, place.site
+        records = self._at_site.get(site)
+        while records and (records[0].matched or self._is_behind(records[0])):
+            self._skipped[site] += not records.popleft().matched
+        return records[0] if records and records[0].place.visit - self._skipped[site] <= place.visit else None
+
+    def offers(self, operation: Operation) -> bool:
+        return self._unmatched.adoptable_by(operation) is not None
+
+    def adoptable_by(self, operation: Operation, pending: Collection[Operation]) -> Record | None:
+        """As in `History`: only one that unchanged code would have made by now."""
+        record = self._unmatched.adoptable_by(operation)
+        if record is None or (self.has_healed and operation.kind in NAMELESS):
+            return None
+        held_up_at = (self._all[each.key].began for each in pending if each.key in self._all and each.role != "filed")
+        return record if all(record.began < began for began in held_up_at) else None
+
+    def take(self, operation: Operation) -> Record | None:
+        """The record of its key, if the outcome stands. It marks a step whose arguments have changed as `redone`."""
+        if not (record := self._all.get(operation.key)):
+            return None
+        self._unmatched.take(record.key)
+        (run, began), branch = record.began, record.place.branch
+        self._reached[run, branch] = max(began, self._reached.get((run, branch), -1))
+        self._furthest = max(self._furthest, record.position if record.kind != "outcome" else -1)
+        has_changed = not record.settled and changed_parts(record.digests, operation.digests)
+        if operation.has_id and record.outcome and (has_changed or "redone" in record.outcome):
+            operation.redone = True
+        dropped = self._kept.pop(record.key, None) if has_changed else None
+        if dropped and operation.has_id:
+            # They were given with its old outcome in view.
+            later = [key for key, each in self._kept.items() if each.kind == "ask" and each.position > record.position]
+            for key in later:
+                del self._kept[key]
+        return self._kept.get(record.key)
+
+    def note_delivered(self, operation: Operation) -> None:
+        if operation.key in self._all and operation.key not in self._kept and operation.kind not in _REPEATED:
+            self.has_healed = True
+
+    def _is_behind(self, record: Record) -> bool:
+        return record.began[1] < self._reached.get((record.began[0], record.place.branch), -1)
+
+
+def _ended(records: Sequence[Record]) -> dict[str, Record]:
+    """An invocation or a spawn that was accepted has ended only once its call or its child has."""
+    ended = {each.key: each for each in records if each.outcome and each.kind not in _REPEATED}
+    return {
+        key: each
+        for key, each in ended.items()
+        if each.kind not in ("invoke", "spawn") or key + COMPANION in ended or "code" in (each.outcome or ())
+    }
+
+
+def _succeeded(records: Sequence[Record]) -> dict[str, Record]:
     kept = {each.key: each for each in records if each.kind in _KEPT and each.outcome and "code" not in each.outcome}
 
     # A time that ran out may be the very thing that the agent failed on, unless it got further afterwards.
@@ -40,14 +134,9 @@ def carried_over(entries: Sequence[Fields]) -> CarriedOver:
             kept[record.key] = record
 
     given_up = _given_up(records, kept)
-    whole = {
+    return {
         key: each for key, each in kept.items() if key.removesuffix(COMPANION) in given_up or _has_ended_well(key, kept)
     }
-    begun_in: dict[str, list[str]] = {}
-    for fields in entries:
-        if "begun_in" in fields:
-            begun_in.setdefault(fields["op"], []).append(fields["begun_in"])
-    return CarriedOver(whole, {record.key: record.tries for record in records if record.key not in whole}, begun_in)
 
 
 def _has_ended_well(key: str, kept: dict[str, Record]) -> bool:

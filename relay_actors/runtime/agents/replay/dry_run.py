@@ -21,8 +21,8 @@ from ....store.logs import read_head, read_range
 from ...draft import Draft
 from ..driver import Driver
 from ..host import Host
-from .history import History
 from .journal import Journal
+from .runs import Runs
 
 
 class StoredLog(Struct, frozen=True):
@@ -64,7 +64,7 @@ async def dry_run(app: App, log: StoredLog, deps: Any, lifespan: bool) -> DryRun
         owners = [each for each in app._family() if each._lifespan and each._holds(definition)]
         if lifespan and deps is None and owners:
             deps = await cleanup.enter_async_context(open_lifespan(owners[-1]._lifespan, owners[-1]))
-        journal = Journal(log.name, log.head, History(log.entries), None, Draft(), deque(), lambda: None)
+        journal = Journal(log.name, log.head, Runs.of(log.entries), Draft(), deque(), lambda: None)
         cleanup.callback(journal.close)
         host = Host.of(journal, Relay("redis://dry-run.invalid"), Clock(), None)
         return await _DryRun(host, definition, log.entries[0], deps).run()

@@ -1,6 +1,7 @@
 """Where a step, or any other operation that an agent's code makes, is matched with its record in the log.
 
-They match if their keys are equal; `Journal.operation` makes the key.
+They match if they have the same `Place`. After a deploy, an operation that has none may adopt a record which the
+replay has passed. Code that is unchanged never passes one, so it never adopts.
 
 One rule orders outcomes, live and on replay: the next is the earliest in the log among those whose operations the
 code has made. With the code that wrote the log, that is log order. After a deploy some outcomes must wait for the
@@ -13,39 +14,15 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from ....model.events.entries import Fields
-from .digests import question_digests
-from .operation import COMPANION, Operation, describe, phase_of
+from .operation import COMPANION, Operation, phase_of
+from .places import Place
+from .records import BEGINNINGS, Record, Unmatched, records_in
 
-_BEGINNINGS = ("operation.started", "question.asked")
 # Dropping one of these would silently hand its value, or its successor's, to the wrong place in the code.
 _NEVER_DROPPED = ("receive", "ask", "first", "now", "uuid")
-# These are matched by their count alone: they cannot differ from a record, and may match one from further on.
-_COUNTED = ("progress", "emit", "spend", "timer", "timeout", "outcome")
-
-
-class Record(Struct):
-    """`position` is that of its outcome, if it has one. `added` marks one that began ahead of older records.
-
-    `tries` counts how often it began, which is more than once only across the generations of a retry.
-    """
-
-    key: str
-    kind: str
-    name: str
-    arguments: str
-    position: int
-    added: bool = False
-    child: str | None = None
-    outcome: Fields | None = None
-    matched: bool = False
-    digests: str = ""
-    tries: int = 0
-
-    def __str__(self) -> str:
-        return describe(self.kind, self.name, self.arguments)
+COUNTED = ("progress", "emit", "spend", "timer", "timeout", "outcome")
+"""These are matched by their count alone: they cannot differ from a record, and may match one from further on."""
 
 
 class Due(NamedTuple):
@@ -55,30 +32,41 @@ class Due(NamedTuple):
 
 
 class History:
-    """What the function did about the outcomes before the position `settled` is in Redis already."""
+    """What the function did about the outcomes before the position `settled` is in Redis already.
+
+    `entries` are kept for as long as a new step may turn out to be a renamed one.
+    """
 
     def __init__(self, entries: Sequence[Fields]) -> None:
-        self._records = records_in(entries)
-        self.length = len(self._records)
-        self.undelivered = sum(record.outcome is not None for record in self._records.values())
+        records = records_in(entries)
+        self.keys, self.records = set(records), Unmatched(records.values())
+        self.entries: list[Fields] | None = list(entries)
+        self.patches = patches_in(entries)
+        self.length = len(records)
+        self.undelivered = sum(record.outcome is not None for record in self.records)
         # These are written only after every earlier outcome has been given to the function.
         self.settled = max(
-            (at for at, fields in enumerate(entries) if fields["type"] in (*_BEGINNINGS, "agent.idle")), default=-1
+            (at for at, fields in enumerate(entries) if fields["type"] in (*BEGINNINGS, "agent.idle")), default=-1
         )
         self._positions = count(len(entries))
-        self._unmatched: dict[tuple[str, str], dict[str, Record]] = {}
-        for record in self._records.values():
-            self._unmatched.setdefault((record.kind, record.name), {})[record.key] = record
-        strict = (record for record in self._records.values() if record.kind in _NEVER_DROPPED)
-        self._strict = deque(sorted(strict, key=lambda record: record.position))
+        in_order = sorted(self.records, key=lambda record: record.position)
+        self._strict = deque(record for record in in_order if record.kind in _NEVER_DROPPED)
+        self._steps: dict[str, deque[Record]] = {}
+        for record in in_order:
+            if record.kind == "step":
+                self._steps.setdefault(record.place.branch, deque()).append(record)
+        self._unmatched_steps = sum(map(len, self._steps.values()))
+        self._reached: dict[str, int] = {}
         self._due: list[Due] = []
 
     def match(self, operation: Operation) -> Record | None:
-        """The operation's record. If that has an outcome, the outcome is now due."""
-        record = self._records.pop(operation.key, None)
+        """The record of the operation's key. If that has an outcome, the outcome is now due."""
+        record = self.records.take(operation.key)
         if record:
-            record.matched = True
-            del self._unmatched[record.kind, record.name][record.key]
+            self._unmatched_steps -= record.kind == "step"
+            if record.kind not in COUNTED:
+                branch = operation.place.branch
+                self._reached[branch] = max(record.began[1], self._reached.get(branch, -1))
             if record.outcome:
                 heapq.heappush(self._due, Due(record.position, operation, record.outcome))
         return record
@@ -88,6 +76,14 @@ class History:
         self.length += 1
         self.undelivered += 1
         heapq.heappush(self._due, Due(next(self._positions), operation, outcome))
+        if not self._unmatched_steps:
+            self.entries = None
+        elif self.entries:
+            self.entries.append(outcome)
+
+    @property
+    def has_due(self) -> bool:
+        return bool(self._due)
 
     def next_due(self) -> Due | None:
         if not self._due:
@@ -95,12 +91,17 @@ class History:
         self.undelivered -= 1
         return heapq.heappop(self._due)
 
+    def is_passed(self, record: Record) -> bool:
+        """Whether the code that wrote the log would have made it by now, or the replay can go no further without it."""
+        return not self._due or record.began[1] < self._due[0].position
+
     def file(self, key: str, outcome: Fields) -> Fields | None:
         """The log entry for an outcome whose operation began earlier, but has not been made again yet."""
-        record = self._records.get(key.removesuffix(COMPANION))
+        record = self.records.by_key.get(key.removesuffix(COMPANION))
         if record and key != record.key:
-            record = self._records.setdefault(key, Record(key, "outcome", record.name, "", record.position))
-            self._unmatched.setdefault((record.kind, record.name), {})[key] = record
+            if key not in self.records.by_key:
+                self.records.add(Record(key, "outcome", record.name, "", record.position, Place(key)))
+            record = self.records.by_key[key]
         if record is None or record.outcome is not None:
             return None
         own = {"operation": record.kind, "name": record.name} | ({"child": record.child} if record.child else {})
@@ -111,13 +112,21 @@ class History:
 
     def rival_of(self, operation: Operation) -> Record | None:
         """An unmatched record that a new operation has the name of: it may be that one, with other arguments."""
-        if operation.kind in _COUNTED or operation.step:
+        if operation.kind in COUNTED or operation.step:
             return None
-        return next(iter(self._unmatched.get((operation.kind, operation.name), {}).values()), None)
+        return next(iter(self.records.named_as(operation)), None)
+
+    def step_in_place_of(self, operation: Operation) -> Record | None:
+        """The step that the log has next for the branch of this new one."""
+        branch = operation.place.branch
+        steps = self._steps.get(branch)
+        while steps and (steps[0].matched or steps[0].position < self._reached.get(branch, -1)):
+            steps.popleft()
+        return steps[0] if steps else None
 
     def unmatched(self) -> list[Record]:
         """The records that the code has not made again, but for those that are matched by their count alone."""
-        return [record for record in self._records.values() if record.kind not in _COUNTED]
+        return [record for record in self.records if record.kind not in COUNTED]
 
     def first_strict(self) -> Record | None:
         """The earliest record that may not be dropped and has not been matched."""
@@ -128,33 +137,17 @@ class History:
     def passed_by(self, due: Due) -> Record | None:
         """A record that may not be dropped, and that the code would have reached before `due` if it still made it."""
         record = self.first_strict()
-        if record is None or record.position > due.position or due.operation.kind in _COUNTED:
+        if record is None or record.position > due.position or due.operation.kind in COUNTED:
             return None
         return None if any(each.operation.added for each in (due, *self._due)) else record
 
 
-def records_in(entries: Sequence[Fields]) -> dict[str, Record]:
-    """By key. Where the entries span generations, the latest try counts."""
-    records: dict[str, Record] = {}
-    for position, fields in enumerate(entries):
-        key = fields.get("op")
-        if key is None or "in_step" in fields:
-            continue
-        if key not in records:
-            kind = "outcome" if key.endswith(COMPANION) else key.partition(".")[0]
-            name, added = fields.get("name", ""), "added" in fields
-            records[key] = Record(key, kind, name, _shown(kind, fields), position, added, fields.get("child"))
-        record = records[key]
-        if fields["type"] in _BEGINNINGS:
-            record.tries, record.outcome = record.tries + 1, None
-            records.pop(key + COMPANION, None)
-        else:
-            record.position, record.outcome = position, fields
-        record.digests = question_digests(fields) if "schema" in fields else fields.get("digests", record.digests)
-    return records
+class Patch(NamedTuple):
+    answer: bool
+    position: int
 
 
-def _shown(kind: str, fields: Fields) -> str:
-    if kind in ("result", "reply"):
-        return fields["data"][:200]
-    return fields.get("arguments") or fields.get("question", "")
+def patches_in(entries: Sequence[Fields]) -> dict[str, Patch]:
+    """The answers that `ctx.patched` has given, by id."""
+    found = ((at, fields) for at, fields in enumerate(entries) if fields.get("operation") == "patched")
+    return {fields["name"]: Patch(fields["value"] == "true", at) for at, fields in found}

@@ -6,8 +6,7 @@ delivers the same outcomes in the same order, and nothing new begins until it ha
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
-from hashlib import blake2b
+from collections.abc import Callable, Collection
 from itertools import islice
 from typing import Literal, NamedTuple, NoReturn
 
@@ -20,16 +19,19 @@ from ....store.commands.base import StreamEntry
 from ....store.heads import Head
 from ....store.ids import Dependant, address_of, new_id
 from ...draft import Draft
-from .carry_over import CarriedOver
 from .digests import changed_parts
-from .history import History, Record
+from .history import COUNTED
 from .inbox import Inbox
 from .loop import AgentLoop
 from .operation import COMPANION, TIMED_OUT, Operation, Role, Step, phase_of, running_step
 from .pending import Pending
+from .places import Places
+from .records import Record
+from .runs import Runs
 
 _PER_COMMIT = 128
 _SHOWN_ARGUMENTS = 200
+_OF_ONE_RUN = ("place", "added", "begun_in")
 
 
 class Verdict(NamedTuple):
@@ -40,33 +42,39 @@ class Verdict(NamedTuple):
 
 
 class Journal:
-    """It does no I/O. `earlier` is what a retry carries over, `incoming` is fed the inbox's entries, and
-    `wake` is called when there is something new to stage.
+    """It does no I/O. `incoming` is fed the inbox's entries, and `wake` is called when there is something to stage.
+
+    `run_id` is what ids derive from that must be new in each retry. A `suspect` is a new step, and the record that it may
+    be under another name: nothing begins until the driver has judged it.
     """
 
     def __init__(
         self,
         name: str,
         head: Head,
-        history: History,
-        earlier: CarriedOver | None,
+        runs: Runs,
         draft: Draft,
         incoming: deque[StreamEntry],
         wake: Callable[[], None],
     ) -> None:
-        self.name, self.head, self.history, self.draft, self.wake = name, head, history, draft, wake
-        self._kept, self._tries, self.begun_in = earlier or ({}, {}, {})
+        self.name, self.head, self.draft, self.wake = name, head, draft, wake
+        self.history, self.earlier = runs.history, runs.earlier
+        self.run_id = f"{head.generation}.{runs.resumes}" if runs.resumes else head.generation
+        self.suspect: tuple[Operation, Record] | None = None
+        self.cleared: set[Record] = set()
         self.records_arguments = False
         self.generation, self.lineage = head.generation, head.lineage
         self._outer_loop = asyncio.get_running_loop()
-        self.loop = AgentLoop(self._outer_loop, wake, self._start_timer)
+        self.loop = AgentLoop(self._outer_loop, wake, self._start_timer, self._refuse, head.format == "1")
         self.inbox, self.pending = Inbox(incoming, draft, wake, head), Pending()
         self.verdict: Verdict | None = None
         self.has_final = head.final is not None
         self.holds_steps_back = False
         self._live = self._closed = False
         self._delivered = -1
+        self._places, self._answers = Places(), dict[str, bool]()
         self._counts: dict[str, int] = {}
+        self._orphans: list[Operation] = []
         self._new: deque[Operation] = deque()
         self._inherited: list[tuple[int, Operation, Fields]] = []
         self._arrived: deque[tuple[Operation, Fields, bool]] = deque()
@@ -99,26 +107,49 @@ class Journal:
         """A new operation, to be completed and then issued. `arguments` of None are not matched."""
         step = self.current_step()
         future = self._future(step)
-        text = b"" if arguments is None or id is not None else _canonical(arguments, f"the {kind} {name!r}")
-        if step:
-            key = f"{kind}.{new_id()}"
-        else:
-            which = f"{name}\0".encode() + text if id is None else f"\0{id}".encode()
-            matched_by = f"{self.head.continuation}\0".encode() + which
-            stem = f"{kind}.{blake2b(matched_by, digest_size=8).hexdigest()}"
-            count = self._counts[stem] = self._counts.get(stem, 0) + 1
-            key = f"{stem}.{count}"
+        is_old = self.head.format == "1"  # It counted operations over all branches.
+        text = b"" if arguments is None or id is not None else _canonical(arguments, f"the {kind} {name!r}", is_old)
         shown = text[:_SHOWN_ARGUMENTS].decode(errors="ignore") + ("…" if len(text) > _SHOWN_ARGUMENTS else "")
-        return Operation(key, kind, name, shown, role, future, step)
+        if step:
+            return Operation(f"{kind}.{new_id()}", kind, name, shown, role, future, step)
+        which = f"{name}\0".encode() + text if id is None else f"\0{id}".encode()
+        matched_by = f"{self.head.continuation}\0".encode() + which
+        place = self._places.next(kind, matched_by, "" if is_old else self.loop.branch, not is_old)
+        record = self.history.records.at(place) or (self.earlier and self.earlier.at(place))
+        key = record.key if record else self._new_key(place.stem)
+        return Operation(key, kind, name, shown, role, future, None, place, has_id=id is not None)
+
+    def _new_key(self, stem: str) -> str:
+        """The first that no record has, so that an operation which left none gets the same on every replay."""
+        while True:
+            count = self._counts[stem] = self._counts.get(stem, 0) + 1
+            if (key := f"{stem}.{count}") not in self.history.keys and not (self.earlier and key in self.earlier):
+                return key
 
     def tries(self, operation: Operation) -> int:
-        """How often the generations that this one retries began it."""
-        return self._tries.get(operation.key, 0)
+        """How often the runs that this one retries began it."""
+        return self.earlier.tries(operation.key) if self.earlier else 0
+
+    def patched(self, id: str) -> bool:
+        """It waits for nothing, so asking changes the order of no branch."""
+        if step := self.current_step():
+            raise RuntimeError(f"ask ctx.patched in the agent's own function: the step {step.name!r} is never replayed")
+        if id not in self._answers:
+            recorded, earlier = self.history.patches.pop(id, None), self.earlier
+            kept = recorded or (earlier and earlier.patches.get(id))
+            is_behind = self.replaying or bool(self._inherited) or (earlier and earlier.has_more_to_come)
+            answer = self._answers[id] = kept.answer if kept else not is_behind
+            if not recorded and not self._closed:
+                entry = {"type": "operation.completed", "operation": "patched", "name": id, "op": f"patched.{id}"}
+                self.draft.append(entry | {"value": "true" if answer else "false"})
+        return self._answers[id]
 
     def companion(self, operation: Operation) -> Operation:
         """The operation that files how the call or the child that `operation` starts has ended."""
         future = self._future(operation.step)
-        return Operation(operation.key + COMPANION, "outcome", operation.name, "", "filed", future, operation.step)
+        key = operation.key + COMPANION
+        operation.companion = Operation(key, "outcome", operation.name, "", "filed", future, operation.step)
+        return operation.companion
 
     def address(self, operation: Operation, dependant: Dependant | None = None) -> str:
         return address_of(self.name, self.generation, operation.key, dependant)
@@ -130,36 +161,76 @@ class Journal:
                 operation.future.cancel()
             operation.settle()
             return operation.future
-        record = self.history.match(operation)
-        if record:
-            operation.recorded, operation.begun, operation.added = True, True, record.added
-            # Format 1 matched a question by its text alone, so an agent of that time may well vary the rest.
-            if record.digests != operation.digests and self.head.format != "1":
-                self._block_if_changed(record, operation)
-            if record.outcome:
-                operation.settle()
-                return operation.future
-
-        self.pending.add(operation)
-        operation.on_done = lambda future: self.abandon(operation) if future.cancelled() else None
-        operation.future.add_done_callback(operation.on_done)
-        kept = None if record else self._kept.pop(operation.key, None)
-        if kept and (entry := kept.outcome) and not changed_parts(kept.digests, operation.digests):
-            if entry["type"] == "outcome":  # It is not in the log yet.
-                entry = operation.entry(
-                    "completed", {name: entry[name] for name in ("value", "action") if name in entry}
-                )
-            operation.recorded = True
-            self._inherited.append((kept.position, operation, entry))
-            return operation.future
-        if operation.accepts:
-            self.inbox.open(operation)
-        if not record:
+        self._match(operation)
+        if not operation.recorded and not operation.step and self._may_adopt(operation):
+            self._orphans.append(operation)
+        if not operation.recorded:
             self._new.append(operation)
         if operation.step:
             operation.step.operations.add(operation)
             self.wake()
         return operation.future
+
+    def _match(self, operation: Operation) -> None:
+        """Give it the record of its key, or what an earlier run kept. Otherwise it is pending."""
+        record = self.history.match(operation)
+        kept = self.earlier.take(operation) if self.earlier else None
+        if record:
+            operation.recorded, operation.begun, operation.added = True, True, record.added
+            # Format 1 matched a question by its text alone, so an agent of that time may well vary the rest.
+            is_checked = not (operation.has_id or record.settled or self.head.format == "1")
+            if record.digests != operation.digests and is_checked:
+                self._block_if_changed(record, operation)
+            if record.outcome:
+                operation.settle()
+                return
+
+        self.pending.add(operation)
+        if not operation.on_done:
+            operation.on_done = lambda future: self.abandon(operation) if future.cancelled() else None
+            operation.future.add_done_callback(operation.on_done)
+        if kept and kept.outcome and not record:
+            entry = {name: value for name, value in kept.outcome.items() if name not in _OF_ONE_RUN}
+            if entry["type"] == "outcome":  # It is not in the log yet.
+                entry = operation.entry(
+                    "completed", {name: entry[name] for name in ("value", "action") if name in entry}
+                )
+            operation.recorded = True
+            self._inherited.append((kept.position, operation, operation.mark(entry | {"kept": "true"})))
+        elif operation.accepts:
+            self.inbox.open(operation)
+
+    def _may_adopt(self, operation: Operation) -> bool:
+        if operation.kind == "outcome" or (self.earlier and operation.key in self.earlier):
+            return False
+        return bool(self.history.records.adoptable_by(operation) or (self.earlier and self.earlier.offers(operation)))
+
+    def _adopt_one(self) -> bool:
+        """Give an operation that has no record one that the replay has passed: the earliest such."""
+        # A receive has done nothing for as long as it waits.
+        orphans = (
+            each for each in self._orphans if each in self.pending and (not each.begun or each.kind == "receive")
+        )
+        self._orphans = [each for each in orphans if not each.recorded and self._may_adopt(each)]
+        offers = [(record, each) for each in self._orphans if (record := self._adoptable_by(each))]
+        if not offers:
+            return False
+        record, operation = min(offers, key=lambda offer: offer[0].began)
+        for each, key in ((operation, record.key), (operation.companion, record.key + COMPANION)):
+            if each and self._close(each):
+                each.key = key
+                self._match(each)
+        if operation.derive:
+            operation.derive()
+        return True
+
+    def _adoptable_by(self, operation: Operation) -> Record | None:
+        if record := self.history.records.adoptable_by(operation):
+            may_yet_come = operation.kind == "receive" and self._added_work_is_pending(but=self._orphans)
+            return record if self.history.is_passed(record) and not may_yet_come else None
+        if self.earlier and not self._inherited and not self.history.has_due:
+            return self.earlier.adoptable_by(operation, list(self.pending))
+        return None
 
     def record(
         self, operation: Operation, entry: Fields, *, public: bool = False, along: Callable[[], None] | None = None
@@ -192,8 +263,22 @@ class Journal:
                 self._take_back(operation)
             operation.settle()
 
-    def block(self, reason: str) -> None:
-        self.verdict = self.verdict or Verdict("blocked", {"error": reason})
+    def block(self, reason: str, dispute: tuple[Operation, Record] | None = None) -> None:
+        """A `dispute` over whether that record is the operation's can be settled by a resume."""
+        fields = {"error": reason}
+        if dispute:
+            operation, record = dispute
+            fields |= {"record": record.key, "made": operation.place.id, "made_name": operation.name}
+        self.verdict = self.verdict or Verdict("blocked", fields)
+
+    def _refuse(self, reason: str) -> None:
+        """The code has broken a rule of replay. An agent from before the rule was checked loses nothing by it."""
+        if self.head.format == "1" or self.replaying:
+            self.block(f"{reason[0].upper()}{reason[1:]}.")
+        self.verdict = self.verdict or Verdict(
+            "exited", {"cause": "failed", "error": reason, "error_type": "RuntimeError"}
+        )
+        self.wake()
 
     async def stop(self, verdict: Verdict | None = None) -> NoReturn:
         """Hold this branch until the run has ended. Like an eviction, that lets no `finally` block record anything."""
@@ -207,12 +292,16 @@ class Journal:
 
     def deliver_next(self) -> bool:
         """Give the function one outcome. False if there is none."""
+        while self._orphans and self._adopt_one():
+            pass
         if not (due := self.history.next_due()):
             return False
         if (passed := self.history.passed_by(due)) and not self._added_work_is_pending():
             self._block_on_dropped(passed, f"went on to {due.operation}")
             return False
         self._delivered = due.position
+        if self.earlier:
+            self.earlier.note_delivered(due.operation)
         if not due.operation.future.done():
             due.operation.future.set_result(due.outcome)
         return True
@@ -222,17 +311,14 @@ class Journal:
         self._live = True
         if not self._new:
             return
-        batch = [operation for operation in islice(self._new, _PER_COMMIT) if operation in self.pending]
-        for operation in batch:
-            if rival := self.history.rival_of(operation):
-                self._block_if_changed(rival, operation)
-                other = "" if operation.arguments else " with other arguments"
-                self.block(f"The log has {rival}, but the code now makes {operation}{other}.")
-                return
+        if self._inherited and self._orphans:
+            return  # What is kept may yet show that their records are there.
+        if self.history.records.by_key and not all(map(self._may_begin, islice(self._new, _PER_COMMIT))):
+            return
         for _ in range(min(len(self._new), _PER_COMMIT)):
             if self.draft.full:
                 return
-            if (operation := self._new.popleft()) not in self.pending:
+            if (operation := self._new.popleft()) not in self.pending or operation.recorded:
                 continue
             if operation.role == "step" and not steps:
                 self._close(operation)
@@ -244,6 +330,28 @@ class Journal:
                 self.draft.start_timer(operation.key, operation.timeout_ms)
             if operation.begin:
                 operation.begin()
+
+    def _may_begin(self, operation: Operation) -> bool:
+        """Some records are unmatched, so the code has changed."""
+        if operation not in self.pending or operation.recorded or operation.step or operation.kind in COUNTED:
+            return True
+        if rival := self.history.rival_of(operation):
+            self._block_if_changed(rival, operation)
+            other = "" if operation.arguments else " with other arguments"
+            self.block(f"The log has {rival}, but the code now makes {operation}{other}.", (operation, rival))
+        elif operation.kind != "receive":
+            self._check_patches(f"began {operation}")
+        if operation.kind == "step" and not self.verdict and not any(self._answers.values()):
+            record = self.history.step_in_place_of(operation)
+            self.suspect = (operation, record) if record and record not in self.cleared else None
+        return not (self.verdict or self.suspect)
+
+    def _check_patches(self, instead: str) -> None:
+        """Code that lacks the line of a true patch must be the code that followed it, and not the old."""
+        for id, (answer, position) in self.history.patches.items():
+            for record in self.history.unmatched() if answer else ():
+                if record.position > position:
+                    self.block(f"The log has {record} after the patch {id!r}, but the code {instead} without either.")
 
     def stage(self) -> bool:
         """Put the outcomes that have come in the draft commit. False if there is nothing to record or begin."""
@@ -274,6 +382,13 @@ class Journal:
             if self.verdict and self.verdict.end != "blocked":
                 self.verdict = None
             self._block_on_dropped(dropped, instead)
+        elif self.history.patches and (ending or not self._added_work_is_pending()):
+            verdict, self.verdict = (
+                self.verdict,
+                self.verdict if self.verdict and self.verdict.end == "blocked" else None,
+            )
+            self._check_patches(instead)
+            self.verdict = self.verdict or verdict
 
     def has_outcomes_only(self) -> bool:
         """Whether the next commit records outcomes, and leaves nothing running or half handed in."""
@@ -368,23 +483,24 @@ class Journal:
         if not operation.step:
             self.history.add(operation, entry)
 
-    def _added_work_is_pending(self) -> bool:
+    def _added_work_is_pending(self, but: Collection[Operation] = ()) -> bool:
         """Whether the code is held up by something that a deploy put in, and may yet reach what it has not."""
         working = self.pending.with_role("instant", "step", "receipt", "work")
-        return any(each.added or not each.recorded for each in working)
+        return any(each.added or not each.recorded for each in working if each not in but)
 
     def _block_if_changed(self, record: Record, operation: Operation) -> None:
         if changed := changed_parts(record.digests, operation.digests):
             made = operation if record.arguments and record.arguments != operation.arguments else "it otherwise"
-            self.block(f"The log has {record}, but the code now makes {made}. What differs: {', '.join(changed)}.")
+            reason = f"The log has {record}, but the code now makes {made}. What differs: {', '.join(changed)}."
+            self.block(reason, (operation, record))
 
     def _block_on_dropped(self, record: Record, instead: str) -> None:
         self.block(f"The log has {record}, but the code {instead} without it.")
 
 
-def _canonical(arguments: object, subject: str) -> bytes:
+def _canonical(arguments: object, subject: str, format_1: bool) -> bytes:
     try:
-        return canonical(arguments)
+        return canonical(arguments, format_1=format_1)
     except InvalidPayload as error:
         raise InvalidInput(
             f"the arguments of {subject} must be payloads: {error}. "

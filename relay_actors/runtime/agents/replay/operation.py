@@ -9,7 +9,8 @@ from msgspec import Struct, field
 
 from ....model.events.entries import Fields
 from ....model.results import Wait
-from ....store.ids import derived_id
+from ....store.ids import Dependant, derived_id
+from .places import Place
 
 Role = Literal["instant", "step", "receipt", "work", "rest", "filed"]
 """What it means for the agent while the operation is open.
@@ -27,6 +28,9 @@ COMPANION = ".outcome"
 """Ends the key of the operation that files how the call or the child of another one ended."""
 
 
+_NOWHERE = Place("")
+
+
 class Step(Struct, eq=False):
     """One attempt at a step. It has `borrowed` the messages that it received: it consumes them if it finishes."""
 
@@ -35,13 +39,14 @@ class Step(Struct, eq=False):
     name: str
     owner: object
     attempt: int
+    variant: str = ""  # Set if it runs again because its arguments have changed.
     borrowed: dict["Operation", tuple[str, Fields]] = field(default_factory=dict)
     operations: set["Operation"] = field(default_factory=set)
     ended: bool = False
 
     @property
     def id(self) -> str:
-        return derived_id(self.lineage, self.key)
+        return derived_id(self.lineage, self.key + self.variant)
 
 
 running_step: ContextVar[Step | None] = ContextVar("running_step", default=None)
@@ -52,6 +57,7 @@ class Operation(Struct, eq=False):
 
     `begin` does its work, unless the log shows that it has begun. `undo` takes back what that left waiting.
     `on_record` adds to the commit that holds its outcome. `on_done` is the journal's callback on its future.
+    `derive` makes the ids and addresses that come from its key, which changes if it adopts a record.
     Receives whose `wants` are equal accept the same messages.
     """
 
@@ -62,7 +68,14 @@ class Operation(Struct, eq=False):
     role: Role
     future: asyncio.Future[Fields]
     step: Step | None
+    place: Place = _NOWHERE
     digests: str = ""
+    has_id: bool = False
+    redone: bool = False
+    derive: Callable[[], None] | None = None
+    subject: Callable[[], Fields] | None = None
+    companion: "Operation | None" = None
+    dependant: Dependant | None = None
     wait: Wait | None = None
     timeout_ms: int | None = None
     begin: Callable[[], None] | None = None
@@ -79,7 +92,7 @@ class Operation(Struct, eq=False):
         """It is over. Its hooks refer back to it, and would leave it all to the garbage collector."""
         if self.on_done:
             self.future.remove_done_callback(self.on_done)
-        self.begin = self.undo = self.on_record = self.on_done = self.accepts = None
+        self.begin = self.derive = self.subject = self.undo = self.on_record = self.on_done = self.accepts = None
 
     def mark(self, fields: Fields) -> Fields:
         """`fields`, as a log entry of this operation."""
@@ -88,6 +101,12 @@ class Operation(Struct, eq=False):
             fields["in_step"] = self.step.name
         if self.added:
             fields["added"] = "1"
+        if self.place is not _NOWHERE and (place := self.place.stored(self.key)):
+            fields["place"] = place
+        if self.has_id:
+            fields["with_id"] = "1"
+        if self.redone:
+            fields["redone"] = "1"
         return fields
 
     def entry(self, phase: str, fields: Fields) -> Fields:
@@ -97,7 +116,7 @@ class Operation(Struct, eq=False):
             own["digests"] = self.digests
         if self.kind == "spawn":
             own["child"] = self.wait.subject if self.wait else ""
-        return self.mark(own | fields)
+        return self.mark(own | (self.subject() if self.subject else {}) | fields)
 
     def __str__(self) -> str:
         return describe(self.kind, self.name, self.arguments)

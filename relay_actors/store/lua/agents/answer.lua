@@ -21,7 +21,7 @@ return each(function(command)
   close_question(head, question.id)
   question.by, question.token = command.by, command.token
   redis.call("SET", key("answered:" .. question.id), cjson.encode(question), "PX", whole(context.agent_retention))
-  append(head, {"type", "question.answered", "question_id", question.id, "answer", command.value, "by", command.by}, true)
+  append(head, {"type", "question.answered", "question_id", question.id, "answer", command.value, "by", command.by, "op", question.op}, true)
   post_outcome(head, question.op, {value = command.value})
   return {"ok"}
 end)

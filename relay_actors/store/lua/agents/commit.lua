@@ -33,7 +33,9 @@ end
 local function record(head, commit)
   for _, entry in ipairs(commit.entries or NONE) do
     local position = append(head, entry.fields, entry.public)
-    if entry.fields[2] == "agent.continued" then
+    if entry.fields[2] == "agent.blocked" then
+      set(head, "disputed", field_in(entry.fields, "record") and "1")
+    elseif entry.fields[2] == "agent.continued" then
       set(head, "replay_from", position)
       set(head, "lap", tonumber(head.lap or 0) + 1)
       set(head, "kept_from", nil)

@@ -7,7 +7,7 @@
 
 local SHOWN = {
   "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "actor", "poisoned", "headers",
-  "format", "raw", "named_by", "max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd",
+  "format", "raw", "named_by", "on_failure", "forked_from", "fork", "max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd",
 }
 
 return each(function(command)
@@ -25,6 +25,12 @@ return each(function(command)
   set(head, "retention", head.retention or command.retention)
   exit_if_overdue(head)
   if head.state == "exited" then return LOST end
+
+  if head.keep then -- The replay is to read this.
+    append(head, {"type", "agent.resumed", "worker", command.worker, "reason", "resume", "keep", head.keep}, true)
+    set(head, "keep", nil)
+    set(head, "resumed", nil)
+  end
 
   local snapshot, log, more = NONE, NONE, false
   if head.actor then

@@ -7,7 +7,12 @@ return each(function(command)
   local head = head_of(command.agent)
   if not head.generation then return no_agent(command.agent) end
   if head.state ~= "blocked" then return {"ok", 0} end
+  if command.keep and not head.disputed then
+    return {"conflict", "'" .. head.name .. "' is not blocked on a changed or renamed operation, so there is nothing to keep"}
+  end
   set(head, "resumed", "resume")
+  set(head, "keep", command.keep)
+  set(head, "disputed", nil)
   make_ready(head)
   return {"ok", 1}
 end)

@@ -12,6 +12,7 @@ return each(function(command)
       local state = head.cause and "has completed" or "is " .. head.state
       return {"conflict", "the agent '" .. head.name .. "' " .. state .. "; only one that exited early can be retried"}
     end
+    if command.of and command.of ~= head.generation then return {"conflict", "'" .. head.name .. "' was started again meanwhile"} end
     local passed = passed_budget(head, command)
     if passed then return {"conflict", "the agent '" .. head.name .. "' needs a larger budget to be retried: " .. passed} end
     if FULL then return NO_ROOM end

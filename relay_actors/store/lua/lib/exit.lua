@@ -82,8 +82,15 @@ local function exit_if_overdue(head)
   end
 end
 
+local function spared(head, command)
+  if command.spares and head.parent == command.spares then
+    return {"conflict", "'" .. head.name .. "' is a child of '" .. head.parent .. "', so a fork of that cannot release or message it"}
+  end
+end
+
 local function release(command)
   local head = head_of(command.agent)
+  if spared(head, command) then return spared(head, command) end
   if head.actor then return {"conflict", "'" .. head.name .. "' is a stateful actor, which never exits"} end
   if not is_live(head, command.generation) then return {"ok", 0} end
   exit(head, "released", {error = command.reason})

@@ -16,6 +16,7 @@ end
 local function to_agent(message)
   local head = head_of(message.to)
   if not head.generation then return no_agent(message.to) end
+  if spared(head, message) then return spared(head, message) end
   if head.actor then return {"conflict", "'" .. head.name .. "' is a stateful actor: call one of its actions"} end
   if not is_live(head, message.generation or head.generation) then
     return {"agent_exited", "the agent '" .. head.name .. "' has exited, and takes no more messages"}

@@ -5,9 +5,9 @@ local MARKS = {"start", "ready", "result", "final", "exit"}
 local CAPS = {"max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd"}
 local FROM_SPAWN = {
   "kind", "digest", "parent", "parent_lineage", "attached", "retention", "actor", "raw", "named_by", "nested", "headers",
-  unpack(CAPS),
+  "on_failure", "fork", "forked_from", "lap", "format", "kept_from", unpack(CAPS),
 }
-local FROM_PREVIOUS = {"lineage", "lap", "format", "kept_from", "inbox", "mail", "has_children", unpack(USAGE_FIELDS)}
+local FROM_PREVIOUS = {"inbox", "mail", "has_children", unpack(USAGE_FIELDS)}
 
 local function begin(head, spec, previous)
   -- Children are filed under a serial, which must rise even within a millisecond.
@@ -27,7 +27,7 @@ local function begin(head, spec, previous)
   if previous then
     for _, field in ipairs(FROM_PREVIOUS) do set(head, field, previous[field]) end
   end
-  local start = append(head, {"type", "agent.spawned", "input", spec.input, spec.result_schema and "result_schema", spec.result_schema}, true)
+  local start = append(head, copy_fields({"type", "agent.spawned"}, spec, {"input", "result_schema", "kept_before"}), true)
   set(head, "start", start)
   set(head, "replay_from", start)
   note_kind(head.kind)
@@ -37,9 +37,11 @@ end
 
 -- The next generation of an agent that did not complete: the same input, its inbox and its successful steps.
 local function revive(head, command)
-  local old = log_entry(head, head.replay_from)
+  local old = log_entry(head, command.kept_from or head.replay_from)
   for field, value in pairs(head) do old[field] = value end
-  old.kept_from = head.kept_from or head.replay_from
+  old.kept_from, old.kept_before = command.kept_from or head.kept_from or head.replay_from, command.kept_before
+  -- What it does from a chosen place on is new work, with new ids.
+  if command.kept_before then old.lineage, old.lap = command.generation, command.lap end
   for _, field in ipairs({"generation", "deadline", "nested", unpack(CAPS)}) do
     old[field] = command[field] or old[field]
   end
@@ -61,7 +63,19 @@ local function handle_of(head, generation, created)
   return {"ok", generation, head.kind, head.parent or "", created and 1 or 0}, created and not head.parent
 end
 
+-- A fork's log begins with its seeds, as a retry's does with the generation before it.
+local function begin_fork(head, command)
+  local seed, log = key("seed:", command.generation), key("log:", head.name)
+  if redis.call("XLEN", seed) ~= command.seeds then return {"unavailable", "Redis lost the records of this fork: fork again"} end
+  redis.call("RENAME", seed, log)
+  redis.call("PERSIST", log)
+  command.kept_from, command.kept_before = "1-0", "2-0"
+  begin(head, command)
+end
+
 local function start(head, command)
+  if command.seeds and not head.generation then return begin_fork(head, command) end
+  if command.seeds then redis.call("UNLINK", key("seed:", command.generation)) end
   if not head.generation then return begin(head, command) end
   if head.actor then return {"conflict", "the name '" .. head.name .. "' belongs to a stateful actor"} end
   -- A parent's retry meets the child that this very spawn made before. A parent that was started afresh meets those
