@@ -25,7 +25,7 @@ _CAN_BE_GIVEN = ("step", "call", "ask", "receive", "now", "uuid")
 
 
 class Cut(NamedTuple):
-    """`before` are the entries from the function's start up to the one `at` the cut, in its `lap` of `continue_as_new`."""
+    """`before` are the entries from the function's start up to the one `at` the cut. `lap` counts continuations."""
 
     head: Head
     before: list[StreamEntry]

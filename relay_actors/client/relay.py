@@ -271,7 +271,7 @@ class Relay:
     async def resume(self, name: str, *, keep: bool | None = None) -> bool:
         """Let a blocked agent go on. False if it was not blocked.
 
-        Where an operation's arguments or name have changed, `keep=True` gives it the old record, and False runs it anew.
+        Where an operation's arguments or name have changed, `keep=True` gives it the old record; False runs it anew.
         """
         command = Resume(agent=admit_name(self.settings, name, "an agent's name"))
         if keep is not None:

@@ -104,6 +104,8 @@ async def _attempt(
             input = handler.read_raw(definition.input, text, name)
         else:
             input = read_payload(definition.input, text, name, InvalidInput)
+        if whole := definition.input._with_defaults(text, input):
+            ctx._call.input = whole  # Later attempts read this, so they get the same defaults.
         if definition.policy:
             ask = partial(_ask, definition.policy, ctx, input)
             verdict = await handlers.run(worker.clock, owner, ask, timeout, "action_failed", "the policy")

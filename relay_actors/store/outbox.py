@@ -56,19 +56,23 @@ class Courier:
             return None
         return CarriedReport(page.outbox, page.carried.position, last, sent, sent.pop(self._source.index))
 
-    async def drain(self, outbox: str) -> tuple[Carried, bool]:
-        """Hand on all that is there now, whoever's turn it is. Gives how far that is, and whether there was any."""
+    async def drain(self, outbox: str) -> tuple[Carried | None, bool]:
+        """Hand on all that is there now, whoever's turn it is. Gives how far that is if it could, and if it did any."""
         sweep, end = Sweep(outbox=outbox), 0
         while True:
             page = cast(OutboxPage, (await self._source.submit(sweep, self._timeout)).page)
             end = end or page.now
-            if not page.entries or order_of(page.entries[0][0])[0] > end or not (report := await self.deliver(page)):
+            if not page.entries or order_of(page.entries[0][0])[0] > end:
                 return page.carried, sweep.report is not None
+            if not (report := await self.deliver(page)):
+                return None, False
             sweep.report = report
 
     async def spread(self) -> set[Shard]:
         """See that the messages which its channels have accepted reach the members. Gives the shards that lack some."""
         carried, _ = await self.drain(BROADCASTS)
+        if carried is None:
+            return set(self._shards)
 
         async def has_all(target: Shard) -> bool:
             check = partial(self._catch_up, BROADCASTS, target, carried)

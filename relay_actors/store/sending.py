@@ -2,7 +2,7 @@
 
 import asyncio
 import contextvars
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -21,7 +21,7 @@ class Sender:
 
     def __init__(self, shards: Sequence[Shard], timeout: float) -> None:
         self._shards, self._timeout = shards, timeout
-        self._unspread: Counter[Shard] = Counter()
+        self._unspread: dict[Shard, Send] = {}  # The latest for each.
         self._turns: defaultdict[Shard, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._checking: asyncio.Task[None] | None = None
 
@@ -32,7 +32,7 @@ class Sender:
                 await self._spread_to(shard, [source for source in self._unspread if source is not own])
         await shard.submit(message)
         if own:
-            self._unspread[own] += 1
+            self._unspread[own] = message
             if not self._checking or self._checking.done():
                 self._checking = asyncio.create_task(self._check_later(), context=contextvars.Context())
 
@@ -65,8 +65,9 @@ class Sender:
                 await asyncio.sleep(_RETRY)
 
     async def _spread(self, source: Shard, timeout: float) -> set[Shard]:
-        sent = self._unspread[source]
+        if (sent := self._unspread.get(source)) is None:
+            return set()
         lacking = set() if source.closed else await Courier(self._shards, source, timeout).spread()
-        if not lacking and self._unspread[source] == sent:
+        if not lacking and self._unspread.get(source) is sent:
             del self._unspread[source]
         return lacking

@@ -139,8 +139,8 @@ class Driver(ABC):
 class _RenameTrial(Driver):
     """Tells a renamed step from an added one, which look the same until they have run.
 
-    In a replay that is thrown away, new steps get the outcomes of the records that are left. If the code then goes on to
-    make the step that the log has there, the new one was added.
+    In a replay that is thrown away, new steps get the outcomes of the records that are left. If the code then goes on
+    to make the step that the log has there, the new one was added.
     """
 
     _used = 0

@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from ...client.requests import headers_for
 from ...model.app.definitions import AgentDefinition
+from ...model.errors import LimitExceeded
 from ...model.events.entries import Fields
 from ...model.failures import storable
 from ...model.instruments import Ending, doing, installed
+from ...store.commands.messaging import Join
 from ...store.logs import read_for_replay
+from ...store.store import FOREVER
 from ..dispatch.job import Job
 from ..execution.instruments import Instrumented
 from ..ownership import Ownership
@@ -33,6 +36,10 @@ async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any,
     with Ownership(worker, job, definition.kind) as ownership:
         opened = await ownership.open(definition.deadline_ms, definition.retention_ms)
         head, (entries, earlier) = opened.head, await read_for_replay(worker.store, ownership.name, opened)
+        for channel in head.joining.split("\n") if head.joining else ():
+            with suppress(LimitExceeded):  # The spawn's own join has told of that.
+                join = Join(channel=channel, agent=ownership.name, generation=head.generation, of_spawn=True)
+                await worker.store.submit(join, FOREVER)
         # A step that never finished runs again, and asks its questions again.
         for id in _left_by_steps(entries):
             ownership.draft.close_question(id)

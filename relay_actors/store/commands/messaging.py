@@ -82,8 +82,10 @@ class Membership(OnChannel[None], kw_only=True):
         return keys.members(self.channel), keys.left(self.channel, self.generation)
 
 
-class Join(Membership, tag="join"):
-    pass
+class Join(Membership, tag="join", kw_only=True):
+    """One that is `of_spawn` does not undo a client's leave."""
+
+    of_spawn: bool = False
 
 
 class Leave(Membership, tag="leave"):

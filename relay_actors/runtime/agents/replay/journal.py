@@ -44,8 +44,8 @@ class Verdict(NamedTuple):
 class Journal:
     """It does no I/O. `incoming` is fed the inbox's entries, and `wake` is called when there is something to stage.
 
-    `run_id` is what ids derive from that must be new in each retry. A `suspect` is a new step, and the record that it may
-    be under another name: nothing begins until the driver has judged it.
+    `run_id` is what ids derive from that must be new in each retry. A `suspect` is a new step, and the record that it
+    may be under another name: nothing begins until the driver has judged it.
     """
 
     def __init__(
@@ -65,7 +65,7 @@ class Journal:
         self.records_arguments = False
         self.generation, self.lineage = head.generation, head.lineage
         self._outer_loop = asyncio.get_running_loop()
-        self.loop = AgentLoop(self._outer_loop, wake, self._start_timer, self._refuse, head.format == "1")
+        self.loop = AgentLoop(self._outer_loop, wake, self._start_timer, self._refuse)
         self.inbox, self.pending = Inbox(incoming, draft, wake, head), Pending()
         self.verdict: Verdict | None = None
         self.has_final = head.final is not None

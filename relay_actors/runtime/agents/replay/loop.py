@@ -73,9 +73,8 @@ class AgentLoop(_Base):  # type: ignore[misc]
         wake: Callable[[], None],
         start_timer: Callable[[float], asyncio.Future[Any]],
         refuse: Callable[[str], None],
-        format_1: bool,
     ) -> None:
-        self._outer, self._wake, self._format_1 = outer, wake, format_1
+        self._outer, self._wake = outer, wake
         self._refuse: Callable[[str], None] | None = refuse
         self.awaits_thread: asyncio.Future[None] | None = None
         self._given_order: dict[int, int] | None = None
@@ -213,12 +212,10 @@ class AgentLoop(_Base):  # type: ignore[misc]
         return task
 
     def _order_of(self, coro: Coroutine[Any, Any, Any], as_completed: FrameType) -> Any:
-        """Format 1 went by the arguments alone."""
-        if not self._format_1 and id(coro) not in (self._given_order or ()):
+        """By their arguments, and where those look the same, as they were given."""
+        if id(coro) not in (self._given_order or ()):
             self._given_order = given_order(as_completed)
-        if self._given_order and id(coro) in self._given_order:
-            return "", [b"%012d" % self._given_order[id(coro)]]
-        return starting_order(coro)
+        return starting_order(coro), (self._given_order or {}).get(id(coro), 0)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         log.debug("In an agent: %s", context["message"], exc_info=context.get("exception"))

@@ -20,7 +20,7 @@ _ENGINE = (__name__.partition(".replay")[0], "asyncio")
 
 
 class Place(Struct, frozen=True):
-    """`stem` is `KIND.DIGEST`. A nameless operation also has the `site` in the code, and its number of `visit` there."""
+    """`stem` is `KIND.DIGEST`. A nameless operation also has the `site` in the code, and which `visit` there it is."""
 
     stem: str
     branch: str = ""

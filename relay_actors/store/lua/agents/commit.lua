@@ -62,6 +62,7 @@ local function record(head, commit)
   end
   -- Work that got somewhere is no poison, whatever it was near before.
   if commit.advanced then set(head, "crashes", nil) end
+  if head.joining then set(head, "joining", nil) end
   if commit.headers then set(head, "headers", commit.headers) end
   if commit.usage then spend(head, commit.usage) end
 end

@@ -3,7 +3,7 @@
 -- Command  messaging.Join or messaging.Leave
 
 return each(function(command)
-  if command.type == "join" then return add_member(command) end
+  if command.type == "join" then return (command.of_spawn and join or add_member)(command) end
   redis.call("SET", left_key(command), "", "PX", whole(context.agent_retention))
   return leave(command)
 end)

@@ -49,6 +49,7 @@ local function revive(head, command)
   begin(head, old, old)
   -- A parent that retries its child has listed it already.
   if command.parent ~= head.parent then rejoin_parent(head, head.name, head.generation, head.spawned_at) end
+  set(head, "joining", old.channels)
   for _, channel in ipairs(lines(old.channels)) do
     emit({type = "join", channel = channel, agent = head.name, generation = head.generation})
   end
@@ -109,6 +110,8 @@ local function spawn(command)
   if refusal then return refusal end
   if command.nested and head.state ~= "exited" then make_nested(head) end
 
+  -- Its worker sees to these before it starts, or what it causes could reach a channel ahead of it.
+  if command.channels and head.generation == command.generation then set(head, "joining", table.concat(command.channels, "\n")) end
   for _, channel in ipairs(command.channels or NONE) do
     emit({type = "join", channel = channel, agent = head.name, generation = head.generation})
   end
