@@ -108,6 +108,11 @@ def snapshot(actor: str) -> str:
     return "snapshot:" + actor
 
 
+def recent(source: str) -> str:
+    """Sorted set, expiring: the entries of an outbox that were delivered here in the last minute."""
+    return "recent:" + source
+
+
 def sent(message: str) -> str:
     """String, expiring: proof that a message was accepted."""
     return "sent:" + message

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import cast
+from zlib import crc32
 
 from ..model.errors import Unavailable
 from ..model.events.entries import order_of
@@ -40,6 +41,8 @@ log = logging.getLogger("relay_actors")
 
 # Seconds without an answer after which effects for other shards pass those for that one.
 _PASS_AFTER = 2.0
+# So much of an entry tells it from another that a different primary gave the same position.
+_TELLING = 512
 
 
 class Courier:
@@ -54,7 +57,9 @@ class Courier:
         last, failed = await self._hand_on(page.outbox, page.entries, sent)
         if last is None or self._source in failed:
             return None
-        return CarriedReport(page.outbox, page.carried.position, last, sent, sent.pop(self._source.index))
+        fields = dict(page.entries)[last]
+        begins = (fields.get("effect") or fields["message"])[:_TELLING]
+        return CarriedReport(page.outbox, page.carried.position, last, begins, sent, sent.pop(self._source.index))
 
     async def drain(self, outbox: str) -> tuple[Carried | None, bool]:
         """Hand on all that is there now, whoever's turn it is. Gives how far that is if it could, and if it did any."""
@@ -149,6 +154,7 @@ class Courier:
             if only not in (None, target):
                 continue
             delivery = Deliver(effect=text, touches=list(effect.keys()), source=name, position=position)
+            delivery.digest = f"{position} {crc32(text.encode()):x}"
             delivery.previous, sent[target.index] = sent.get(target.index), position
             if body := fields.get("body"):
                 delivery.body = bodies[body] = bodies.get(body) or await self._read_body(body)

@@ -6,7 +6,7 @@ from relay_actors.store import scripts
 
 EDITS = {
     "lib/leases": (r"return leased\[worker\]", "return true"),
-    "calls/finish": (r"if not record or record\.entry ~= call\.entry then", "if not record then"),
+    "calls/finish": (r"if not is_current then", "if not record then"),
     "agents/commit": (
         r"(head\.owner ~= commit\.worker or head\.entry ~= commit\.entry\)? then) return LOST end",
         r"\1 head.commits = commit.number - 1 end",

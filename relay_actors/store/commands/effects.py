@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from .. import keys
 from ..queues import Queue
 from . import agents, calls, messaging
 from .base import Command, Effect, OnAgent, StreamEntry, entries_in, pairs
@@ -68,11 +69,15 @@ class OutboxPage(NamedTuple):
 
 
 class CarriedReport(Struct, omit_defaults=True):
-    """The entries `after` one position were handed on, up to `position`. The last for this shard was `delivered`."""
+    """The entries `after` one position were handed on, up to `position`, whose text `begins` so.
+
+    The last for this shard was `delivered`.
+    """
 
     outbox: str
     after: str
     position: str
+    begins: str
     sent: dict[int, str]
     delivered: str
 
@@ -170,9 +175,10 @@ class Deliver(Command[str | None], kw_only=True):
     source: str | None = None
     position: str | None = None
     previous: str | None = None
+    digest: str | None = None
 
     def keys(self) -> Sequence[str]:
-        return self.touches
+        return (keys.recent(self.source), *self.touches) if self.source else self.touches
 
     def result(self, reached: str | None = None) -> str | None:
         return reached

@@ -24,7 +24,20 @@ EVERYWHERE = frozenset({"catalog", "withdrawn", "kinds"})
 QUEUES = frozenset({"mailbox", "ready", "nested", "returned"})
 
 LEFT_BEHIND = frozenset(
-    {"workers", "hosts", "idle", "trials", "permits", "line", "courier", "confirmed", "blocked", "searcher", "seed"}
+    {
+        "workers",
+        "hosts",
+        "idle",
+        "trials",
+        "permits",
+        "line",
+        "courier",
+        "confirmed",
+        "blocked",
+        "searcher",
+        "seed",
+        "recent",
+    }
     | {"outbox", "broadcasts", "carried", "delivered", "backlog", "tally", "dropped"}
 )
 """At rest these say nothing that lasts: no worker runs and every outbox is delivered. The queues give the backlog."""

@@ -14,7 +14,7 @@ return each(function(command)
   if not holds_lease(command.worker) then return LOST end
   local head = head_of(command.agent)
   if head.entry ~= command.entry then
-    dequeue("ready:" .. command.kind, command.entry)
+    dequeue_stale("ready:" .. command.kind, command.entry, head.name)
     return LOST
   end
   -- After a failover that lost the claim, one entry can reach two workers.

@@ -7,7 +7,7 @@
 return each(function(command)
   local head, ready = head_of(command.agent), "ready:" .. command.kind
   if head.entry ~= command.entry then
-    dequeue(ready, command.entry)
+    dequeue_stale(ready, command.entry, head.name)
     return {"ok"}
   end
   if head.state == "parked" then

@@ -10,9 +10,10 @@ return each(function(call)
   -- XACK checks no owner, so a worker back from a pause could otherwise end its successor's call.
   if not holds_lease(call.worker) then return LOST end
   local record = load_call(call.call)
-  if not call.progress then dequeue(mailbox_of(call.action), call.entry) end
+  local is_current = record and record.entry == call.entry
+  if not call.progress then (is_current and dequeue or dequeue_stale)(mailbox_of(call.action), call.entry, call.call) end
   if not record and call.dead then dead_letter_call(call, {}, call.outcome) end
-  if not record or record.entry ~= call.entry then return LOST end
+  if not is_current then return LOST end
 
   if call.progress then
     publish_progress(call, locate(mailbox_of(call.action), call.entry))

@@ -7,7 +7,7 @@
 return each(function(command)
   local mailbox = "mailbox:" .. command.action
   local record, call = load_call(command.call), entry_fields(mailbox, command.entry)
-  dequeue(mailbox, command.entry)
+  dequeue_stale(mailbox, command.entry, command.call)
   -- A second reaper finds the record pointing at the new entry.
   if not (record and record.entry == command.entry) then return {"ok"} end
 

@@ -66,6 +66,13 @@ local function dequeue(queue, entry)
   if entries then entries[#entries + 1] = position else taken[stream] = {position} end
 end
 
+-- For an entry that its call or agent no longer points to. If it was claimed from a primary that has since been
+-- replaced, its id may be another's here.
+local function dequeue_stale(queue, entry, subject)
+  local fields = entry_fields(queue, entry)
+  if not fields or (fields.call or fields.agent or "") == subject then dequeue(queue, entry) end
+end
+
 -- The worker that an entry was delivered to, if any.
 local function holder(queue, entry)
   local stream, position = locate(queue, entry)

@@ -73,10 +73,34 @@ end
 local function report_gap(command)
   local lost = "shard " .. context.shard .. " has lost effects from the outbox " .. command.source .. ", which no longer has them"
   dead_letter("gap", "outbox " .. command.source, {code = "gap", error = lost}, {position = command.position})
+  return OK
 end
 
 local missing_for = missing_key
 missing_key = function(command) return command.effect and missing_for(effect_of(command)) end
+
+-- While an old primary and its successor both take writes, the entries of the one that loses can move the position
+-- past those of the other. So the latest are also known one by one.
+local RECENT_MS = 60000
+local recent = {}
+
+local function is_new(command, delivered)
+  if before(delivered, command.position) then return true end
+  if not command.digest or time_of(command.position) < now() - RECENT_MS then return false end
+  local known = key("recent:", command.source)
+  if recent[known] and recent[known][command.digest] then return false end
+  return redis.call("EXISTS", known) == 1 and not redis.call("ZSCORE", known, command.digest)
+end
+
+finally(function()
+  for known, times in pairs(recent) do
+    local flat = {}
+    for digest, time in pairs(times) do flat[#flat + 1], flat[#flat + 2] = whole(time), digest end
+    redis.call("ZADD", known, unpack(flat))
+    redis.call("ZREMRANGEBYSCORE", known, "-inf", "(" .. whole(now() - RECENT_MS))
+    redis.call("PEXPIRE", known, whole(RECENT_MS))
+  end
+end)
 
 -- Each outbox is delivered in order, so one position for each tells what has been: any number of workers is safe.
 return each(function(command)
@@ -87,9 +111,12 @@ return each(function(command)
   end
   local delivered = redis.call("HGET", key("delivered"), command.source) or "0-0"
   if command.previous and before(delivered, command.previous) then return {"ok", delivered} end
-  if command.position and before(delivered, command.position) then
-    redis.call("HSET", key("delivered"), command.source, command.position)
-    if command.effect then carry_out(command, time_of(command.position)) else report_gap(command) end
-  end
+  if not (command.position and is_new(command, delivered)) then return OK end
+  if before(delivered, command.position) then redis.call("HSET", key("delivered"), command.source, command.position) end
+  if not command.effect then return report_gap(command) end
+  local known = key("recent:", command.source)
+  recent[known] = recent[known] or {}
+  recent[known][command.digest] = time_of(command.position)
+  carry_out(command, time_of(command.position))
   return OK
 end)

@@ -16,7 +16,8 @@ local function source_name(outbox) return outbox == "outbox" and context.shard o
 -- the entries, and what they did here.
 local function note_carried(report)
   local state = carried(report.outbox)
-  if state.position ~= report.after or not entry_at(key(report.outbox), report.position) then return end
+  local last = state.position == report.after and entry_at(key(report.outbox), report.position)
+  if not last or string.sub(last.effect or last.message or "", 1, #report.begins) ~= report.begins then return end
   if before(redis.call("HGET", key("delivered"), source_name(report.outbox)) or "0-0", report.delivered) then return end
   state.position, state.sent = report.position, next(report.sent) and report.sent or nil
   if not state.sent then trim_through(report.outbox, state.position) end
