@@ -98,7 +98,7 @@ class Namespace:
 
     def configure_shards(self) -> None:
         for shard in self._shards:
-            shard.configure(self.retention)
+            shard.configure(self.retention | {"format": self._stored.format})
 
     def _reread(self, reading: asyncio.Future[StoredNamespace | None]) -> None:
         if not reading.cancelled() and not reading.exception() and (stored := reading.result()):

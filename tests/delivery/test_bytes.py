@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from relay_actors import Relay
+from relay_actors import Action, ActionFailed, Relay, Settings
 from relay_actors.store.transport.link import Link
 from tests.delivery.support import Nothing, one_and_four_shards, parked, results, stored
 from tests.faults.support import dead_letters, eventually
@@ -211,3 +211,24 @@ async def test_progress_events_keep_their_input_in_a_copy(new_shards, reporter, 
     await worker.__aexit__()
     async with Relay(server.url, namespace=await copy(server, namespace, new_shards)) as other:
         assert sorted(await progress_in(other, reporter)) == sorted(REPORTS * 4)
+
+
+async def test_a_turn_that_would_make_too_large_a_commit_fails_and_records_nothing(app, connect, serve):
+    notes = app.actor("notes", state=Nothing)
+
+    @notes.action("flood")
+    async def flood(ctx, count: int) -> None:
+        for _ in range(count):
+            await ctx.invoke(Action("unserved"), "x" * 998, delay=3600)
+
+    relay = await connect(settings=Settings(max_payload_bytes=1000))
+    await serve(relay=relay)
+    await relay.call(flood.key("a"), 8)
+    with pytest.raises(ActionFailed, match="may record and send 8000 bytes"):
+        await relay.call(flood.key("a"), 9)
+    await relay.call(flood.key("a"), 0)
+
+    async def invoked():
+        return [event async for event in relay.events(Action("unserved").invoked(), after="oldest", follow=False)]
+
+    assert len(await eventually(invoked, lambda events: len(events) >= 8)) == 8

@@ -1,6 +1,7 @@
 """Effects on their way: a shard that loses some gets them again, and one that is down holds up no other."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -150,3 +151,41 @@ async def test_effects_for_a_dead_shard_wait_and_hold_up_neither_other_effects_n
     finally:
         await asyncio.to_thread(outage.__exit__, None, None, None)
     assert sorted(await doomed.result()) == [0] * 5 + [1] * 5 + [2] * 5
+
+
+async def test_entries_of_a_replaced_primary_hide_none_of_its_successors(
+    server, namespace, relay, serve, collector, sender
+):
+    target = await relay.spawn(collector, 6, name=name_in(1, 2))
+    await serve()
+    await (await relay.spawn(sender, target.name, name=name_in(0, 2))).wait_for_exit(30)
+    # The old primary took writes for longer, and the last of its entries was delivered.
+    ahead = int(server.ask("TIME")[0]) * 1000 + 50_000
+    server.ask("HSET", prefix_of(namespace, 1, 2) + "delivered", "0", f"{ahead}-0")
+
+    await relay.spawn(sender, target.name, name=name_in(0, 2, "second"))
+
+    assert await target.result(30) == [0, 1, 2] * 2
+
+
+@pytest.mark.parametrize("shards", [1])
+async def test_a_claim_from_a_replaced_primary_ends_no_other_call_with_that_entry(app, server, namespace, relay, serve):
+    began, go = asyncio.Event(), asyncio.Event()
+
+    @app.action("echo")
+    async def echo(ctx, text: str) -> str:
+        began.set()
+        await go.wait()
+        return text
+
+    await serve(concurrency=1)
+    lost, kept = await relay.invoke(echo, "lost"), await relay.invoke(echo, "kept")
+    await began.wait()
+    mailbox, records = (prefix_of(namespace, 0, 1) + name for name in ("mailbox:echo", "call:"))
+    with server.client() as redis, redis.pipeline() as successor:
+        (entry, _), (_, fields) = redis.xrange(mailbox)
+        successor.delete(mailbox, records + lost.id).xadd(mailbox, fields, entry).xgroup_create(mailbox, "workers", 0)
+        successor.set(records + kept.id, json.dumps({"action": "echo", "entry": entry})).execute()
+    go.set()
+
+    assert await kept.result(30) == "kept"

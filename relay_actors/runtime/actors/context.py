@@ -10,18 +10,23 @@ from ...client import requests
 from ...client.requests import CallOptions, InvokeOptions, Recipient, SendOptions, SpawnOptions
 from ...model.app.actor import Actor
 from ...model.app.handles import Action, Agent
+from ...model.errors import LimitExceeded
 from ...model.events.entries import Fields
 from ...model.instruments import Work
 from ...model.results import Caller
 from ...model.settings import write_payload
+from ...store.commands.agents import Spawn
 from ...store.commands.base import Effect
-from ...store.commands.calls import Report
+from ...store.commands.calls import Invoke, Report
+from ...store.commands.messaging import Send
 from ..execution.contexts import ActionContext, Deps
 from ..worker.state import WorkerState
 
 S = TypeVar("S", default=Any)
 In = TypeVar("In")
 T = TypeVar("T")
+
+_PAYLOADS_A_TURN = 8
 
 
 class ActorContext(ActionContext[Deps], Generic[S, Deps]):
@@ -42,7 +47,7 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
         self._actor, self._state, self._copied = actor, state, False
         self._events: list[Fields] = []
         self._effects: list[Effect[Any]] = []
-        self._ended = False
+        self._ended, self._bytes = False, 0
 
     @property
     def state(self) -> S:
@@ -56,6 +61,7 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
         self._check_in_turn()
         definition = self._actor._event_for(event)
         data = write_payload(self._worker.settings, definition.schema, event, f"the event {definition.name!r}")
+        self._count(data)
         fields = {"type": definition.name, "version": str(definition.version), "data": data}
         self._state = self._actor._fold(self.state, fields)
         self._events.append(fields)
@@ -102,9 +108,17 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
         self._add(command)
         return command.message_id
 
-    def _add(self, effect: Effect[Any]) -> None:
+    def _add(self, effect: Invoke | Spawn | Send) -> None:
         self._check_in_turn()
+        self._count(effect.data if isinstance(effect, Send) else effect.input)
         self._effects.append(effect)
+
+    def _count(self, payload: str) -> None:
+        """A turn is one commit, which Redis must take whole."""
+        most = _PAYLOADS_A_TURN * self._worker.settings.max_payload_bytes
+        if self._bytes + len(payload) > most:
+            raise LimitExceeded(f"one turn of {self.name!r} may record and send {most} bytes: do the rest in another")
+        self._bytes += len(payload)
 
     def _check_in_turn(self) -> None:
         if self._ended:

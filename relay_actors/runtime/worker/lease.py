@@ -112,6 +112,7 @@ class Lease:
             with signals.hearing(f"alive:{self._worker}", self._note_present):
                 await asyncio.Event().wait()
         finally:
+            self._note_present(None)
             await signals.close()
 
     def _note_present(self, _: str | None) -> None:

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from ...client.relay import Relay
 from ...client.scope import Scope
+from ...model.errors import Unavailable
 from ...model.results import Caller
 from ...store.commands.base import LeaseLost
 from ...store.transport.shard import Shard
@@ -97,6 +98,8 @@ class WorkerState:
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self.background.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            if not isinstance(error, LeaseLost):
+            if isinstance(error, Unavailable):  # Its shards have changed, or Redis has refused it something.
+                log.warning("The worker %s cannot go on as it is: %s", self.id, error)
+            elif not isinstance(error, LeaseLost):
                 log.error("A service of the worker %s failed", self.id, exc_info=error)
             self.lost.set()

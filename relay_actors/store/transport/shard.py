@@ -86,9 +86,9 @@ class Shard:
         while self.down != down:
             await self._changed.wait()
 
-    def configure(self, retention: dict[str, int]) -> None:
+    def configure(self, stored: dict[str, int]) -> None:
         """Set what scripts read as `context`, from their next call on."""
-        self._context |= retention | {"cluster": self._endpoint.is_cluster}
+        self._context |= stored | {"cluster": self._endpoint.is_cluster}
         self._contexts.clear()
 
     def submit(self, command: Command[R], timeout: float | None = None) -> asyncio.Future[R]:

@@ -21,9 +21,14 @@ local function dead_letter_page(head, after)
   return more and entries[#entries][1]
 end
 
+local function finish_unread(head)
+  while head.unread_after do set(head, "unread_after", dead_letter_page(head, head.unread_after)) end
+end
+
 -- A long inbox goes a page at a time. `unread_after` is how far that has come.
 local function dead_letter_unread(head, after)
   set(head, "unread_after", dead_letter_page(head, after))
+  if context.format == 1 then finish_unread(head) end -- Its workers would stop at an effect that they do not know.
   if head.unread_after then emit({type = "unread", agent = head.name}) end
 end
 
@@ -35,7 +40,7 @@ end
 
 -- Whatever is left must not be lost with the inbox.
 local function drop_inbox(head)
-  while head.unread_after do set(head, "unread_after", dead_letter_page(head, head.unread_after)) end
+  finish_unread(head)
   redis.call("UNLINK", key("inbox:", head.name))
 end
 
