@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from relay_actors import Agent
-from tests.server.support import error_of
+from tests.server.support import bearer, error_of
 from tests.support.effects import until
 
 
@@ -161,6 +161,47 @@ async def test_an_agent_is_messaged_released_and_retried(served, http):
     assert (await get(http, "agents/e"))["exit"]["error"] == "enough"
     assert error_of(await http.post("/api/agents/e/messages", json={"data": 1})) == (409, "agent_exited")
     assert (await post(http, "agents/e/retry"))["generation"] != first["generation"]
+
+
+async def test_an_agent_is_forked_and_retried_at_a_place(app, relay, serve, http):
+    numbers = iter(range(1, 9))
+
+    @app.agent("pair")
+    async def pair(ctx) -> None:
+        await ctx.submit_result([await ctx.step(name, lambda: next(numbers)) for name in "ab"])
+        await ctx.receive()
+
+    async def result_of(started):
+        return (await get(http, f"agents/{started['name']}/wait"))["result"]["data"]
+
+    await serve()
+    assert await result_of(await post(http, "agents", kind="pair", name="p")) == [1, 2]
+    fork = await post(http, "agents/p/fork", at="b", budget={"tokens": 5})
+    assert await result_of(fork) == [1, 3]
+    assert (await get(http, f"agents/{fork['name']}"))["status"]["forked_from"] == "p"
+    assert await result_of(await post(http, "agents/p/fork", at="b", outcome=None)) == [1, None]
+    assert error_of(await http.post("/api/agents/p/fork", json={"at": "c"})) == (404, "not_found")
+    assert error_of(await http.post("/api/agents/p/fork", json={"at": "b", "name": "vip"})) == (400, "bad_request")
+    viewed = await http.post("/api/agents/p/fork", json={"at": "b", "outcome": 7}, headers=bearer("viewer-token"))
+    assert error_of(viewed) == (403, "read_only")
+    await post(http, "agents/p/release")
+    assert await result_of(await post(http, "agents/p/retry", at="b")) == [1, 4]
+
+
+async def test_an_agent_blocks_on_a_failure_and_is_resumed(app, relay, serve, http):
+    divisors = [1, 0]
+
+    @app.agent("fragile")
+    async def fragile(ctx) -> int:
+        return 6 // divisors[-1]
+
+    await serve()
+    await post(http, "agents", kind="fragile", name="f", on_failure="block")
+    assert (await relay.once("agent.blocked", 60, after="oldest")).failure
+    divisors.pop()
+    assert error_of(await http.post("/api/agents/f/resume", json={"keep": True})) == (409, "conflict")
+    assert await post(http, "agents/f/resume") == {"resumed": True}
+    assert (await get(http, "agents/f/wait"))["result"]["data"] == 6
 
 
 @pytest.mark.parametrize("name", ["a/events", "a%2Fb", "100%", "ü <b>?#"])

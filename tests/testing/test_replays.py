@@ -90,6 +90,14 @@ async def without_now(ctx, lap: int):
 
 async def renamed(ctx, lap: int):
     await ctx.step("hold", do, "tea")
+    await middle(ctx)
+    await ctx.step("charge", do, "card")
+    await ctx.receive()
+
+
+async def with_a_first_step(ctx, lap: int):
+    await ctx.step("greet", do, "hello")
+    await original(ctx, lap)
 
 
 async def broken(ctx, lap: int):
@@ -137,7 +145,8 @@ def saved(server, tmp_path_factory):
         (other_return_type, "blocks", "no longer fits its return type"),
         (other_input, "blocks", "an input that no longer fits"),
         (without_now, "blocks", "The log has now, but the code went on to call 'mail'"),
-        (renamed, "undecided", "makes step 'hold'"),
+        (renamed, "blocks", "makes step 'hold' in its place"),
+        (with_a_first_step, "undecided", "makes step 'greet'"),
         (broken, "blocks", "TypeError: 'int' object is not subscriptable"),
         (raising, "fails", "The code fails with KeyError"),
         (with_deps, "blocks", "give deps or open the lifespan"),
@@ -188,6 +197,21 @@ async def test_an_agent_that_failed_or_was_retried_replays_on_its_own_code(tmp_p
     assert (report.verdict, report.unmatched) == ("safe", ())
 
 
+@pytest.mark.parametrize("how", ["fork", "retry"])
+async def test_a_run_that_has_yet_to_begin_is_replayed_with_what_it_will_keep(tmp_path, how):
+    async with Testbed(app) as bed:
+        source = await bed.relay.spawn("order", 1, name="order")
+        await bed.settle()
+        await source.release()
+        await bed.deploy(App())
+        agent = await (bed.relay.fork(source, "charge") if how == "fork" else bed.relay.retry("order"))
+        await save_log(bed.relay, agent.name, tmp_path / "log")
+
+    assert await replay_log(app, tmp_path / "log")
+    report = await replay_log(app_of(broken), tmp_path / "log")
+    assert (report.verdict, "not subscriptable" in report.reason) == ("fails", True), report
+
+
 async def test_a_model_agent_saved_at_any_moment_replays_without_its_model_or_tools(relay_testbed, tmp_path):
     app, path = App(), tmp_path / "log"
     model = ScriptedModel(["Both.", tool_call("do", {"what": "a"}), tool_call("do", {"what": "b"})], "Done")
@@ -213,7 +237,7 @@ async def test_a_damaged_file_is_refused_and_never_called_safe(saved, tmp_path):
         ("", "is not a log"),
         ("\n".join(lines[1:]), "is not a log"),
         ("\n".join(lines[:3]), "has 2 of its"),
-        (lines[0].replace('_log":1', '_log":2'), "newer release"),
+        (lines[0].replace('_log":2', '_log":3'), "newer release"),
     ]:
         (tmp_path / "log").write_text(text)
         with pytest.raises(InvalidInput, match=message):

@@ -3,13 +3,12 @@
 import re
 import shlex
 from collections.abc import AsyncIterator
-from fnmatch import fnmatchcase
-from typing import get_args
 
 import click
 
-from relay_actors import Cause, Relay, State, Status
+from relay_actors import Relay, Status
 
+from ..common.filters import CAUSES, LIVING, filter_options, fits, wanted_states
 from ..common.operator import operator_command
 from ..common.paging import every, first
 from ..display.lines import SafeLine, table
@@ -17,26 +16,12 @@ from ..display.output import Output
 from ..display.statuses import state, waits
 from ..display.wording import age, spent
 
-# The blocked need a person, and come first, so that a limit hides them last.
-_LIVING = sorted((each for each in get_args(State) if each != "exited"), key=lambda each: each != "blocked")
 # Agents move while they are listed. One that wakes after `running` was read is no longer among the parked.
-_READ_IN_TURN = (*_LIVING, "queued", "running", "exited")
-_CAUSES = get_args(Cause)
+_READ_IN_TURN = (*LIVING, "queued", "running", "exited")
 
 
 @operator_command("ps", "ps", "ps 'lead-*' --all", "ps --state failed --quiet | xargs -r relay-actors retry")
-@click.argument("pattern", default="*", metavar="[PATTERN]")
-@click.option("--kind", metavar="KIND", help="Only agents of this kind.")
-@click.option("--parent", metavar="NAME", help="Only this agent's children.")
-@click.option(
-    "--state",
-    "states",
-    type=click.Choice([*_LIVING, "exited", *_CAUSES]),
-    multiple=True,
-    metavar="STATE",
-    help=f"Only {', '.join(_LIVING)} or exited; or a cause: {', '.join(_CAUSES)}. May be repeated.",
-)
-@click.option("-a", "--all", "exited_too", is_flag=True, help="Include those that have exited.")
+@filter_options
 @click.option("-n", "--limit", type=click.IntRange(0), metavar="N", help="At most N, or 0 for all.  [default: 100]")
 @click.option("-q", "--quiet", is_flag=True, help="Only names, for xargs, and with no limit unless one is given.")
 async def command(
@@ -51,20 +36,19 @@ async def command(
     quiet: bool,
 ) -> None:
     """List the living agents, and what each waits for. PATTERN is a name with * and ? in it."""
-    wanted = set(states or _LIVING) | ({"exited"} if exited_too else set())
+    wanted = wanted_states(states, exited_too)
 
     async def matching() -> AsyncIterator[Status]:
         seen: set[str] = set()
         for each in _READ_IN_TURN:
-            if each in wanted or (each == "exited" and wanted.intersection(_CAUSES)):
+            if each in wanted or (each == "exited" and wanted.intersection(CAUSES)):
                 async for status in every(relay.agents, kind=kind, parent=parent, status=each):
-                    fits = wanted & {status.state, status.cause} and fnmatchcase(status.name, pattern)
-                    if fits and status.name not in seen:
+                    if fits(status, pattern, wanted) and status.name not in seen:
                         seen.add(status.name)
                         yield status
 
     found, more = await first((0 if quiet else 100) if limit is None else limit, matching())
-    found.sort(key=lambda status: ((*_LIVING, "exited").index(status.state), status.spawned_at, status.name))
+    found.sort(key=lambda status: ((*LIVING, "exited").index(status.state), status.spawned_at, status.name))
     if not found:
         out.remark("No agents match." if states or exited_too else "No living agents match. --all adds the exited.")
         return
@@ -79,16 +63,17 @@ def _for_xargs(name: str) -> str:
 
 
 def _table(found: list[Status]) -> list[SafeLine]:
-    header = ["NAME", "KIND", "STATE", "AGE", "QUIET", "SPENT", "WAITING ON"]
+    header = ["NAME", "KIND", "STATE", "AGE", "QUIET", "SPENT", "FORKED FROM", "WAITING ON"]
     rows = [
         [
             *(each.name, each.kind, state(each), age(each.spawned_at), age(each.last_activity_at)),
-            *(spent(each.usage), waits(each.waiting_on)),
+            *(spent(each.usage), each.forked_from or "", waits(each.waiting_on)),
         ]
         for each in found
     ]
-    if not any(spent(each.usage) for each in found):
-        column = header.index("SPENT")
-        for row in (header, *rows):
-            del row[column]
+    for title in ("SPENT", "FORKED FROM"):
+        column = header.index(title)
+        if not any(row[column] for row in rows):
+            for row in (header, *rows):
+                del row[column]
     return table(header, rows, numbers=("AGE", "QUIET"))

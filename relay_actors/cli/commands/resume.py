@@ -1,4 +1,4 @@
-"""`relay-actors resume`: let agents go on after a replay mismatch."""
+"""`relay-actors resume`: let blocked agents go on."""
 
 import click
 
@@ -9,13 +9,16 @@ from ..common.paging import every
 from ..display.output import Output
 
 
-@operator_command("resume", "resume lead-17", "resume --all")
+@operator_command("resume", "resume lead-17", "resume lead-17 --keep", "resume --all")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--all", "everyone", is_flag=True, help="Every blocked agent.")
-async def command(relay: Relay, out: Output, names: tuple[str, ...], everyone: bool) -> int:
-    """Let agents that are blocked on a replay mismatch try again, once code that fits their logs is deployed.
+@click.option(
+    "--keep/--no-keep", default=None, help="Give a changed or renamed operation its old record, or run it as new."
+)
+async def command(relay: Relay, out: Output, names: tuple[str, ...], everyone: bool, keep: bool | None) -> int:
+    """Let blocked agents try again, once code that fits their logs is deployed, or their failure is mended.
 
-    It is safe at any time: an agent whose log still does not fit blocks again, and runs nothing.
+    An agent whose log still does not fit blocks again, and runs nothing. One that failed is retried in place.
     """
     if bool(names) == everyone:
         raise click.UsageError("give either names or --all.")
@@ -23,7 +26,7 @@ async def command(relay: Relay, out: Output, names: tuple[str, ...], everyone: b
         out.remark("No agent is blocked.")
 
     async def resume(name: str) -> Done:
-        resumed = await relay.resume(name)
+        resumed = await relay.resume(name, keep=keep)
         return {"resumed": resumed}, f"Resumed {name}." if resumed else f"{name} is not blocked."
 
     return await for_each(out, "agent", names, resume)

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 import click
 import msgspec
 
-from relay_actors import AgentExitedEvent, Event, Relay, Status, Usage
+from relay_actors import AgentBlocked, AgentExitedEvent, Event, Relay, Status, Usage
 
 from ..common.operator import operator_command
 from ..common.paging import every, first
@@ -35,7 +35,7 @@ class _Node:
 @click.argument("name")
 @click.option("-n", "--last", type=click.IntRange(0), default=40, show_default=True, help="Events, or 0 for all.")
 @click.option("--children", is_flag=True, help="Weave its descendants' events into the timeline.")
-@click.option("--full", is_flag=True, help="Whole payloads, every traceback, and a model's streamed pieces.")
+@click.option("--full", is_flag=True, help="Whole payloads, ids, every traceback, and a model's streamed pieces.")
 async def command(relay: Relay, out: Output, name: str, last: int, children: bool, full: bool) -> None:
     """Show an agent: its state and usage, the tree of its descendants, and its timeline."""
     agent = await relay.attach(name)
@@ -78,6 +78,7 @@ def _facts(status: Status) -> list[SafeLine]:
         "Waiting on": waits(status.waiting_on),
         "Worker": status.worker,
         "Parent": status.parent,
+        "Forked from": status.forked_from,
         "Spawned": f"{stamp(status.spawned_at)}, {age(status.spawned_at)} ago",
         "Last active": f"{stamp(status.last_activity_at)}, {age(status.last_activity_at)} ago",
         "Usage": _usage(status.usage),
@@ -109,5 +110,5 @@ def _timeline(name: str, events: list[Event], total: int, named: bool, full: boo
     width = max((len(subject_of(event)) for event in events), default=0) if named else None
     for event in events:
         yield from event_lines(event, full=full, subject_width=width)
-        if not full and isinstance(event, AgentExitedEvent) and event.agent == name and event.traceback:
+        if not full and isinstance(event, AgentExitedEvent | AgentBlocked) and event.agent == name and event.traceback:
             yield from block(own_frames(event.traceback), 4, "faint")

@@ -26,6 +26,9 @@ from ..display.output import Output
     show_default=True,
     help="What to do if that name is taken.",
 )
+@click.option(
+    "--on-failure", type=click.Choice(["exit", "block"]), help="With block, a failure waits for resume or release."
+)
 @cap_options
 @click.option("--wait", is_flag=True, help="Wait, and print the final result in place of the name.")
 @timeout_option
@@ -41,6 +44,8 @@ async def command(
     schema = find_kind(kind, catalog.agents).input
     # By a bare name, bad input would be accepted here and fail later, out of sight.
     checked: Agent[Any, Any] = Agent(kind, input=schema)
+    if options["on_failure"] is None:
+        del options["on_failure"]
     agent = await relay.spawn(checked, read_argument(input, schema), **with_budget(**options))
     if not agent.created:
         out.remark(f"{agent.name} exists already with this input, so nothing was started.")

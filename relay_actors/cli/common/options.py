@@ -70,12 +70,16 @@ def refuse_memory(url: str | None) -> None:
 def cap_options(function: F) -> F:
     """Adds the options that cap a generation of an agent, passed as `deadline`, `max_tokens` and `max_usd`."""
     deadline = click.option("--deadline", type=duration, help="End the agent after this long.")
+    return deadline(budget_options(function))
+
+
+def budget_options(function: F) -> F:
     tokens = click.option("--max-tokens", type=click.IntRange(0), metavar="N", help="Its budget in tokens.")
     usd = click.option("--max-usd", type=click.FloatRange(0), metavar="USD", help="Its budget in dollars.")
-    return deadline(tokens(usd(function)))
+    return tokens(usd(function))
 
 
 def with_budget(max_tokens: int | None, max_usd: float | None, **options: Any) -> dict[str, Any]:
-    """A command's options, as the arguments of `Relay.spawn` or `Relay.retry`."""
+    """A command's options, as the arguments of `Relay.spawn`, `retry` or `fork`."""
     budget = None if max_tokens is None and max_usd is None else Budget(tokens=max_tokens, usd=max_usd)
     return options | {"budget": budget}

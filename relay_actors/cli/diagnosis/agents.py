@@ -27,6 +27,7 @@ from .results import Reason
 
 _MOST_AGENTS = 25
 _LONGEST_TIMER = 1e10  # seconds; asyncio.sleep may be given infinity
+_CAN_BE_KEPT = ", but the code now makes "  # in the error of every block on a changed or renamed operation
 _AFTER_AN_EXIT = {
     "failed": "`show` has the traceback. Mend the cause, then retry it. Its successful steps are kept.",
     "released": "To have it go on from its last successful step, retry it.",
@@ -53,7 +54,7 @@ class _Explainer:
         if status.state == "exited":
             reasons = [await self._exit(agent, status)]
         elif status.state == "blocked":
-            reasons = [await self._mismatch(agent)]
+            reasons = [await self._block(agent)]
         elif status.state == "queued":
             reasons = [self._no_host(status) or self._queue(status)]
         else:
@@ -82,18 +83,31 @@ class _Explainer:
             command=command_line(f"retry {_higher_cap(exited)}", agent.name),
         )
 
-    async def _mismatch(self, agent: AgentHandle[Any]) -> Reason:
-        errors = [event.error async for event in agent.events(follow=False) if isinstance(event, AgentBlocked)]
-        return Reason(
+    async def _block(self, agent: AgentHandle[Any]) -> Reason:
+        blocks = [event async for event in agent.events(follow=False) if isinstance(event, AgentBlocked)]
+        reason = Reason(
             type="mismatch",
             subject=agent.kind,
             summary="is blocked: its code no longer fits its log.",
-            detail=errors[-1] if errors else None,
+            detail=blocks[-1].error if blocks else None,
             stuck=True,
             advice="Roll the deploy back, or change the code to fit the log. "
             "If nothing was deployed, move randomness, time and I/O into steps. Then:",
             command=command_line("resume", agent.name),
         )
+        if blocks and blocks[-1].failure:
+            advice = (
+                "Whoever waits for it goes on waiting, until it is resumed or released. `show` has the traceback. "
+                "Mend the cause, then resume it. Its successful steps are kept."
+            )
+            return replace(reason, type="failure", summary="failed, and is blocked until it is mended.", advice=advice)
+        if _CAN_BE_KEPT in (reason.detail or ""):
+            advice = (
+                "If the change is meant, resume with --keep, which gives the operation its old record, or with "
+                f"--no-keep, which runs it as new. Otherwise: {reason.advice}"
+            )
+            return replace(reason, advice=advice)
+        return reason
 
     def _no_host(self, status: Status) -> Reason | None:
         if any(worker.alive and status.kind in worker.kinds for worker in self._overview.workers):

@@ -16,7 +16,7 @@ def check_work(overview: Overview, max_lag: float) -> Iterator[Finding]:
     yield from [*_listeners(overview, max_lag)] or [Finding("listeners", "ok", f"{listeners}, none stalled")]
     yield _timers(overview, max_lag)
     if blocked := overview.agents["blocked"]:
-        summary = f"{count(blocked, 'agent')} blocked on a replay mismatch"
+        summary = f"{count(blocked, 'agent')} blocked on a replay mismatch or a failure"
         yield Finding("agents", "fail", summary, "List them, and ask `why`:", command_line("ps --state blocked"))
     else:
         yield Finding("agents", "ok", "none blocked")

@@ -41,6 +41,10 @@ def event_lines(event: Event, *, full: bool, subject_width: int | None) -> list[
     subject = "" if subject_width is None else line(padded(paint(subject_of(event), "strong"), subject_width), "  ")
     kind = padded(paint(event.type, _tone(event)), _TYPE_WIDTH)
     text = line(paint(clock(event.at), "faint"), "  ", kind, "  ", subject, _detail(event, None if full else BRIEF))
+    if isinstance(event, AgentEvent) and event.kept:
+        text = line(text, paint(" (kept)", "faint"))
+    if full and isinstance(event, AgentEvent):
+        text = line(text, paint(f" [{event.id}]", "faint"))
     if full and isinstance(event, ActionEvent):
         text = line(text, paint(f" [{event.invocation_id}]", "faint"))
     traceback = getattr(event, "traceback", None) if full else None

@@ -1,6 +1,7 @@
 """Listing agents from the index, and reading their ancestors."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from typing import get_args
 
@@ -12,6 +13,8 @@ from ...store.heads import Head
 from ...store.ids import derived_id
 from ...store.logs import read_head
 from ...store.store import Store
+
+log = logging.getLogger("relay_actors")
 
 _STATES = get_args(State)
 
@@ -57,8 +60,26 @@ def _parse_cursor(after: str | None, filters: str) -> tuple[int, str]:
 
 
 async def check_parents_allow_retry(store: Store, name: str) -> None:
-    """Refuse a retry that an ancestor would end again: see `adopt` in lua/lib/children.lua."""
-    head, is_stranded = await read_head(store, name), False
+    """Refuse a retry that an ancestor would end again, and warn of one whose result its parent will not get."""
+    head = await read_head(store, name)
+    await _check_ancestors(store, name, head)
+    if head.state != "exited" or head.cause == "completed" or not head.parent:
+        return
+    # A child's ending is sent to its parent as it exits, and the parent's handle keeps the first that it gets.
+    parent = await store.submit(ReadHead(agent=head.parent))
+    if parent and parent.lineage == head.parent_lineage:
+        can_be_retried = parent.state == "exited" and parent.cause != "completed"
+        log.warning(
+            "%r has already taken the failure of %r, and will not get the result of this retry. %s",
+            head.parent,
+            name,
+            "Retry it too." if can_be_retried else 'To mend a child in time, spawn it with on_failure="block".',
+        )
+
+
+async def _check_ancestors(store: Store, name: str, head: Head) -> None:
+    """See `adopt` in lua/lib/children.lua."""
+    is_stranded = False
     while head.state == "exited" and head.attached != "no" and head.parent:
         parent = await store.submit(ReadHead(agent=head.parent))
         if parent is None or parent.lineage != head.parent_lineage:

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from relay_actors import AgentHandle, Budget, Exited, Idle, Page, Ready, Result, State, Status, TimedOut
 
 from ..disconnects import while_connected
-from ..responses import Json, gives
+from ..responses import Json, described, gives
 from ..routing import LONGEST_WAIT, AsCaller, Body, Name, PageSize, Seconds, Timeout, guarded_router, member_text
 
 router = guarded_router("/api", "agents")
@@ -22,23 +22,44 @@ class BudgetRequest(Body):
     tokens: int | None = Field(None, ge=0, le=10**14)
     usd: float | None = Field(None, ge=0, le=10**9)
 
+    def budget(self) -> Budget:
+        return Budget(tokens=self.tokens, usd=self.usd)
 
-class RetryRequest(Body):
+
+class _Capped(Body):
     deadline: Seconds | None = None
     budget: BudgetRequest | None = None
 
     @property
     def limits(self) -> dict[str, Any]:
-        return {"deadline": self.deadline, "budget": self.budget and Budget(**self.budget.model_dump())}
+        return {"deadline": self.deadline, "budget": self.budget and self.budget.budget()}
 
 
-class SpawnRequest(RetryRequest):
+class RetryRequest(_Capped):
+    at: str | None = None
+
+
+class ForkRequest(Body):
+    """`at` is an operation's name or an event's id. An `outcome` of null is a value too."""
+
+    # It takes no name: `available_to` would trust a fork's as it does one that the app chose.
+    at: str
+    outcome: Any = None
+    budget: BudgetRequest | None = None
+
+
+class ResumeRequest(Body):
+    keep: bool | None = None
+
+
+class SpawnRequest(_Capped):
     kind: str
     input: Any = None
     name: str | None = None
     result_schema: dict[str, Any] | bool | None = None
     if_exists: Literal["attach", "replace", "retry"] = "attach"
     channels: list[str] = Field([], max_length=100)
+    on_failure: Literal["exit", "block"] | None = None
 
 
 class ReleaseRequest(Body):
@@ -121,6 +142,7 @@ async def list_agents(
 @router.post("/agents", responses=gives(Spawned, (201, "It is new")))
 async def spawn_agent(relay: AsCaller, request: Request, body: SpawnRequest) -> Json:
     """Start an agent, or attach to the one of that name and input."""
+    options = body.limits | body.model_dump(include={"on_failure"}, exclude_none=True)
     agent = await relay.spawn(
         body.kind,
         await member_text(request, "input"),
@@ -128,7 +150,7 @@ async def spawn_agent(relay: AsCaller, request: Request, body: SpawnRequest) -> 
         result_schema=body.result_schema,
         if_exists=body.if_exists,
         channels=body.channels,
-        **body.limits,
+        **options,
     )
     return Json(Spawned.of(agent), 201 if agent.created else 200)
 
@@ -207,11 +229,20 @@ async def release_agent(relay: AsCaller, name: Name, body: ReleaseRequest | None
 @router.post("/agents/{name}/retry", responses=gives(Spawned))
 async def retry_agent(relay: AsCaller, name: Name, body: RetryRequest | None = None) -> Json:
     """Start the next generation of an agent that did not complete, keeping what it did successfully."""
-    return Json(Spawned.of(await relay.retry(name, **(body.limits if body else {}))))
+    body = body or RetryRequest()
+    return Json(Spawned.of(await relay.retry(name, at=body.at, **body.limits)))
+
+
+@router.post("/agents/{name}/fork", status_code=201, responses={201: described(Spawned, "The new agent")})
+async def fork_agent(relay: AsCaller, request: Request, name: Name, body: ForkRequest) -> Json:
+    """Start a new agent that keeps this one's records before `at`, and goes on live from there."""
+    outcome = await member_text(request, "outcome") if "outcome" in body.model_fields_set else ...
+    budget = body.budget.budget() if body.budget else None
+    return Json(Spawned.of(await relay.fork(name, body.at, outcome=outcome, budget=budget)), 201)
 
 
 @router.post("/agents/{name}/resume", responses=gives(Resumed))
-async def resume_agent(relay: AsCaller, name: Name) -> Json:
-    """Let an agent that is blocked on a replay mismatch try again. False if it was not blocked."""
+async def resume_agent(relay: AsCaller, name: Name, body: ResumeRequest | None = None) -> Json:
+    """Let a blocked agent go on. False if it was not blocked. `keep` settles a changed or renamed operation."""
     await relay.attach(name)
-    return Json(Resumed(await relay.resume(name)))
+    return Json(Resumed(await relay.resume(name, keep=body.keep if body else None)))

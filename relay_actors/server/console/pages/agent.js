@@ -104,9 +104,10 @@ function usage({ input_tokens, output_tokens, cached_tokens, reasoning_tokens, u
   ];
 }
 
-function details({ kind, worker, generation, spawned_at, last_activity_at }) {
+function details({ kind, worker, forked_from, generation, spawned_at, last_activity_at }) {
   return facts(
     ["Kind", h("a", { href: href("agents", "", { kind }) }, kind)],
+    forked_from && ["Forked from", agentLink(forked_from)],
     ["Spawned", when(spawned_at)],
     ["Last active", when(last_activity_at)],
     worker && ["Worker", worker],

@@ -1,0 +1,114 @@
+"""`relay-actors check`: replay every living agent against new code."""
+
+import logging
+import sys
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, redirect_stdout
+
+import click
+from msgspec import Struct
+
+from relay_actors import App, Relay
+from relay_actors.testing.replays import ReplayReport, Verdict, replay_agents
+
+from ..common.apps import find_kind, load_app
+from ..common.exits import WORK_FAILED, CommandError
+from ..common.filters import filter_options, fits, wanted_states
+from ..common.operator import operator_command
+from ..common.paging import every
+from ..display.lines import SafeLine, Tone, block, line, paint
+from ..display.output import Output
+from ..display.wording import count
+
+_TONES: dict[Verdict, Tone] = {"blocks": "bad", "fails": "bad", "undecided": "warn", "safe": "good"}
+_EXAMPLES = 5
+# Code that names its steps after its input has a cause for each agent.
+_MOST_CAUSES = 50
+
+
+class _Group(Struct):
+    """The agents that have one cause. `reason` is that of the first among the `examples`."""
+
+    kind: str
+    verdict: Verdict
+    reason: str
+    count: int = 0
+    examples: list[str] = []
+
+
+def _load(ctx: click.Context, parameter: click.Parameter, reference: str) -> App:
+    with redirect_stdout(sys.stderr):
+        return load_app(reference)
+
+
+@operator_command("check", "check shop:app", "check shop:app 'order-*' --kind order --allow-undecided")
+@click.argument("app", metavar="MODULE:APP", callback=_load)
+@filter_options
+@click.option("--lifespan", is_flag=True, help="Open the app's lifespan, for code that reads ctx.deps.")
+@click.option("--allow-undecided", is_flag=True, help="Pass code that adds work ahead of what a log has.")
+async def command(
+    relay: Relay,
+    out: Output,
+    app: App,
+    pattern: str,
+    kind: str | None,
+    parent: str | None,
+    states: tuple[str, ...],
+    exited_too: bool,
+    lifespan: bool,
+    allow_undecided: bool,
+) -> int:
+    """Replay every living agent of an app's kinds against that app, to tell whether it is safe to deploy.
+
+    No step runs, and nothing is written. Exits with 1 unless all are safe. PATTERN is a name with * and ? in it.
+    """
+    wanted = wanted_states(states, exited_too)
+
+    async def names() -> AsyncIterator[str]:
+        # Not by state, since an agent that changed its state between two such listings could be in neither.
+        for each in [kind] if kind else app.agents:
+            async for status in every(relay.agents, kind=each, parent=parent):
+                if fits(status, pattern, wanted):
+                    yield status.name
+
+    async with AsyncExitStack() as cleanup:
+        logger = logging.getLogger("relay_actors")
+        cleanup.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.ERROR)  # The report has the failures that it would warn of.
+        cleanup.enter_context(redirect_stdout(sys.stderr))  # The app's code runs, and may print.
+        try:
+            groups = await _grouped(replay_agents(app, relay, names(), cleanup if lifespan else None))
+        except TimeoutError as error:
+            raise CommandError(str(error), WORK_FAILED) from None
+    if not groups:
+        if kind:
+            find_kind(kind, app.agents, "The app")
+        out.remark("No agents match, so there is nothing to check.")
+        return 0
+    out.show_all(groups, (each for group in groups for each in _lines(group)))
+    totals = Counter[Verdict]()
+    for group in groups:
+        totals[group.verdict] += group.count
+    out.remark(f"Checked {count(totals.total(), 'agent')}: ", ", ".join(f"{n:,} {v}" for v, n in totals.items()), ".")
+    return 0 if set(totals) <= ({"safe", "undecided"} if allow_undecided else {"safe"}) else WORK_FAILED
+
+
+async def _grouped(reports: AsyncIterator[tuple[ReplayReport, str]]) -> list[_Group]:
+    groups: dict[tuple[str, Verdict, str | None], _Group] = {}
+    async for report, cause in reports:
+        key: tuple[str, Verdict, str | None] = report.kind, report.verdict, cause
+        reason = "The code fits the log." if report and not report.unmatched else report.reason
+        if key not in groups and len(groups) >= _MOST_CAUSES:
+            key, reason = (report.kind, report.verdict, None), f"Various causes, such as: {reason}"
+        group = groups.setdefault(key, _Group(report.kind, report.verdict, reason))
+        group.count += 1
+        if len(group.examples) < _EXAMPLES:
+            group.examples.append(report.agent)
+    return sorted(groups.values(), key=lambda group: (list(_TONES).index(group.verdict), -group.count))
+
+
+def _lines(group: _Group) -> Iterator[SafeLine]:
+    examples = ", ".join(group.examples) + (", ..." if group.count > len(group.examples) else "")
+    yield line(paint(group.verdict, _TONES[group.verdict]), f": {group.count:,} of the kind {group.kind} ({examples})")
+    yield from block(group.reason, 4)
