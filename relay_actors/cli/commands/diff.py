@@ -62,14 +62,14 @@ class _Run:
 @click.option("--full", is_flag=True, help="Whole payloads where they differ.")
 async def command(relay: Relay, out: Output, names: tuple[str, str], full: bool) -> None:
     """Say where two agents' runs first differ, and set their outcomes, time and usage side by side."""
-    runs, family = [], set(names)
+    runs, children = [], dict[str, str]()
     for name in names:
         agent = await relay.attach(name)
         events: list[Event] = [event async for event in agent.events(follow=False) if not event.type.endswith(".delta")]
         runs.append(_Run(await agent.status(), events))
-        family.update([child.name async for child in every(relay.agents, parent=name)])
+        children |= {child.name: child.generation async for child in every(relay.agents, parent=name)}
     a, b = runs
-    found = first_difference(a.events, b.events, family)
+    found = first_difference(a.events, b.events, children)
     difference = found and {"same": found.same, "a": _as_json(found.first), "b": _as_json(found.second)}
     left, right = a.column(), b.column()
     rows = [(paint(label, "faint"), left[label], right[label]) for label in left if left[label] or right[label]]

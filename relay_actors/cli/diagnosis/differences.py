@@ -1,7 +1,7 @@
 """Where two agents' logs first differ."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -34,12 +34,12 @@ class _Fact(NamedTuple):
     event: Event
 
 
-def first_difference(first: Sequence[Event], second: Sequence[Event], family: Collection[str]) -> Difference | None:
+def first_difference(first: Sequence[Event], second: Sequence[Event], children: Mapping[str, str]) -> Difference | None:
     """Operations are paired by what they are, so branches that only finished in another order do not differ.
 
-    `family` are the names of the two agents and of their children, which differ without the runs doing so.
+    `children` has the generation of each child of theirs, by its name, which differs without the runs doing so.
     """
-    ours, theirs = _facts(first, family), _facts(second, family)
+    ours, theirs = _facts(first, children), _facts(second, children)
     (at, our), (their_at, their) = _first_unshared(ours, theirs), _first_unshared(theirs, ours)
     if our is None and their is None:
         return None
@@ -54,23 +54,32 @@ _Key = tuple[tuple[str, ...], int]
 
 def _first_unshared(ours: dict[_Key, _Fact], theirs: dict[_Key, _Fact]) -> tuple[int, _Key | None]:
     for at, (key, fact) in enumerate(ours.items()):
+        if key not in theirs and key[0][0] == "outcome":
+            continue  # An ending is filed whenever it arrives, which may be after the agent's own.
         if key not in theirs or theirs[key].outcome != fact.outcome:
             return at, key
     return len(ours), None
 
 
-def _facts(events: Sequence[Event], family: Collection[str]) -> dict[_Key, _Fact]:
+def _facts(events: Sequence[Event], children: Mapping[str, str]) -> dict[_Key, _Fact]:
     facts, seen = {}, Counter[tuple[str, ...]]()
+    spawns: dict[str, str] = {}
     for event in events:
-        if found := _read(event, family):
+        match event:
+            case OperationEvent(operation="spawn", op=str(op), value=["ok", str(generation), *_]):
+                spawns[op] = spawns[generation] = f"{event.name} {event.arguments} {op.rpartition('.')[2]}"
+        if found := _read(event, children, spawns):
             what, outcome = found
             seen[what] += 1
             facts[what, seen[what]] = _Fact(msgspec.json.encode(outcome, order="sorted"), event)
     return facts
 
 
-def _read(event: Event, family: Collection[str]) -> tuple[tuple[str, ...], Any] | None:
-    """What was done, and what came of it. None for an event that tells of workers, waiting or progress."""
+def _read(event: Event, children: Mapping[str, str], spawns: Mapping[str, str]) -> tuple[tuple[str, ...], Any] | None:
+    """What was done, and what came of it. None for an event that tells of workers, waiting or progress.
+
+    A child goes by what spawned it: `spawns` describes that, by the operation's id and by the child's generation.
+    """
     match event:
         case AgentSpawned() | AgentContinued():
             return ("input",), [event.kind, event.input]
@@ -84,8 +93,12 @@ def _read(event: Event, family: Collection[str]) -> tuple[tuple[str, ...], Any] 
                 digest = (event.op or "").rpartition(".")[0]
                 return (operation, event.name, digest), [event.value, event.code, event.error_type, event.error]
             name, arguments = event.name, event.arguments
-            if name in family:
-                name, arguments = "", arguments.replace(msgspec.json.encode(name).decode(), "", 1)
+            if operation == "outcome":
+                op = (event.op or "").removesuffix(".outcome")
+                name = spawns.get(op, op)
+            elif name in children:
+                arguments = arguments.replace(msgspec.json.encode(name).decode(), "", 1)
+                name = spawns.get(children[name], "")
             if operation == "wait":
                 arguments = arguments.partition(":")[0]  # A wait for a reply goes on with the request's id.
             return (operation, name, arguments), [event.code, _ending(event)]

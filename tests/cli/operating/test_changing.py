@@ -115,26 +115,29 @@ async def test_a_fork_is_shown_as_one_and_compared_with_its_source(cli, orders, 
 
 
 async def test_diff_passes_over_ids_times_and_the_names_of_children(cli, relay, serve):
-    app, answers = App(), iter([1, 1, 2])
+    app, offset, turns = App(), [0], []
 
     @app.agent("child")
-    async def child(ctx) -> int:
+    async def child(ctx, number: int) -> int:
         await ctx.reply(await ctx.receive(), "ok")
-        return await ctx.step("answer", lambda: next(answers))
+        await ctx.receive()
+        return number + offset[0]
 
     @app.agent("parent")
     async def parent(ctx) -> None:
         await asyncio.gather(ctx.now(), ctx.uuid())
-        handle = await ctx.spawn(child)
-        await handle.request("go")
-        await handle.wait_for_exit()
+        children = [await ctx.spawn(child, number) for number in (1, 2)]
+        for index in turns:
+            await children[index].request("ready?")
+            await children[index].send("go")
+            await children[index].result()
 
     await serve(app)
-    for name in "abc":
+    for name, turns[:], offset[0] in [("a", [0, 1], 0), ("b", [1, 0], 0), ("c", [0, 1], 10)]:
         await (await relay.spawn(parent, name=name)).wait_for_exit(60)
 
     assert (await cli("diff", "a", "b", "--json")).rows[0]["difference"] is None
-    assert (await cli("diff", "a", "c", "--json")).rows[0]["difference"]["b"]["value"]["final"]["data"] == "2"
+    assert "result 11" in (await cli("diff", "a", "c")).stdout
 
 
 async def test_retry_at_runs_again_from_there(cli, orders, relay, serve, waiting):
