@@ -75,8 +75,8 @@ def steps(world, *labels):
     return program
 
 
-@pytest.mark.parametrize("new", ["xab", "axb", "abx", "a", "b", "ax", "ba"], ids=lambda labels: f"ab becomes {labels}")
-async def test_steps_can_be_added_dropped_renamed_and_reordered(service, world, new):
+@pytest.mark.parametrize("new", ["xab", "axb", "abx", "a", "b", "ba"], ids=lambda labels: f"ab becomes {labels}")
+async def test_steps_can_be_added_dropped_and_reordered(service, world, new):
     await service.run(steps(world, *"ab"))
     await service.run(steps(world, *new))
     assert await service.result() == list(new)

@@ -28,3 +28,10 @@ async def test_a_call_that_one_of_its_retries_began_is_not_made_again(upgraded):
     for who in retried_app.FAILED:
         assert (await (await upgraded.retry(who.replace(" ", "-"))).wait_for_exit(60)).cause == "completed"
     assert retried_app.charges == []
+
+
+async def test_its_agents_can_be_forked(upgraded):
+    assert await (await upgraded.fork("own", "read")).result(60) == "new"
+    assert await (await upgraded.fork("own", "read", outcome="given")).result(60) == "given"
+    *_, ending = [event async for event in (await upgraded.attach("audit")).events()]
+    assert await (await upgraded.fork("audit", ending)).result(60) == ["old", "old"]

@@ -157,7 +157,9 @@ class _RenameTrial(Driver):
         if has_failed or (journal.verdict and journal.verdict.end == "blocked"):
             # Under another name and nothing else, its own record would have done.
             return self._used > 1 and step.digests == record.digests
-        has_new_work = any(not each.recorded for each in journal.pending.with_role("step", "receipt", "work", "rest"))
+        waits = journal.pending.with_role("step", "receipt", "work", "rest")
+        # A receive leaves no record while it waits, so it may well be where the old code was parked.
+        has_new_work = any(not each.recorded and each.kind != "receive" for each in waits)
         return has_ended or not has_new_work or any(each.matched for each in later) or step.digests == record.digests
 
     async def _judge(self, step: Operation, record: Record) -> None:
