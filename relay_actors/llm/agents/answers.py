@@ -25,7 +25,11 @@ class Answerer:
 
     async def answer(self, ctx: AgentContext, chat: Conversation, input: Any) -> Any:
         """Raises `ModelError`, `TurnEnded` or `InvalidCall`."""
-        content, wanted = self._content(input), ctx.result_schema
+        return await self.go_on(ctx, chat, self._content(input))
+
+    async def go_on(self, ctx: AgentContext, chat: Conversation, content: Content | None = None) -> Any:
+        """Without `content`, the input is in the history already."""
+        wanted = ctx.result_schema
         if wanted in _PROSE and not self.validators:
             return completed(await chat.conversate(content).join()).text
         if wanted == self.result.json_schema:

@@ -8,6 +8,7 @@ from relay_actors.llm.adapters.protocol import Adapter
 from relay_actors.llm.agents.answers import Answerer
 from relay_actors.llm.agents.conversation import ConversationOptions, agent_conversation, split_options
 from relay_actors.llm.agents.inbox import serve_inbox
+from relay_actors.llm.agents.retries import answer_across_retries
 from relay_actors.llm.agents.toolbox import AgentTool, Approvals, Toolbox
 from relay_actors.llm.conversation import Conversation
 from relay_actors.llm.messages import Content, Message
@@ -84,7 +85,7 @@ def llm_agent(
 
     async def answer_once(ctx: AgentContext, input: Any) -> None:
         # Submitted, since a None that is returned does not count as a result.
-        await ctx.submit_result(await answerer.answer(ctx, await blueprint.open(ctx), input))
+        await ctx.submit_result(await answer_across_retries(ctx, answerer, blueprint.open, input))
 
     async def answer_messages(ctx: AgentContext, history: list[Message] | None) -> None:
         await serve_inbox(ctx, await blueprint.open(ctx, history or ()), answerer)

@@ -85,6 +85,11 @@ class AgentContext(StepRunner, Generic[Deps]):
         return self._journal.replaying
 
     @property
+    def run_id(self) -> str:
+        """The same on every replay. It is new in a retry, in a fork, and when a resume follows a failure."""
+        return self._journal.run_id
+
+    @property
     def budget(self) -> Budget | None:
         """The tightest caps of this agent and of its ancestors as they were when it began, if there are any."""
         return self._journal.head.budget()
