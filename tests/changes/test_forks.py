@@ -240,3 +240,13 @@ async def test_a_retry_at_a_place_keeps_what_a_fork_would(relay, chain, world, a
     await failed(relay, name="a")
     world.broken.clear()
     assert await (await relay.retry("a", at=at)).result(PATIENCE) == [*FROM[at][:-1], "last1"]
+
+
+async def test_a_step_that_a_fork_runs_has_a_key_of_its_own(relay, deploy, world):
+    async def main(ctx):
+        return await ctx.step("charge", world.keyed, "charge")
+
+    await deploy(main)
+    await (await relay.spawn("main", name="a")).result(PATIENCE)
+    await (await relay.fork("a", "charge")).result(PATIENCE)
+    assert len(set(world.ids)) == 2

@@ -125,3 +125,10 @@ async def test_arguments_that_are_not_payloads_count_as_unchanged(relay, deploy,
     await failed(relay, name="a")
     world.broken.clear()
     assert await (await relay.retry("a")).result(PATIENCE) == ["use1", "b1"]
+
+
+async def test_without_keep_a_step_with_changed_arguments_runs_as_new(relay, change):
+    agent = await change(("a", "changed"), ("b", "b"))
+    await blocked(agent)
+    await relay.resume("a", keep=False)
+    assert await agent.result(PATIENCE) == ["changed1", "b1"]
