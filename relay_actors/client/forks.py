@@ -16,7 +16,7 @@ from ..store.ids import derived_id, new_id
 from ..store.logs import read_head, read_range
 from ..store.store import Store
 from .requests import own_name
-from .scope import marked
+from .scope import Scope, marked
 
 NOT_GIVEN: object = ...
 
@@ -83,13 +83,14 @@ async def retry_at(store: Store, command: Retry, at: Event | str) -> None:
 
 
 async def fork(
-    store: Store, source: str, at: Event | str, name: str | None, outcome: object, budget: Budget | None
+    store: Store, scope: Scope, source: str, at: Event | str, name: str | None, outcome: object, budget: Budget | None
 ) -> Spawned:
     head, before, (position, fields), lap = await cut_at(store, source, at)
     (_, start), generation = before[0], new_id()[:16]
     seeds = [{"type": "agent.spawned"}, *(fields for _, fields in before[1:])]
     if outcome is not NOT_GIVEN:
         seeds.append(_given(store.settings, fields, outcome))
+    named_by = scope.caller.name if scope.remote and name else None
     name = own_name(head.kind, generation) if name is None else admit_name(store.settings, name, "an agent's name")
     if name.startswith("#"):
         raise ValueError(f"an agent's name may not begin with '#', which marks a channel, got {name!r}")
@@ -105,7 +106,7 @@ async def fork(
         retention=_number(head.retention),
         max_tokens=_number(head.max_tokens),
         max_nano_usd=_number(head.max_nano_usd),
-        named_by=head.named_by,
+        named_by=named_by,
         on_failure=head.on_failure,
         fork=generation[:8],
         forked_from=source,

@@ -265,7 +265,7 @@ class Relay:
         `at` is an event of the source's log, or an operation's name. With `outcome`, that operation is given the value.
         """
         source_name = admit_name(self.settings, name_of_one(source, "source"), "an agent's name")
-        spawned = await forks.fork(self._store, source_name, at, name, outcome, budget)
+        spawned = await forks.fork(self._store, self._scope, source_name, at, name, outcome, budget)
         return self._handle(spawned, getattr(source, "_result", JSON))
 
     async def resume(self, name: str, *, keep: bool | None = None) -> bool:

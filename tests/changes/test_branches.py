@@ -110,3 +110,17 @@ async def test_a_lock_that_agents_share_is_refused_with_the_cure(relay, deploy, 
     for task in rest:
         task.cancel()
     assert "concurrency" in done.pop().result().error
+
+
+@pytest.mark.parametrize("make", [asyncio.Lock, asyncio.Semaphore])
+async def test_an_agent_may_park_holding_its_own_lock_and_not_a_shared_one(relay, deploy, make):
+    shared = make()
+
+    async def main(ctx, is_shared: bool):
+        async with shared if is_shared else make():
+            await ctx.sleep(0.01)
+        return "done"
+
+    await deploy(main)
+    assert await (await relay.spawn("main", False)).result(PATIENCE) == "done"
+    assert "concurrency" in (await (await relay.spawn("main", True)).wait_for_exit(PATIENCE)).error

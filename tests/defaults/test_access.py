@@ -75,9 +75,29 @@ async def test_a_name_that_a_remote_caller_chose_gives_no_right(spawner, is_allo
         return allowed
 
     await serve()
-    agent = await (relay.acting_as(spawner) if spawner else relay).spawn(helper, name="support")
+    client = relay.acting_as(spawner) if spawner else relay
+    agent = await client.spawn(helper, name="support")
 
     assert await agent.result(60) == [is_allowed] * 2
+
+
+async def test_a_fork_gains_no_right_by_a_name_that_a_remote_caller_chose(app, relay, serve):
+    @app.action("refund", available_to=["trusted-a", "trusted-b"])
+    async def refund(ctx) -> bool:
+        return True
+
+    @app.agent("helper")
+    async def helper(ctx) -> bool:
+        try:
+            return await ctx.call(refund)
+        except ActionDenied:
+            return False
+
+    await serve()
+    assert await (await relay.spawn(helper, name="source")).result(60) is False
+
+    assert await (await relay.fork("source", "refund", name="trusted-a")).result(60) is True
+    assert await (await relay.acting_as("ada").fork("source", "refund", name="trusted-b")).result(60) is False
 
 
 async def test_remote_callers_do_not_share_idempotency_keys(app, relay, serve):

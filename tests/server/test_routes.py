@@ -181,7 +181,8 @@ async def test_an_agent_is_forked_and_retried_at_a_place(app, relay, serve, http
     assert (await get(http, f"agents/{fork['name']}"))["status"]["forked_from"] == "p"
     assert await result_of(await post(http, "agents/p/fork", at="b", outcome=None)) == [1, None]
     assert error_of(await http.post("/api/agents/p/fork", json={"at": "c"})) == (404, "not_found")
-    assert error_of(await http.post("/api/agents/p/fork", json={"at": "b", "name": "vip"})) == (400, "bad_request")
+    named = [await post(http, "agents/p/fork", at="b", outcome=9, name="again") for _ in range(2)]
+    assert [(each["name"], each["created"]) for each in named] == [("again", True), ("again", False)]
     viewed = await http.post("/api/agents/p/fork", json={"at": "b", "outcome": 7}, headers=bearer("viewer-token"))
     assert error_of(viewed) == (403, "read_only")
     await post(http, "agents/p/release")

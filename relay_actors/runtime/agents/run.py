@@ -136,6 +136,7 @@ class _AgentRun(Driver):
         if self._ownership.behind:
             return await self._commit_running(None)
         journal.check_nothing_dropped("went on to wait")
+        journal.loop.refuse_shared_locks(self._definition.handler.fn)
         if journal.verdict:
             return True
         # Waiting for a call or a child is not idleness until it has lasted: most are over in a moment.

@@ -42,8 +42,8 @@ class RetryRequest(_Capped):
 class ForkRequest(Body):
     """`at` is an operation's name or an event's id. An `outcome` of null is a value too."""
 
-    # It takes no name: `available_to` would trust a fork's as it does one that the app chose.
     at: str
+    name: str | None = None
     outcome: Any = None
     budget: BudgetRequest | None = None
 
@@ -238,7 +238,7 @@ async def fork_agent(relay: AsCaller, request: Request, name: Name, body: ForkRe
     """Start a new agent that keeps this one's records before `at`, and goes on live from there."""
     outcome = await member_text(request, "outcome") if "outcome" in body.model_fields_set else ...
     budget = body.budget.budget() if body.budget else None
-    return Json(Spawned.of(await relay.fork(name, body.at, outcome=outcome, budget=budget)), 201)
+    return Json(Spawned.of(await relay.fork(name, body.at, name=body.name, outcome=outcome, budget=budget)), 201)
 
 
 @router.post("/agents/{name}/resume", responses=gives(Resumed))

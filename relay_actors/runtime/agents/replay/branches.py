@@ -5,10 +5,11 @@ its results in it, and `as_completed` starts its coroutines in it. A replay has 
 """
 
 import asyncio
+import gc
 import inspect
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from hashlib import blake2b
-from types import FrameType
+from types import FrameType, MethodType
 from typing import Any
 
 from ....model.errors import RelayError
@@ -61,6 +62,20 @@ def given_order(as_completed: FrameType) -> dict[int, int] | None:
     """By their ids, the places of the coroutines in what `as_completed` was given, if that has kept its order."""
     given = as_completed.f_locals.get("fs", as_completed.f_locals.get("aws"))
     return {id(each): place for place, each in enumerate(given)} if isinstance(given, Sequence | Mapping) else None
+
+
+def holds_shared_lock(task: asyncio.Task[Any], function: Callable[..., Any]) -> bool:
+    """Whether it is inside `async with` on a lock or a semaphore of a module, or of the closure of that function."""
+    coro: Any = task.get_coro()
+    while inspect.iscoroutine(coro):
+        for each in gc.get_referents(coro):
+            lock = each.__self__ if isinstance(each, MethodType) else each
+            if isinstance(lock, asyncio.Semaphore) or (isinstance(lock, asyncio.Lock) and lock.locked()):
+                cells = gc.get_referents(*(getattr(function, "__closure__", None) or ()))
+                if coro.cr_frame and any(lock is other for other in (*coro.cr_frame.f_globals.values(), *cells)):
+                    return True
+        coro = coro.cr_await
+    return False
 
 
 def starting_order(coro: Coroutine[Any, Any, Any]) -> tuple[str, list[bytes]]:

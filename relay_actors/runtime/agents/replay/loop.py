@@ -12,16 +12,17 @@ from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from contextvars import Context, copy_context
-from itertools import count, pairwise
+from itertools import count, islice, pairwise
 from types import FrameType
 from typing import Any, NoReturn
 
-from .branches import Branch, are_interchangeable, given_order, made_by, starting_order
+from .branches import Branch, are_interchangeable, given_order, holds_shared_lock, made_by, starting_order
 
 log = logging.getLogger("relay_actors")
 
 _SLICE = 2000
 _CANCELLATIONS = 20
+_LOOKED_AT = 8
 
 _AS_COMPLETED = ("as_completed", "_AsCompletedIterator.__init__")
 _NO_THREADS = "an agent's own code is replayed, so it cannot do I/O or start threads: do that in ctx.step(...)"
@@ -130,6 +131,11 @@ class AgentLoop(_Base):  # type: ignore[misc]
         for _, task, parent, start in starts:
             task.descend_from(parent)
             self._ready.append(start)
+
+    def refuse_shared_locks(self, function: Callable[..., Any]) -> None:
+        """Before it parks, since an eviction would release them. A glance at the first branches keeps that cheap."""
+        if self._refuse and any(holds_shared_lock(task, function) for task in islice(self._tasks, _LOOKED_AT)):
+            self._refuse(NOT_SHARED)
 
     def close(self) -> None:
         """Unwind every branch. A `finally` block that awaits is cancelled again, and its timers never fire."""
