@@ -52,7 +52,7 @@ async def cut_at(store: Store, name: str, at: Event | str) -> Cut:
             lap -= fields["type"] == "agent.continued"
         else:
             before = [(position, fields)] if fields["type"] in _STARTS else before
-            before += [(position, fields)] if "op" in fields or "record" in fields or "keep" in fields else []
+            before += [(position, fields)] if fields.keys() & {"op", "record", "keep", "failure"} else []
     if found is None:
         raise NotFound(f"the latest generation of {name!r} has no event or operation {wanted!r}")
     _refuse_split_conversation(before)

@@ -1,137 +1,159 @@
-"""Random agent programs, as JSON, whose values do not depend on timing though the order of their operations does."""
+"""Random agent programs. They are real source code, since a retry tells some operations apart by their lines."""
 
 import asyncio
+import linecache
 import random
-from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 
-from relay_actors import ActionFailed, AgentExited, App, StepFailed
+from relay_actors import ActionFailed, AgentExited, StepFailed
 
-LEAVES = ["step"] * 5 + ["call", "invoke", "receive", "receive", "uuid", "sleep", "timer", "progress", "listen", "fail"]
-BRANCHES = ["sequence", "sequence", "gather", "group", "as_completed", "first", "race", "child", "catch", "finally"]
 ERRORS = (StepFailed, ActionFailed, AgentExited, ExceptionGroup)
+LEAVES = [
+    *("step", "step", "step_with_id", "call", "invoke", "receive", "receive", "listen", "ask", "now", "uuid", "uuid"),
+    *("sleep", "timer", "progress", "patched", "flaky_step", "flaky_step", "flaky_step", "flaky_call", "flaky_invoke"),
+]
+COMBINATORS = [
+    *("gather", "group", "wait", "as_completed", "shield", "queue", "lock", "twins", "loop", "child", "told_child"),
+    *("first", "race", "wait_for", "timeout"),
+]
+STATEMENTS = ["sequence", "sequence", "sequence", "catch", "catch", "finally"]
 
 
-def generate(chance, depth=4, path="0"):
-    """A node is its kind, its path and its parts."""
-    if depth == 0 or (len(path) > 1 and chance.random() < 0.25):
-        return [chance.choice(LEAVES), path, []]
-    parts = [generate(chance, depth - 1, f"{path}{index}") for index in range(chance.randint(1, 3))]
-    return [chance.choice(BRANCHES), path, parts]
+def generate(chance, depth=3, name="n"):
+    """A node is its kind, its name and its parts."""
+    if depth == 0 or (len(name) > 1 and chance.random() < 0.45):
+        return chance.choice(LEAVES), name, []
+    parts = [generate(chance, depth - 1, f"{name}{index}") for index in range(chance.choice([1, 2, 2, 2, 3]))]
+    return chance.choice(COMBINATORS + STATEMENTS), name, parts
 
 
-def messages_for(nodes):
-    """What must be sent to the agent that runs them."""
-    for kind, path, parts in nodes:
-        if kind in ("receive", "listen"):
-            yield path
-        elif kind != "child":
-            yield from messages_for(parts)
+def source_of(node):
+    """A function for each node. It takes a `Run`, and gives a value that depends on neither timing nor failures."""
+    kind, name, parts = node
+    names = [part[1] for part in parts]
+    calls = [f"await {each}(run)" for each in names]
+    if not parts:
+        body = f"return await run.leaf({kind!r}, {name!r})"
+    elif kind == "sequence":
+        body = "return [\n" + "".join(f"        {call},\n" for call in calls) + "    ]"
+    elif kind == "catch":
+        body = f"try:\n        {'; '.join(calls[:-1] or calls)}\n    except ERRORS:\n        "
+        body += calls[-1] if calls[1:] else "pass"
+    elif kind == "finally":
+        body = f"try:\n        return {calls[0]}\n    finally:\n        {'; '.join(calls[1:]) or 'pass'}"
+    else:
+        body = f"return await {kind}(run, {name!r}, [{', '.join(names)}])"
+    return f"async def {name}(run):\n    {body}\n" + "".join(map(source_of, parts))
 
 
-class Machine:
-    """`traces` has, for each agent and each of its runs, what the leaves gave in the order in which they gave it."""
-
-    def __init__(self):
-        self.app, self.traces, self.repeated = App(), defaultdict(list), []
-        self.on_activity = lambda: None
-
-        @self.app.action("echo")
-        async def echo(ctx, path: str) -> str:
-            await self.dawdle()
-            return path
-
-        @self.app.agent("program")
-        async def program(ctx, nodes: list):
-            self.traces[ctx.name].append(trace := [])
-            return await Run(self, ctx, trace).sequence("", nodes)
-
-        self.echo, self.program = echo, program
-
-    async def dawdle(self):
-        self.on_activity()
-        await asyncio.sleep(random.random() * 0.005)
+class Program:
+    def __init__(self, seed, node=None):
+        chance = random.Random(seed)
+        self.laps, self.ends_badly = chance.choice([1] * 7 + [2]), chance.random() < 0.5
+        self.source, self.file = source_of(node or generate(chance)), f"program-{seed}.py"
+        linecache.cache[self.file] = 0, None, self.source.splitlines(keepends=True), self.file
+        self.functions = dict(globals())
+        exec(compile(self.source, self.file, "exec"), self.functions)
 
 
-class Run:
-    def __init__(self, machine, ctx, trace):
-        self.machine, self.ctx, self.trace = machine, ctx, trace
+async def in_turn(run, parts):
+    return [await part(run) for part in parts]
 
-    async def node(self, node):
-        kind, path, parts = node
-        if parts:
-            return await getattr(self, kind.replace("finally", "guarded"))(path, parts)
-        self.trace.append((path, await self.leaf(kind, path)))
-        return path
 
-    async def leaf(self, kind, path):
-        ctx = self.ctx
-        match kind:
-            case "step" | "fail" | "listen":
-                return await ctx.step("work", self.work, kind, path)
-            case "call":
-                return await ctx.call(self.machine.echo, path)
-            case "invoke":
-                return await (await ctx.invoke(self.machine.echo, path)).result()
-            case "receive":
-                return (await ctx.receive({"const": path})).id
-            case "uuid":
-                return await ctx.uuid()
-            case "sleep":
-                return await ctx.sleep(0.002)
-            case "timer":
-                return await asyncio.sleep(0.002)
-        return await ctx.progress(path)
+async def gather(run, name, parts):
+    return await asyncio.gather(*(part(run) for part in parts))
 
-    async def work(self, kind, path):
-        async for event in (await self.ctx.relay.attach(self.ctx.name)).events(follow=False):
-            if event.type.startswith("step.") and event.arguments == f'["{kind}","{path}"]':
-                self.machine.repeated.append((self.ctx.name, path))
-        if kind == "listen":
-            await self.ctx.receive({"const": path})
-        await self.machine.dawdle()
-        if kind == "fail":
-            raise OSError(path)
-        return random.random()
 
-    async def sequence(self, path, parts):
-        return [await self.node(part) for part in parts]
+async def group(run, name, parts):
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(part(run)) for part in parts]
+    return [task.result() for task in tasks]
 
-    async def gather(self, path, parts):
-        return await asyncio.gather(*map(self.node, parts))
 
-    async def group(self, path, parts):
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(self.node(part)) for part in parts]
-        return [task.result() for task in tasks]
+async def wait(run, name, parts):
+    pending = tasks = [asyncio.create_task(part(run)) for part in parts]
+    while pending:
+        done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            await run.leaf("step", f"{name}-after{tasks.index(task)}")
+    return [task.result() for task in tasks]
 
-    async def as_completed(self, path, parts):
-        return sorted([await each for each in asyncio.as_completed(map(self.node, parts))], key=str)
 
-    async def first(self, path, parts):
-        never = self.ctx.receive({"const": "never"}), self.ctx.sleep(1000), self.ctx.ask(path)
-        return list(await self.ctx.first(*never, self.sequence(path, parts)))
+async def as_completed(run, name, parts):
+    values = [await each for each in asyncio.as_completed([part(run) for part in parts])]
+    run.trace.append(values)
+    return sorted(values, key=str)
 
-    async def race(self, path, parts):
-        with suppress(*ERRORS):
-            self.trace.append((path, await self.ctx.first(*map(self.node, parts))))
-        return path
 
-    async def child(self, path, parts):
-        child = await self.ctx.spawn(self.machine.program, parts)
-        with suppress(AgentExited):  # It needs no message whose `receive` has lost a race.
-            for message in messages_for(parts):
-                await child.send(message)
-        return await child.result()
+async def shield(run, name, parts):
+    return await asyncio.shield(in_turn(run, parts))
 
-    async def catch(self, path, parts):
-        try:
-            return await self.sequence(path, parts)
-        except ERRORS:
-            return f"{path} failed"
 
-    async def guarded(self, path, parts):
-        try:
-            return await self.sequence(path, parts)
-        finally:
-            await self.node(["step", path, []])
+async def queue(run, name, parts):
+    """Which of two branches gets a part depends on timing."""
+    todo, values = asyncio.Queue(), {}
+
+    async def serve():
+        while part := await todo.get():
+            values[part] = await part(run)
+
+    for part in [*parts, None, None]:
+        todo.put_nowait(part)
+    await asyncio.gather(serve(), serve())
+    return [values[part] for part in parts]
+
+
+async def lock(run, name, parts):
+    lock = asyncio.Lock()
+
+    async def then_alone(part):
+        value = await part(run)
+        async with lock:
+            return [value, await run.leaf("uuid", f"{part.__name__}-locked")]
+
+    return await asyncio.gather(*map(then_alone, parts))
+
+
+async def twins(run, name, parts):
+    """Steps with the same name and arguments, two in each branch."""
+
+    async def then_twice(part):
+        return [await part(run)] + [await run.leaf("step", name, f"{part.__name__}-{each}") for each in "ab"]
+
+    return await asyncio.gather(*map(then_twice, parts))
+
+
+async def loop(run, name, parts):
+    return [await in_turn(run.within(round), parts) for round in "ab"]
+
+
+async def child(run, name, parts, told=False):
+    order = run.order | {"functions": [part.__name__ for part in parts], "within": run.prefix, "told": told}
+    child = await run.ctx.spawn(run.ctx.kind, order)
+    if told:
+        await child.send("begin")
+    return await child.result()
+
+
+told_child = partial(child, told=True)
+
+
+async def first(run, name, parts):
+    never = run.ctx.receive({"const": "never"}), run.ctx.sleep(1000)
+    return list(await run.ctx.first(*never, in_turn(run, parts)))
+
+
+async def race(run, name, parts):
+    run.trace.append(await run.ctx.first(*(part(run) for part in parts)))
+
+
+async def wait_for(run, name, parts):
+    with suppress(TimeoutError):
+        run.trace.append(await asyncio.wait_for(in_turn(run, parts), 0.03))
+
+
+async def timeout(run, name, parts):
+    with suppress(TimeoutError):
+        async with asyncio.timeout(0.03):
+            await in_turn(run, parts)

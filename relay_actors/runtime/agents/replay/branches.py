@@ -15,6 +15,8 @@ from typing import Any
 from ....model.errors import RelayError
 from ....model.payloads import canonical
 
+_ANCESTORS = 16
+
 
 class Branch(asyncio.Task[Any]):
     """A task that hashes by its number, so a set of them has the same order on every replay.
@@ -23,6 +25,7 @@ class Branch(asyncio.Task[Any]):
     """
 
     path = ""
+    ancestry: tuple[str, ...] = ("",)  # The paths of its nearest ancestors, and its own.
 
     def __init__(self, number: int, coro: Coroutine[Any, Any, Any], **options: Any) -> None:
         self.number = number
@@ -36,10 +39,11 @@ class Branch(asyncio.Task[Any]):
         name = getattr(self.get_coro(), "__name__", "")
         count = parent._children[name] = parent._children.get(name, 0) + 1
         self.path = blake2b(f"{parent.path} {name} {count}".encode(), digest_size=6).hexdigest()
+        self.ancestry = *parent.ancestry[-_ANCESTORS:], self.path
 
     def stand_for(self, parent: "Branch") -> None:
         """`wait_for` makes a task only before Python 3.12, so that one is no branch of its own."""
-        self.path, self._children = parent.path, parent._children
+        self.path, self.ancestry, self._children = parent.path, parent.ancestry, parent._children
 
 
 def made_by(caller: FrameType | None, *functions: str) -> FrameType | None:

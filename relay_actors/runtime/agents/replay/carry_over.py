@@ -1,7 +1,8 @@
 """What a retry or a fork takes over from earlier runs, so that nothing is paid for twice."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from math import inf
 
 import msgspec
 
@@ -10,7 +11,7 @@ from ....store.commands.messaging import SENT
 from .digests import changed_parts
 from .history import patches_in
 from .operation import COMPANION, TIMED_OUT, Operation
-from .places import NAMELESS, Place
+from .places import Place
 from .records import Record, Unmatched, records_in
 
 _WORK = ("step", "call", "receive", "ask")
@@ -19,13 +20,14 @@ _KEPT = (*_WORK, "invoke", "spawn", "outcome", "now", "uuid", "send", "reply", "
 
 # These are appended again, to the new run's log.
 _REPEATED = ("progress", "emit", "result")
+_IN_TURN = (*_REPEATED, "first")
 
 
 class CarriedOver:
     """The records of earlier runs. A retry keeps what succeeded; a fork, which is `exact`, all that had ended.
 
     Once something that had failed has run again, the code may take another path, and counts no longer line up.
-    `taken` are the keys that the present run's own log has.
+    `taken` are the keys that the present run's own log has. `turns` number the outcomes that come in their old order.
     """
 
     def __init__(self, entries: Sequence[Fields], exact: bool, taken: Collection[str]) -> None:
@@ -39,13 +41,17 @@ class CarriedOver:
         self._kept = _ended(records) if exact else _succeeded(records)
         self._unmatched = Unmatched(records)
         self.patches = patches_in(entries)
-        self.has_healed = False
+        # A record that the last run did not come to is from another path.
+        self.has_healed = len({each.began[0] for each in self._kept.values() if each.kind != "outcome"}) > 1
+        ended = (each for each in records if each.key in self._kept or (each.outcome and each.kind in _IN_TURN))
+        self.turns = {each.key: turn for turn, each in enumerate(sorted(ended, key=_ending))}
+        self._first_undone = inf  # The position of the earliest outcome that the code came to, and that is not kept.
         self._reached: dict[tuple[int, str], int] = {}
         self._furthest = -1
         self._last_kept = max((each.position for each in self._kept.values() if each.kind != "outcome"), default=-1)
         self._at_site: dict[tuple[str, str, str], deque[Record]] = {}
         self._skipped: Counter[tuple[str, str, str]] = Counter()
-        for record in self._unmatched:
+        for record in sorted(self._unmatched, key=_beginning):
             if (place := record.place).site:
                 self._at_site.setdefault((place.stem, place.branch, place.site), deque()).append(record)
         self.begun_in: dict[str, list[str]] = {}  # only in format 1: the generations that began each operation
@@ -73,24 +79,42 @@ class CarriedOver:
             self._skipped[site] += not records.popleft().matched
         return records[0] if records and records[0].place.visit - self._skipped[site] <= place.visit else None
 
-    def offers(self, operation: Operation) -> bool:
-        return self._unmatched.adoptable_by(operation) is not None
+    def offer(self, operation: Operation) -> Record | None:
+        """A record that it could adopt: a deploy, or another order of events, may have moved it to this branch."""
+        place = operation.place
+        if not (self.has_healed and place.site):
+            record = self._unmatched.adoptable_by(operation)
+            # On another path, a step with an id that has only the name of a record is new work.
+            is_other = (
+                record and self.has_healed and record.place.stem != place.stem and record.digests != operation.digests
+            )
+            return None if is_other else record
+        at_site = (each for each in self._unmatched.named_as(operation) if each.place.site == place.site)
+        return next((each for each in at_site if each.place.branch != place.branch), None)
 
-    def adoptable_by(self, operation: Operation, pending: Collection[Operation]) -> Record | None:
-        """As in `History`: only one that unchanged code would have made by now."""
-        record = self._unmatched.adoptable_by(operation)
-        if record is None or (self.has_healed and operation.kind in NAMELESS):
-            return None
-        held_up_at = (self._all[each.key].began for each in pending if each.key in self._all and each.role != "filed")
-        return record if all(record.began < began for began in held_up_at) else None
+    def claimants(self, operation: Operation, pending: Iterable[Operation]) -> list[Operation]:
+        """Those that had ended before the record on offer, or that hold up the branch which made it."""
+        if not (record := self.offer(operation)):
+            return []
+        branch = None if record.place.branch in operation.ancestry else record.place.branch
+        return [
+            each
+            for each in pending
+            if each is not operation and (branch in each.ancestry or self._ended_before(each.key, record))
+        ]
+
+    def _ended_before(self, key: str, later: Record) -> bool:
+        record = self._all.get(key)
+        return bool(record and record.outcome and _ending(record) < _beginning(later))
 
     def take(self, operation: Operation) -> Record | None:
         """The record of its key, if the outcome stands. It marks a step whose arguments have changed as `redone`."""
         if not (record := self._all.get(operation.key)):
             return None
         self._unmatched.take(record.key)
-        (run, began), branch = record.began, record.place.branch
-        self._reached[run, branch] = max(began, self._reached.get((run, branch), -1))
+        if record.kind not in ("outcome", "timer"):  # A branch goes on while those are open.
+            (run, began), branch = record.began, record.place.branch
+            self._reached[run, branch] = max(began, self._reached.get((run, branch), -1))
         self._furthest = max(self._furthest, record.position if record.kind != "outcome" else -1)
         has_changed = not record.settled and changed_parts(record.digests, operation.digests)
         if operation.has_id and record.outcome and (has_changed or "redone" in record.outcome):
@@ -101,14 +125,27 @@ class CarriedOver:
             later = [key for key, each in self._kept.items() if each.kind == "ask" and each.position > record.position]
             for key in later:
                 del self._kept[key]
+        if record.outcome and record.key not in self._kept and record.kind not in _REPEATED:
+            self._first_undone = min(self._first_undone, record.position)
         return self._kept.get(record.key)
 
     def note_delivered(self, operation: Operation) -> None:
-        if operation.key in self._all and operation.key not in self._kept and operation.kind not in _REPEATED:
-            self.has_healed = True
+        if kept := self._kept.get(operation.key):
+            self.has_healed |= kept.position > self._first_undone
+        elif operation.kind not in _REPEATED:
+            self.has_healed |= operation.key in self._all or self._first_undone < inf
 
     def _is_behind(self, record: Record) -> bool:
         return record.began[1] < self._reached.get((record.began[0], record.place.branch), -1)
+
+
+def _beginning(record: Record) -> tuple[int, int]:
+    """A later run begins again at the top, so what only an earlier one came to is further on."""
+    return -record.began[0], record.began[1]
+
+
+def _ending(record: Record) -> tuple[int, int]:
+    return -record.began[0], record.position
 
 
 def _ended(records: Sequence[Record]) -> dict[str, Record]:

@@ -75,8 +75,9 @@ class Journal:
         self._places, self._answers = Places(), dict[str, bool]()
         self._counts: dict[str, int] = {}
         self._orphans: list[Operation] = []
+        self._held: list[Operation] = []
         self._new: deque[Operation] = deque()
-        self._inherited: list[tuple[int, Operation, Fields]] = []
+        self._inherited: list[tuple[int, Operation, Fields, bool]] = []
         self._arrived: deque[tuple[Operation, Fields, bool]] = deque()
         self._staged: list[tuple[Operation, Fields]] = []
 
@@ -114,10 +115,11 @@ class Journal:
             return Operation(f"{kind}.{new_id()}", kind, name, shown, role, future, step)
         which = f"{name}\0".encode() + text if id is None else f"\0{id}".encode()
         matched_by = f"{self.head.continuation}\0".encode() + which
-        place = self._places.next(kind, matched_by, "" if is_old else self.loop.branch, not is_old)
+        ancestry = ("",) if is_old else self.loop.ancestry
+        place = self._places.next(kind, matched_by, ancestry[-1], not is_old)
         record = self.history.records.at(place) or (self.earlier and self.earlier.at(place))
         key = record.key if record else self._new_key(place.stem)
-        return Operation(key, kind, name, shown, role, future, None, place, has_id=id is not None)
+        return Operation(key, kind, name, shown, role, future, None, place, ancestry, has_id=id is not None)
 
     def _new_key(self, stem: str) -> str:
         """The first that no record has, so that an operation which left none gets the same on every replay."""
@@ -149,6 +151,7 @@ class Journal:
         future = self._future(operation.step)
         key = operation.key + COMPANION
         operation.companion = Operation(key, "outcome", operation.name, "", "filed", future, operation.step)
+        operation.companion.ancestry = operation.ancestry
         return operation.companion
 
     def address(self, operation: Operation, dependant: Dependant | None = None) -> str:
@@ -189,21 +192,24 @@ class Journal:
         if not operation.on_done:
             operation.on_done = lambda future: self.abandon(operation) if future.cancelled() else None
             operation.future.add_done_callback(operation.on_done)
-        if kept and kept.outcome and not record:
+        if self.earlier and kept and kept.outcome and not record:
             entry = {name: value for name, value in kept.outcome.items() if name not in _OF_ONE_RUN}
             if entry["type"] == "outcome":  # It is not in the log yet.
                 entry = operation.entry(
                     "completed", {name: entry[name] for name in ("value", "action") if name in entry}
                 )
-            operation.recorded = True
-            self._inherited.append((kept.position, operation, operation.mark(entry | {"kept": "true"})))
+            self._inherit(self.earlier.turns[kept.key], operation, entry | {"kept": "true"})
         elif operation.accepts:
             self.inbox.open(operation)
+
+    def _inherit(self, turn: int, operation: Operation, entry: Fields, public: bool = False) -> None:
+        operation.recorded = True
+        self._inherited.append((turn, operation, operation.mark(entry), public))
 
     def _may_adopt(self, operation: Operation) -> bool:
         if operation.kind == "outcome" or (self.earlier and operation.key in self.earlier):
             return False
-        return bool(self.history.records.adoptable_by(operation) or (self.earlier and self.earlier.offers(operation)))
+        return bool(self.history.records.adoptable_by(operation) or (self.earlier and self.earlier.offer(operation)))
 
     def _adopt_one(self) -> bool:
         """Give an operation that has no record one that the replay has passed: the earliest such."""
@@ -228,9 +234,17 @@ class Journal:
         if record := self.history.records.adoptable_by(operation):
             may_yet_come = operation.kind == "receive" and self._added_work_is_pending(but=self._orphans)
             return record if self.history.is_passed(record) and not may_yet_come else None
-        if self.earlier and not self._inherited and not self.history.has_due:
-            return self.earlier.adoptable_by(operation, list(self.pending))
+        if self.earlier and not self._inherited and not self.history.has_due and not self._claimants(operation):
+            record = self.earlier.offer(operation)
+            # Branches that run the same line each have their own, also one that now waits for a lock.
+            is_shared = record and self.earlier.has_healed and record.place.site
+            return None if record and is_shared and self.loop.is_alive(record.place.branch) else record
         return None
+
+    def _claimants(self, orphan: Operation) -> list[Operation]:
+        """What the code waits for that may yet come to the earlier run's record which the orphan could adopt."""
+        others = (each for each in self.pending if each.role != "filed" and (each.begun or each not in self._orphans))
+        return self.earlier.claimants(orphan, others) if self.earlier else []
 
     def record(
         self, operation: Operation, entry: Fields, *, public: bool = False, along: Callable[[], None] | None = None
@@ -242,7 +256,15 @@ class Journal:
             self.arrive(operation, operation.mark(entry), public)
 
         operation.begin = begin
-        return self.issue(operation)
+        future = self.issue(operation)
+        if (
+            self.earlier
+            and operation.key in self.earlier.turns
+            and operation in self.pending
+            and not operation.recorded
+        ):
+            self._inherit(self.earlier.turns[operation.key], operation, entry, public)
+        return future
 
     def arrive(self, operation: Operation, entry: Fields, public: bool = False) -> None:
         """Hand in the log entry that is the operation's outcome, to be recorded by the next commit."""
@@ -309,6 +331,8 @@ class Journal:
     def begin_new(self, steps: bool) -> None:
         """End the replay, and begin what the code has asked for. Without `steps`, those are left to the next owner."""
         self._live = True
+        self._new.extendleft(reversed(self._held))
+        self._held.clear()
         if not self._new:
             return
         if self._inherited and self._orphans:
@@ -319,6 +343,9 @@ class Journal:
             if self.draft.full:
                 return
             if (operation := self._new.popleft()) not in self.pending or operation.recorded:
+                continue
+            if operation in self._orphans and any(each.role != "rest" for each in self._claimants(operation)):
+                self._held.append(operation)  # That work will end, and then show whose the record is.
                 continue
             if operation.role == "step" and not steps:
                 self._close(operation)
@@ -445,6 +472,8 @@ class Journal:
         self._inherited.sort(key=lambda inherited: inherited[0])
         count = 0
         while count < min(len(self._inherited), _PER_COMMIT) and not self.draft.full:
+            if self._inherited[count][0] != self._inherited[0][0] + count:
+                break  # Those that are staged may lead the code to the one whose turn it is.
             self._stage(*self._inherited[count][1:])
             count += 1
         del self._inherited[:count]

@@ -81,16 +81,19 @@ class AgentLoop(_Base):  # type: ignore[misc]
         self._given_order: dict[int, int] | None = None
         self._start_timer: Callable[[float], asyncio.Future[Any]] | None = start_timer
         self._ready: deque[_Callback] = deque()
-        self._tasks: dict[asyncio.Task[Any], None] = {}
+        self._tasks: dict[Branch, None] = {}
         self._numbers = count()
         self._unordered: list[tuple[Any, Branch, Branch, _Callback]] = []
         self._time = 0.0
         self._running = False
 
     @property
-    def branch(self) -> str:
-        """The path of the one that is running."""
-        return getattr(asyncio.current_task(self), "path", "")
+    def ancestry(self) -> tuple[str, ...]:
+        """That of the branch that is running."""
+        return getattr(asyncio.current_task(self), "ancestry", Branch.ancestry)
+
+    def is_alive(self, branch: str) -> bool:
+        return any(task.path == branch for task in self._tasks)
 
     def run_ready(self) -> bool:
         """Run until every branch is blocked. False if it stopped early, to let the outer loop turn."""

@@ -69,6 +69,7 @@ class Operation(Struct, eq=False):
     future: asyncio.Future[Fields]
     step: Step | None
     place: Place = _NOWHERE
+    ancestry: tuple[str, ...] = ()
     digests: str = ""
     has_id: bool = False
     redone: bool = False
