@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from relay_actors.store.transport.link import Link
 from tests.delivery.support import completed, define_collector, name_in, parked, prefix_of, results, stored
 from tests.faults.support import dead_letters, eventually, with_settings
 from tests.support.effects import until
@@ -189,3 +190,34 @@ async def test_a_claim_from_a_replaced_primary_ends_no_other_call_with_that_entr
     go.set()
 
     assert await kept.result(30) == "kept"
+
+
+@pytest.mark.parametrize("shards", [1])
+async def test_work_is_put_back_again_if_the_server_goes_back_while_its_worker_leaves(
+    app, server, namespace, relay, serve, monkeypatch
+):
+    began, go = asyncio.Event(), asyncio.Event()
+
+    @app.action("held")
+    async def held(ctx) -> str:
+        began.set()
+        await go.wait()
+        return "done"
+
+    worker = await serve(drain=0)
+    call = await relay.invoke(held)
+    await began.wait()
+    failovers, run = [snapshot(server, prefix_of(namespace, 0, 1))], Link.run
+
+    async def run_after_failover(link, calls, timeout):
+        if failovers and any(name == "workers/retire" for name, *_ in calls):
+            failovers.pop()()
+        return await run(link, calls, timeout)
+
+    monkeypatch.setattr(Link, "run", run_after_failover)
+    await worker.__aexit__()
+    go.set()
+    await serve()
+
+    assert not failovers
+    assert await call.result(30) == "done"

@@ -15,16 +15,16 @@ async def reap(shard: Shard, worker: str, *, own: bool = False, gone: bool = Fal
     One that is `gone` has lost its connection, so its lease need not have run out. Each part is
     harmless when done twice, so reapers may race, and may die.
     """
-    queues = await shard.submit(Revoke(worker=worker, force=own or gone), FOREVER)
-    if queues is None:
-        return None
-    count = 0
-    for queue in queues:
-        if queue.type != "listener":  # `Retire` gives a listener's events back.
-            held = await held_by(shard, queue, worker)
-            await asyncio.gather(*(shard.submit(requeue_command(queue, entry, not own), FOREVER) for entry in held))
-            count += len(held)
-    await shard.submit(Retire(worker=worker, queues=queues, crashed=not own), FOREVER)
+    count = None
+    while (queues := await shard.submit(Revoke(worker=worker, force=own or gone), FOREVER)) is not None:
+        count = count or 0
+        for queue in queues:
+            if queue.type != "listener":  # `Retire` gives a listener's events back.
+                held = await held_by(shard, queue, worker)
+                await asyncio.gather(*(shard.submit(requeue_command(queue, each, not own), FOREVER) for each in held))
+                count += len(held)
+        if await shard.submit(Retire(worker=worker, queues=queues, crashed=not own), FOREVER):
+            break
     return count
 
 

@@ -63,8 +63,11 @@ class NoteBlocked(Command[dict[str, str] | None], kw_only=True):
         return None if lists is None else pairs(lists)
 
 
-class Retire(Command[None], kw_only=True):
+class Retire(Command[bool], kw_only=True):
+    """Gives False, and does nothing, if the worker is not revoked or still holds work."""
+
     script = "workers/retire"
+    result = yes_or_no
 
     worker: str
     queues: list[Queue] = []
