@@ -36,13 +36,13 @@ def description_of(settings: Settings, definition: Definition) -> str:
     return msgspec.json.encode(_describe(definition)).decode()
 
 
-async def announce(worker: WorkerState, definition: Definition, timeout: float | None) -> None:
+def announcement(worker: WorkerState, definition: Definition) -> Announce:
     start = definition.start if isinstance(definition, ListenerDefinition) else None
     description = description_of(worker.settings, definition)
     command = Announce(queue=queue_of(definition), worker=worker.id, description=description, start=start)
     if limits := [each.name for each in getattr(definition, "limits", ()) if each.concurrency]:
         command.limits = msgspec.json.encode(limits).decode()
-    await worker.store.everywhere(command, timeout)
+    return command
 
 
 def _describe(definition: Definition, actor: str | None = None) -> object:

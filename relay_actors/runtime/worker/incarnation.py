@@ -29,7 +29,7 @@ from ..maintenance.deadlocks import break_cycles
 from ..maintenance.reaper import reap
 from ..maintenance.roll_call import RollCaller
 from ..maintenance.sweeper import Sweeper
-from .announcements import announce, queue_of, withdraw
+from .announcements import announcement, queue_of, withdraw
 from .state import WorkerOptions, WorkerState
 
 log = logging.getLogger("relay_actors")
@@ -97,7 +97,7 @@ class Incarnation:
         worker, queue = self.worker, queue_of(definition)
         limiters = worker.limiters.of(getattr(definition, "limits", ()))
         self._served[queue] = definition
-        await announce(worker, definition, timeout)
+        await self._store.everywhere(announcement(worker, definition), timeout)
         if worker.draining:
             return
         if isinstance(definition, ListenerDefinition):
@@ -205,6 +205,9 @@ class Incarnation:
 
     def _reconnected(self, shard: int) -> None:
         async def recover() -> None:
+            # After a failover, a reaper might not know to look for this worker's work in all of its queues.
+            again = (announcement(self.worker, self._served[queue]) for queue in self._readers)
+            await asyncio.gather(*(self._store.shards[shard].submit(command, FOREVER) for command in again))
             # Twice, since a claim on the old connection can reach Redis after the new one is up.
             for pause in (0, self._lease.seconds):
                 await asyncio.sleep(pause)
