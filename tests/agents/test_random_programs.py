@@ -20,6 +20,8 @@ from tests.agents.trials import Bench, Trial
 SEEDS = range(*map(int, os.environ.get("RELAY_TEST_SEEDS", "16").split(":")))
 AT_ONCE, IN_A_TEST = 24, 250
 MOST_FAILURES = 60
+# In Python 3.11 a TaskGroup that has failed leaves its task cancelling, so a timeout around it raises CancelledError.
+FAILURES = ("OSError", "StepFailed", "ActionFailed", "AgentExited", "ExceptionGroup", "CancelledError")
 
 
 async def halt_of(agent, after):
@@ -37,7 +39,7 @@ async def result_of(relay, trial, agent, rewind=None):
         if halt.type == "agent.exited" and halt.cause == "completed":
             return await agent.result()
         assert halt.type == "agent.exited" or halt.failure, f"{agent.name} blocked: {halt.error}"
-        assert halt.error_type in ("OSError", "StepFailed", "ActionFailed", "AgentExited", "ExceptionGroup"), halt
+        assert halt.error_type in FAILURES, halt
         ledger = trial.ledgers[agent.name]
         ledger.mended += 1
         if halt.type == "agent.blocked":
