@@ -93,7 +93,7 @@ class Relay:
         self._shards, self._create = shards, create
         self._opened: Store | None = None
         self._subscriptions: set[Subscription] = set()
-        self._announcing: set[asyncio.Task[None]] = set()
+        self._announcing: set[asyncio.Future[Any]] = set()
 
     async def __aenter__(self) -> Self:
         if self._opened:

@@ -39,6 +39,7 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     format: str = "1"  # the stored format in which its replay begins
     raw: str | None = None
     named_by: str | None = None
+    channels: str = ""
     joining: str = ""  # the channels that its spawn named, one on each line, until its first commit
     on_failure: str | None = None
     forked_from: str | None = None

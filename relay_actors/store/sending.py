@@ -2,11 +2,12 @@
 
 import asyncio
 import contextvars
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from weakref import WeakValueDictionary
 
 from ..model.errors import RelayError, Unavailable
+from .commands.agents import ReadHead
 from .commands.messaging import Send
 from .outbox import Courier
 from .transport.shard import Shard
@@ -21,18 +22,19 @@ class Sender:
 
     def __init__(self, shards: Sequence[Shard], timeout: float) -> None:
         self._shards, self._timeout = shards, timeout
-        self._unspread: dict[Shard, Send] = {}  # The latest for each.
-        self._turns: defaultdict[Shard, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._unspread: dict[Shard, frozenset[str]] = {}  # Channels. Each message makes a new set.
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._checking: asyncio.Task[None] | None = None
 
     async def send(self, message: Send, shard: Shard) -> None:
         own = shard if message.is_broadcast else None
-        if self._turns[shard].locked() or self._unspread.keys() - {own}:
-            async with self._turns[shard]:
-                await self._spread_to(shard, [source for source in self._unspread if source is not own])
+        if message.to in self._turns or self._unspread.keys() - {own}:
+            turn = self._turns.setdefault(message.to, asyncio.Lock())
+            async with turn:
+                await self._wait_for_copies(message, shard, [source for source in self._unspread if source is not own])
         await shard.submit(message)
         if own:
-            self._unspread[own] = message
+            self._unspread[own] = frozenset([*self._unspread.get(own, ()), message.to])
             if not self._checking or self._checking.done():
                 self._checking = asyncio.create_task(self._check_later(), context=contextvars.Context())
 
@@ -41,7 +43,7 @@ class Sender:
         for source in list(self._unspread):
             if not source.down:
                 with suppress(RelayError):
-                    await self._spread(source, min(self._timeout, _CHECK_AFTER))
+                    await self._spread(source)
 
     async def close(self) -> None:
         if self._checking:
@@ -53,21 +55,32 @@ class Sender:
             await asyncio.sleep(_CHECK_AFTER)
             await self.flush()
 
-    async def _spread_to(self, target: Shard, sources: list[Shard]) -> None:
+    async def _wait_for_copies(self, message: Send, target: Shard, sources: list[Shard]) -> None:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._timeout
         for source in sources:
-            while target in await self._spread(source, self._timeout):
+            while await self._may_overtake(message, target, source):
                 if loop.time() > deadline:
                     raise Unavailable(
-                        f"shard {target.index} does not answer, and lacks an earlier message of a channel"
+                        f"an earlier message of a channel has yet to reach {message.to!r}: a shard is down"
                     )
                 await asyncio.sleep(_RETRY)
 
-    async def _spread(self, source: Shard, timeout: float) -> set[Shard]:
+    async def _may_overtake(self, message: Send, target: Shard, source: Shard) -> bool:
+        if not source.down:
+            with suppress(Unavailable):
+                return target in await self._spread(source)
+        # A shard that is down holds up only the members of its channels.
+        if message.is_broadcast:
+            return target.down
+        head = await target.submit(ReadHead(agent=message.to))
+        joined = f"{head.channels}\n{head.joining}".split("\n") if head else ()
+        return not self._unspread.get(source, frozenset()).isdisjoint(joined)
+
+    async def _spread(self, source: Shard) -> set[Shard]:
         if (sent := self._unspread.get(source)) is None:
             return set()
-        lacking = set() if source.closed else await Courier(self._shards, source, timeout).spread()
+        lacking = set() if source.closed else await Courier(self._shards, source, _CHECK_AFTER).spread()
         if not lacking and self._unspread.get(source) is sent:
             del self._unspread[source]
         return lacking

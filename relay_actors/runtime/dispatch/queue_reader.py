@@ -31,6 +31,7 @@ log = logging.getLogger("relay_actors")
 # After a lull, claims start small and double, so that a burst spreads over the workers instead of going to the first.
 _FIRST_BATCH = 2
 _LULL = 0.1
+_BACKLOG_FIRST_EVERY = 4
 OUTAGE = 2.0
 """Seconds after which the claims and jobs of a shard that is down give their slots to the other shards."""
 
@@ -45,6 +46,7 @@ class _Claimer(Struct):
     limiters: tuple[Limiter, ...]
     takes: Takes = "unread"
     sets_new_aside: bool = False
+    claims: int = 0
     backlog: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -157,7 +159,8 @@ class QueueReader:
     async def _read(self, claimer: _Claimer, count: int) -> list[QueueEntry]:
         claimer.backlog.clear()
         claim = Claim(queue=self._queue, worker=self._worker.id, count=count, takes=claimer.takes)
-        claim.front = claimer.use == "front"
+        claimer.claims += 1
+        claim.front, claim.backlog_first = claimer.use == "front", claimer.claims % _BACKLOG_FIRST_EVERY == 0
         try:
             entries, more = await self._shard.submit(claim, OUTAGE if len(self._worker.store.shards) > 1 else FOREVER)
         except Unavailable:  # What it may have claimed is put back when the shard answers again: see `recover`.

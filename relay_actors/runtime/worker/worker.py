@@ -195,12 +195,20 @@ class Worker:
 
     def _added(self, definition: Definition) -> None:
         if asyncio._get_running_loop() is not self._store.loop:
-            self._store.loop.call_soon_threadsafe(self._added, definition)
+            # The thread's caller can be back on the loop before any callback has run there.
+            self._relay._announcing.add(passing := self._store.loop.create_future())
+            self._store.loop.call_soon_threadsafe(self._added_from_thread, definition, passing)
         elif self._incarnation and self._app._holds(definition):
             announcing = self._change(self._incarnation, self._incarnation.add(definition, self._deps_of(definition)))
             # So that a call by bare name, made straight away on the same Relay, finds it announced.
             self._relay._announcing.add(announcing)
             announcing.add_done_callback(self._relay._announcing.discard)
+
+    def _added_from_thread(self, definition: Definition, passing: asyncio.Future[None]) -> None:
+        self._relay._announcing.discard(passing)
+        self._added(definition)
+        announcing = asyncio.gather(*self._relay._announcing, return_exceptions=True)
+        announcing.add_done_callback(lambda _: passing.set_result(None))
 
     def _removed(self, definition: ActionDefinition) -> list[Awaitable[bool]]:
         async def on_its_loop() -> bool:

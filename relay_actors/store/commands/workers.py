@@ -119,13 +119,17 @@ class Claimed(NamedTuple):
 
 
 class Claim(OnQueue[Claimed], kw_only=True):
-    """For slots that are lent, it reads only the `front` of the queue: see lua/lib/queues.lua."""
+    """For slots that are lent, it reads only the `front` of the queue: see lua/lib/queues.lua.
+
+    Now and then it puts the `backlog_first`, ahead of nested work, which may go on making more of itself.
+    """
 
     script = "queues/claim"
 
     count: int
     takes: Takes = "unread"
     front: bool = False
+    backlog_first: bool = False
 
     def result(self, entries: list[Any], more: int) -> Claimed:
         return Claimed([QueueEntry(id, pairs(flat)) for id, flat in entries], bool(more))

@@ -5,12 +5,15 @@
 -- Command  workers.Claim
 -- Reply    entries; whether there may be more
 
-local function take_front(queue, worker, count, entries)
-  if redis.call("SISMEMBER", key("backlog"), NESTED .. queue) == 0 then return false end
-  for _, lane in ipairs(FRONT) do
-    if take_unread(lane, queue, worker, count, entries) then return true end
+-- Gives whether there may be more.
+local function take_in_order(command, entries)
+  local queue, worker, count = command.queue, command.worker, command.count
+  local has_front = redis.call("SISMEMBER", key("backlog"), NESTED .. queue) == 1
+  local lanes = command.front and FRONT or command.backlog_first and {RETURNED, "", NESTED} or LANES
+  for _, lane in ipairs(lanes) do
+    if (has_front or lane == "") and take_unread(lane, queue, worker, count, entries) then return true end
   end
-  redis.call("SREM", key("backlog"), NESTED .. queue)
+  if has_front then redis.call("SREM", key("backlog"), NESTED .. queue) end
 end
 
 return each(function(command)
@@ -20,7 +23,7 @@ return each(function(command)
   local entries = command.takes and take_aside(command.front and FRONT or LANES, queue, worker, count) or {}
   local more = #entries == count
   if not more and command.takes ~= "aside" then
-    more = take_front(queue, worker, count, entries) or (not command.front and take_unread("", queue, worker, count, entries))
+    more = take_in_order(command, entries)
     if not more then mark_idle(waited_on, worker) end
     if not (more or command.front) then redis.call("SREM", key("backlog"), queue) end
   end
