@@ -81,7 +81,7 @@ missing_key = function(command) return command.effect and missing_for(effect_of(
 
 -- While an old primary and its successor both take writes, the entries of the one that loses can move the position
 -- past those of the other. So the latest are also known one by one.
-local RECENT_MS = 60000
+local RECENT_MS = math.min(60000, context.call_retention, context.agent_retention)
 local recent = {}
 
 local function is_new(command, delivered)
