@@ -11,6 +11,7 @@ from ..model.errors import NotFound
 from ..model.settings import Settings
 from . import keys
 from .commands.base import Command, R
+from .commands.calls import ReadCall
 from .commands.messaging import Send
 from .commands.namespace import OpenNamespace
 from .ids import new_id, route_of_name
@@ -82,6 +83,8 @@ class Store:
     async def close(self) -> None:
         try:
             await self._sender.close()
+            for call in self.waiters.awaited_calls():  # Nobody will hear if they fail, so they are to be dead letters.
+                self.tell(ReadCall(call=call, waiter=self.id, leaving=True))
             if self._parting and self.health.ok:
                 await asyncio.wait(self._parting, timeout=_PARTING)
         finally:

@@ -33,6 +33,9 @@ class Waiters:
         self._confirming = confirming
         self._hearers: dict[str, dict[Hearer, None]] = {}
 
+    def awaited_calls(self) -> list[str]:
+        return [topic.removeprefix(call_topic("")) for topic in self._hearers if topic.startswith(call_topic(""))]
+
     def add(self, topic: str, hearer: Hearer) -> None:
         if topic in self._hearers:
             self._hearers[topic][hearer] = None
