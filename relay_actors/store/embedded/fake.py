@@ -11,6 +11,7 @@ import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import closing, suppress
+from typing import NoReturn
 
 import hiredis
 import redis
@@ -49,9 +50,9 @@ class Server:
         try:
             self._aof = await asyncio.to_thread(AppendOnlyFile, self._data)
         except OSError as error:
-            sys.exit(str(error))
+            _give_up(str(error))
         except Exception as error:
-            sys.exit(
+            _give_up(
                 f"fakeredis cannot read this data ({error}), and has left it as it is. "
                 "Put redis-server or valkey-server (7.0 or later) on PATH, or name another directory"
             )
@@ -103,6 +104,12 @@ class Server:
             f"process_id:{os.getpid()}\r\n"
             f"connected_clients:{self._connected}\r\ntotal_connections_received:{self._ever_connected}\r\n"
         )
+
+
+def _give_up(reason: str) -> NoReturn:
+    """The launcher shows the log's last lines, so asyncio's complaints about clients cut off must not follow."""
+    print(reason, file=sys.stderr, flush=True)
+    os._exit(1)
 
 
 async def _commands(reader: asyncio.StreamReader) -> AsyncIterator[list[bytes]]:
