@@ -43,6 +43,7 @@ _SECTIONS = {
         "actions": "List the actions and kinds of agent, and their schemas",
     },
     "Step in": {
+        "inbox": "List the messages that an agent has not taken yet",
         "questions": "List the questions that wait for a person",
         "answer": "Answer one",
         "release": "End agents",

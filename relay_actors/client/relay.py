@@ -19,7 +19,7 @@ from ..model.events.predicates import Named, Predicate, as_predicate, name_of, n
 from ..model.info import Catalog, Overview, ServerInfo
 from ..model.names import channel_name
 from ..model.payloads import JsonSchema, Schema
-from ..model.results import Caller, DeadLetter, Mapped, Page, Question, State, Status
+from ..model.results import Caller, DeadLetter, Mapped, Message, Page, Question, State, Status
 from ..model.settings import JSON, Settings, admit_name
 from ..model.usage import Budget
 from ..store.commands.agents import Resume, Retry, Spawned
@@ -40,6 +40,7 @@ from .mapping import map_inputs
 from .queries import actors, dead_letters, questions
 from .queries.agents import check_parents_allow_retry, list_agents
 from .queries.catalog import read_catalog
+from .queries.inbox import unread_messages
 from .queries.overview import read_overview
 from .requests import (
     CallOptions,
@@ -355,6 +356,11 @@ class Relay:
         command = requests.send_command(self.settings, self._scope, to, data, **options)
         await self._store.send(marked(command, self._store))
         return command.message_id
+
+    async def inbox(self, agent: str | Named, *, limit: int = 100) -> list[Message]:
+        """The oldest messages that an agent has not taken yet, or had not when it exited. Their data is JSON."""
+        handle = await self.attach(name_of_one(agent, "agent"))
+        return await unread_messages(self._store, handle.name, limit)
 
     def channel(self, name: str) -> Channel:
         """A `#channel`, for its members and history. It exists as soon as it is named."""

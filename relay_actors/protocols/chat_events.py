@@ -82,7 +82,7 @@ class _ChatTranslator:
                 yield turn.event("question", id=asked.question_id, agent=asked.agent, **about)
                 yield from turn.unblock()
             case updates.QuestionClosed():
-                yield turn.event("question_closed", id=update.id)
+                yield turn.event("question_closed", id=update.id, answer=update.answer, by=update.by)
             case updates.TurnFinished():
                 turn.ending, self._current = update, self._between
                 if update.silent and turn.id == OPENING:
@@ -101,7 +101,7 @@ class _ChatTranslator:
             self._input, self._current.shown = taken.data, taken.data is not None
         self.turn_of[taken.id] = self._current.id
         if self._current.shown and not repeated:
-            yield self._current.event("user", message=taken.data, sender=taken.sender)
+            yield self._current.event("user", id=taken.id, message=taken.data, sender=taken.sender)
 
     def _finish(self) -> Iterator[ChatEvent]:
         for turn in list(self._ending):

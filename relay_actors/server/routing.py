@@ -78,8 +78,14 @@ async def _callers_relay(request: Request) -> Relay:
     return relay
 
 
+def _name_in(segment: str) -> str:
+    """Clients drop a segment `.` or `..`, however it is encoded. A tab, which no name holds, keeps it there."""
+    name = unquote(segment)
+    return name[:-1] if name in (".\t", "..\t") else name
+
+
 AsCaller = Annotated[Relay, Depends(_callers_relay)]
-Name = Annotated[str, Path(description="Percent-encoded, slashes too"), AfterValidator(lambda text: unquote(text))]
+Name = Annotated[str, Path(description="Percent-encoded, slashes too"), AfterValidator(_name_in)]
 Seconds = Annotated[float, Field(ge=0)]
 Timeout = Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="The seconds to wait at most")]
 PageSize = Annotated[int, Query(ge=1, le=1000)]

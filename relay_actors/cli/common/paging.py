@@ -1,23 +1,13 @@
 """Whole listings, from the API's pages."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator
+from typing import TypeVar
 
-from relay_actors import Page
+from relay_actors.protocols.paging import every
+
+__all__ = ["every", "first"]
 
 T = TypeVar("T")
-
-_PAGE = 250
-
-
-async def every(listing: Callable[..., Awaitable[Page[T]]], **filters: Any) -> AsyncIterator[T]:
-    after = None
-    while True:
-        page = await listing(limit=_PAGE, after=after, **filters)
-        for item in page:
-            yield item
-        if (after := page.next) is None:
-            return
 
 
 async def first(limit: int, items: AsyncIterator[T]) -> tuple[list[T], bool]:

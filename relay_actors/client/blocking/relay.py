@@ -261,6 +261,7 @@ class BlockingRelay:
     # Messages and questions
 
     send = blocking(Relay.send)
+    inbox = blocking(Relay.inbox)
     questions = blocking(Relay.questions)
     answer = blocking(Relay.answer)
 

@@ -108,6 +108,7 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
     async def release(self, reason: str | None = None) -> bool:
         """End the agent and its attached descendants. False if it had ended already."""
         command = Release(agent=self.name, generation=self.generation, reason=reason and storable(reason))
+        command.by = self._scope.caller.name
         return await self._port.release(command)
 
     async def status(self) -> Status:

@@ -88,10 +88,12 @@ class AgentEvent(Event, frozen=True, kw_only=True):
 
 
 class AgentSpawned(AgentEvent, Generic[I_co], frozen=True, kw_only=True):
-    """A generation began."""
+    """A generation began. That of a retry has the `earlier_cause` and `earlier_error` of the one before."""
 
     input: I_co
     result_schema: Any = None
+    earlier_cause: str | None = None
+    earlier_error: str | None = None
 
 
 class AgentContinued(AgentEvent, frozen=True, kw_only=True):
@@ -150,7 +152,7 @@ class AgentBlocked(AgentEvent, frozen=True, kw_only=True):
 
 
 class AgentExitedEvent(AgentEvent, frozen=True, kw_only=True):
-    """The last event of a generation."""
+    """The last event of a generation. If that was cut short, it says what it was `waiting_on`, and `by` whom."""
 
     cause: Cause
     error: str | None = None
@@ -158,6 +160,8 @@ class AgentExitedEvent(AgentEvent, frozen=True, kw_only=True):
     traceback: str | None = None
     code: int | None = None
     signal: str | None = None
+    by: str | None = None
+    waiting_on: tuple[Wait, ...] = ()
 
 
 class OperationEvent(AgentEvent, frozen=True, kw_only=True):

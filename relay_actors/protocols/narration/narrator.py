@@ -24,6 +24,7 @@ from .updates import (
     OPENING,
     MessageTaken,
     Progressed,
+    QuestionClosed,
     QuestionOpened,
     RootExited,
     SubagentEnded,
@@ -101,9 +102,10 @@ class Narrator:
             case QuestionAsked():
                 yield reader.ask(event)
             case QuestionAnswered():
-                yield from reader.close_questions(lambda asked: asked.question.question_id == event.question_id)
-            case OperationEvent(operation="ask", type="operation.failed") if len(reader.questions) == 1:
-                yield from reader.close_questions()
+                if reader.questions.pop(event.question_id, None):
+                    yield QuestionClosed(reader.owner, event.question_id, event.answer, event.by)
+            case OperationEvent(operation="ask", type="operation.failed"):
+                yield from reader.close_questions(lambda asked: asked.question.op == event.op)
             case AgentExitedEvent() if agent.start:
                 yield from self._end_child(event.generation, _failure(event))
             case _ if agent is self._root:

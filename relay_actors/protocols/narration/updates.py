@@ -122,7 +122,10 @@ class QuestionOpened(AgentUpdate, frozen=True):
 
 
 class QuestionClosed(_Part, frozen=True):
-    """It was answered, or can be no longer."""
+    """It got that `answer`, or with no `by` can be answered no longer."""
+
+    answer: Any = None
+    by: str | None = None
 
 
 Update = MessageTaken | TurnFinished | RootExited | AgentUpdate

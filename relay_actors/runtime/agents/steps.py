@@ -18,7 +18,7 @@ from ...model.errors import InvalidOutput, InvalidPayload, LimitExceeded, StepFa
 from ...model.failures import Outcome, failure
 from ...model.instruments import installed
 from ...model.limits import Limit
-from ...model.payloads import Schema
+from ...model.payloads import Schema, canonical
 from ...model.results import Wait
 from ...model.settings import Settings, admit_name, write_payload
 from ...store.commands.base import LeaseLost
@@ -30,7 +30,7 @@ from ..execution.retries import with_retries
 from ..ownership import Ownership
 from .host import Host
 from .replay.digests import argument_digests
-from .replay.journal import Journal
+from .replay.journal import Journal, shown_arguments
 from .replay.operation import Operation, Step, running_step
 
 _shapes: WeakKeyDictionary[Any, tuple[Style, Schema[Any]]] = WeakKeyDictionary()
@@ -115,6 +115,8 @@ async def run_step(
     operation.wait = Wait("step", name)
     with suppress(InvalidPayload):  # With an id they need not be payloads, and then count as unchanged.
         operation.digests = argument_digests(args, kwargs)
+        if journal.records_arguments and policy.id is not None:
+            operation.arguments = shown_arguments(canonical([args, kwargs] if kwargs else args))
     if not journal.records_arguments:
         operation.arguments = ""  # They may be secrets, and whoever may see the agent can read its log.
     if ownership:

@@ -9,7 +9,8 @@ from msgspec import UNSET, Struct
 from pydantic import Field
 from starlette.requests import Request
 
-from relay_actors import AgentHandle, Budget, Exited, Idle, Page, Ready, Result, State, Status, TimedOut
+from relay_actors import AgentHandle, Budget, Exited, Idle, Message, Page, Ready, Result, State, Status, TimedOut
+from relay_actors.protocols.differences import compare
 
 from ..disconnects import while_connected
 from ..responses import Json, described, gives
@@ -193,6 +194,18 @@ async def wait_for_agent(
         outcome = TimedOut()
     member: dict[str, Any] = {} if isinstance(outcome, TimedOut) else {outcome.reason: outcome}
     return Json(Waited(outcome.reason, **member))
+
+
+@router.get("/agents/{name}/diff/{other}", responses=gives(dict[str, Any]))
+async def diff_agents(relay: AsCaller, name: Name, other: Name) -> Json:
+    """The first `difference` between two runs, and the outcome, time and usage of each, as `a` and `b`."""
+    return Json((await compare(relay, name, other)).record())
+
+
+@router.get("/agents/{name}/inbox", responses=gives(Page[Message[Any]]))
+async def list_inbox(relay: AsCaller, name: Name, limit: PageSize = 100) -> Json:
+    """The oldest messages that an agent has not taken yet."""
+    return Json(Page(tuple(await relay.inbox(name, limit=limit)), None))
 
 
 @router.post("/agents/{name}/messages", responses=gives(Sent))

@@ -2,10 +2,12 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Annotated, Any
+from datetime import timedelta
+from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import Query
+from pydantic import AwareDatetime
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -26,12 +28,19 @@ _FRAMES = "A frame for each event, with its `cursor` as the `id`"
 
 @router.get("/agents/{name}/events", responses=gives(Page[dict[str, Any]]))
 async def list_agent_events(
-    relay: AsCaller, name: Name, after: After = None, children: Children = False, limit: PageSize = 200
+    relay: AsCaller,
+    name: Name,
+    after: After = None,
+    children: Children = False,
+    type: Annotated[str | None, Query(description="Only those of this type, such as `question.answered`")] = None,
+    limit: PageSize = 200,
 ) -> Json:
     """A page of what an agent's log holds. `next` is null when that is all, for now."""
     page: list[Event] = []
     async with log_of(await relay.attach(name), after, follow=False, children=children) as events:
         async for event in events:
+            if type not in (None, event.type):
+                continue
             if len(page) == limit:
                 return _page(page, page[-1].cursor)
             page.append(event)
@@ -81,6 +90,25 @@ async def stream_feed(
                 yield event.to_json(), event.cursor
 
     return event_stream(request, frames())
+
+
+@router.get("/failures", responses=gives(Page[dict[str, Any]]))
+async def list_failures(
+    relay: AsCaller, of: Literal["calls", "agents"], minute: AwareDatetime, limit: PageSize = 100
+) -> Json:
+    """The first events behind a count of failures in the overview, for the `minute` that began at that time."""
+    found: list[Event] = []
+    type = "action.failed" if of == "calls" else "agent.exited"
+    just_before = minute.timestamp() > 0 and minute - timedelta(milliseconds=1)
+    async with aclosing(relay.events(type, just_before or "oldest", follow=False)) as events:
+        async for event in events:
+            if event.at - minute >= timedelta(minutes=1):
+                break
+            if getattr(event, "cause", None) not in ("completed", "released"):
+                found.append(event)
+            if len(found) == limit:
+                break
+    return _page(found, None)
 
 
 def _page(events: list[Event], next: str | None) -> Json:

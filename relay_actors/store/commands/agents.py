@@ -124,6 +124,7 @@ class Release(OnAgent[Released], tag="release", kw_only=True):
 
     generation: str
     reason: str | None = None
+    by: str | None = None
     spares: str | None = None  # It is refused for the children of the agent of that name.
 
     def result(self, was_alive: int, unattended: int = 0) -> Released:

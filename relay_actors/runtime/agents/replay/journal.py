@@ -110,7 +110,7 @@ class Journal:
         future = self._future(step)
         is_old = self.head.format == "1"  # It counted operations over all branches.
         text = b"" if arguments is None or id is not None else _canonical(arguments, f"the {kind} {name!r}", is_old)
-        shown = text[:_SHOWN_ARGUMENTS].decode(errors="ignore") + ("…" if len(text) > _SHOWN_ARGUMENTS else "")
+        shown = shown_arguments(text)
         if step:
             return Operation(f"{kind}.{new_id()}", kind, name, shown, role, future, step)
         which = f"{name}\0".encode() + text if id is None else f"\0{id}".encode()
@@ -525,6 +525,11 @@ class Journal:
 
     def _block_on_dropped(self, record: Record, instead: str) -> None:
         self.block(f"The log has {record}, but the code {instead} without it.")
+
+
+def shown_arguments(text: bytes) -> str:
+    """As much of their JSON as a log holds."""
+    return text[:_SHOWN_ARGUMENTS].decode(errors="ignore") + ("…" if len(text) > _SHOWN_ARGUMENTS else "")
 
 
 def _canonical(arguments: object, subject: str, format_1: bool) -> bytes:

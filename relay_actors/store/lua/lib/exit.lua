@@ -39,10 +39,11 @@ local function forget_undo(head, op)
   redis.call("ZREMRANGEBYLEX", key("open"), "[" .. start .. "\t", "(" .. start .. "\n")
 end
 
-local EXIT_FIELDS = {"error", "error_type", "traceback", "code", "signal"}
+local EXIT_FIELDS = {"error", "error_type", "traceback", "code", "signal", "by", "waiting_on"}
 local WHILE_ALIVE = {"waiting_on", "crashes", "resumed", "nested"}
 
 local function exit(head, cause, details)
+  if STOPPED[cause] then details.waiting_on = head.waiting_on end
   set(head, "exit", append(head, copy_fields({"type", "agent.exited", "cause", cause}, details, EXIT_FIELDS), true))
   if head.owner then signal(head.owner, "mail", head.name) end
   disown(head)
@@ -93,7 +94,7 @@ local function release(command)
   if spared(head, command) then return spared(head, command) end
   if head.actor then return {"conflict", "'" .. head.name .. "' is a stateful actor, which never exits"} end
   if not is_live(head, command.generation) then return {"ok", 0} end
-  exit(head, "released", {error = command.reason})
+  exit(head, "released", {error = command.reason, by = command.by})
   return {"ok", 1}
 end
 

@@ -9,6 +9,8 @@ local FROM_SPAWN = {
 }
 local FROM_PREVIOUS = {"inbox", "mail", "has_children", unpack(USAGE_FIELDS)}
 
+local SPAWNED_FIELDS = {"input", "result_schema", "kept_before", "earlier_cause", "earlier_error"}
+
 local function begin(head, spec, previous)
   -- Children are filed under a serial, which must rise even within a millisecond.
   local serial = math.max(now(), tonumber(head.serial or 0) + 1)
@@ -27,7 +29,7 @@ local function begin(head, spec, previous)
   if previous then
     for _, field in ipairs(FROM_PREVIOUS) do set(head, field, previous[field]) end
   end
-  local start = append(head, copy_fields({"type", "agent.spawned"}, spec, {"input", "result_schema", "kept_before"}), true)
+  local start = append(head, copy_fields({"type", "agent.spawned"}, spec, SPAWNED_FIELDS), true)
   set(head, "start", start)
   set(head, "replay_from", start)
   note_kind(head.kind)
@@ -40,6 +42,7 @@ local function revive(head, command)
   local old = log_entry(head, command.kept_from or head.replay_from)
   for field, value in pairs(head) do old[field] = value end
   old.kept_from, old.kept_before = command.kept_from or head.kept_from or head.replay_from, command.kept_before
+  old.earlier_cause, old.earlier_error = head.cause, head.exit and log_entry(head, head.exit).error
   -- What it does from a chosen place on is new work, with new ids.
   if command.kept_before then old.lineage, old.lap = command.generation, command.lap end
   for _, field in ipairs({"generation", "deadline", "nested", unpack(CAPS)}) do

@@ -1,13 +1,15 @@
-"""Where two agents' logs first differ."""
+"""Two runs compared: where their logs first differ, and how each came out."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import msgspec
 
 from relay_actors import (
     AgentContinued,
+    AgentEvent,
     AgentExitedEvent,
     AgentResult,
     AgentSpawned,
@@ -15,7 +17,11 @@ from relay_actors import (
     Event,
     MessageEvent,
     OperationEvent,
+    Relay,
+    Status,
 )
+
+from .paging import every
 
 # The others give times, ids and receipts, which no two runs share.
 _GIVE_PAYLOADS = ("step", "call", "ask", "patched")
@@ -29,12 +35,69 @@ class Difference(NamedTuple):
     second: Event | None
 
 
+@dataclass(frozen=True, slots=True)
+class Run:
+    """An agent's latest generation, without the pieces of its streamed text."""
+
+    status: Status
+    events: list[AgentEvent]
+
+    @property
+    def result(self) -> AgentResult | None:
+        return next((each for each in self.events if isinstance(each, AgentResult) and each.final), None)
+
+    @property
+    def error(self) -> str | None:
+        exits = (each for each in self.events if isinstance(each, AgentExitedEvent))
+        return next((": ".join(filter(None, (each.error_type, each.error))) for each in exits), None) or None
+
+    @property
+    def seconds(self) -> float:
+        return (self.status.last_activity_at - self.status.spawned_at).total_seconds()
+
+    def steps(self, kept: bool) -> int:
+        return sum(each.type.startswith("step.") and each.kept == kept for each in self.events)
+
+    def record(self) -> dict[str, object]:
+        outcome = {"result": self.result and self.result.data, "error": self.error, "seconds": self.seconds}
+        return asdict(self.status) | outcome | {"steps_run": self.steps(False), "steps_kept": self.steps(True)}
+
+
+class Comparison(NamedTuple):
+    a: Run
+    b: Run
+    difference: Difference | None
+
+    def record(self) -> dict[str, object]:
+        """As `diff --json` and the gateway give it."""
+        found = self.difference
+        difference = found and {"same": found.same, "a": _as_json(found.first), "b": _as_json(found.second)}
+        return {"difference": difference, "a": self.a.record(), "b": self.b.record()}
+
+
+async def compare(relay: Relay, first: str, second: str) -> Comparison:
+    runs, children = [], dict[str, str]()
+    for name in (first, second):
+        agent = await relay.attach(name)
+        events = [event async for event in agent.events(follow=False) if not event.type.endswith(".delta")]
+        runs.append(Run(await agent.status(), events))
+        children |= {child.name: child.generation async for child in every(relay.agents, parent=name)}
+    a, b = runs
+    return Comparison(a, b, _first_difference(a.events, b.events, children))
+
+
+def _as_json(event: Event | None) -> msgspec.Raw | None:
+    return msgspec.Raw(event.to_json()) if event else None
+
+
 class _Fact(NamedTuple):
     outcome: bytes
     event: Event
 
 
-def first_difference(first: Sequence[Event], second: Sequence[Event], children: Mapping[str, str]) -> Difference | None:
+def _first_difference(
+    first: Sequence[Event], second: Sequence[Event], children: Mapping[str, str]
+) -> Difference | None:
     """Operations are paired by what they are, so branches that only finished in another order do not differ.
 
     `children` has the generation of each child of theirs, by its name, which differs without the runs doing so.
