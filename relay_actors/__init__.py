@@ -20,6 +20,7 @@ from .model.errors import (
     ActionNotFound,
     AgentExited,
     Conflict,
+    GiveUp,
     InvalidInput,
     InvalidOutput,
     InvalidPayload,
@@ -94,6 +95,7 @@ from .model.usage import Budget, Usage
 from .runtime.actors.context import ActorContext
 from .runtime.agents.context import AgentContext, StepRunner
 from .runtime.agents.replay.operation import step_id
+from .runtime.current import current_context
 from .runtime.execution.contexts import ActionContext, ListenerContext
 from .runtime.worker.worker import Worker
 
@@ -148,6 +150,7 @@ __all__ = [
     "Emitted",
     "Event",
     "Exited",
+    "GiveUp",
     "Idle",
     "Instrument",
     "InvalidInput",
@@ -201,6 +204,7 @@ __all__ = [
     "Work",
     "Worker",
     "WorkerInfo",
+    "current_context",
     "current_work",
     "messages",
     "step_id",

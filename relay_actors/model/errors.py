@@ -36,6 +36,10 @@ class TryAgain(Exception):
         return "try again" if self.after is None else f"try again in {self.after:g} s"
 
 
+class GiveUp(Exception):
+    """For an action, a step, an actor's turn or a listener to raise: fail now, whatever `retries` is left."""
+
+
 class RelayError(Exception):
     """The base of the library's errors. `code` is stable; the message is for people."""
 

@@ -44,10 +44,16 @@ def storable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def failure(code: str, error: BaseException) -> Outcome:
-    """An exception from users' code."""
+def ungrouped(error: BaseException) -> BaseException:
+    """The only error of a group, such as a `TaskGroup` raises, stands for the group."""
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
+    return error
+
+
+def failure(code: str, error: BaseException) -> Outcome:
+    """An exception from users' code."""
+    error = ungrouped(error)
     try:
         message = str(error)
     except Exception:
@@ -62,7 +68,7 @@ def failure(code: str, error: BaseException) -> Outcome:
 
 def is_retried(outcome: Outcome) -> bool:
     """Whether another attempt could end otherwise: users' code raised, or ran out of time."""
-    return outcome.get("code") in _RETRIED and "final" not in outcome
+    return outcome.get("code") in _RETRIED
 
 
 def summary(outcome: Mapping[str, str]) -> str:

@@ -46,6 +46,7 @@ async def run_call(worker: WorkerState, definition: ActionDefinition, deps: Any,
         if "code" in outcome:
             if (pause := definition.retries.pause_after(outcome, ctx.attempt)) is None:
                 report.dead = is_dead_letter(definition, outcome, report)
+                outcome.pop("final", None)
             else:
                 report.retry_in, report.attempt = round(1000 * pause), str(ctx.attempt + 1)
     else:

@@ -72,6 +72,8 @@ class Retries(Struct, frozen=True):
 
     def pause_after(self, outcome: Outcome, attempt: int) -> float | None:
         """The seconds before the next attempt, or None if this one is the last."""
+        if "final" in outcome:
+            return None
         if "again_after" in outcome or (attempt <= self.count and is_retried(outcome)):
             return float(outcome.get("again_after") or backoff(self.backoff, attempt))
         return None

@@ -20,6 +20,7 @@ from ...model.durations import Duration, milliseconds
 from ...model.errors import InvalidOutput
 from ...model.events.entries import check_own_type
 from ...model.failures import storable
+from ...model.instruments import Work
 from ...model.limits import Limit, limits_of
 from ...model.names import channel_name, check_name
 from ...model.payloads import JsonSchema
@@ -29,6 +30,7 @@ from ...model.usage import Budget, Usage
 from ...store.commands.messaging import Join, Leave, Membership
 from . import delegation, messaging
 from .host import Host
+from .raised import listed_classes
 from .recorded import run_effect
 from .replay.journal import Verdict
 from .results import ResultWriter
@@ -114,14 +116,19 @@ class AgentContext(StepRunner, Generic[Deps]):
         rate: str | None = None,
         limit: Limit | Iterable[Limit] | None = None,
         id: str | None = None,
+        raises: type[Exception] | Iterable[type[Exception]] = (),
     ) -> StepRunner:
-        """A policy for `.step(...)`. With `id`, a replay matches the step by that alone, whatever its arguments."""
+        """A policy for `.step(...)`. With `id`, a replay matches the step by that alone, whatever its arguments.
+
+        An error of a class in `raises` is not retried, and is raised as that class in place of `StepFailed`.
+        """
+        expected = listed_classes(raises)
         policy, shared = Retries.of(retries, backoff, timeout), limits_of("", None, None, limit)
         matched_by = None if id is None else check_name(id, "a step's id")
         return StepRunner(
             self._host,
             lambda name: StepPolicy(
-                policy, limits_of(f"step:{self.kind}:{name}", concurrency, rate, shared), matched_by
+                policy, limits_of(f"step:{self.kind}:{name}", concurrency, rate, shared), matched_by, raises=expected
             ),
         )
 
@@ -324,6 +331,9 @@ class AgentContext(StepRunner, Generic[Deps]):
         if code is not None:
             details["code"] = str(int(code))
         await self._journal.stop(Verdict("exited", {"cause": "failed" if error else "completed", **details}))
+
+    def _work(self) -> Work:
+        return self._journal._work()
 
     async def _membership(self, change: type[Membership], channel: str) -> None:
         name = admit_name(self._settings, channel_name(channel), "a channel's name")

@@ -90,7 +90,7 @@ class Driver(ABC):
         """Every branch is blocked, and nothing has come."""
 
     async def _call_function(self, ctx: AgentContext[Any]) -> Any:
-        doing.set(self._journal)
+        doing.set(ctx)
         definition, text, history = self._definition, self._start["input"], self._journal.history
         handler = definition.handler
         has_begun = history.length or history.settled >= 0

@@ -29,6 +29,7 @@ from ..execution.instruments import Instrumented
 from ..execution.retries import with_retries
 from ..ownership import Ownership
 from .host import Host
+from .raised import Raises, rebuild_raised, record_raised
 from .replay.digests import argument_digests
 from .replay.journal import Journal, shown_arguments
 from .replay.operation import Operation, Step, running_step
@@ -40,6 +41,7 @@ class StepPolicy(Struct, frozen=True):
     retries: Retries
     limits: tuple[Limit, ...] = ()
     id: str | None = None
+    raises: Raises = ()
 
 
 class _Task(Struct):
@@ -122,13 +124,17 @@ async def run_step(
     if ownership:
         call = handlers.starter(partial(fn, *args, **kwargs), style, ownership.worker.threads, progress)
         attempts = _Attempts(journal, ownership, host.settings, operation, policy.retries, limiters, call, schema)
+        attempts.raises = policy.raises
         run_on_worker(journal, ownership, operation, attempts.run)
     outcome = await journal.issue(operation)
 
     if "value" not in outcome:
         cause = "".join(f"{part}: " for part in (outcome.get("error_type"),) if part) + outcome["error"]
         details = {key: outcome.get(key) for key in ("code", "error_type", "traceback")}
-        raise StepFailed(f"the step {name!r} failed: {cause}", **details)
+        failed = StepFailed(f"the step {name!r} failed: {cause}", **details)
+        if (listed := rebuild_raised(outcome, policy.raises)) is None:
+            raise failed
+        raise listed from failed
     try:
         return schema.decode(outcome["value"])
     except InvalidPayload as error:
@@ -156,6 +162,7 @@ class _Attempts(Struct):
     limiters: tuple[Limiter, ...]
     call: Callable[[], Awaitable[Any]]
     schema: Schema[Any]
+    raises: Raises = ()
 
     async def run(self, owner: handlers.Owner) -> Outcome:
         worker = self.ownership.worker
@@ -163,7 +170,6 @@ class _Attempts(Struct):
         outcome = await with_retries(
             worker.clock, self.retries, partial(self._try_once, owner, contextvars.copy_context())
         )
-        outcome.pop("final", None)
         outcome["seconds"] = f"{worker.store.loop.time() - began:.3f}"
         return outcome
 
@@ -177,8 +183,10 @@ class _Attempts(Struct):
             outcome = await (work if is_alone else untouched.run(handlers.TaskPerHandler().run, work))
             finished = True
         except handlers.Failed as failed:
-            failed.warn(f"The step {step.name!r} of {self.journal.name!r} failed", attempt)
-            outcome, finished = failed.outcome, self.retries.pause_after(failed.outcome, attempt) is None
+            outcome = failed.outcome | record_raised(failed.__cause__, self.raises, self.settings)
+            if "raised" not in outcome:  # The agent expects those.
+                failed.warn(f"The step {step.name!r} of {self.journal.name!r} failed", attempt)
+            finished = self.retries.pause_after(outcome, attempt) is None
         finally:
             self._end(step, finished)
         return outcome

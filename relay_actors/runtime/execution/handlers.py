@@ -12,8 +12,8 @@ from typing import Any, Protocol, TypeVar
 
 from ...generators import last_value
 from ...model.app.signatures import Style
-from ...model.errors import TryAgain
-from ...model.failures import Outcome, failure, summary
+from ...model.errors import GiveUp, TryAgain
+from ...model.failures import Outcome, failure, summary, ungrouped
 from ...store.clock import Clock
 
 log = logging.getLogger("relay_actors")
@@ -72,8 +72,13 @@ async def run(
             raise asyncio.CancelledError from error
         if limit and limit.expired():
             raise Failed({"code": "timeout", "error": f"{what} did not finish within {timeout:g} s"}) from None
-        again = {"again_after": "" if error.after is None else str(error.after)} if isinstance(error, TryAgain) else {}
-        raise Failed(failure(code, error) | again) from error
+        raise Failed(failure(code, error) | _what_follows(ungrouped(error))) from error
+
+
+def _what_follows(error: BaseException) -> Outcome:
+    if isinstance(error, TryAgain):
+        return {"again_after": "" if error.after is None else str(error.after)}
+    return {"final": "1"} if isinstance(error, GiveUp) else {}
 
 
 def _is_closing(error: BaseException) -> bool:

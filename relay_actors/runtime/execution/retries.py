@@ -13,4 +13,5 @@ async def with_retries(clock: Clock, retries: Retries, try_once: Callable[[int],
     while (pause := retries.pause_after(outcome := await try_once(attempt), attempt)) is not None:
         await clock.sleep(pause)
         attempt += 1
+    outcome.pop("final", None)
     return outcome
