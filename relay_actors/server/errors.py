@@ -25,6 +25,8 @@ _STATUSES = {
 }
 # The rest are failures of the app's own work. With a 5xx, proxies and clients would try that work again.
 _WORK_FAILED = 424
+# A refusal stays short, however many faults the request has and however long their keys are.
+_MOST_ISSUES, _LONGEST_ISSUE = 20, 200
 
 
 class Problem(Struct, frozen=True, omit_defaults=True):
@@ -69,12 +71,18 @@ async def handle(request: Request, error: Exception) -> Json:
     if isinstance(error, HTTPException):
         return refused(error)
     assert isinstance(error, RequestValidationError)
-    issues = tuple(Issue(_writable(".".join(map(str, each["loc"]))), _writable(each["msg"])) for each in error.errors())
+    issues = tuple(
+        Issue(_brief(".".join(map(str, each["loc"]))), _brief(each["msg"])) for each in error.errors()[:_MOST_ISSUES]
+    )
     message = "; ".join(f"{issue.path}: {issue.message}" for issue in issues[:5])
     return Json(ErrorBody(Problem("bad_request", message, issues)), 400)
 
 
 HANDLED = (RelayError, HTTPException, RequestValidationError)
+
+
+def _brief(text: str) -> str:
+    return _writable(text if len(text) <= _LONGEST_ISSUE else text[:_LONGEST_ISSUE] + "...")
 
 
 def _writable(text: str) -> str:

@@ -25,6 +25,9 @@ _HEARTBEAT = ServerSentEvent(comment="heartbeat", sep="\n")
 def frame(data: object, id: object = None, event: str | None = None) -> ServerSentEvent:
     """`data` is a line of JSON, or what to make one of."""
     line = data if isinstance(data, str) else msgspec.json.encode(data).decode()
+    # JSON and SSE both allow these, but `splitlines`, and the clients that are built on it, end a line at them.
+    for separator in "\x85\u2028\u2029":
+        line = line.replace(separator, f"\\u{ord(separator):04x}")
     return ServerSentEvent(line, id=str(id) if id else None, event=event, sep="\n")
 
 

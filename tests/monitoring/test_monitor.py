@@ -5,6 +5,7 @@ import pytest
 
 from relay_actors import ActionFailed, Relay, Worker
 from relay_actors.integrations.monitoring import Monitor
+from relay_actors.integrations.monitoring.exposition import merged
 from tests.conftest import BACKENDS
 from tests.monitoring.support import becomes, fetch, scrape, scrape_namespace
 from tests.support.servers import RedisServer
@@ -123,3 +124,12 @@ async def test_a_blocked_loop_is_not_live(relay, monkeypatch):
         prober.join()
         assert answers == [(503, "the event loop has not turned for 0.2 s\n")]
         await becomes(monitor.port, "/livez", 200)
+
+
+def test_a_label_named_process_is_kept_when_processes_are_merged():
+    text = 'orders{process="billing"} 3\norders{process="post",exported_process="old"} 4\n'
+    [family] = merged({"0": text}, "process")
+    assert [sample.labels for sample in family.samples] == [
+        {"process": "0", "exported_process": "billing"},
+        {"process": "0", "exported_process": "post", "exported_exported_process": "old"},
+    ]

@@ -1,6 +1,7 @@
 """Logs and the feed as server-sent events."""
 
 import asyncio
+import json
 import socket
 
 import pytest
@@ -70,6 +71,19 @@ async def test_a_reader_is_told_that_its_cursor_has_expired(app, server, namespa
                         break
     assert first.data["error"]["code"] == "not_found"
     assert "oldest" in first.data["error"]["message"]
+
+
+async def test_no_reader_of_lines_cuts_a_frame(relay, http):
+    text = "one\u2028two\u2029three\x85four"
+    await (await relay.spawn(Agent("ghost"), text, name="a")).release()
+    lines = (await http.get("/api/agents/a/stream")).text.splitlines()
+    assert next(json.loads(line[6:]) for line in lines if line.startswith("data: "))["input"] == text
+
+
+async def test_a_refusal_is_short_whatever_the_request_holds(http):
+    response = await http.post("/api/actions/x", json={"k" * 1000 + str(number): 0 for number in range(1000)})
+    assert (response.status_code, len(response.json()["error"]["issues"])) == (400, 20)
+    assert len(response.content) < 8000
 
 
 async def test_a_stream_that_cannot_start_has_an_error_status(relay, http):

@@ -83,6 +83,11 @@ def with_header(lines, **changes):
     return [json.dumps(json.loads(lines[0]) | changes).encode(), *lines[1:]]
 
 
+def only(lines, key, type, *items):
+    piece = {"shard": 0, "key": key, "type": type, "items": items}
+    return [lines[0], json.dumps(piece).encode() + b"\n", b'{"pieces":1}\n']
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -95,6 +100,12 @@ def with_header(lines, **changes):
         (lambda lines: lines[:5] + lines[6:], "were written"),
         (lambda lines: [*lines[:5], b'{"shard":0,"key":"x","type":"hash","items":[1]}\n'], "damaged at line 6"),
         (lambda lines: lines + lines, "goes on after its end"),
+        (lambda lines: [b"[" * 100_000], "not a file from"),
+        (lambda lines: [b'{"relay_actors_export":1e999}'], "not a file from"),
+        (lambda lines: [lines[0], b"[" * 100_000 + b"\n"], "damaged at line 2"),
+        (lambda lines: only(lines, "feed", "stream", ["1-1", ["a"]]), "damaged at line 2"),
+        (lambda lines: only(lines, "feed", "stream", ["2-1", ["a", ""]], ["1-1", ["a", ""]]), "damaged: .*XADD"),
+        (lambda lines: only(lines, "timers", "zset", ["{}", "soon"]), "damaged: .*float"),
     ],
 )
 async def test_a_bad_file_is_refused_and_leaves_nothing(server, namespace, lines, spoil, message):

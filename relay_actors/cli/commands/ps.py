@@ -20,7 +20,7 @@ from ..display.wording import age, spent
 _READ_IN_TURN = (*LIVING, "queued", "running", "exited")
 
 
-@operator_command("ps", "ps", "ps 'lead-*' --all", "ps --state failed --quiet | xargs -r relay-actors retry")
+@operator_command("ps", "ps", "ps 'lead-*' --all", "ps --state failed --quiet | xargs -r relay-actors retry --")
 @filter_options
 @click.option("-n", "--limit", type=click.IntRange(0), metavar="N", help="At most N, or 0 for all.  [default: 100]")
 @click.option("-q", "--quiet", is_flag=True, help="Only names, for xargs, and with no limit unless one is given.")
@@ -52,7 +52,7 @@ async def command(
     if not found:
         out.remark("No agents match." if states or exited_too else "No living agents match. --all adds the exited.")
         return
-    out.show_all(found, [_for_xargs(status.name) for status in found] if quiet else _table(found))
+    out.show_all(found, [out.for_programs(_for_xargs(each.name)) for each in found] if quiet else _table(found))
     if more:
         out.remark(f"There are more than these {len(found)}. Narrow it down, or pass --limit 0.")
 

@@ -13,7 +13,7 @@ import click
 
 from relay_actors.protocols.racing import until_first_ends
 
-from .lines import line
+from .lines import SafeLine, line
 from .terminal import json_line
 
 _LOOK_FOR_READER = 0.25
@@ -36,6 +36,10 @@ class Output:
         else:
             for each in lines:
                 click.echo(line(each), color=_colour())
+
+    def for_programs(self, name: str) -> SafeLine:
+        """As with `ls`, a name has escapes only on a terminal: the next command of a pipe would not undo them."""
+        return line(name) if sys.stdout.isatty() else SafeLine(name)
 
     def remark(self, *parts: object) -> None:
         click.echo(line(*parts), err=True, color=_colour())

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +21,14 @@ def printable(text: str, *, multiline: bool = False) -> str:
     """`text` with its control characters written as escapes. `multiline` keeps line feeds and tabs."""
     kept = "\n\t" if multiline else ""
     return _UNSAFE.sub(lambda found: found[0] if found[0] in kept else ascii(found[0])[1:-1], text)
+
+
+def shell_word(text: str) -> str:
+    """Printable text that a shell reads as `text`. Unlike `\\u`, escapes of bytes work in every locale."""
+    if not _UNSAFE.search(text):
+        return shlex.quote(text)
+    quoted = re.sub(r"['\\]", r"\\\g<0>", text)
+    return "$'" + _UNSAFE.sub(lambda found: "".join(f"\\{byte:03o}" for byte in os.fsencode(found[0])), quoted) + "'"
 
 
 def json_line(value: object) -> str:
@@ -45,7 +54,8 @@ class _StderrHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            sys.stderr.write(printable(self.format(record), multiline=True) + "\n")
+            # Only a record begins at the margin, so no line of an error's text can pass for one.
+            sys.stderr.write(printable(self.format(record), multiline=True).replace("\n", "\n  ") + "\n")
             sys.stderr.flush()
         except Exception:
             self.handleError(record)

@@ -1,6 +1,5 @@
 """Short words for times, sizes and payloads."""
 
-import shlex
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from difflib import get_close_matches
@@ -10,6 +9,8 @@ import msgspec
 from click.core import ParameterSource
 
 from relay_actors import Usage
+
+from .terminal import shell_word
 
 BRIEF = 100
 _LISTED = 12
@@ -88,6 +89,6 @@ def command_line(command: str, *arguments: str) -> str:
     for name in ("url", "namespace"):
         if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             options += [f"--{name}", "URL" if {"@", "?"} & set(ctx.params[name]) else ctx.params[name]]
-    if any(argument.startswith("-") for argument in arguments):
-        return shlex.join(["relay-actors", *command.split(), *options, "--", *arguments])
-    return shlex.join(["relay-actors", *command.split(), *arguments, *options])
+    like_options = any(argument.startswith("-") for argument in arguments)
+    rest = [*options, "--", *arguments] if like_options else [*arguments, *options]
+    return " ".join(map(shell_word, ["relay-actors", *command.split(), *rest]))

@@ -26,5 +26,11 @@ def merged(texts: Mapping[str, str], label: str) -> Iterable[Metric]:
     for source, text in texts.items():
         for part in text_string_to_metric_families(text):
             whole = families.setdefault(part.name, Metric(part.name, part.documentation, part.type))
-            whole.samples += (sample._replace(labels={**sample.labels, label: source}) for sample in part.samples)
+            whole.samples += (each._replace(labels=_labelled(each.labels, label, source)) for each in part.samples)
     return families.values()
+
+
+def _labelled(labels: Mapping[str, str], name: str, value: str) -> dict[str, str]:
+    """A sample's own label of that name becomes `exported_NAME`, as it would when Prometheus adds one."""
+    moved = _labelled(labels, f"exported_{name}", labels[name]) if name in labels else labels
+    return {**moved, name: value}

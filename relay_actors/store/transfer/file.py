@@ -23,7 +23,7 @@ class BadFile(ValueError):
 
 class Header(Struct, kw_only=True):
     relay_actors_export: int
-    format: int
+    format: Annotated[int, Meta(ge=1)]
     namespace: str
     shards: Annotated[int, Meta(ge=1, le=MAX_SHARDS)]
     exported_at: int
@@ -68,7 +68,7 @@ def read_file(lines: Iterable[bytes]) -> tuple[Header, Iterator[Piece]]:
     try:
         first = json.loads(next(numbered, (1, b""))[1])
         version = int(first["relay_actors_export"])
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         raise BadFile("this is not a file from `relay-actors export`: its first line is not the header") from None
     if version > VERSION:
         raise BadFile(
@@ -87,7 +87,7 @@ def _pieces(header: Header, numbered: Iterator[tuple[int, bytes]]) -> Iterator[P
     for count, (number, line) in enumerate(numbered):
         try:
             fields = json.loads(line)
-        except ValueError:
+        except (ValueError, RecursionError):
             fault = "damaged" if line.endswith(b"\n") else "cut off"
             raise BadFile(f"the file is {fault} at line {number}. Copy or export it again.") from None
         if isinstance(fields, dict) and "key" not in fields:
@@ -98,6 +98,8 @@ def _pieces(header: Header, numbered: Iterator[tuple[int, bytes]]) -> Iterator[P
             return
         piece = _convert(fields, Piece, number)
         _convert(piece.items, _ITEMS[piece.type], number)
+        if piece.type == "stream" and any(len(flat) % 2 or not flat for _, flat in piece.items):
+            raise BadFile(f"the file is damaged at line {number}: an entry's fields are not pairs")
         if not 0 <= piece.shard < header.shards:
             raise BadFile(f"the file is damaged at line {number}: it has no shard {piece.shard}")
         yield piece
@@ -117,5 +119,5 @@ _ITEMS: dict[Type, Any] = {
 def _convert(fields: Any, shape: type[T], number: int) -> T:
     try:
         return msgspec.convert(fields, shape)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise BadFile(f"the file is damaged at line {number}: {error}") from None

@@ -1,7 +1,7 @@
 """Filling an empty namespace from a file."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from redis.credentials import CredentialProvider
 
@@ -10,9 +10,9 @@ from ...model.settings import Settings
 from ..inspection import check_servers
 from ..store import check_namespace
 from ..transport.endpoints import endpoint_for
-from .file import Header, Piece, read_file
+from .file import BadFile, Header, Piece, read_file
 from .resharding import Resharder
-from .wire import Wire, wires
+from .wire import Rejected, Wire, wires
 from .writing import Copier
 
 
@@ -46,13 +46,25 @@ async def import_namespace(
             )
         try:
             await first.ask("HSET", mark, "format", header.format, "shards", count)
-            keys_read = await _fill(targets, header, pieces)
+            with _blaming_the_file():
+                keys_read = await _fill(targets, header, pieces)
         except BaseException:
             with suppress(Unavailable):
                 await _empty(targets, was_opened=bool(opened_with))
             raise
         await first.ask("HDEL", mark, "importing")
     return keys_read, count
+
+
+@contextmanager
+def _blaming_the_file() -> Iterator[None]:
+    """A line of the right shape can still hold what no Redis held: ids out of order, or a timer that is not JSON."""
+    try:
+        yield
+    except (BadFile, Conflict):
+        raise
+    except (Rejected, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise BadFile(f"the file is damaged: {str(error)[:300]}. Copy or export it again.") from error
 
 
 async def _refuse_unless_empty(targets: list[Wire], namespace: str, where: str) -> None:

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from redis.asyncio.connection import AbstractConnection
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
 from ...model.errors import Unavailable
 from .. import keys
@@ -21,6 +21,14 @@ _CONNECT_SECONDS = 10
 _REPLY_SECONDS = 120
 _QUEUED_COMMANDS = 500
 _QUEUED_BYTES = 1024 * 1024
+
+
+# Of the replies that redis-py has no class for, these are about the server and not about the command's arguments.
+_SERVER_FAULTS = ("BUSY ", "MISCONF", "NOREPLICAS", "MASTERDOWN", "CLUSTERDOWN", "OOM", "unknown command", "max number")
+
+
+class Rejected(Unavailable):
+    """Redis is well, and will not take a command as it is."""
 
 
 class Wire:
@@ -79,8 +87,10 @@ class Wire:
                 await self._connection.send_packed_command(self._connection.pack_commands(commands), check_health=False)
                 return [await self._connection.read_response(disable_decoding=True) for _ in commands]
         except (RedisError, OSError) as error:
+            rejected = self._connection and type(error) is ResponseError and not str(error).startswith(_SERVER_FAULTS)
             await self.close()
-            raise Unavailable(f"the transfer failed at {self._endpoint.label} ({describe(error)})") from None
+            failure = Rejected if rejected else Unavailable
+            raise failure(f"the transfer failed at {self._endpoint.label} ({describe(error)})") from None
 
 
 @asynccontextmanager

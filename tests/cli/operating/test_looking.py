@@ -60,7 +60,7 @@ async def test_ps_lists_once_an_agent_that_moves_as_it_reads(moment, move, cli, 
 
 
 async def test_xargs_reads_each_name_from_ps_as_one(cli, relay):
-    names = ["a b", "it's", "back\\slash", "plain/é"]
+    names = ["a b", "it's", "back\\slash", "plain/é", "order\u200e7"]
     for name in names:
         await relay.spawn(Agent("ghost"), name=name)
     listed = (await cli("ps", "--quiet")).stdout.encode()
@@ -98,6 +98,47 @@ async def test_show_cuts_a_wide_tree_short_and_says_so(cli, app, relay, serve):
     [record] = (await cli("show", "fan", "--json")).rows
 
     assert (len(record["children"]), record["more_children"]) == (50, True)
+
+
+async def test_show_counts_a_wide_tree_and_leads_to_its_deepest_failure(cli, app, relay, serve):
+    @app.agent("branch")
+    async def branch(ctx, width: int) -> None:
+        if ctx.name == "top.59.1":
+            raise ValueError("boom")
+        for number in range(width):
+            child = await ctx.spawn(branch, 2 * (number == 59), name=f"{ctx.name}.{number}")
+            await child.wait_for_exit()
+
+    await serve()
+    await (await relay.spawn(branch, 60, name="top")).wait_for_exit()
+
+    [record] = (await cli("show", "top", "--json")).rows
+
+    assert (record["descendants"], record["more_descendants"]) == ({"completed": 61, "failed": 1}, False)
+    assert [(each["name"], each["cause"]) for each in record["children"][-1]["children"]] == [("top.59.1", "failed")]
+    assert len(record["children"]) == 49
+    assert "Tree: 61 completed, 1 failed" in (await cli("show", "top")).stdout
+
+
+async def test_odd_names_survive_the_example_in_the_help_and_a_pasted_command(cli, relay, serve, faults):
+    faults.add("broken")
+    await serve()
+    names = ["--namespace=other", "it's\u200e7\\\x85"]
+    for name in names:
+        await (await relay.spawn("checker", "tea", name=name)).wait_for_exit()
+
+    async def words(command, input=""):
+        script = command.replace("relay-actors", r"printf '%s\0'")
+        printed = await asyncio.to_thread(subprocess.check_output, ["bash", "-c", script], input=input.encode())
+        return printed.decode().split("\0")[:-1]
+
+    for name in names:
+        assert (await words((await cli("why", "--", name)).stdout.splitlines()[-1]))[-1] == name
+    [example] = [line for line in (await cli("ps", "--help")).stdout.splitlines() if "| xargs" in line]
+    listed = (await cli("ps", "--state", "failed", "--quiet")).stdout
+    faults.clear()
+    await cli(*await words(example.partition("|")[2], listed))
+    assert [(await (await relay.attach(name)).wait_for_exit()).cause for name in names] == ["completed"] * 2
 
 
 async def test_show_leaves_the_library_out_of_a_traceback_unless_asked(cli, relay, serve, faults):

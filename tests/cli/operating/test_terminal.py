@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import pty
 import re
@@ -11,6 +12,7 @@ import subprocess
 import pytest
 
 from relay_actors import ActionFailed, Agent
+from relay_actors.cli.display.terminal import _handler
 
 HOSTILE = "\x1b]0;x\x07\x1b[2J\r\x9b\u202e\u2066\u200f"
 NAME = "a\u202eb"
@@ -30,7 +32,6 @@ async def test_no_control_character_comes_out_raw(form, cli, relay, serve, waiti
     [letter] = await relay.dead_letters()
     exit_codes = {
         ("ps", "--all"): 0,
-        ("ps", "--quiet"): 0,
         ("show", NAME, "--children", "--full"): 0,
         ("show", f"{NAME}-check"): 0,
         ("why", NAME): 0,
@@ -54,6 +55,20 @@ async def test_no_control_character_comes_out_raw(form, cli, relay, serve, waiti
         printed = OWN_COLOURS.sub("", "".join(await cli(*arguments, *form, exit_code=exit_code, color=True)))
         assert not RAW.search(printed), arguments
         assert r"\u202e" in printed, arguments
+
+
+async def test_bare_names_have_escapes_on_a_terminal(start, relay):
+    await relay.spawn(Agent("ghost"), name=NAME)
+    ours, theirs = pty.openpty()
+    with os.fdopen(ours, "rb", 0) as terminal, os.fdopen(theirs):
+        assert await start("ps", "--quiet", stdout=theirs).exit_code() == 0
+        assert terminal.readline().strip() == rb"a\u202eb"
+
+
+def test_only_a_log_record_begins_at_the_margin(capsys):
+    error = ValueError("x\nERROR: not from the worker")
+    _handler.handle(logging.makeLogRecord({"msg": str(error), "exc_info": (ValueError, error, None)}))
+    assert capsys.readouterr().err.count("\n  ERROR: not from the worker") == 2
 
 
 async def test_json_gives_hostile_text_back_whole(cli, serve):
