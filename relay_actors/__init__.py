@@ -32,6 +32,7 @@ from .model.errors import (
     StepFailed,
     TryAgain,
     Unavailable,
+    UnknownCost,
 )
 from .model.events.events import (
     ActionCompleted,
@@ -94,6 +95,7 @@ from .model.settings import Settings
 from .model.usage import Budget, Usage
 from .runtime.actors.context import ActorContext
 from .runtime.agents.context import AgentContext, StepRunner
+from .runtime.agents.meters import RequestMeter
 from .runtime.agents.replay.operation import step_id
 from .runtime.current import current_context
 from .runtime.execution.contexts import ActionContext, ListenerContext
@@ -184,6 +186,7 @@ __all__ = [
     "Ready",
     "Relay",
     "RelayError",
+    "RequestMeter",
     "Result",
     "RetryOptions",
     "Schema",
@@ -199,6 +202,7 @@ __all__ = [
     "TimedOut",
     "TryAgain",
     "Unavailable",
+    "UnknownCost",
     "Usage",
     "Wait",
     "Work",

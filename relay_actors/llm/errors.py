@@ -44,12 +44,6 @@ class TurnEnded(RelayError):
         self.stop = stop
 
 
-class UnknownCost(RelayError):
-    """A budget in `usd` could not count a request. It is no `ModelError`, since a chat would go on after one."""
-
-    code = "unknown_cost"
-
-
 def require(module: str, *, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to get it."""
     try:

@@ -1,13 +1,17 @@
 """The seam through which a conversation does everything that costs money or has an effect."""
 
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import Literal
 
 import msgspec
 
-from relay_actors import Usage
+from relay_actors import RequestMeter, Usage
 from relay_actors.llm.adapters.protocol import FinishReason, Piece, Request
 from relay_actors.llm.messages import ToolCall, ToolResult
+
+request_meter: ContextVar[RequestMeter | None] = ContextVar("request_meter", default=None)
+"""In the step of an agent's request: what caps it, and is told its usage as that comes."""
 
 
 class Reply(msgspec.Struct, frozen=True, kw_only=True):

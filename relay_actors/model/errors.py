@@ -137,6 +137,12 @@ class StepFailed(RemoteError):
     code = "step_failed"
 
 
+class UnknownCost(RelayError):
+    """A budget in `usd` could not count a request to a model, since nothing gives its cost."""
+
+    code = "unknown_cost"
+
+
 class AgentExited(RelayError):
     """The agent ended before it could do what was asked. `exited` says how, where that is known."""
 

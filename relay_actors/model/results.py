@@ -77,7 +77,7 @@ class Idle:
 class Wait(Struct, frozen=True):
     """One thing that an agent waits for.
 
-    `type` is `worker`, `step`, `permit`, `call`, `agent`, `message`, `question`, `timer` or `resume`.
+    `type` is `worker`, `step`, `permit`, `budget`, `call`, `agent`, `message`, `question`, `timer` or `resume`.
     """
 
     type: str

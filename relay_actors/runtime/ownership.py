@@ -3,15 +3,18 @@
 import asyncio
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Self
 
 from ..model.events.entries import Fields
 from ..model.results import Wait
+from ..model.usage import Usage
 from ..store.commands.base import StreamEntry, encode
 from ..store.commands.ownership import Commit, InboxPage, Open, Opened
+from ..store.heads import Head
 from ..store.store import FOREVER
+from .bill import Bill
 from .dispatch.job import Job
 from .draft import Draft
 from .worker.state import WorkerState
@@ -32,6 +35,8 @@ class Ownership:
         self.cancelled: set[str] = set()  # Calls to an actor that have been cancelled since it was opened.
         self.before_commit: Callable[[Commit], None] | None = None
         self.draft = Draft()
+        self.bill: Bill | None = None  # Made when a step first uses something.
+        self._ended = False
         self._seen = "0-0"
         self._commits = 0
         self._woken = False
@@ -49,6 +54,9 @@ class Ownership:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._ended = True
+        if self.bill:
+            self.bill.close()
         if self._alarm:
             self._alarm.cancel()
             self._alarm = None
@@ -72,6 +80,19 @@ class Ownership:
         self._take_in(opened.inbox)
         return opened
 
+    def charge(self, head: Head, usage: Usage, frees: Iterable[str] = ()) -> None:
+        """Have a step's usage counted, whatever becomes of the step or of the agent."""
+        self.bill = self.bill or Bill(self.worker.store, self.worker.id, self.name, head)
+        self.bill.add(usage, frees)
+        if self._ended:
+            self.bill.close()
+        self.wake()
+
+    @property
+    def dirty(self) -> bool:
+        """Whether there is anything to commit."""
+        return self.draft.dirty or bool(self.bill and self.bill.due)
+
     async def block(self, details: Fields, cause: str, recording: bool = False) -> None:
         """Let go of it until someone resumes it. Code that does not fit the log is not `recording` anything else."""
         if not recording:
@@ -91,6 +112,7 @@ class Ownership:
         commit.kind, commit.number, commit.seen = self.kind, self._commits, self._seen
         now_in = commit.state = "queued" if state == "parked" and self.inbox else state
         commit.waiting_on, commit.idle, commit.disown, commit.handover = waiting_on, idle, disown, self.worker.draining
+        commit.charge = self.bill and self.bill.take()
         if self.before_commit:
             self.before_commit(commit)
         if news := await self.job.shard.submit(commit, FOREVER):
@@ -98,6 +120,8 @@ class Ownership:
             self._take_in(news.inbox)
         else:
             self.behind = False
+        if self.bill:
+            self.bill.sent = None
         if self.job.end_isolation and (commit.advanced or state != "running"):
             self.job.end_isolation()
         return now_in

@@ -75,6 +75,16 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     max_nano_usd: str | None = None
     above_tokens: str | None = None
     above_nano_usd: str | None = None
+    # These four are explained in lua/lib/usage.lua.
+    above: str | None = None
+    account: str | None = None
+    loose: str | None = None
+    within: str | None = None  # the reservations of the steps that it was spawned in, one on each line
+
+    def budgets(self, name: str) -> list[str]:
+        """The budgets that it counts against, its own too, as the lines of its children's `above`."""
+        own = [f"{name}\t{self.account or self.lineage}"] if self.max_tokens or self.max_nano_usd else []
+        return [*(self.above.split("\n") if self.above else ()), *own]
 
     def caps(self) -> tuple[int | None, int | None]:
         """The tightest budgets of this agent and its ancestors: in tokens, and in billionths of a dollar."""

@@ -136,10 +136,10 @@ class Store:
         if not self.namespace.is_upgraded:
             await self._sender.flush()  # No worker may know of the outbox for broadcasts.
 
-    def tell(self, command: Command[Any]) -> None:
+    def tell(self, command: Command[Any], timeout: float | None = None) -> None:
         """Send a command that nobody waits for, and that should still go if this closes next."""
         if not self.shard_for(command).closed:
-            self._parting.add(sent := self.submit(command))
+            self._parting.add(sent := self.submit(command, timeout))
             sent.add_done_callback(self._parting.discard)
 
     def everywhere(self, command: Command[R], timeout: float | None = None) -> asyncio.Future[list[R]]:

@@ -179,6 +179,10 @@ class _Explainer:
             case "permit":
                 summary = f"waits for a permit to run the step {subject!r}, whose Limit is at its concurrency or rate."
                 return [replace(reason, summary=summary, advice="It goes on in its turn. To hurry, raise the Limit.")]
+            case "budget":
+                summary = f"waits to reserve part of the budget of {subject}, which other steps have reserved."
+                advice = "It goes on as they end. For more to run at once, raise the budget or lower their output caps."
+                return [replace(reason, summary=summary, advice=advice)]
             case "step":
                 summary = f"is in the step {subject!r} on {status.worker}, and last recorded something {quiet} ago."
                 advice = "If that is too long, see that worker's log: the step hangs, or fails and is being retried."

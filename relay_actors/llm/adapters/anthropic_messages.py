@@ -48,6 +48,7 @@ class AnthropicMessages(SdkAdapter):
         super().__init__(
             client, lambda: sdk.AsyncAnthropic(base_url=base_url, api_key=api_key, max_retries=max_retries)
         )
+        self.max_tokens = max_tokens
         given = {name: value for name, value in options.items() if value is not None}
         self._options = keywords_for(self._client.messages.create, {"max_tokens": max_tokens, **given})
 

@@ -38,11 +38,15 @@ class OpenAIChat(SdkAdapter):
         super().__init__(client, lambda: sdk.AsyncOpenAI(base_url=base_url, api_key=api_key, max_retries=max_retries))
         # Some servers of the same protocol do, which only a reply can show.
         self.reports_cost = "//api.openai.com/" not in str(getattr(self._client, "base_url", ""))
+        self.max_tokens = options.get("max_completion_tokens") or options.get("max_tokens")
         self._options = keywords_for(self._client.chat.completions.create, options)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         """See `Adapter.stream`."""
         body = {"stream_options": {"include_usage": True}, **self._options, **_body(request)}
+        if request.max_tokens:  # OpenAI's reasoning models refuse the older name, and other servers ignore the newer.
+            is_openai = any(host in (self.base_url or "") for host in ("//api.openai.com/", ".azure.com/"))
+            body["max_completion_tokens" if is_openai else "max_tokens"] = request.max_tokens
         reader = _ChunkReader()
         try:
             # The SDK's own iterator hides [DONE], the only sign that a reply without a finish reason is whole.

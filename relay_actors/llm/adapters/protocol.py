@@ -26,6 +26,8 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     tool_choice: Literal["auto", "required", "none"] = "auto"
     tool_name: str | None = None
     """With "required", the tool to call."""
+    max_tokens: int | None = None
+    """A cap on the output, which a budget sets if the adapter has none of its own."""
 
 
 class CallPiece(msgspec.Struct, frozen=True, tag="call"):
@@ -58,7 +60,11 @@ Chunk = Piece | Usage | Finish | Raw
 
 
 class Adapter(Protocol):
-    """A stateless way to one model. If its `Usage` never has a `usd`, it should say so with `reports_cost = False`."""
+    """A stateless way to one model.
+
+    For budgets it may also have `max_tokens`, its own cap on the output; `base_url`, by which its prices are looked up;
+    and `reports_cost = False`, if its `Usage` never has a `usd`.
+    """
 
     @property
     def model(self) -> str: ...

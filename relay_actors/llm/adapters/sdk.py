@@ -11,6 +11,7 @@ class SdkAdapter:
     def __init__(self, client: Any, make_client: Callable[[], Any]) -> None:
         self._client = client or make_client()
         self._owns_client = client is None
+        self.base_url = str(getattr(self._client, "base_url", "")) or None
 
     async def aclose(self) -> None:
         """Close the SDK's client, unless it was given as `client=`."""

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from relay_actors import AgentContext, Limit
 from relay_actors.llm.adapters.protocol import Adapter
-from relay_actors.llm.agents.costs import CostCheck
+from relay_actors.llm.agents.costs import Costs
 from relay_actors.llm.agents.forwarding import forward
 from relay_actors.llm.agents.recording import RecordedSteps, Rules
 from relay_actors.llm.agents.toolbox import AgentTool, Approvals, Toolbox
@@ -43,7 +43,7 @@ async def agent_conversation(
     if summarizer := rest.get("summarizer"):
         rest["summarizer"] = _recorded_summarizer(ctx, summarizer)
     prefix = f"{(await ctx.uuid()).hex[:16]}."
-    costs = CostCheck(adapter, priced=bool(rest.get("price")), on=bool(ctx.budget and ctx.budget.usd is not None))
+    costs = Costs(ctx, adapter, rest.get("price"))
     steps = RecordedSteps(ctx, prefix, toolbox, rules, rest.get("prompts") or Prompts(), adapter.model, costs)
     chat = Conversation(
         adapter, system=system, tools=toolbox.tools, history=history, on_unhandled=on_unhandled, steps=steps, **rest

@@ -34,7 +34,6 @@ async def forward(ctx: AgentContext, prefix: str, event: ConversationEvent) -> N
         case "model.failed":
             activity.model_failed(id, data["model"], data["error"], data["usage"], data["status"])
             await activity.flush()
-            await ctx.spend(data["usage"])  # A broken stream is paid for too.
         case "text.delta" | "reasoning.delta":
             activity.delta(event.type, id, data["delta"], request=request)
         case "text.completed":

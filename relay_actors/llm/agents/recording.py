@@ -9,17 +9,26 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
-from relay_actors import AgentContext, InvalidPayload, Limit, LimitExceeded, StepFailed, TryAgain, current_work
+from relay_actors import (
+    AgentContext,
+    InvalidPayload,
+    Limit,
+    LimitExceeded,
+    StepFailed,
+    TryAgain,
+    UnknownCost,
+    current_work,
+)
 from relay_actors.llm.adapters.protocol import Request
-from relay_actors.llm.agents.costs import CostCheck
+from relay_actors.llm.agents.costs import Costs
 from relay_actors.llm.agents.delegates import Origin, origin
 from relay_actors.llm.agents.forwarding import streaming
 from relay_actors.llm.agents.toolbox import Toolbox
-from relay_actors.llm.errors import ModelError, UnknownCost
+from relay_actors.llm.errors import ModelError
 from relay_actors.llm.messages import ToolCall, ToolResult, to_json
 from relay_actors.llm.prompts import Prompts
 from relay_actors.llm.slot import ToolRun
-from relay_actors.llm.steps import Reply, Steps
+from relay_actors.llm.steps import Reply, Steps, request_meter
 from relay_actors.protocols.activity import ActivityWriter
 
 _SHOWN_ARGUMENTS = 300
@@ -48,15 +57,16 @@ class RecordedSteps(Steps):
     rules: Rules
     prompts: Prompts
     model: str
-    costs: CostCheck
+    costs: Costs
 
     isolated = True
 
     async def reply(self, id: str, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
         id, activity = self.prefix + id, ActivityWriter(self.ctx)
+        meter = self.costs.meter(request)
 
         async def work() -> Reply:
-            self.costs.before_request()
+            request_meter.set(meter)
             try:
                 async with streaming(self.ctx, id):
                     return await send()
@@ -69,10 +79,11 @@ class RecordedSteps(Steps):
                 raise
 
         try:
-            reply = await self.ctx.options(id=f"model:{id}", limit=self.rules.request_limit).step("model", work)
+            policy = self.ctx.options(id=f"model:{id}", limit=self.rules.request_limit, reserve=meter)
+            reply = await policy.step("model", work)
         except StepFailed as error:
-            if error.error_type == UnknownCost.__name__:
-                raise self.costs.refusal() from None
+            if error.error_type == UnknownCost.__name__:  # It is no `ModelError`, since a chat would go on after one.
+                raise UnknownCost(str(error).partition("UnknownCost: ")[2]) from None
             if error.error_type != ModelError.__name__:  # That one was logged in the step, with its usage.
                 activity.model_failed(id, self.model, str(error))
                 await activity.flush()
@@ -83,8 +94,7 @@ class RecordedSteps(Steps):
             raise
         activity.model_completed(id, self.model, reply.usage, reply.finish)
         await activity.flush()
-        await self.ctx.spend(reply.usage)
-        self.costs.after(reply)
+        await self.costs.after(meter, reply)
         return reply
 
     async def call(self, id: str, call: ToolCall, run: Callable[[], Awaitable[ToolResult]]) -> ToolResult:

@@ -12,7 +12,7 @@ from relay_actors.llm.adapters.protocol import CallPiece, Finish, Piece, Raw, Re
 from relay_actors.llm.errors import ModelError
 from relay_actors.llm.messages import Opaque, Text, user
 from relay_actors.llm.settings import ConversationSettings
-from relay_actors.llm.steps import Reply
+from relay_actors.llm.steps import Reply, request_meter
 
 
 class ReplyReader(Protocol):
@@ -75,6 +75,10 @@ class Model:
         about = {"model": adapter.model, "source": source}
         await self.emit("model.requested", id, **about, messages=len(request.messages), tools=len(request.tools))
         pieces, usage, finish = _Pieces(), Usage(), None
+        meter = request_meter.get()
+        request_meter.set(None)  # A listener's own conversation is another request.
+        if meter and meter.max_output_tokens != getattr(adapter, "max_tokens", None):
+            request = replace(request, max_tokens=meter.max_output_tokens)
         if reader:
             reader.begin(strict=True)
         try:
@@ -82,6 +86,8 @@ class Model:
                 async for chunk in chunks:
                     if isinstance(chunk, Raw):
                         await self.emit("model.chunk", id, chunk=chunk.value)
+                    elif isinstance(chunk, Usage) and meter:
+                        usage = meter.report(chunk)
                     elif isinstance(chunk, Usage):
                         usage = replace(chunk, usd=self.settings.price(chunk)) if self.settings.price else chunk
                     elif isinstance(chunk, Finish):

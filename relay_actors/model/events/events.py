@@ -7,6 +7,7 @@ from msgspec import Struct
 from typing_extensions import TypeVar
 
 from ..results import Caller, Cause, Wait
+from ..usage import Usage
 
 I_co = TypeVar("I_co", covariant=True, default=Any)
 O_co = TypeVar("O_co", covariant=True, default=Any)
@@ -152,9 +153,13 @@ class AgentBlocked(AgentEvent, frozen=True, kw_only=True):
 
 
 class AgentExitedEvent(AgentEvent, frozen=True, kw_only=True):
-    """The last event of a generation. If that was cut short, it says what it was `waiting_on`, and `by` whom."""
+    """The last event of a generation. If that was cut short, it says what it was `waiting_on`, and `by` whom.
+
+    `usage` is what the agent and its descendants had spent by then.
+    """
 
     cause: Cause
+    usage: Usage = Usage()
     error: str | None = None
     error_type: str | None = None
     traceback: str | None = None

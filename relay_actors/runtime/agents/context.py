@@ -30,8 +30,9 @@ from ...model.usage import Budget, Usage
 from ...store.commands.messaging import Join, Leave, Membership
 from . import delegation, messaging
 from .host import Host
+from .meters import MeterOptions, RequestMeter
 from .raised import listed_classes
-from .recorded import run_effect
+from .recorded import recorded_head, run_effect
 from .replay.journal import Verdict
 from .results import ResultWriter
 from .steps import StepPolicy, run_step
@@ -117,18 +118,22 @@ class AgentContext(StepRunner, Generic[Deps]):
         limit: Limit | Iterable[Limit] | None = None,
         id: str | None = None,
         raises: type[Exception] | Iterable[type[Exception]] = (),
+        reserve: Usage | RequestMeter | None = None,
     ) -> StepRunner:
         """A policy for `.step(...)`. With `id`, a replay matches the step by that alone, whatever its arguments.
 
         An error of a class in `raises` is not retried, and is raised as that class in place of `StepFailed`.
+        Each attempt first waits until it can `reserve` that much of every budget. It should `spend` before it ends.
         """
         expected = listed_classes(raises)
+        if not isinstance(reserve, Usage | RequestMeter | None):
+            raise TypeError(f"reserve takes a Usage, or a meter from ctx.meter(...), got {reserve!r}")
         policy, shared = Retries.of(retries, backoff, timeout), limits_of("", None, None, limit)
         matched_by = None if id is None else check_name(id, "a step's id")
         return StepRunner(
             self._host,
             lambda name: StepPolicy(
-                policy, limits_of(f"step:{self.kind}:{name}", concurrency, rate, shared), matched_by, raises=expected
+                policy, limits_of(f"step:{self.kind}:{name}", concurrency, rate, shared), matched_by, expected, reserve
             ),
         )
 
@@ -156,7 +161,19 @@ class AgentContext(StepRunner, Generic[Deps]):
         if not isinstance(usage, Usage):
             raise TypeError(f"spend takes a Usage, got {usage!r}")
         text = msgspec.json.encode(usage).decode()
-        await self._remember("spend", text, along=lambda: self._journal.draft.spend(usage))
+        if self._host.ownership and self._journal.current_step():  # No replay would come here to count it.
+            self._host.ownership.charge(self._journal.head, usage)
+            await self._remember("spend", text)
+        else:
+            await self._remember("spend", text, along=lambda: self._journal.draft.spend(usage))
+
+    async def usage(self) -> Usage:
+        """What this agent and its descendants had spent when it first came here."""
+        return (await recorded_head(self._host, "usage", self.name)).status(self.name).usage
+
+    def meter(self, model: str, prompt: object, **options: Unpack[MeterOptions]) -> RequestMeter:
+        """A meter for one request to a model. `prompt` is all that will be sent, in any form: only its size counts."""
+        return RequestMeter(self._host, model, prompt, **options)
 
     # Calls and children
 

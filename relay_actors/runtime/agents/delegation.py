@@ -20,6 +20,7 @@ from .host import Host
 from .recorded import RecordedAgent, RecordedCall, fitted, issue_effect, recorded_head, run_effect, value_of
 from .replay.journal import Journal
 from .replay.operation import TIMED_OUT, Operation, Role
+from .spending import enclosing
 
 
 def _call_operation(host: Host, kind: str, role: Role, command: Invoke, input: Any, key: str | None) -> Operation:
@@ -130,6 +131,8 @@ async def spawn(
 
     command.attached = "no" if detach else journal.head.continuation
     command.above_tokens, command.above_nano_usd = journal.head.caps()
+    if budgets := journal.head.budgets(journal.name):
+        command.above, command.within = "\n".join(budgets), "\n".join(enclosing(journal, operation.step)) or None
     command.parent, command.parent_lineage, command.fork = journal.name, journal.lineage, fork
     operation.derive = derive
     receipt = issue_effect(journal, operation, command)

@@ -22,6 +22,7 @@ from .driver import Driver
 from .host import Host
 from .replay.journal import Journal
 from .replay.runs import Runs
+from .spending import check_budgets
 
 log = logging.getLogger("relay_actors")
 
@@ -47,6 +48,8 @@ async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any,
         runs = Runs.of(entries, earlier)
         journal = Journal(ownership.name, head, runs, ownership.draft, ownership.inbox, ownership.wake)
         try:
+            if head.loose and not journal.history.length:
+                await check_budgets(journal, ownership)
             with _instrumented(journal) if installed else nullcontext() as watch:
                 run = _AgentRun(journal, ownership, definition, runs.start, deps)
                 del entries, earlier, runs, opened  # The records hold all that is still needed of them.
@@ -113,7 +116,7 @@ class _AgentRun(Driver):
             return await self._hand_over()
         if journal.pending.steps and not working:
             ownership.job.allocation.leave_slot()
-        if ownership.draft.dirty or ownership.unread:
+        if ownership.dirty or ownership.unread:
             return await self._commit_running(self._shown)
         if await ownership.sleep(_NOTEWORTHY):
             return True

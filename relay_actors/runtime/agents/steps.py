@@ -21,6 +21,7 @@ from ...model.limits import Limit
 from ...model.payloads import Schema, canonical
 from ...model.results import Wait
 from ...model.settings import Settings, admit_name, write_payload
+from ...model.usage import Usage
 from ...store.commands.base import LeaseLost
 from ..capacity.limits import Limiter, take_all, without_rates
 from ..capacity.waits import Running
@@ -29,10 +30,12 @@ from ..execution.instruments import Instrumented
 from ..execution.retries import with_retries
 from ..ownership import Ownership
 from .host import Host
+from .meters import RequestMeter
 from .raised import Raises, rebuild_raised, record_raised
 from .replay.digests import argument_digests
 from .replay.journal import Journal, shown_arguments
 from .replay.operation import Operation, Step, running_step
+from .spending import spending_of
 
 _shapes: WeakKeyDictionary[Any, tuple[Style, Schema[Any]]] = WeakKeyDictionary()
 
@@ -42,6 +45,7 @@ class StepPolicy(Struct, frozen=True):
     limits: tuple[Limit, ...] = ()
     id: str | None = None
     raises: Raises = ()
+    reserve: Usage | RequestMeter | None = None
 
 
 class _Task(Struct):
@@ -124,7 +128,7 @@ async def run_step(
     if ownership:
         call = handlers.starter(partial(fn, *args, **kwargs), style, ownership.worker.threads, progress)
         attempts = _Attempts(journal, ownership, host.settings, operation, policy.retries, limiters, call, schema)
-        attempts.raises = policy.raises
+        attempts.raises, attempts.reserve = policy.raises, policy.reserve
         run_on_worker(journal, ownership, operation, attempts.run)
     outcome = await journal.issue(operation)
 
@@ -163,6 +167,7 @@ class _Attempts(Struct):
     call: Callable[[], Awaitable[Any]]
     schema: Schema[Any]
     raises: Raises = ()
+    reserve: Usage | RequestMeter | None = None
 
     async def run(self, owner: handlers.Owner) -> Outcome:
         worker = self.ownership.worker
@@ -192,24 +197,39 @@ class _Attempts(Struct):
         return outcome
 
     async def _run_with_permits(self, step: Step, owner: handlers.Owner) -> Outcome:
-        ownership = self.ownership
-        worker, job = ownership.worker, ownership.job
         async with AsyncExitStack() if self.limiters else nullcontext() as permits:
-            if permits:
-                self.operation.wait = Wait("permit", step.name)
-                ownership.wake()
-                await self._take_permits(permits)
-                self.operation.wait = Wait("step", step.name)
-            if not job.allocation.held:
-                await job.allocation.retake()
-            if worker.must_check(job.shard):
-                await worker.check_before_start(job.shard)
+            if self.reserve is None:
+                await self._get_ready(step, permits)
+            else:
+                await self._reserve(step, permits, self.reserve)
             running_step.set(step)
             if not installed:
                 return self._outcome(await self._run_function(owner))
             with Instrumented(self.journal._work()) as watch:
                 watch.ended(outcome := self._outcome(await self._run_function(owner)))
             return outcome
+
+    async def _reserve(self, step: Step, permits: AsyncExitStack | None, reserve: Usage | RequestMeter) -> None:
+        """The budget comes first, so that a tree which waits for its own keeps no permits from its neighbours."""
+        spending = spending_of(self.journal, self.ownership, step)
+        amount = reserve if isinstance(reserve, Usage) else reserve._begin()
+        await spending.reserve_own(amount, midway=False)
+        with spending.starting():
+            await self._get_ready(step, permits)
+        await spending.reserve_own(amount, midway=True)
+
+    async def _get_ready(self, step: Step, permits: AsyncExitStack | None) -> None:
+        ownership = self.ownership
+        worker, job = ownership.worker, ownership.job
+        if permits:
+            self.operation.wait = Wait("permit", step.name)
+            ownership.wake()
+            await self._take_permits(permits)
+            self.operation.wait = Wait("step", step.name)
+        if not job.allocation.held:
+            await job.allocation.retake()
+        if worker.must_check(job.shard):
+            await worker.check_before_start(job.shard)
 
     async def _take_permits(self, permits: AsyncExitStack) -> None:
         """Under a limit that its kind has too, steps take turns at the agent's own permit, and cannot wait for it."""
@@ -236,6 +256,8 @@ class _Attempts(Struct):
 
     def _end(self, step: Step, finished: bool) -> None:
         step.ended = True
+        if step.spending:
+            step.spending.end(self.reserve.usage if isinstance(self.reserve, RequestMeter) else Usage())
         inbox = self.journal.inbox
         if step.borrowed:  # Those that were still on their way to it go back in any case.
             inbox.give_back(step, [receive for receive in step.borrowed if receive.future.cancel()])

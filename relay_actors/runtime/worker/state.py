@@ -18,6 +18,7 @@ from ...model.results import Caller
 from ...store.commands.base import LeaseLost
 from ...store.transport.shard import Shard
 from ..capacity.limits import Limiters
+from ..capacity.reservations import Reservations
 from ..capacity.slots import Slots
 from ..capacity.waits import Waits
 from ..dispatch.crash_isolation import CrashIsolation
@@ -50,6 +51,7 @@ class WorkerState:
         self.clock = self.store.endpoint.clock
         self.slots, self.waits = Slots(options.concurrency), Waits(self.store)
         self.limiters = Limiters(self.store, id, self.in_background, cleanup)
+        self.reservations = Reservations(self.store, id)
         self.isolation = CrashIsolation(self.slots, options.lease)
         self.draining = False
         self.lost = asyncio.Event()

@@ -64,7 +64,8 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
 
     A parent gives `ending_to`, the address at which it files how the child ended; `attached`, its own count of
     continuations, or "no"; and
-    the tightest budgets `above` it. A parent's retry also gives the `lineage` that its first try gave this child.
+    the budgets `above` it, with their tightest caps and the reservations that it works `within`, as on a `Head`.
+    A parent's retry also gives the `lineage` that its first try gave this child.
     """
 
     script = "agents/spawn"
@@ -84,6 +85,8 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
     lineage: str | None = None
     above_tokens: int | None = None
     above_nano_usd: int | None = None
+    above: str | None = None
+    within: str | None = None
     raw: str | None = None
     named_by: str | None = None
     headers: str | None = None

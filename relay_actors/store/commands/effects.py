@@ -27,6 +27,7 @@ _EFFECTS: dict[str, type[Effect[Any]]] = {
     # These are made in Lua; of each, only what it acts on is needed here.
     **dict.fromkeys(("due", "tell_callers"), calls.OnCall),
     **dict.fromkeys(("outcome", "timeout", "deadline", "expire", "orphans", "adopt", "spend"), OnAgent),
+    **dict.fromkeys(("enlist", "delist", "stop_loose", "overspent"), OnAgent),
     "mail": messaging.Mail,
     **dict.fromkeys(("joined", "tell", "wind_up", "unread"), OnAgent),
 }

@@ -10,6 +10,7 @@ from .. import keys
 from ..heads import Head, Snapshot
 from ..ids import Dependant
 from .base import OnAgent, StreamEntry, StreamPage, entries_in, pairs
+from .budgets import Charge
 from .calls import Report
 
 
@@ -103,6 +104,7 @@ class Commit(OnAgent[Committed | None], kw_only=True):
     undo: dict[str, str] = {}  # by operation: the effect that its exit is to emit, or "" for none any more
     replies: list[str] = []
     usage: dict[str, int] | None = None
+    charge: Charge | None = None
     turns: list[Report] = []
     snapshot: Snapshot | None = None
     headers: str | None = None  # for an agent that was spawned with none
@@ -116,7 +118,7 @@ class Commit(OnAgent[Committed | None], kw_only=True):
     exit: dict[str, str] | None = None
 
     def keys(self) -> Sequence[str]:
-        if not (self.exit or self.usage or self.children or self.replies or self.turns or self.snapshot):
+        if not (self.exit or self.usage or self.charge or self.children or self.replies or self.turns or self.snapshot):
             return keys.ready(self.kind), *keys.running(self.agent)
         touched = [keys.ready(self.kind), *keys.agent(self.agent), *map(keys.reply, self.replies)]
         if self.turns or self.snapshot:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -42,6 +42,7 @@ class Step(Struct, eq=False):
     variant: str = ""  # Set if it runs again because its arguments have changed.
     borrowed: dict["Operation", tuple[str, Fields]] = field(default_factory=dict)
     operations: set["Operation"] = field(default_factory=set)
+    spending: Any = None  # Its `Spending`, once it reserves anything. That does I/O, so nothing here knows it.
     ended: bool = False
 
     @property
@@ -78,6 +79,7 @@ class Operation(Struct, eq=False):
     companion: "Operation | None" = None
     dependant: Dependant | None = None
     wait: Wait | None = None
+    midway: bool = False  # A step that waits for a budget has started its function, so it cannot simply be dropped.
     timeout_ms: int | None = None
     begin: Callable[[], None] | None = None
     undo: Callable[[], None] | None = None

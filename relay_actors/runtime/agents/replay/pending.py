@@ -51,8 +51,8 @@ class Pending:
         return any(map(self._by_role.get, roles))
 
     def is_working(self) -> bool:
-        """Whether a step is running, rather than waiting for a permit."""
-        return any(not step.wait or step.wait.type != "permit" for step in self.steps)
+        """Whether a step is running, rather than waiting to start for a permit or for room in a budget."""
+        return any(step.midway or not step.wait or step.wait.type not in ("permit", "budget") for step in self.steps)
 
     def waiting_on(self) -> str | None:
         """What `status()` shows, as JSON."""

@@ -1,5 +1,5 @@
 --@include leases
---@include exit
+--@include budgets
 --@include calls
 -- Record all that an agent or an actor has done since its last commit, or none of it.
 -- Command  ownership.Commit
@@ -64,7 +64,11 @@ local function record(head, commit)
   if commit.advanced then set(head, "crashes", nil) end
   if head.joining then set(head, "joining", nil) end
   if commit.headers then set(head, "headers", commit.headers) end
-  if commit.usage then spend(head, commit.usage) end
+  if commit.usage then spend(head, {usage = commit.usage}) end
+  if commit.charge then
+    set(head, "charged", commit.charge.id)
+    spend(head, commit.charge)
+  end
 end
 
 local function become_idle(head)

@@ -8,6 +8,7 @@
 local SHOWN = {
   "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "actor", "poisoned", "headers",
   "format", "raw", "named_by", "joining", "on_failure", "forked_from", "fork", "max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd",
+  "above", "account", "within", "loose",
 }
 
 return each(function(command)

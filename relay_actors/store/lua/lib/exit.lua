@@ -4,6 +4,7 @@
 --@include tally
 --@include children
 --@include unread
+--@include usage
 -- An agent's end, and what brings it about.
 
 local function deadline_timer(head) return timer("type", "deadline", "agent", head.name, "generation", head.generation) end
@@ -44,7 +45,9 @@ local WHILE_ALIVE = {"waiting_on", "crashes", "resumed", "nested"}
 
 local function exit(head, cause, details)
   if STOPPED[cause] then details.waiting_on = head.waiting_on end
-  set(head, "exit", append(head, copy_fields({"type", "agent.exited", "cause", cause}, details, EXIT_FIELDS), true))
+  local fields = copy_fields({"type", "agent.exited", "cause", cause}, details, EXIT_FIELDS)
+  if head.nano_usd then copy_fields(fields, {usage = usage_json(head)}, {"usage"}) end
+  set(head, "exit", append(head, fields, true))
   if head.owner then signal(head.owner, "mail", head.name) end
   disown(head)
   enter(head, "exited")
@@ -59,6 +62,7 @@ local function exit(head, cause, details)
     emit({type = "leave", channel = channel, agent = head.name, generation = head.generation})
   end
   if head.has_children then release_children(head.name, {serial = head.serial, lineage = head.lineage, stopped = STOPPED[cause]}) end
+  if head.loose then tell_budgets(head, "delist") end
   if head.mail and head.mail ~= "0" then dead_letter_unread(head, "0-0") end
   for _, op in ipairs(lines(head.timers)) do stop_timer(head, op) end
   if head.deadline then unschedule(deadline_timer(head)) end
@@ -98,37 +102,15 @@ local function release(command)
   return {"ok", 1}
 end
 
-local USAGE_FIELDS = {"input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "nano_usd"}
-
--- How the agent's usage is past a budget, if it is: that in `raised`, or else its own.
-local function passed_budget(head, raised)
-  local tokens, usd = tonumber(head.input_tokens or 0) + tonumber(head.output_tokens or 0), tonumber(head.nano_usd or 0)
-  local max_tokens, max_usd = raised.max_tokens or head.max_tokens, raised.max_nano_usd or head.max_nano_usd
-  if max_tokens and tokens > tonumber(max_tokens) then
-    return "it spent " .. whole(tokens) .. " tokens of a budget of " .. whole(tonumber(max_tokens))
-  elseif max_usd and usd > tonumber(max_usd) then
-    return "it spent $" .. usd / 1e9 .. " of a budget of $" .. tonumber(max_usd) / 1e9
-  end
-end
-
-local function spend(head, usage)
-  for _, field in ipairs(USAGE_FIELDS) do
-    if usage[field] then set(head, field, tonumber(head[field] or 0) + usage[field]) end
-  end
-  if head.parent then emit({type = "spend", agent = head.parent, lineage = head.parent_lineage, usage = usage}) end
-  local passed = passed_budget(head, NONE)
-  if passed and head.state ~= "exited" then
-    exit(head, "budget", {error = passed})
-  elseif passed and head.has_children then
-    -- These were retried after it had ended.
-    release_children(head.name, {serial = head.serial, lineage = head.lineage})
-  end
-end
-
 -- Removes a generation that has been kept long enough; with the last one, the name is free again.
 local function expire(command)
   local head = head_of(command.agent)
   if head.generation == command.generation then
+    if has_loose(head) then -- Its budget must outlast them. The last to exit sends this again.
+      set(head, "expired", 1)
+      return OK
+    end
+    close_account(head)
     drop_inbox(head)
     redis.call("UNLINK", key("log:" .. head.name), key("past:" .. head.name))
     if head.has_children then release_children(head.name, {serial = head.serial}) end

@@ -1,13 +1,16 @@
---@include exit
+--@include budgets
 -- Starting a generation.
 
 local MARKS = {"start", "ready", "result", "final", "exit"}
-local CAPS = {"max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd"}
+local CAPS = {"max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd", "above", "within"}
 local FROM_SPAWN = {
   "kind", "digest", "parent", "parent_lineage", "attached", "retention", "actor", "raw", "named_by", "nested", "headers",
   "on_failure", "fork", "forked_from", "lap", "format", "kept_from", unpack(CAPS),
 }
-local FROM_PREVIOUS = {"inbox", "mail", "has_children", unpack(USAGE_FIELDS)}
+local FROM_PREVIOUS = {
+  "inbox", "mail", "has_children", "account", "has_ledger", "held", "held_tokens", "held_nano_usd", "charged",
+  unpack(USAGE_FIELDS),
+}
 
 local SPAWNED_FIELDS = {"input", "result_schema", "kept_before", "earlier_cause", "earlier_error"}
 
@@ -16,7 +19,10 @@ local function begin(head, spec, previous)
   local serial = math.max(now(), tonumber(head.serial or 0) + 1)
   if head.generation then
     redis.call("HSET", key("past:" .. head.name), head.generation, cjson.encode(to_table(copy_fields({}, head, MARKS))))
-    if not previous then drop_inbox(head) end
+    if not previous then
+      drop_inbox(head)
+      close_account(head)
+    end
     clear(head)
   end
   for _, field in ipairs(FROM_SPAWN) do
@@ -32,6 +38,10 @@ local function begin(head, spec, previous)
   local start = append(head, copy_fields({"type", "agent.spawned"}, spec, SPAWNED_FIELDS), true)
   set(head, "start", start)
   set(head, "replay_from", start)
+  if head.above and (head.attached == "no" or spec.from_outside) then
+    set(head, "loose", 1)
+    tell_budgets(head, "enlist")
+  end
   note_kind(head.kind)
   make_ready(head)
   if spec.deadline then start_deadline(head, spec.deadline) end
@@ -44,10 +54,13 @@ local function revive(head, command)
   old.kept_from, old.kept_before = command.kept_from or head.kept_from or head.replay_from, command.kept_before
   old.earlier_cause, old.earlier_error = head.cause, head.exit and log_entry(head, head.exit).error
   -- What it does from a chosen place on is new work, with new ids.
-  if command.kept_before then old.lineage, old.lap = command.generation, command.lap end
+  if command.kept_before then old.account, old.lineage, old.lap = account_of(head), command.generation, command.lap end
   for _, field in ipairs({"generation", "deadline", "nested", unpack(CAPS)}) do
     old[field] = command[field] or old[field]
   end
+  -- It stays under its parent's budgets, whoever retries it.
+  old.from_outside = command.parent ~= head.parent
+  if old.from_outside then old.above, old.above_tokens, old.above_nano_usd = head.above, head.above_tokens, head.above_nano_usd end
   if head.letters then take_letters_back(head) end
   begin(head, old, old)
   -- A parent that retries its child has listed it already.

@@ -2,6 +2,7 @@
 --@include cancel
 --@include watch
 --@include messages
+--@include budgets
 -- Carry out an effect from an outbox, or a timer that is due.
 -- Command  effects.Deliver
 -- Reply    if an earlier entry of that outbox has not come: the last that has
@@ -39,10 +40,7 @@ local transitions = {
   outcome = outcome, timeout = timeout,
   deadline = function(effect) return {"ok", exit_if_overdue(head_of(effect.agent))} end,
   orphans = release_next_page, adopt = adopt,
-  spend = function(effect)
-    local head = head_of(effect.agent)
-    return {"ok", head.lineage == effect.lineage and spend(head, effect.usage) or nil}
-  end,
+  spend = deliver_charge, enlist = enlist, delist = delist, stop_loose = stop_loose, overspent = overspent,
 }
 
 -- An agent that started the effect hears how it went; a refusal that nobody waits for is a dead letter.
