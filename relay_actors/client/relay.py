@@ -19,7 +19,7 @@ from ..model.events.predicates import Named, Predicate, as_predicate, name_of, n
 from ..model.info import Catalog, Overview, ServerInfo
 from ..model.names import channel_name
 from ..model.payloads import JsonSchema, Schema
-from ..model.results import Caller, DeadLetter, Mapped, Message, Page, Question, State, Status
+from ..model.results import Caller, DeadLetter, Mapped, Message, Page, Question, SavedState, State, Status
 from ..model.settings import JSON, Settings, admit_name
 from ..model.usage import Budget
 from ..store.commands.agents import Resume, Retry, Spawned
@@ -381,6 +381,10 @@ class Relay:
         """An actor's state now, or just after one of its events or an action's, or at a time."""
         name = requests.actor_name(self.settings, as_actor(actor).kind, key)
         return await actors.state_of(self._store, actor, name, at)
+
+    async def saved_state(self, name: str) -> SavedState | None:
+        """For a process without the actor's code: the latest snapshot of `KIND/KEY`, or None if it has none."""
+        return await actors.saved_state(self._store, admit_name(self.settings, name, "an actor's name"))
 
     def history(self, actor: Actor[Any], key: str) -> AsyncIterator[Emitted]:
         """The events that an actor has recorded, oldest first, as they are stored."""

@@ -292,7 +292,7 @@ def thread_of(thread: str | Message[Any] | None) -> str | None:
 
 def _raw_mark(schema: Schema[Any], text: str) -> str | None:
     """A type has refused unknown keys already. Where the sender has none, the worker must."""
-    return "1" if schema.strict is schema and text != "null" else None
+    return "1" if (schema.strict is schema or not schema._codec.is_typed) and text != "null" else None
 
 
 def _key(settings: Settings, scope: Scope, given: str | None, target: str) -> str | None:

@@ -161,6 +161,15 @@ class Page(Generic[T_co]):
         return len(self.items)
 
 
+@dataclass(frozen=True, slots=True)
+class SavedState:
+    """An actor's latest snapshot as JSON, and the time of its last event. It is `current` if none has followed."""
+
+    data: Any
+    at: datetime
+    current: bool
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Mapped(Generic[T_co]):
     """One input of `Relay.map`. `created` is False if an earlier run had already started its agent."""

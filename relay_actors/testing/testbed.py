@@ -240,7 +240,9 @@ def _commit_point(before: object, after: object) -> CommitPoint:
     if (before is None) == (after is None):
         raise TypeError("crashing needs exactly one of before_commit= and after_commit=")
     subject = after if before is None else before
-    if isinstance(subject, ActorAction) or not isinstance(subject, str | Action):
-        raise TypeError(f"a crash point is a step's name or an Action that is not an actor's, got {subject!r}")
+    if not isinstance(subject, str | Action):
+        raise TypeError(f"a crash point is a step's name or an Action, got {subject!r}")
+    if isinstance(subject, ActorAction) and subject._key is not None:
+        raise TypeError(f"a crash point is the first turn of {subject.name} on any key: leave out .key()")
     when: Literal["before", "after"] = "after" if before is None else "before"
     return CommitPoint(when, "step", subject) if isinstance(subject, str) else CommitPoint(when, "action", subject.name)

@@ -1,12 +1,13 @@
 """State from the log: snapshots, the past, and events whose type has changed."""
 
 import asyncio
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 import pytest
 
-from relay_actors import App, InvalidSchema
+from relay_actors import ActionFailed, App, InvalidSchema
 from tests.actors.bank import Balance, define_bank
 
 
@@ -42,6 +43,71 @@ def in_cents(app, *, upcast=True):
     if upcast:
         account.upcast("deposited", from_version=2)(lambda event: event | {"currency": "USD"})
     return account, pay
+
+
+async def test_a_predicate_gives_an_actors_events_typed_and_upcast(saved, relay):
+    account, _ = in_cents(App())
+    [paid] = account._by_class
+    events = [event async for event in relay.events(account.recorded(paid), "oldest", follow=False)]
+    assert [(event.agent, event.data, event.version) for event in events] == [
+        ("account/alice", paid(cents, "USD"), 3) for cents in (100, 200, 300)
+    ]
+    with pytest.raises(TypeError, match="no @apply function for Balance"):
+        account.recorded(Balance)
+
+
+async def test_the_saved_state_needs_no_code_and_says_when_it_is_behind(saved, bank, relay, serve):
+    first = await relay.saved_state("account/alice")
+    assert (first.data["total"], first.current) == (6, True)
+    await serve(linger=600)
+    await relay.call(bank.deposit.key("alice"), 4)
+    assert await relay.saved_state("account/alice") == replace(first, current=False)
+    assert await relay.saved_state("account/nobody") is None
+
+
+async def test_turns_that_only_record_share_a_copy_that_no_other_turn_spoils(app, relay, serve):
+    copies = []
+
+    @dataclass
+    class Findings:
+        items: list[int] = field(default_factory=list)
+
+        def __deepcopy__(self, memo):
+            copies.append(len(self.items))
+            return Findings(list(self.items))
+
+    audit = app.actor("audit", state=Findings)
+
+    @audit.apply("found")
+    def found(state, event: int):
+        state.items.append(event)
+        if event < 0:
+            raise ValueError("half applied")
+        return state
+
+    @audit.action("turn")
+    async def turn(ctx, what: int | str) -> list[int] | None:
+        if what == "read":
+            return ctx.state.items
+        if what == "scribble":
+            return ctx.state.items.append(99)
+        with suppress(ValueError):
+            return ctx.record(what)
+
+    @audit.action("fail")
+    async def fail(ctx) -> None:
+        ctx.record(77)
+        raise OSError
+
+    await serve(linger=600)
+    for number in range(20):
+        await relay.call(turn.key("a"), number)
+    assert copies == [0]
+    for action, input in [(turn, "scribble"), (turn, -1), (fail, None)]:
+        await relay.call(turn.key("a"), 20)
+        with suppress(ActionFailed):
+            await relay.call(action.key("a"), input)
+        assert set(await relay.call(turn.key("a"), "read")) == set(range(21))
 
 
 async def test_a_key_that_was_never_called_has_the_first_state(bank, relay):

@@ -167,3 +167,31 @@ def test_a_portable_schema_judges_multiples_and_patterns_as_its_type_does(spec):
 )
 def test_patterns_are_those_of_ecma_262(pattern, good, bad):
     assert (takes({"pattern": pattern}, good), takes({"pattern": pattern}, bad)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("format", "good", "bad"),
+    [
+        ("email", "zoë+news@example.org", "ada at example.org"),
+        ("date-time", "2024-02-29T10:00:00+01:00", "2023-02-29T10:00:00Z"),
+        ("date", "2024-02-29", "02/01/2024"),
+        ("time", "00:00:00", "25:00:00"),
+        ("uuid", "123e4567-e89b-12d3-a456-426614174000", "123"),
+        ("uri", "https://example.org/a?b", "example.org"),
+        ("ipv4", "192.0.2.1", "192.0.2.256"),
+        ("ipv6", "2001:db8::1", "2001:db8:::1"),
+    ],
+)
+def test_a_format_binds_new_data_and_not_what_is_stored(format, good, bad):
+    schema = Schema.of({"format": format})
+    assert schema.strict.decode(schema.encode(good)) == good
+    for check in (lambda: schema.encode(bad), lambda: schema.strict.decode(f'"{bad}"')):
+        with pytest.raises(InvalidPayload, match=f"must be a valid {format}"):
+            check()
+    assert schema.decode(f'"{bad}"') == bad
+
+
+def test_formats_tell_alternatives_apart_and_unknown_ones_bind_nothing():
+    schema = Schema.of({"oneOf": [{"format": "date"}, {"format": "email"}]})
+    assert schema.decode(schema.encode("2024-02-29")) == "2024-02-29"
+    assert Schema.of({"format": "password"}).encode("x") == b'"x"'

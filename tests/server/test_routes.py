@@ -270,3 +270,18 @@ async def test_a_malformed_request_is_told_what_is_wrong_and_starts_nothing(serv
     assert response.status_code in (400, 422)
     assert response.json()["error"]["message"]
     assert (await get(http, "agents"))["items"] == []
+
+
+async def test_an_actor_is_shown_with_its_saved_state(app, relay, serve, http):
+    counter = app.actor("tally", state=int)
+
+    @counter.apply("added")
+    def added(state, event: int):
+        return state + event
+
+    add = counter.action("add")(lambda ctx, amount: ctx.record(amount))
+    worker = await serve(drain=30)
+    await relay.call(add.key("a"), 5)
+    await worker.__aexit__()
+    saved = (await http.get("/api/agents/tally%2Fa")).json()["saved_state"]
+    assert (saved["data"], saved["current"]) == (5, True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 import msgspec
 
-from relay_actors import AgentBlocked, AgentExitedEvent, Event, Relay, Status, Usage
+from relay_actors import AgentBlocked, AgentExitedEvent, Event, Relay, SavedState, Status, Usage
 
 from ..common.operator import operator_command
 from ..display.events import event_lines, own_frames, subject_of
@@ -14,7 +14,9 @@ from ..display.lines import SafeLine, block, paint, table
 from ..display.output import Output
 from ..display.statuses import state, waits
 from ..display.tree import Tree
-from ..display.wording import age, count, spent, stamp
+from ..display.wording import age, count, cut, pretty, spent, stamp
+
+_BRIEF_STATE = 1000
 
 
 @operator_command("show", "show lead-17", "show lead-17 --children --full --last 0")
@@ -27,17 +29,20 @@ async def command(relay: Relay, out: Output, name: str, last: int, children: boo
     agent = await relay.attach(name)
     status = await agent.status()
     tree = await Tree.read(relay, status)
+    saved = await relay.saved_state(name) if name.startswith(f"{agent.kind}/") else None
     events, total = deque[Event](maxlen=last or None), 0
     async for event in agent.events(follow=False, children=children):
         if full or not event.type.endswith(".delta"):
             events.append(event)
             total += 1
     record = tree.record() | {
+        "saved_state": saved,
         "events": [msgspec.Raw(event.to_json()) for event in events],
         "earlier_events": total - len(events),
     }
     branches = ["", paint(f"Tree: {tree.summary()}", "strong"), *table([""] * 5, tree.rows())] if tree.counts else []
-    out.show(record, *_facts(status), *branches, "", *_timeline(name, list(events), total, children, full))
+    timeline = _timeline(name, list(events), total, children, full)
+    out.show(record, *_facts(status), *(_saved_state(saved, full) if saved else ()), *branches, "", *timeline)
 
 
 def _facts(status: Status) -> list[SafeLine]:
@@ -54,6 +59,11 @@ def _facts(status: Status) -> list[SafeLine]:
         "Usage": _usage(status.usage),
     }
     return table(["", ""], [(paint(label, "faint"), value) for label, value in facts.items() if value])
+
+
+def _saved_state(saved: SavedState, full: bool) -> list[str]:
+    title = "Its state" if saved.current else f"Its state as of {stamp(saved.at)}, without the events since"
+    return ["", paint(title, "strong"), *block(cut(pretty(saved.data), None if full else _BRIEF_STATE), 2)]
 
 
 def _usage(usage: Usage) -> str:

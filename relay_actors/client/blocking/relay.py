@@ -323,4 +323,5 @@ class BlockingRelay:
         return None if call is None else BlockingInvocation(self._bridge, call)
 
     dead_letters = blocking(Relay.dead_letters)
+    saved_state = blocking(Relay.saved_state)
     discard = blocking(Relay.discard)

@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from ...model.app.actor import Actor
 from ...model.errors import InvalidPayload
-from ...model.events.entries import order_of
+from ...model.events.entries import order_of, raw_json, time_of
 from ...model.events.events import ActionEvent, Emitted, Event
+from ...model.results import SavedState
 from ...store.commands.agents import ReadHead, ReadSnapshot
 from ...store.heads import Snapshot
 from ...store.logs import read_range
@@ -40,6 +41,18 @@ async def state_of(store: Store, actor: Actor[S], name: str, at: Event | str | d
     until = await _position(store, name, at)
     state, _ = await rebuild(store, actor, name, await store.submit(ReadSnapshot(agent=name)), until)
     return state
+
+
+async def saved_state(store: Store, name: str) -> SavedState | None:
+    snapshot = await store.submit(ReadSnapshot(agent=name))
+    if not snapshot.state:
+        return None
+    current = True
+    async for _, fields in read_range(store, name, "(" + snapshot.position):
+        if "version" in fields:
+            current = False
+            break
+    return SavedState(raw_json(snapshot.state), time_of(snapshot.position), current)
 
 
 async def history_of(store: Store, name: str) -> AsyncIterator[Emitted]:

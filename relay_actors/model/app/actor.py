@@ -7,11 +7,14 @@ from functools import cached_property
 from typing import Any, Generic, Unpack
 
 from msgspec import Struct
+from msgspec.structs import replace
 from typing_extensions import TypeVar
 
 from ..annotations import describe, resolve
 from ..errors import InvalidPayload, InvalidSchema
-from ..events.entries import check_own_type
+from ..events.entries import Entry, check_own_type
+from ..events.events import Emitted
+from ..events.predicates import Clause, Matcher, Predicate, matching
 from ..names import check_name
 from ..payloads import Schema
 from ..settings import JSON, read_payload
@@ -106,6 +109,17 @@ class Actor(Generic[S]):
 
         return define
 
+    def recorded(self, event: type[Ev]) -> Predicate[Emitted[Ev]]:
+        """The events of that class, from all keys. Those of an earlier version come upcast."""
+        definition = self._event_for(event)
+        stored = matching(Clause(definition.name, "kind", self.kind))
+
+        def match(entry: Entry) -> Emitted[Ev] | None:
+            found = stored.match(entry)
+            return found and replace(found, data=self._read(entry.fields)[1], version=definition.version)
+
+        return Predicate(Matcher(stored.clauses, match), f"{self!r}.recorded({event.__name__})")
+
     @cached_property
     def _snapshot_version(self) -> str:
         """It changes with the state's type and with the code that applies events, so no older snapshot is used."""
@@ -128,13 +142,13 @@ class Actor(Generic[S]):
             )
         return text.decode()
 
-    def _event_for(self, event: object) -> EventDefinition:
-        if type(event) not in self._by_class:
-            raise TypeError(f"the actor {self.kind!r} has no @apply function for {type(event).__name__}")
-        return self._by_class[type(event)]
+    def _event_for(self, cls: type) -> EventDefinition:
+        if cls not in self._by_class:
+            raise TypeError(f"the actor {self.kind!r} has no @apply function for {getattr(cls, '__name__', repr(cls))}")
+        return self._by_class[cls]
 
-    def _fold(self, state: S, fields: Mapping[str, str]) -> S:
-        """The state after one stored event."""
+    def _read(self, fields: Mapping[str, str]) -> tuple[EventDefinition, Any]:
+        """A stored event, as today's code has it."""
         name, data = fields["type"], fields["data"]
         definition = self._by_name.get(name)
         stored = int(fields["version"])
@@ -144,7 +158,12 @@ class Actor(Generic[S]):
             if (name, version) not in self._upcasters:
                 raise InvalidSchema(f"{self.kind} needs @upcast({name!r}, from_version={version}) to read its log")
             data = JSON.encode(self._upcasters[name, version](JSON.decode(data))).decode()
-        event = read_payload(definition.schema, data, f"{self.kind}: the stored event {name!r}", InvalidPayload)
+        subject = f"{self.kind}: the stored event {name!r}"
+        return definition, read_payload(definition.schema, data, subject, InvalidPayload)
+
+    def _fold(self, state: S, fields: Mapping[str, str]) -> S:
+        """The state after one stored event."""
+        definition, event = self._read(fields)
         after: S = definition.apply(state, event)
         if after is None:
             raise TypeError(f"{describe(definition.apply)} must return the next state")

@@ -183,10 +183,10 @@ class OperationEvent(AgentEvent, frozen=True, kw_only=True):
     seconds: float | None = None
 
 
-class Emitted(AgentEvent, frozen=True, kw_only=True):
+class Emitted(AgentEvent, Generic[O_co], frozen=True, kw_only=True):
     """An event of the app's own type: from `ctx.emit`, or with a `version` from an actor's `ctx.record`."""
 
-    data: Any
+    data: O_co
     version: int | None = None
 
 

@@ -38,6 +38,11 @@ class Codec(ABC):
     def json_schema(self, *, closed: bool = False) -> JsonSchema:
         """If `closed`, each record refuses unknown keys, unless its class says what to do with them."""
 
+    @property
+    def with_formats(self) -> "Codec":
+        """The codec for new data. Stored data may be from before a raw schema's `format` was checked."""
+        return self
+
     def unportable_rules(self) -> Iterable[str]:
         """Name each rule that `load` enforces and `json_schema` does not carry."""
         return ()

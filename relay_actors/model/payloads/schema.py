@@ -72,7 +72,7 @@ class Schema(Generic[T]):
         Raises `InvalidPayload` if it breaks the type or would not be read back equal, and `LimitExceeded` if it is
         too large or too deep. With `mark_unset`, white space tells `decode` which fields a model was not given.
         """
-        return encode(self._codec, value, max_bytes, max_depth, mark_unset)
+        return encode(self._codec.with_formats, value, max_bytes, max_depth, mark_unset)
 
     def decode(self, data: bytes | str) -> T:
         """Read JSON as this type, or raise `InvalidPayload`."""
@@ -92,8 +92,11 @@ class Schema(Generic[T]):
     def strict(self) -> Schema[T]:
         """This schema for raw input: `decode` refuses unknown keys and rounded numbers, as `encode` always does.
 
-        Its JSON Schemas refuse unknown keys too. A class that sets `extra` keeps its own rule.
+        Its JSON Schemas refuse unknown keys too. A class that sets `extra` keeps its own rule. For a raw JSON Schema,
+        it is `format` that both check.
         """
+        if self._codec.with_formats is not self._codec:
+            return Schema(self._codec.with_formats)
         return Schema(self._codec, strict=True) if self._codec.is_typed and not self._strict else self
 
     @property

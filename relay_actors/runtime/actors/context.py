@@ -1,7 +1,6 @@
 """`ActorContext`: what one turn of an actor gets."""
 
 from collections.abc import Awaitable, Callable
-from copy import deepcopy
 from typing import Any, Generic, Unpack
 
 from typing_extensions import TypeVar
@@ -21,6 +20,7 @@ from ...store.commands.calls import Invoke, Report
 from ...store.commands.messaging import Send
 from ..execution.contexts import ActionContext, Deps
 from ..worker.state import WorkerState
+from .copies import WorkingCopy
 
 S = TypeVar("S", default=Any)
 In = TypeVar("In")
@@ -37,14 +37,14 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
         worker: WorkerState,
         actor: Actor[S],
         name: str,
-        state: S,
+        copy: WorkingCopy,
         call: Report,
         deps: Any,
         report: Callable[[str], Awaitable[None]],
     ) -> None:
         super().__init__(worker, call, deps, report)
         self.name, self.key = name, name.partition("/")[2]
-        self._actor, self._state, self._copied = actor, state, False
+        self._actor, self._copy = actor, copy
         self._events: list[Fields] = []
         self._effects: list[Effect[Any]] = []
         self._ended, self._bytes = False, 0
@@ -52,18 +52,22 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
     @property
     def state(self) -> S:
         """This turn's own copy of the state, with what it has recorded applied."""
-        if not self._copied:
-            self._state, self._copied = deepcopy(self._state), True
-        return self._state
+        self._copy.seen = True
+        state: S = self._copy.value
+        return state
 
     def record(self, event: object) -> None:
         """Add an event to the actor's log, and apply it to `state` at once."""
         self._check_in_turn()
-        definition = self._actor._event_for(event)
+        definition = self._actor._event_for(type(event))
         data = write_payload(self._worker.settings, definition.schema, event, f"the event {definition.name!r}")
         self._count(data)
         fields = {"type": definition.name, "version": str(definition.version), "data": data}
-        self._state = self._actor._fold(self.state, fields)
+        try:
+            self._copy.value = self._actor._fold(self._copy.value, fields)
+        except BaseException:
+            self._copy.seen = True  # It may be half changed, and the handler may go on.
+            raise
         self._events.append(fields)
 
     async def progress(self, value: object) -> None:

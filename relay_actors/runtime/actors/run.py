@@ -26,6 +26,7 @@ from ..execution.retries import with_retries
 from ..ownership import OverlappingOwnership
 from ..worker.state import WorkerState
 from .context import ActorContext
+from .copies import WorkingCopy
 
 log = logging.getLogger("relay_actors")
 
@@ -66,6 +67,7 @@ class _ActorRun:
     ) -> None:
         self._ownership, self._worker, self._actor, self._deps = ownership, ownership.worker, actor, deps
         self._state, self._unsaved, self._poisoned = state, folded, poisoned
+        self._spare: WorkingCopy | None = None
         self._tasks = TaskPerHandler()
         self._scope = Scope(Caller(ownership.name, "agent", actor.kind))
         self._flushing: set[asyncio.Task[None]] = set()
@@ -129,7 +131,8 @@ class _ActorRun:
             await asyncio.wait([self._flush_soon()])
 
         worker, name = self._worker, self._ownership.name
-        ctx: ActorContext[Any] = ActorContext(worker, self._actor, name, self._state, call, self._deps, progress)
+        copy, self._spare = self._spare or WorkingCopy(self._state), None
+        ctx: ActorContext[Any] = ActorContext(worker, self._actor, name, copy, call, self._deps, progress)
         ctx.attempt = attempt
         if worker.must_check(shard := self._ownership.job.shard):
             await worker.check_before_start(shard)
@@ -140,6 +143,9 @@ class _ActorRun:
         if "value" in outcome:
             try:
                 self._keep(ctx)
+                if copy.is_reusable:
+                    # A task that outlives the turn must not reach the next turn's copy.
+                    self._spare, ctx._copy = copy, WorkingCopy(self._state)
             except Exception as error:
                 outcome = failure("action_failed", error)
                 await self._start_from_log()

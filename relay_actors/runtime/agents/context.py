@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, ParamSpec, Unpack, overload
 from uuid import UUID, uuid4
 
 import msgspec
@@ -43,6 +43,8 @@ if TYPE_CHECKING:
 Deps = TypeVar("Deps", covariant=True, default=Any)
 In = TypeVar("In")
 T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
 P = ParamSpec("P")
 
 _PLAIN = StepPolicy(Retries())
@@ -317,6 +319,14 @@ class AgentContext(StepRunner, Generic[Deps]):
         """A random id, the same on every replay."""
         return UUID(await self._remember("uuid", f'"{uuid4()}"'))
 
+    @overload
+    async def first(self, a: Awaitable[T], b: Awaitable[U], /) -> tuple[Literal[0], T] | tuple[Literal[1], U]: ...
+    @overload
+    async def first(
+        self, a: Awaitable[T], b: Awaitable[U], c: Awaitable[V], /
+    ) -> tuple[Literal[0], T] | tuple[Literal[1], U] | tuple[Literal[2], V]: ...
+    @overload
+    async def first(self, *awaitables: Awaitable[T]) -> tuple[int, T]: ...
     async def first(self, *awaitables: Awaitable[Any]) -> tuple[int, Any]:
         """The index and value of the first to end, or its error. The others are cancelled, unless they are tasks."""
         if not awaitables:

@@ -1,13 +1,15 @@
 """An app with some of its handlers replaced. The app itself, which other tests share, is left as it is."""
 
 from collections.abc import Callable, Collection, Iterable
+from copy import copy
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from ...model.app.actor import Actor
 from ...model.app.app import App, Definition, _key
 from ...model.app.definitions import ActionDefinition, AgentDefinition, Handler
-from ...model.app.handles import Action, Agent
+from ...model.app.handles import Action, ActorAction, Agent
 
 
 class Substitute(NamedTuple):
@@ -26,13 +28,34 @@ class Overlay(App):
         super().__init__()
         self._app = app
         self._replaced: set[tuple[str, str]] = set()
+        targets: set[tuple[bool, str]] = set()
         for substitute in substitutes:
-            definition = _definition_of(substitute, app)
-            if _key(definition) in self._replaced:
-                raise ValueError(f"{substitute.target!r} has two stand-ins")
-            self._define(definition)
-            self._replaced.add(_key(definition))
+            target = substitute.target
+            if (isinstance(target, Action), target.name) in targets:
+                raise ValueError(f"{target!r} has two stand-ins")
+            targets.add((isinstance(target, Action), target.name))
+            if isinstance(target, ActorAction):
+                actions = self._own_actor(target.actor)._actions
+                actions[target.name] = _action(target, substitute.handler, actions.get(target.name))
+            else:
+                self._replace(_definition_of(substitute, app))
         self.include(app)
+
+    def _replace(self, definition: Definition) -> None:
+        self._define(definition)
+        self._replaced.add(_key(definition))
+
+    def _own_actor(self, kind: str) -> Actor[Any]:
+        """A copy of the app's, whose actions can be replaced. If the app has none, one with an empty state."""
+        key = ("agent or actor", kind)
+        actor = self._definitions.get(key) or self._app._definitions.get(key) or Actor(kind, state=dict)
+        if not isinstance(actor, Actor):
+            raise TypeError(f"{kind!r} is a kind of agent, and not a stateful actor")
+        if key not in self._replaced:
+            actor = copy(actor)
+            actor._actions = dict(actor._actions)
+            self._replace(actor)
+        return actor
 
     def detach(self) -> None:
         self._app._observers.remove(self)
@@ -45,24 +68,23 @@ class Overlay(App):
             super()._added(definition)
 
 
+def _action(target: Action[Any, Any], handler: Callable[[Any], Callable[..., Any]], real: object) -> ActionDefinition:
+    if isinstance(real, ActionDefinition):
+        return replace(real, handler=Handler.of(handler(real.output)))
+    return ActionDefinition.of(
+        target.name, handler(target.output), input=target.input, output=target.output, description=target.description
+    )
+
+
 def _definition_of(substitute: Substitute, app: App) -> Definition:
     target, handler = substitute
     if isinstance(target, Action):
-        real = app._definitions.get(("action", target.name))
-        if isinstance(real, ActionDefinition):
-            return replace(real, handler=Handler.of(handler(real.output)))
-        return ActionDefinition.of(
-            target.name,
-            handler(target.output),
-            input=target.input,
-            output=target.output,
-            description=target.description,
-        )
+        return _action(target, handler, app._definitions.get(("action", target.name)))
     real = app._definitions.get(("agent or actor", target.kind))
     if isinstance(real, AgentDefinition):
         return replace(real, handler=Handler.of(handler(real.result)))
     if real:
-        raise TypeError(f"{target.kind!r} is a stateful actor, which cannot have a stand-in")
+        raise TypeError(f"{target.kind!r} is a stateful actor: give stand-ins for its actions")
     return AgentDefinition.of(
         target.kind, handler(target.result), input=target.input, result=target.result, description=target.description
     )

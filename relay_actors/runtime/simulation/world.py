@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from ...client.relay import Relay
 from ...model.app.app import App
 from ...model.events.entries import Fields
+from ...model.instruments import current_work
 from ...model.settings import Settings
 from ..agents.replay.operation import Step
 from ..maintenance.reaper import reap
@@ -102,8 +103,8 @@ class World:
     def _returned(self, task: asyncio.Task[Any], what: str, step: Step | None) -> None:
         if step:
             self._reach(CommitPoint("before", "step", step.name))
-        elif self._trap and what == "the handler" and task.get_name() == f"the action {self._trap[0].name!r}":
-            self._reach(CommitPoint("before", "action", self._trap[0].name))
+        elif self._trap and what == "the handler" and (work := current_work()) and work.type == "action":
+            self._reach(CommitPoint("before", "action", work.name))
 
     def _appended(self, wire: object, fields: Fields) -> None:
         family, _, phase = fields.get("type", "").partition(".")

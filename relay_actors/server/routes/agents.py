@@ -9,7 +9,20 @@ from msgspec import UNSET, Struct
 from pydantic import Field
 from starlette.requests import Request
 
-from relay_actors import AgentHandle, Budget, Exited, Idle, Message, Page, Ready, Result, State, Status, TimedOut
+from relay_actors import (
+    AgentHandle,
+    Budget,
+    Exited,
+    Idle,
+    Message,
+    Page,
+    Ready,
+    Result,
+    SavedState,
+    State,
+    Status,
+    TimedOut,
+)
 from relay_actors.protocols.differences import compare
 
 from ..disconnects import while_connected
@@ -93,11 +106,12 @@ class Spawned(Struct):
 
 
 class AgentDetail(Struct):
-    """`result` is the final one."""
+    """`result` is the final one. `saved_state` is a stateful actor's."""
 
     status: Status
     result: Result[Any] | None
     exit: Exited | None
+    saved_state: SavedState | None
 
 
 class Waited(Struct, omit_defaults=True):
@@ -163,9 +177,9 @@ async def get_agent(relay: AsCaller, name: Name) -> Json:
     status = await agent.status()
     result = await agent.wait_for_result(0, final=True)
     exit = await agent.wait_for_exit(0) if status.state == "exited" else None
-    return Json(
-        AgentDetail(status, result if isinstance(result, Result) else None, exit if isinstance(exit, Exited) else None)
-    )
+    saved = await relay.saved_state(agent.name) if agent.name.startswith(f"{agent.kind}/") else None
+    final = result if isinstance(result, Result) else None
+    return Json(AgentDetail(status, final, exit if isinstance(exit, Exited) else None, saved))
 
 
 @router.get("/agents/{name}/wait", responses=gives(Waited))

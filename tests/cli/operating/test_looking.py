@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from relay_actors import Action, Agent, Relay
+from relay_actors import Action, Agent, App, Relay
+from tests.actors.bank import define_bank
 
 
 def column(printed, index=0):
@@ -139,6 +140,18 @@ async def test_odd_names_survive_the_example_in_the_help_and_a_pasted_command(cl
     faults.clear()
     await cli(*await words(example.partition("|")[2], listed))
     assert [(await (await relay.attach(name)).wait_for_exit()).cause for name in names] == ["completed"] * 2
+
+
+async def test_show_has_an_actors_state(cli, relay, serve):
+    bank = define_bank(app := App())
+    worker = await serve(app, drain=30)
+    await relay.call(bank.deposit.key("alice"), 5)
+    await worker.__aexit__()
+
+    [record] = (await cli("show", "account/alice", "--json")).rows
+
+    assert (record["saved_state"]["data"]["total"], record["saved_state"]["current"]) == (5, True)
+    assert 'Its state\n  {\n    "total": 5' in (await cli("show", "account/alice")).stdout
 
 
 async def test_show_leaves_the_library_out_of_a_traceback_unless_asked(cli, relay, serve, faults):

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -14,7 +14,7 @@ from referencing import Specification
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from ...errors import InvalidSchema, Issue
+from ...errors import InvalidPayload, InvalidSchema, Issue
 from ..codec import PARSER_KEYWORD, Codec, JsonSchema
 from ..json_text import malformed, parse, render
 from ..messages import as_list, invalid_at, refuse_any, show
@@ -36,18 +36,28 @@ _IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 class RawCodec(Codec):
     has_any = True
 
-    def __init__(self, text: bytes) -> None:
-        self.dump = render
+    def __init__(self, text: bytes, *, formats: bool = False) -> None:
+        self.dump, self._text, self._formats = render, text, formats
         self.name = text.decode() if len(text) <= 80 else "{...}"
         self._schema: JsonSchema = parse(text)
         try:
-            self._validator = _validator(parse(text))
+            self._validator = _validator(parse(text), formats)
         except RecursionError:
             raise InvalidSchema("the JSON Schema is nested too deeply") from None
 
+    @cached_property
+    def with_formats(self) -> Codec:
+        has_unchecked = not self._formats and _is_ecma(self._schema) and b'"format"' in self._text
+        return RawCodec(self._text, formats=True) if has_unchecked else self
+
     def load(self, data: bytes | str) -> Any:
         document = parse(data)
-        refuse_any(self.issues(document))
+        try:
+            refuse_any(self.issues(document))
+        except InvalidPayload:
+            if self.with_formats is self:
+                raise
+            return self.with_formats.load(data)  # Only their formats may tell the parts of a `oneOf` apart.
         return document
 
     def issues(self, document: Any) -> Iterator[Issue]:
@@ -73,7 +83,7 @@ def _is_ecma(schema: Any) -> bool:
     return not (isinstance(schema, dict) and PARSER_KEYWORD in schema)
 
 
-def _validator(schema: Any) -> Validator:
+def _validator(schema: Any, formats: bool) -> Validator:
     """Takes `schema` over, and changes it."""
     draft = _draft(schema, _DRAFTS[0])
     _SchemaCheck(draft, schema)
@@ -81,16 +91,16 @@ def _validator(schema: Any) -> Validator:
     if parser not in (None, *_PARSERS):
         raise InvalidSchema(f"{PARSER_KEYWORD} must be one of {', '.join(_PARSERS)}, got {show(parser)}")
     # Given no registry, jsonschema would fetch what it does not know.
-    validator: Validator = _extended(draft, parser)(schema, registry=METASCHEMAS)
+    validator: Validator = _extended(draft, parser, formats)(schema, registry=METASCHEMAS)
     return validator
 
 
 @cache
-def _extended(draft: Any, parser: str | None) -> Any:
+def _extended(draft: Any, parser: str | None, check_formats: bool) -> Any:
     extend: Any = jsonschema.validators.extend
     replaced: dict[str, Any] = {name: check for name, check in keywords.REPLACED.items() if name in draft.VALIDATORS}
     if parser is None:
-        return extend(draft, replaced)
+        return extend(draft, replaced | ({"format": keywords.raw_format} if check_formats else {}))
     # For the types that a portable schema stands for, 1.0 is no integer.
     types = draft.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
     formats = dict.fromkeys(("format", "contentEncoding"), partial(keywords.parsed_format, parser))

@@ -1,10 +1,13 @@
 """Our own JSON Schema keywords, where jsonschema's use `re` or floats, take quadratic time or do not name the key."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from ipaddress import IPv4Address, IPv6Address
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -18,6 +21,25 @@ from .patterns import matches
 Errors = Iterator[ValidationError]
 
 _FORMATS = {"date-time": datetime, "date": date, "time": time, "duration": timedelta, "uuid": UUID, "decimal": Decimal}
+
+
+# A time may lack its offset, as it may for a Python type: most raw schemas were made from one.
+_RAW_FORMATS: dict[str, Callable[[str], object]] = {
+    **{name: partial(msgspec.convert, type=_FORMATS[name]) for name in ("date-time", "date", "time", "uuid")},
+    "email": re.compile(r'(?:[^\s@",;<>]+|"[^"]*")@(?:[\w-]+(?:\.[\w-]+)*|\[[^\s\]]+\])').fullmatch,
+    "uri": re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:\S*").fullmatch,
+    "ipv4": IPv4Address,
+    "ipv6": IPv6Address,
+}
+
+
+def raw_format(validator: Any, name: str, value: Any, schema: Any) -> Errors:
+    """jsonschema's own checks depend on what else is installed, so two workers could disagree."""
+    if isinstance(value, str) and name in _RAW_FORMATS:
+        with suppress(ValueError, msgspec.ValidationError):
+            if _RAW_FORMATS[name](value) is not None:
+                return
+        yield ValidationError(f"is not a valid {name}")
 
 
 def pattern(validator: Any, rule: str, value: Any, schema: Any) -> Errors:
