@@ -4,6 +4,7 @@ import uuid
 from contextlib import AsyncExitStack
 from urllib.parse import quote
 
+from playwright.async_api import expect
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
@@ -12,7 +13,7 @@ from relay_actors.llm.adapters import CallPiece, Finish
 from relay_actors.server import Access, create_app
 from relay_actors.server.hosting import hosting, listen
 
-TOKEN, READ_ONLY_TOKEN = "a-token-that-may-write", "a-token-that-may-read"
+TOKEN, READ_ONLY_TOKEN = "a+token&that/may=write", "a-token-that-may-read"
 
 
 class Console:
@@ -21,6 +22,9 @@ class Console:
     def __init__(self, page, relay):
         self.page, self.faults = page, []
         self._relay, self._port, self._running = relay, 0, AsyncExitStack()
+        self._watch(page)
+
+    def _watch(self, page):
         page.on("pageerror", lambda error: self.faults.append(error.stack))
         page.on("console", lambda line: "Content Security Policy" in line.text and self.faults.append(line.text))
         page.on("request", lambda request: request.url.startswith(self.url) or self.faults.append(request.url))
@@ -44,8 +48,17 @@ class Console:
             await self.page.get_by_role("navigation", name="Pages").wait_for()
         await self.page.goto(f"{self.url}#/{section}" + (f"/{quote(name, safe='')}" if name else ""))
 
-    async def say(self, message):
-        box = self.page.get_by_role("textbox", name="Message")
+    async def second_tab(self):
+        """At the same address as the first."""
+        page = await self.page.context.new_page()
+        self._watch(page)
+        await page.goto(f"{self.url}#token={TOKEN}")
+        await page.get_by_role("navigation", name="Pages").wait_for()
+        await page.goto(self.page.url)
+        return page
+
+    async def say(self, message, page=None):
+        box = (page or self.page).get_by_role("textbox", name="Message")
         await box.fill(message)
         await box.press("Enter")
 
@@ -56,6 +69,27 @@ class Console:
             if await locator.evaluate("element => element === document.activeElement"):
                 return
         raise AssertionError(f"Tab does not reach {locator}")
+
+
+async def middle_of(button):
+    """Where to aim, once it takes clicks."""
+    await expect(button).to_be_enabled()
+    box = await button.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+async def set_hidden(page, hidden):
+    """A headless browser has every tab in view."""
+    script = """hidden => {
+        Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    await page.evaluate(script, hidden)
+
+
+async def refresh(page):
+    """Has the page read again now, as it does when it comes back into view."""
+    await page.evaluate('document.dispatchEvent(new Event("visibilitychange"))')
 
 
 class Puppet:

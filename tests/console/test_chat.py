@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from relay_actors import AgentContext
 from relay_actors.llm import ModelError, llm_agent
-from tests.console.support import Puppet
+from tests.console.support import Puppet, middle_of, refresh, set_hidden
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -119,7 +119,7 @@ async def test_an_exit_ends_what_was_open_and_a_message_starts_afresh(console, p
     await expect(page.locator(".pending")).to_contain_text("Queued")
 
     await (await relay.attach("trip")).release()
-    await expect(page.get_by_role("alert")).to_have_text("The agent exited before it took this.")
+    await expect(page.locator(".unsent")).to_contain_text("Never mindThe agent exited before it took this.")
     await expect(subagent(page, "trains")).to_contain_text("Sub-agent failed")
     await expect(page.locator(SPINNERS)).to_have_count(0)
 
@@ -142,7 +142,8 @@ async def test_the_chat_goes_on_through_a_restart_of_the_gateway_with_nothing_lo
     model.write("two")
     model.finish()
     await console.say("Again")
-    await expect(page.locator(".unsent")).to_contain_text("Not sent")
+    await expect(page.locator(".unsent")).to_contain_text("Not confirmed")
+    await expect(page.get_by_role("alert")).to_contain_text("The gateway does not answer")
     await console.start_gateway()
     await page.get_by_role("button", name="Send again").click()
     await expect(page.locator(".bubble")).to_have_text(["Count", "one two", "Again"])
@@ -155,7 +156,7 @@ async def test_a_question_is_answered_in_the_chat_and_a_failed_reply_is_taken_ba
     await console.say("Pay")
     model.finish(("pay", {"amount": 9}))
     await page.get_by_role("button", name="Yes").click()
-    await expect(page.get_by_role("article")).to_contain_text("No longer open")
+    await expect(page.get_by_role("article")).to_contain_text("ops answered: Yes")
 
     model.write("It is pa")
     await expect(page.locator(BUBBLES).last).to_have_text("It is pa")
@@ -174,3 +175,115 @@ async def test_the_first_message_reaches_an_agent_that_takes_no_input(app, conso
     await console.open("chat")
     await console.say("hello")
     await expect(page.locator(".bubble")).to_have_text(["hello", "HELLO"])
+
+
+@pytest.fixture
+def clerk(app):
+    """It asks before it echoes a message that ends in a question mark."""
+
+    @app.agent("chat")
+    async def clerk(ctx: AgentContext, first: str) -> None:
+        while message := await ctx.receive():
+            if message.data.endswith("?"):
+                await ctx.ask(message.data)
+            await ctx.reply(message, message.data.upper())
+
+    return clerk
+
+
+async def test_two_tabs_show_one_chat_and_the_loser_of_a_race_is_told(console, page, relay, serve, clerk):
+    await serve()
+    agent = await relay.spawn(clerk, "hi", name="desk")
+    await console.open("chat", "desk")
+    await console.say("refund?")
+    await expect(page.get_by_role("article")).to_be_visible()
+    await console.say("next")
+    other = await console.second_tab()
+    await page.reload()
+    for each in (page, other):
+        await expect(each.locator(".pending")).to_have_text(["nextQueued"])
+
+    # A tab that is out of view hangs up, so it cannot hear of the answer.
+    await middle_of(other.get_by_role("button", name="No"))
+    await set_hidden(other, True)
+    await page.get_by_role("button", name="Yes").click()
+    await expect(page.locator(BUBBLES).last).to_have_text("NEXT")
+    await other.get_by_role("button", name="No").click()
+    await expect(other.get_by_role("article")).to_contain_text("Your answer came too late. ops answered: Yes")
+    await set_hidden(other, False)
+    await expect(other.locator(".bubble")).to_have_text(["hi", "refund?", "REFUND?", "next", "NEXT"])
+
+    await agent.release()
+    await expect(other.get_by_text("The agent has exited")).to_be_visible()
+    await console.say("anew")
+    await expect(other.locator(".bubble")).to_have_text(["anew", "ANEW"])
+
+
+async def test_a_message_whose_answer_is_lost_shows_and_runs_once(console, page, relay, serve, clerk):
+    await serve()
+    await (await relay.acting_as("ops").spawn(clerk, "hi", name="desk")).request("again")
+    await console.open("chat", "desk")
+    await expect(page.locator(BUBBLES).last).to_have_text("AGAIN")
+    await expect(page.locator("[aria-busy]")).to_have_count(0)
+
+    async def take_and_cut(route):
+        await route.fetch()
+        await route.abort()
+
+    await set_hidden(page, True)
+    await page.route("**/api/chat", take_and_cut, times=1)
+    await console.say("again")
+    await page.get_by_role("button", name="Send again").click()
+    await set_hidden(page, False)
+    await console.say("last")
+    await expect(page.locator(".bubble")).to_have_text(["hi", *["again", "AGAIN"] * 2, "last", "LAST"])
+
+    await page.route("**/api/chat", take_and_cut, times=1)
+    await console.say("more")
+    await expect(page.locator(BUBBLES).last).to_have_text("MORE")
+    await expect(page.locator(".unsent, .pending")).to_have_count(0)
+
+
+async def test_what_is_typed_outlasts_a_change_of_page_a_reload_and_a_refusal(console, page, relay, serve, clerk):
+    await serve()
+    await console.open("chat")
+    box = page.get_by_role("textbox", name="Message")
+    await expect(box).to_be_focused()
+    await page.route("**/api/chat", lambda route: None)
+    await console.say("one")
+    await console.say("two")
+    await box.fill("a draft")
+    await expect(page.locator(".pending")).to_have_text(["oneSending…", "twoSending…"])
+
+    await page.reload()
+    await page.unroute_all(behavior="ignoreErrors")
+    await page.get_by_role("link", name="Agents").click()
+    await page.go_back()
+    await expect(box).to_have_value("a draft")
+    await expect(page.locator(".unsent > div")).to_have_text(["one", "two"])
+    await page.get_by_role("button", name="Send again").first.click()
+    await expect(page.locator(BUBBLES)).to_have_text(["one", "ONE"])
+    await page.get_by_role("button", name="Edit").click()
+    await expect(box).to_have_value("a draft\ntwo")
+
+    await page.route("**/api/chat", lambda route: route.fulfill(status=413, json={"error": {"message": "too long"}}))
+    await console.say("x" * 1999 + "😀" + "y" * 20_000)
+    await expect(page.locator(".unsent")).to_contain_text("x… (20,002 more characters)Not sent: too long")
+    assert (await page.locator(".unsent").bounding_box())["height"] < 400
+
+
+async def test_the_kind_that_is_chosen_gets_the_message_and_takes_json(app, console, page, relay, serve, clerk):
+    @app.agent("helper")
+    async def helper(ctx: AgentContext, errand: Errand) -> str:
+        return f"Did {errand.description}"
+
+    await serve()
+    await console.open("chat")
+    await page.get_by_label("Kind").select_option("helper")
+    await expect(page.get_by_text("Write to a new “helper” agent")).to_be_visible()
+    await console.say('{"description": "the dishes"}')
+    await expect(page.locator(".bubble")).to_have_text([re.compile("the dishes"), "Did the dishes"])
+    await refresh(page)
+    await expect(page.get_by_role("navigation", name="Chats").get_by_role("link")).to_have_text(
+        [re.compile("^helper-")]
+    )

@@ -75,7 +75,7 @@ class Entry:
 
 _BOOKKEEPING = frozenset(
     {"place", "with_id", "redone", "given", "record", "made", "made_name", "kept_before"}
-    | {"action", "in_step", "added", "child", "issues", "only", "sent", "data_type", "headers", "digests"}
+    | {"action", "in_step", "added", "issues", "only", "sent", "data_type", "headers", "digests"}
     | {f"{role}_{part}" for role in ("caller", "sender") for part in ("type", "kind")}
 )
 

@@ -175,6 +175,7 @@ class OperationEvent(AgentEvent, frozen=True, kw_only=True):
     operation: str
     name: str = ""
     arguments: str = ""
+    child: str | None = None
     value: Any = None
     code: str | None = None
     error: str | None = None

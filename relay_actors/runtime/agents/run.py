@@ -117,7 +117,8 @@ class _AgentRun(Driver):
         if journal.pending.steps and not working:
             ownership.job.allocation.leave_slot()
         if ownership.dirty or ownership.unread:
-            return await self._commit_running(self._shown)
+            # A step that is shown may be the very one whose outcome this records.
+            return await self._commit_running(self._shown and journal.pending.waiting_on())
         if await ownership.sleep(_NOTEWORTHY):
             return True
         if (waiting_on := journal.pending.waiting_on()) != self._shown:

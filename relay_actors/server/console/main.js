@@ -2,14 +2,18 @@
 
 import { get, session, setToken, whenUnauthorized } from "./lib/api.js";
 import { h } from "./lib/dom.js";
+import { draftNames, dropDraft } from "./lib/drafts.js";
 import { currentRoute } from "./lib/routes.js";
+import { watchButtons } from "./lib/steady.js";
 import { agentPage } from "./pages/agent.js";
 import { agentsPage } from "./pages/agents.js";
 import { chatPage } from "./pages/chat.js";
+import { comparePage } from "./pages/compare.js";
 import { deadLettersPage } from "./pages/dead-letters.js";
 import { overviewPage } from "./pages/overview.js";
 import { questionsPage } from "./pages/questions.js";
 import { signInPage } from "./pages/sign-in.js";
+import { toast } from "./parts/actions.js";
 import { shell } from "./parts/shell.js";
 import { empty, problem } from "./parts/states.js";
 
@@ -17,6 +21,7 @@ import { empty, problem } from "./parts/states.js";
 const PAGES = new Map([
   ["", overviewPage],
   ["agents", (route, signal) => (route.name ? agentPage : agentsPage)(route, signal)],
+  ["compare", comparePage],
   ["questions", questionsPage],
   ["dead-letters", deadLettersPage],
   ["chat", chatPage],
@@ -33,9 +38,10 @@ function leave() {
 
 /** Takes the token out of the address, so that it is not copied along with a link. */
 function takeToken() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (!token || !location.hash.startsWith("#token=")) return false;
-  setToken(token);
+  if (!location.hash.startsWith("#token=")) return false;
+  // Only percent signs are decoded: a `+` or an `&` is part of the token.
+  const literal = location.hash.slice(1).replace(/[+&]/g, encodeURIComponent);
+  setToken(new URLSearchParams(literal).get("token"));
   history.replaceState(null, "", "#/");
   return true;
 }
@@ -58,12 +64,14 @@ async function start() {
     root.replaceChildren(h("main", { class: "gate" }, problem(error), again));
     return;
   }
-  const frame = shell(() => signOut(false), signal);
+  const frame = shell(() => (draftNames().forEach(dropDraft), signOut(false)), signal);
   let shown = new AbortController();
 
   function show() {
     shown.abort();
     shown = new AbortController();
+    // The overview is of the whole namespace, so a tenant begins with its agents.
+    if (session.tenant && currentRoute().page === "") history.replaceState(null, "", "#/agents");
     const route = currentRoute();
     const page = PAGES.get(route.page) ?? noSuchPage;
     frame.show(route, page(route, AbortSignal.any([signal, shown.signal])));
@@ -80,6 +88,7 @@ function noSuchPage() {
 }
 
 whenUnauthorized(signOut);
+watchButtons(() => toast("That button had only just come there, so nothing was done. Check it, and press again."));
 addEventListener("hashchange", () => takeToken() && start());
 takeToken();
 start();

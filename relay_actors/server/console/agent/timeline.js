@@ -4,7 +4,9 @@ import { path } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { clock, count, duration } from "../lib/format.js";
 import { follow } from "../lib/stream.js";
+import { agentLink } from "../parts/display.js";
 import { loading, problem } from "../parts/states.js";
+import { forkButton } from "./controls.js";
 import { Spans } from "./spans.js";
 
 const ROWS = 100;
@@ -12,11 +14,12 @@ const DRAW_MS = 100;
 const IDLE_MS = 1000;
 const WAITS = new Set(["wait", "sleep", "question"]);
 
-export function timeline(name, signal) {
+/** Gives the `element`, and `mark(id)`, which singles out the row of that event. */
+export function timeline(name, signal, { forkable } = {}) {
   const element = h("div", { class: "stack" }, loading());
   const spans = new Spans();
   let rows = ROWS;
-  let trouble, drawing;
+  let trouble, drawing, marked;
 
   function draw() {
     drawing = null;
@@ -32,7 +35,10 @@ export function timeline(name, signal) {
       h(
         "ol",
         { class: "timeline" },
-        shown.map((span) => row(span, place, now)),
+        shown.map((span) => {
+          const fork = forkable && span.forkable && forkButton(name, span);
+          return row(span, { place, now, fork, marked: span.events.includes(marked) });
+        }),
       ),
     );
   }
@@ -42,10 +48,10 @@ export function timeline(name, signal) {
   signal.addEventListener("abort", () => clearInterval(growing));
   follow(path`agents/${name}/stream`, {
     onData: (event) => (spans.add(event), drawSoon()),
-    onTrouble: (error) => ((trouble = error), drawSoon()),
+    onError: (error) => ((trouble = error), drawSoon()),
     signal,
   });
-  return element;
+  return { element, mark: (id) => ((marked = id), drawSoon()) };
 }
 
 /** Gives a time's place, from 0 to 100. Waits for a message are shortened, or a chat's would squeeze out its turns. */
@@ -58,11 +64,12 @@ function axis(spans, now) {
   return (time) => (100 * (busy(time) - from)) / Math.max(1, to - from);
 }
 
-function row({ id, label, title, details, start, end, state }, place, now) {
+function row({ number, key, label, title, details, start, end, state, kept, note, agent }, { place, now, fork, marked }) {
   const length = (end ?? now) - start;
   const left = place(start);
   const bar = h("i", { style: { left: `${left}%`, width: `${place(end ?? now) - left}%` } });
-  const note = { open: "so far", failed: length > 0 && "failed", cut: "cut short" }[state];
+  const ending = note ?? { open: "so far", failed: key && "failed" }[state];
+  const words = [kept ? "kept" : length > 0 && duration(length / 1000), ending];
   const summary = h(
     "summary",
     {},
@@ -70,9 +77,17 @@ function row({ id, label, title, details, start, end, state }, place, now) {
     h("span", { class: "label" }, label),
     h("span", { class: "brief" }, title),
     h("span", { class: "track wide" }, bar),
-    h("span", { class: "length" }, [length > 0 && duration(length / 1000), note].filter(Boolean).join(", ")),
+    h("span", { class: "length" }, words.filter(Boolean).join(", ")),
   );
   const detail = ([name, text]) => [h("h3", {}, name), h("pre", { tabindex: 0 }, text)];
-  const body = h("div", {}, [["At", new Date(start).toISOString()], ...details].map(detail));
-  return h("li", { key: id, class: `${state} ${WAITS.has(label) ? "waiting" : ""}` }, h("details", {}, summary, body));
+  const body = h(
+    "div",
+    {},
+    kept && h("p", { class: "muted" }, "Kept from an earlier run, or given by a fork. It did not run again."),
+    agent && [h("h3", {}, "Agent"), agentLink(agent)],
+    [["At", new Date(start).toISOString()], ...details].map(detail),
+    fork && h("p", {}, fork),
+  );
+  const classes = [state, WAITS.has(label) && "waiting", kept && "kept", marked && "marked"].filter(Boolean);
+  return h("li", { key: number, class: classes.join(" ") }, h("details", {}, summary, body));
 }

@@ -10,6 +10,8 @@ import { live } from "../parts/states.js";
 const MOST_LISTINGS = 16;
 const MOST_CHILDREN = 15;
 const MOST_ANCESTORS = 8;
+// Of a large family, what is wrong comes first, and then what lives.
+const FIRST = [{ status: "blocked" }, { status: "running" }, { status: "queued" }, { status: "parked" }];
 
 export function tree(name, signal) {
   const render = (root) => root && h("ul", { class: "tree" }, branch(root, name));
@@ -31,8 +33,11 @@ async function load(name, signal) {
 
 async function addDescendants(root, signal) {
   async function list(node) {
-    const page = await get("agents", { parent: node.status.name, limit: MOST_CHILDREN }, signal);
-    node.children = page.items.map((status) => ({ status }));
+    const read = (filter) => get("agents", { parent: node.status.name, limit: MOST_CHILDREN, ...filter }, signal);
+    const page = await read();
+    const pages = [...(page.next ? await Promise.all(FIRST.map(read)) : []), page];
+    const byName = new Map(pages.flatMap(({ items }) => items.map((status) => [status.name, { status }])));
+    node.children = [...byName.values()].slice(0, MOST_CHILDREN);
     node.more = Boolean(page.next);
     return node.children;
   }

@@ -13,53 +13,25 @@ const byline = (text) => h("small", { class: "byline brief" }, text);
 export class Transcript {
   #log = h("div", { class: "bubbles", role: "log" });
   #working = h("div", { class: "working", role: "img", "aria-label": "Working", hidden: true }, h("i"), h("i"), h("i"));
-  #outbox = h("div", { class: "bubbles" });
-  #pending = new Set();
+  #taken = [];
   #texts = new Map();
   #subagents = new Map();
   #questions = new Map();
   #turns = new Set();
-  element = h("div", { class: "transcript" }, this.#log, this.#working, this.#outbox);
+  element = h("div", { class: "transcript" }, this.#log, this.#working);
 
-  /** Whether a message has been sent that the log does not show yet. */
-  get awaitsMessage() {
-    return this.#pending.size > 0;
+  /** The messages that the agent has taken, or null until the log has been read. */
+  get taken() {
+    return this.#log.ariaBusy ? null : this.#taken;
   }
 
   /** Until the log has been read to its end, what seems to be running may be long over, so nothing spins. */
   restart() {
     this.#log.replaceChildren();
     this.#log.ariaBusy = "true";
+    this.#working.hidden = true;
+    this.#taken = [];
     for (const each of [this.#texts, this.#subagents, this.#questions, this.#turns]) each.clear();
-  }
-
-  /** Shows a message from when it is written until the agent takes it. */
-  expect(message) {
-    const note = h("small", {}, "Sending…");
-    const element = bubble("user pending", message, note);
-    const entry = {
-      message,
-      element,
-      delivered: () => {
-        entry.queued = true;
-        patch(note, "Queued");
-      },
-      failed: (reason, retry) => {
-        this.#pending.delete(entry);
-        element.className = "bubble user unsent";
-        const again = h("button", { onclick: () => (element.remove(), retry()) }, "Send again");
-        note.replaceChildren(h("span", { role: "alert" }, reason), again);
-      },
-    };
-    this.#pending.add(entry);
-    this.#outbox.append(element);
-    return entry;
-  }
-
-  abandonQueued(resend) {
-    for (const { queued, failed, message } of this.#pending) {
-      if (queued) failed("The agent exited before it took this.", () => resend(message));
-    }
   }
 
   add(event) {
@@ -84,17 +56,16 @@ export class Transcript {
         if (event.result.trim()) this.#show(bubble("assistant result", byline(event.description), clip(event.result)));
         break;
       case "question":
-        if (!this.#questions.has(id)) this.#questions.set(id, this.#show(questionCard(event)));
+        if (this.#questions.has(id)) break;
+        this.#questions.set(id, questionCard(event));
+        this.#show(this.#questions.get(id).element);
         break;
       case "question_closed":
-        this.#questions
-          .get(id)
-          ?.querySelector("form")
-          ?.replaceWith(h("small", { class: "muted" }, "No longer open"));
+        this.#questions.get(id)?.close(event);
         this.#questions.delete(id);
         break;
       case "error":
-        this.#show(bubble("error", event.message));
+        this.#show(bubble("error", clip(event.message, 2000)));
         this.#turns.delete(event.turn);
         break;
       case "done":
@@ -114,10 +85,8 @@ export class Transcript {
     this.#working.hidden = !this.#turns.size || this.#questions.size > 0 || Boolean(this.#log.ariaBusy);
   }
 
-  #user({ message, sender, turn }) {
-    const taken = [...this.#pending].find((entry) => entry.message === message);
-    taken?.element.remove();
-    this.#pending.delete(taken);
+  #user({ id, message, sender, turn }) {
+    this.#taken.push({ id, data: message, sender: sender && { name: sender } });
     this.#show(bubble("user", sender && sender !== session.name && byline(sender), clip(textOf(message))));
     this.#turns.add(turn);
   }

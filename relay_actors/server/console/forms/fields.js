@@ -1,4 +1,5 @@
-// A field is `{element, read}`. `read()` gives its value, or undefined if it may be left out and was.
+// A field is `{element, read, typed}`. `read()` gives its value, or undefined if it may be left out and was. `typed()`
+// gives what its controls hold, valid or not, from which it can be made again.
 
 import { h, randomId } from "../lib/dom.js";
 import { parse, textOf } from "../lib/json.js";
@@ -7,15 +8,15 @@ import { simplified } from "./schema.js";
 // A schema may refer to itself.
 const DEEPEST = 4;
 
-/** `place` has the `root` schema, a `label`, whether a value is `required`, and the `depth`. */
+/** `place` has the `root` schema, a `label`, whether a value is `required`, the `depth`, and what was `typed`. */
 export function field(given, place) {
   const schema = simplified(given, place.root);
   const required = place.required && !schema.nullable;
   const label = (place.depth > 0 && schema.title) || place.label;
-  const { element, read } = builderOf(schema, place.depth)(schema, { ...place, label, required });
+  const { element, read, typed } = builderOf(schema, place.depth)(schema, { ...place, label, required });
   // Where null is allowed, a blank means null. But a blank that may be left out is, unless a default would fill it.
   const blank = schema.nullable && (place.required || schema.default != null) ? null : undefined;
-  return { element, read: () => ((value) => (value === undefined ? blank : value))(read()) };
+  return { element, typed, read: () => ((value) => (value === undefined ? blank : value))(read()) };
 }
 
 function builderOf(schema, depth) {
@@ -35,7 +36,9 @@ function labelled(control, { description }, place, read) {
   control.id = `field-${randomId(6)}`;
   const hint = description && h("small", { id: `${control.id}-hint`, class: "muted" }, description);
   if (hint) control.setAttribute("aria-describedby", hint.id);
-  return { element: h("div", { class: "field" }, caption("label", place, { for: control.id }), control, hint), read };
+  if (place.typed !== undefined) control.value = place.typed;
+  const element = h("div", { class: "field" }, caption("label", place, { for: control.id }), control, hint);
+  return { element, read, typed: () => control.value };
 }
 
 function choice(schema, place) {
@@ -96,16 +99,21 @@ function json(schema, place) {
 function object(schema, place) {
   const members = Object.entries(schema.properties).map(([name, member]) => {
     const required = Boolean(schema.required?.includes(name));
-    return [name, field(member, { root: place.root, label: name, required, depth: place.depth + 1 })];
+    const typed = place.typed?.members[name];
+    return [name, field(member, { root: place.root, label: name, required, depth: place.depth + 1, typed })];
   });
   const elements = members.map(([, { element }]) => element);
-  const read = () => Object.fromEntries(members.map(([name, member]) => [name, member.read()]));
-  if (place.depth === 0 && place.required) return { element: h("div", { class: "stack" }, elements), read };
+  const each = (method) => Object.fromEntries(members.map(([name, member]) => [name, member[method]()]));
+  const read = () => each("read");
+  const checked = Boolean(place.required || place.typed?.included);
+  const onchange = () => (element.disabled = !included.checked);
+  const included = h("input", { type: "checkbox", checked, onchange });
+  const typed = () => ({ included: included.checked, members: each("typed") });
+  if (place.depth === 0 && place.required) return { element: h("div", { class: "stack" }, elements), read, typed };
 
-  const included = h("input", { type: "checkbox", onchange: () => (element.disabled = !included.checked) });
   const legend = h("legend", {}, place.required ? place.label : h("label", {}, included, " ", caption("span", place)));
-  const element = h("fieldset", { class: "group stack", disabled: !place.required }, legend, elements);
-  return { element, read: () => (element.disabled ? undefined : read()) };
+  const element = h("fieldset", { class: "group stack", disabled: !checked }, legend, elements);
+  return { element, typed, read: () => (element.disabled ? undefined : read()) };
 }
 
 function list(schema, place) {
@@ -117,14 +125,24 @@ function list(schema, place) {
   );
   const element = h("fieldset", { class: "group stack" }, caption("legend", place), adder);
 
-  function add() {
-    const item = field(schema.items, { root: place.root, label: "Item", required: true, depth: place.depth + 1 });
-    const onclick = () => (items.delete(item), row.remove(), adder.focus());
+  function add(typed) {
+    const depth = place.depth + 1;
+    const item = field(schema.items, { root: place.root, label: "Item", required: true, depth, typed });
+
+    function onclick() {
+      items.delete(item);
+      row.remove();
+      adder.focus();
+      adder.dispatchEvent(new Event("input", { bubbles: true }));
+    }
+
     const row = h("div", { class: "item" }, item.element, h("button", { type: "button", onclick }, "Remove"));
     items.add(item);
     adder.before(row);
     return row;
   }
 
-  return { element, read: () => (items.size || place.required ? [...items].map(({ read }) => read()) : undefined) };
+  place.typed?.forEach((typed) => add(typed));
+  const read = () => (items.size || place.required ? [...items].map((item) => item.read()) : undefined);
+  return { element, read, typed: () => [...items].map((item) => item.typed()) };
 }

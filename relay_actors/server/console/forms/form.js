@@ -2,14 +2,18 @@
 
 import { session } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { draft, dropDraft, keepDraft } from "../lib/drafts.js";
+import { steady } from "../lib/steady.js";
 import { problem } from "../parts/states.js";
 import { field } from "./fields.js";
 import { simplified } from "./schema.js";
 
-export function answerForm(schema, send) {
+/** What is typed is kept under `draftName`, with whatever it is `about`, until `send` succeeds. */
+export function schemaForm(schema, send, { draftName, about, buttons }) {
   const plain = simplified(schema, schema);
   const yesOrNo = plain.type === "boolean" && !plain.nullable && !plain.enum;
-  const { element, read } = yesOrNo ? {} : field(schema, { root: schema, label: "Answer", required: true, depth: 0 });
+  const place = { root: schema, label: "Answer", required: true, depth: 0, typed: draft(draftName)?.typed };
+  const { element, read, typed } = yesOrNo ? {} : field(schema, place);
   const trouble = h("div", { class: "trouble" });
   let sending = false;
 
@@ -20,18 +24,26 @@ export function answerForm(schema, send) {
     trouble.replaceChildren();
     try {
       await send(yesOrNo ? event.submitter.value === "yes" : read());
+      dropDraft(draftName);
     } catch (error) {
-      const issues = error.issues?.map(({ path, message }) => `${path} ${message}`.replace(/^\$\.?/, "").trim());
-      trouble.replaceChildren(problem(issues?.length ? new Error(issues.join("\n")) : error));
+      trouble.replaceChildren(refusal(error));
     } finally {
       sending = false;
     }
   }
 
-  const buttons = yesOrNo
-    ? [h("button", { class: "primary", value: "yes" }, "Yes"), h("button", { value: "no" }, "No")]
-    : h("button", { class: "primary" }, "Send answer");
+  buttons ??= yesOrNo
+    ? [h("button", { class: "primary", value: "yes" }, "Yes"), h("button", { value: "no" }, "No")].map(steady)
+    : steady(h("button", { class: "primary" }, "Send answer"));
   const note = session.read_only && h("span", { class: "muted" }, "This token is read-only.");
   const content = [element, trouble, h("div", { class: "buttons" }, buttons, note)];
-  return h("form", { keep: true, onsubmit }, h("fieldset", { class: "stack", disabled: session.read_only }, content));
+  const oninput = () => keepDraft(draftName, { about, typed: typed() });
+  return h("form", { onsubmit, oninput }, h("fieldset", { class: "stack", disabled: session.read_only }, content));
+}
+
+function refusal(error) {
+  // The shell tells of the outage. These words stay true after it.
+  if (error.temporary) return h("p", { class: "muted", role: "status" }, "That was not confirmed. Send it again.");
+  const issues = error.issues?.map(({ path, message }) => `${path} ${message}`.replace(/^\$\.?/, "").trim());
+  return problem(issues?.length ? new Error(issues.join("\n")) : error);
 }

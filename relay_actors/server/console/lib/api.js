@@ -3,9 +3,9 @@
 import { parse } from "./json.js";
 
 const TOKEN = `relay-actors token ${location.pathname}`;
-const PATIENCE_MS = 45_000;
+export const TIMEOUT_MS = 45_000;
 
-/** Who is signed in: `name`, `read_only` and `namespace`. */
+/** Who is signed in: `name`, `read_only`, `namespace`, and the `tenant` if the token is one's. */
 export const session = {};
 
 let unauthorized;
@@ -28,7 +28,9 @@ export function unreachable() {
 
 export const hasToken = () => TOKEN in sessionStorage;
 
-export function setToken(token) {
+/** A token is printable ASCII. Anything else came with it from a message or a document, and no header can carry it. */
+export function setToken(given) {
+  const token = given?.replace(/[^!-~]/g, "");
   if (token) sessionStorage.setItem(TOKEN, token);
   else sessionStorage.removeItem(TOKEN);
 }
@@ -38,14 +40,15 @@ export function whenUnauthorized(handler) {
   unauthorized = handler;
 }
 
-/** A template tag that makes each value one segment of a path. */
+/** A template tag that makes each value one segment of a path. A tab keeps the browser from dropping `.` or `..`. */
 export function path(strings, ...values) {
-  return String.raw(strings, ...values.map(encodeURIComponent));
+  return String.raw(strings, ...values.map((value) => encodeURIComponent(value).replace(/^\.\.?$/, "$&%09")));
 }
 
-/** "?a=1", without the empty members. */
+/** "?a=1", without the empty members. An array gives its name once for each item. */
 export function queryString(query) {
-  const text = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  const text = String(new URLSearchParams(pairs.filter(([, value]) => value)));
   return text && `?${text}`;
 }
 
@@ -66,7 +69,7 @@ export async function request(method, route, { body, headers, signal } = {}) {
 }
 
 async function exchange(method, route, body, signal) {
-  const limit = AbortSignal.timeout(PATIENCE_MS);
+  const limit = AbortSignal.timeout(TIMEOUT_MS);
   const response = await request(method, route, { body, signal: signal ? AbortSignal.any([signal, limit]) : limit });
   const text = await response.text().catch(() => {
     throw unreachable();

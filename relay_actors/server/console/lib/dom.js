@@ -26,20 +26,22 @@ export function h(tag, { key, keep, style, ...attributes } = {}, ...children) {
  * keeps its first listeners, so its key must cover whatever they refer to.
  */
 export function patch(parent, ...children) {
+  const focused = document.activeElement;
   const present = Map.groupBy(parent.childNodes, identityOf);
   const wanted = nodesOf(children).map((node) => {
     const old = present.get(identityOf(node))?.shift();
     return old ? update(old, node) : node;
   });
   for (const unpaired of present.values()) unpaired.forEach((node) => node.remove());
-  const focused = document.activeElement;
   let next = parent.firstChild;
   for (const node of wanted) {
     if (node === next) next = next.nextSibling;
     else parent.insertBefore(node, next);
   }
-  // Moving an element takes the focus from it.
-  if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
+  // Moving an element takes the focus from it. If it is gone, the focus stays as near as it can.
+  if (focused && document.activeElement === document.body && focused !== document.body) {
+    (focused.isConnected ? focused : parent.closest("[tabindex]"))?.focus({ preventScroll: true });
+  }
 }
 
 function update(old, fresh) {

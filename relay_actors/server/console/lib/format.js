@@ -24,8 +24,21 @@ export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;
 
 /** A payload may be megabytes long, which would freeze the page. */
 export function clip(text, length = 20_000) {
-  return text.length > length ? `${text.slice(0, length)}… (${count(text.length - length)} more characters)` : text;
+  if (text.length <= length) return text;
+  const shown = start(text, length);
+  return `${shown}… (${count(text.length - shown.length)} more characters)`;
 }
+
+/** At most `length` code units, ending between two characters as a reader sees them. */
+export function start(text, length) {
+  if (text.length <= length) return text;
+  return text.slice(0, new Intl.Segmenter().segment(text.slice(0, length + 2)).containing(length).index);
+}
+
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** An error with its type. */
+export const fault = ({ error_type, error }) => [error_type, error].filter(Boolean).join(": ");
 
 const WAITS = new Map([
   ["worker", (kind) => `a worker for ${kind}`],

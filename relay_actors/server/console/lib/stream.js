@@ -2,9 +2,10 @@
 
 import { ApiError, request, unreachable } from "./api.js";
 import { parse } from "./json.js";
+import { outageReporter } from "./outage.js";
 
 const FIRST_PAUSE_MS = 500;
-const LONGEST_PAUSE_MS = 5000;
+const LONGEST_PAUSE_MS = 2000;
 
 /** The frames of a response, as `{id, event, data}`. Leaving the loop hangs up. */
 export async function* framesOf(response) {
@@ -29,33 +30,42 @@ export async function* framesOf(response) {
 
 /**
  * Gives each frame's data to `onData` until the stream says `end`, and after a break goes on from the last frame.
- * `onTrouble` gets each error, and null when connected. An error that waiting will not mend ends it.
- * Gives whether the stream was read to its end.
+ * An error that waiting will not mend ends it, and goes to `onError`. A tab that is out of view hangs up until it is
+ * back, since all of a browser's tabs share six connections to a host.
  */
-export async function follow(route, { onData, onTrouble, signal }) {
+export async function follow(route, { onData, onError, signal }) {
+  const report = outageReporter(signal);
   const headers = {};
   let pause = FIRST_PAUSE_MS;
+  let inView;
+  document.addEventListener("visibilitychange", () => document.hidden && inView?.abort(), { signal });
+
   while (!signal.aborted) {
+    if (document.hidden) {
+      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true, signal }));
+      continue;
+    }
+    inView = new AbortController();
+    const reading = AbortSignal.any([signal, inView.signal]);
     try {
-      const response = await request("GET", route, { headers, signal });
-      onTrouble(null);
+      const response = await request("GET", route, { headers, signal: reading });
+      report(null);
       for await (const { id, event, data } of framesOf(response)) {
-        if (signal.aborted || event === "end") return !signal.aborted;
+        if (signal.aborted || event === "end") return;
         if (event === "failure") throw new ApiError(data.error.code === "unavailable" ? 503 : 400, data.error);
         onData(data);
         // A chat's stream says so in its data.
-        if (data.type === "end" && "turn" in data) return true;
+        if (data.type === "end" && "turn" in data) return;
         if (id) headers["Last-Event-ID"] = id;
         pause = FIRST_PAUSE_MS;
       }
       throw unreachable();
     } catch (error) {
-      if (signal.aborted) break;
-      onTrouble(error);
-      if (!error.temporary) break;
+      if (reading.aborted) continue;
+      report(error.temporary && error.message);
+      if (!error.temporary) return onError(error);
     }
     await new Promise((resolve) => setTimeout(resolve, pause));
     pause = Math.min(2 * pause, LONGEST_PAUSE_MS);
   }
-  return false;
 }

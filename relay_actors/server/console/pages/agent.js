@@ -1,48 +1,62 @@
 // One agent: what it waits for, its result, its timeline, its family and its usage.
 
+import { controls } from "../agent/controls.js";
 import { timeline } from "../agent/timeline.js";
 import { tree } from "../agent/tree.js";
-import { findAgent, get, path, post } from "../lib/api.js";
+import { findAgent, get, getPages, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { awaited, count, dollars } from "../lib/format.js";
+import { awaited, clip, count, dollars, fault } from "../lib/format.js";
 import { href } from "../lib/routes.js";
-import { actionButton } from "../parts/actions.js";
-import { agentLink, card, facts, folded, payload, stateBadge, when } from "../parts/display.js";
-import { questionCard } from "../parts/question.js";
+import { agentLink, card, facts, folded, marks, payload, stateBadge, when } from "../parts/display.js";
+import { draftedQuestions, questionCard } from "../parts/question.js";
 import { empty, live } from "../parts/states.js";
+import { worklist } from "../parts/worklist.js";
 
 export function agentPage({ name }, signal) {
-  let log;
+  let log, catalog;
 
   async function load(signal) {
+    catalog ??= await get("catalog", {}, signal);
     const agent = await findAgent(name, signal);
-    if (!agent) return null;
-    const asking = agent.status.waiting_on.some(({ type }) => type === "question");
-    return { ...agent, questions: asking ? (await get("questions", { agent: name }, signal)).items : [] };
+    if (agent?.status.state !== "blocked") return agent;
+    const blocks = await getPages(path`agents/${name}/events`, { type: "agent.blocked" }, Infinity, signal);
+    return { ...agent, block: blocks.items.at(-1) };
   }
 
-  /** These two keep themselves up to date, so they are made once for each generation. */
-  function panels({ generation }) {
-    const slot = (key, content) => h("div", { key: `${key} ${generation}`, keep: true }, content);
-    if (log?.generation === generation) return [slot("timeline"), slot("tree")];
+  /** These keep themselves up to date, so they are made once for each generation. */
+  function panels({ generation }, forkable) {
+    const slot = (key, content) => h("div", { key: `${key} ${generation}`, keep: true, class: key }, content);
+    if (log?.generation === generation) return [slot("steps"), slot("family"), slot("asking")];
     log?.reading.abort();
     log = { generation, reading: new AbortController() };
     const until = AbortSignal.any([signal, log.reading.signal]);
-    return [slot("timeline", timeline(name, until)), slot("tree", tree(name, until))];
+    const asking = {
+      load: (limit, signal) => get("questions", { agent: name, limit }, signal),
+      card: questionCard,
+      earlier: draftedQuestions().filter(({ agent }) => agent === name),
+    };
+    return [
+      slot("steps", timeline(name, until, { forkable }).element),
+      slot("family", tree(name, until)),
+      slot("asking", worklist(asking, until)),
+    ];
   }
 
   function render(agent) {
     if (!agent) {
       log?.reading.abort();
       log = null;
-      return empty(`No agent is called ${name}`, "It was never spawned, or its log has expired.");
+      return empty(`No agent is called ${name}`, "It was never spawned, or it has expired or been deleted.");
     }
-    const { status, result, exit, questions } = agent;
-    const [steps, family] = panels(status);
+    const { status, result, exit, block } = agent;
+    const isActor = Object.hasOwn(catalog.actors, status.kind);
+    const [steps, family, questions] = panels(status, !isActor);
+    const compared = status.forked_from ? href("compare", status.forked_from, { with: name }) : href("compare", name);
     const main = [
-      status.waiting_on.length > 0 && card("Waiting for", h("ul", { class: "waits" }, status.waiting_on.map(wait))),
-      questions.map(questionCard),
+      block && card("Why it is blocked", ending(block)),
       exit?.error && card("Why it ended", ending(exit)),
+      questions,
+      status.waiting_on.length > 0 && card("Waiting for", h("ul", { class: "waits" }, status.waiting_on.map(wait))),
       result && card("Result", payload(result.data)),
       card("Timeline", steps),
     ];
@@ -51,12 +65,13 @@ export function agentPage({ name }, signal) {
       h(
         "header",
         { class: "heading" },
-        h("div", { class: "title" }, h("h1", {}, name), stateBadge(status)),
+        h("div", {}, h("div", { class: "title" }, h("h1", {}, name), stateBadge(status)), marks(status)),
         h(
           "div",
-          { class: "buttons" },
-          h("a", { class: "button", href: href("chat", name) }, "Open as chat"),
-          controls(status),
+          { class: "buttons", tabindex: -1 },
+          !isActor && h("a", { class: "button", href: href("chat", name) }, "Open as chat"),
+          !isActor && h("a", { class: "button", href: compared }, "Compare"),
+          !isActor && controls(agent),
         ),
       ),
       h("div", { class: "split" }, h("div", { class: "stack" }, main), h("div", { class: "stack" }, aside)),
@@ -66,28 +81,14 @@ export function agentPage({ name }, signal) {
   return h("div", { class: "page" }, live(load, render, signal).element);
 }
 
-function controls({ name, state, cause }) {
-  const act = (verb) => post(path`agents/${name}/${verb}`);
-  const release = async () => ((await act("release")).released ? `Released ${name}` : `${name} had ended already`);
-  const resume = async () => ((await act("resume")).resumed ? `Resumed ${name}` : `${name} was not blocked`);
-  const retry = async () => (await act("retry"), `Retrying ${name}`);
-  const warning = `This ends ${name} and its running children.`;
-  return [
-    state === "blocked" && actionButton("Resume", resume, { tone: "primary" }),
-    state === "exited" && cause !== "completed" && actionButton("Retry", retry, { tone: "primary" }),
-    state !== "exited" && actionButton("Release", release, { warning }),
-  ];
-}
-
 function wait(each) {
   return h("li", {}, each.type === "agent" ? ["the agent ", agentLink(each.subject)] : awaited(each));
 }
 
-function ending({ cause, error, error_type, traceback }) {
-  const text = [error_type, error].filter(Boolean).join(": ");
+function ending(end) {
   return [
-    h("p", { class: cause === "released" ? null : "problem" }, text),
-    traceback && folded("Traceback", traceback),
+    h("p", { class: end.cause === "released" ? null : "problem" }, clip(fault(end), 2000)),
+    end.traceback && folded("Traceback", end.traceback),
   ];
 }
 

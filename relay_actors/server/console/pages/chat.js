@@ -1,7 +1,7 @@
 // The chats of a kind, and one of them.
 
 import { conversation } from "../chat/conversation.js";
-import { findAgent, get } from "../lib/api.js";
+import { findAgent, get, session } from "../lib/api.js";
 import { h, randomId } from "../lib/dom.js";
 import { href } from "../lib/routes.js";
 import { when } from "../parts/display.js";
@@ -23,8 +23,9 @@ export function chatPage({ name, query }, signal) {
     const kind = status?.kind ?? query.kind ?? kinds.find((each) => /chat/i.test(each)) ?? kinds[0];
     if (!kind) return empty("Nothing to chat with", "No worker has announced a kind of agent.");
     opened.abort();
-    const chat = { kind, name: name || `${kind}-${randomId(3)}`, exists: Boolean(status) };
-    const talk = conversation({ ...chat, description: described.get(kind)?.description }, signal);
+    const proposed = `${session.tenant ? `${session.tenant}:` : ""}${kind}-${randomId(3)}`;
+    const chat = { kind, name: name || proposed, named: Boolean(name) };
+    const talk = conversation({ ...chat, info: described.get(kind) }, signal);
     return h("div", { key: "chat", class: "chat" }, chats(chat, [...new Set([...kinds, kind])], signal), talk);
   }
 
@@ -48,14 +49,11 @@ function chats({ kind, name: current }, kinds, signal) {
     return h("nav", { "aria-label": "Chats" }, latest.slice(0, MOST_LISTED).map(link));
   }
 
-  function onsubmit(event) {
-    event.preventDefault();
-    const address = href("chat", "", { kind: select.value });
-    if (location.hash !== address) location.hash = address;
-  }
-
   const options = kinds.map((value) => h("option", { value, selected: value === kind }, value));
-  const select = h("select", { "aria-label": "Kind" }, options);
+  // The kind that is chosen is always the kind that a message goes to.
+  const onchange = ({ target }) => (location.hash = href("chat", "", { kind: target.value }));
+  const select = h("select", { "aria-label": "Kind", onchange }, options);
+  const start = !session.read_only && h("a", { class: "button", href: href("chat", "", { kind }) }, "New chat");
   const view = live((signal) => get("agents", { kind, limit: MOST_READ }, signal), render, signal, 3000);
-  return h("aside", {}, h("form", { onsubmit }, select, h("button", {}, "New chat")), view.element);
+  return h("aside", {}, h("div", { class: "buttons" }, select, start), view.element);
 }

@@ -1,46 +1,86 @@
-import { getPages, path, post, remove } from "../lib/api.js";
-import { h } from "../lib/dom.js";
-import { clip } from "../lib/format.js";
-import { actionButton } from "../parts/actions.js";
-import { agentLink, badge, folded, heading, when } from "../parts/display.js";
-import { empty, live } from "../parts/states.js";
+import { get, path, post, remove } from "../lib/api.js";
+import { h, patch } from "../lib/dom.js";
+import { clip, fault } from "../lib/format.js";
+import { textOf } from "../lib/json.js";
+import { actionButton, dialogButton } from "../parts/actions.js";
+import { agentLink, badge, folded, heading, holdHeight, marks, when } from "../parts/display.js";
+import { empty } from "../parts/states.js";
+import { worklist } from "../parts/worklist.js";
+
+const GONE = "Already gone: it was redriven or discarded elsewhere.";
 
 export function deadLettersPage(_, signal) {
-  let pages = 1;
-
-  function render({ items, next }) {
-    if (!items.length) return empty("No dead letters", "Nothing has been given up.");
-    return [items.map(letter), next && h("button", { onclick: () => (pages++, view.refresh()) }, "Show more")];
-  }
-
-  const view = live((signal) => getPages("dead-letters", { limit: 50 }, pages, signal), render, signal);
+  const list = {
+    load: (limit, signal) => get("dead-letters", { limit }, signal),
+    card: letterCard,
+    // They are listed in the order of their ids, so a new one can push another off the page.
+    covers: ({ next }, id) => !next || id.localeCompare(next, "en", { numeric: true }) <= 0,
+    nothing: () => empty("No dead letters", "Nothing has been given up."),
+  };
   const top = heading("Dead letters", "Work that was given up. Mend the cause, then redrive it.");
-  return h("div", { class: "page narrow" }, top, view.element);
+  return h("div", { class: "page narrow" }, top, worklist(list, signal));
 }
 
-function letter({ id, type, name, code, error, traceback, payload, at }) {
-  const redrive = async () => (await post(path`dead-letters/${id}/redrive`), `Sent to ${name} again`);
-  const discard = async () => (await remove(path`dead-letters/${id}`), "Discarded");
-  return h(
+function letterCard(letter) {
+  const { id, type, name, code, traceback, payload, at } = letter;
+  let own;
+
+  /** What this tab did is the truer account, whichever is heard of first. */
+  function close(done) {
+    own ??= done;
+    holdHeight(element);
+    patch(controls, h("span", { class: "outcome", role: "status" }, own ?? GONE));
+  }
+
+  async function redrive() {
+    try {
+      await post(path`dead-letters/${id}/redrive`);
+      close("Sent again");
+    } catch (error) {
+      if (error.code !== "not_found" || !error.message.includes(id)) throw error;
+      close();
+    }
+  }
+
+  async function discard() {
+    close((await remove(path`dead-letters/${id}`)).discarded ? "Discarded" : undefined);
+    // The dialog would give the focus back to a button that is gone.
+    setTimeout(() => element.focus());
+  }
+
+  const warning = {
+    title: `Discard this ${type} of ${name}?`,
+    text: [
+      h("p", {}, "It was given up ", when(at), ` with ${clip(fault(letter), 200)}`),
+      h("pre", {}, clip(textOf(payload, 0), 200)),
+      h("p", {}, "This deletes it for good."),
+    ],
+    danger: true,
+  };
+  const controls = h(
+    "div",
+    { class: "buttons" },
+    type !== "gap" && actionButton("Redrive", redrive, { tone: "primary" }),
+    dialogButton("Discard", discard, warning),
+  );
+  const subject = type === "agent" || type === "message" ? agentLink(name) : name;
+  const element = h(
     "article",
-    { key: id, class: "card stack", "aria-label": name },
+    { key: id, keep: true, class: "card stack", "aria-label": name, tabindex: -1 },
     h(
       "header",
       { class: "heading" },
       h(
         "div",
         {},
-        h("div", { class: "title" }, h("h2", {}, type === "agent" ? agentLink(name) : name), badge(code, "bad")),
+        h("div", { class: "title" }, h("h2", {}, subject), badge(code, "bad")),
         h("small", { class: "muted" }, type, " · ", when(at)),
+        marks(letter),
       ),
-      h(
-        "div",
-        { class: "buttons" },
-        actionButton("Redrive", redrive, { tone: "primary" }),
-        actionButton("Discard", discard, { warning: `This deletes the ${type} for good.` }),
-      ),
+      controls,
     ),
-    h("p", {}, clip(error, 2000)),
+    h("p", {}, clip(fault(letter), 2000)),
     h("div", {}, folded("Payload", payload), traceback && folded("Traceback", traceback)),
   );
+  return { element, close };
 }

@@ -2,6 +2,7 @@ import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import { href } from "../lib/routes.js";
+import { failureList, failureReader, LONG_LAG, queueLink, troubles } from "../overview/troubles.js";
 import { chart } from "../parts/chart.js";
 import { badge, card, heading, table, when } from "../parts/display.js";
 import { empty, live } from "../parts/states.js";
@@ -17,15 +18,18 @@ const ERRORS = [
 ];
 
 const served = ({ workers }) => (workers ? count(workers) : badge("none", "bad"));
+const heldBack = (throttled) => h("small", { class: "brief muted" }, `${count(throttled)} throttled`);
+const lagging = ({ lag }) => (lag > LONG_LAG ? badge(duration(lag), "bad") : lag ? duration(lag) : "none");
 const QUEUES = [
-  ["Queue", ({ name, type }) => [name, " ", h("small", { class: "muted" }, type)]],
-  ["Waiting", ({ waiting }) => count(waiting), "number"],
-  ["Running", ({ running }) => count(running), "number"],
+  ["Queue", (queue) => [queueLink(queue), " ", h("small", { class: "muted wide" }, queue.type)]],
+  ["Waiting", ({ waiting, throttled }) => [count(waiting), throttled > 0 && heldBack(throttled)], "number"],
+  ["Lag", lagging, "number"],
+  ["On workers", ({ running }) => count(running), "number wide"],
   ["Workers", served, "number"],
 ];
 const LISTENERS = [
   ["Group", ({ group }) => group],
-  ["Lag", ({ lag }) => (lag ? duration(lag) : "none"), "number"],
+  ["Lag", lagging, "number"],
   ["Last read", ({ last_read_at }) => when(last_read_at), "number wide"],
   ["Workers", served, "number"],
 ];
@@ -38,7 +42,14 @@ const WORKERS = [
 ];
 
 export function overviewPage(_, signal) {
-  const view = live((signal) => get("overview", {}, signal), render, signal);
+  const readFailures = failureReader();
+
+  async function load(signal) {
+    const overview = await get("overview", {}, signal);
+    return { ...overview, failures: await readFailures(overview, signal) };
+  }
+
+  const view = live(load, render, signal);
   return h(
     "div",
     { class: "page" },
@@ -49,9 +60,16 @@ export function overviewPage(_, signal) {
 
 function render(overview) {
   const minutes = sinceFirstActivity(overview.minutes);
-  const { queues, listeners, workers } = overview;
+  const { listeners, workers, failures, delivery_lag } = overview;
+  const queues = overview.queues.toSorted((a, b) => (b.lag > LONG_LAG) - (a.lag > LONG_LAG));
+  const note = h(
+    "small",
+    { class: "footnote muted" },
+    "Lag is how long the oldest has waited. Agents on workers include those that are parked in memory. ",
+    `Timers and effects between agents are ${delivery_lag < 1 ? "on time" : `${duration(delivery_lag)} overdue`}.`,
+  );
   const queueTable = queues.length
-    ? table(QUEUES, queues, ({ type, name }) => `${type} ${name}`)
+    ? [table(QUEUES, queues, ({ type, name }) => `${type} ${name}`), note]
     : empty("No queues", "Each action and each kind of agent gets one when a worker announces it.");
   const workerTable = workers.length
     ? table(WORKERS, workers, ({ id }) => id)
@@ -60,7 +78,9 @@ function render(overview) {
     ? table(LISTENERS, listeners, ({ group }) => group)
     : empty("No listeners", "A durable listener shows here with its lag.");
   return [
+    troubles(overview),
     h("div", { class: "tiles" }, tiles(overview)),
+    failureList(failures),
     h(
       "div",
       { class: "columns" },
@@ -72,23 +92,25 @@ function render(overview) {
   ];
 }
 
-function tiles({ workers, queues, agents, questions, dead_letters, dropped_dead_letters: dropped }) {
+function tiles({ workers, queues, agents, questions, dead_letters, minutes }) {
+  const failed = minutes.reduce((sum, minute) => sum + minute.agents_failed, 0);
   const alive = workers.filter((worker) => worker.alive).length;
   const backlog = queues.reduce((sum, queue) => sum + queue.waiting, 0);
   const inState = (status, label, tone) => tile(label, agents[status] ?? 0, href("agents", "", { status }), tone);
   return [
-    tile("Workers", alive),
-    tile("Backlog", backlog, null, alive ? "" : "bad"),
+    tile("Workers", alive, null, "bad", !alive),
+    tile("Backlog", backlog, null, "bad", backlog && !alive),
     inState("running", "Agents running"),
     inState("parked", "Agents parked"),
     inState("blocked", "Agents blocked", "bad"),
+    tile("Failed this hour", failed, href("agents", "", { cause: "failed" }), "bad"),
     tile("Questions", questions, href("questions"), "warn"),
-    tile(dropped ? `Dead letters (${count(dropped)} more lost)` : "Dead letters", dead_letters, href("dead-letters"), "bad"),
+    tile("Dead letters", dead_letters, href("dead-letters"), "bad"),
   ];
 }
 
-function tile(label, value, link, tone = "") {
-  const attributes = { class: `card tile ${value ? tone : ""}`, href: link };
+function tile(label, value, link, tone = "", notable = value > 0) {
+  const attributes = { class: `card tile ${notable ? tone : ""}`, href: link };
   return h(link ? "a" : "div", attributes, h("span", {}, label), " ", h("strong", {}, count(value)));
 }
 

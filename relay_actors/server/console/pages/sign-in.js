@@ -3,12 +3,11 @@ import { h } from "../lib/dom.js";
 import { problem } from "../parts/states.js";
 
 export function signInPage(refused, start) {
-  // A header can carry nothing but printable ASCII.
-  const input = h("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "current-password" });
+  const input = h("input", { type: "password", required: true, autocomplete: "current-password" });
 
   function onsubmit(event) {
     event.preventDefault();
-    setToken(input.value.trim());
+    setToken(input.value);
     start();
   }
 

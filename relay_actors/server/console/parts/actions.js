@@ -1,61 +1,76 @@
 // Buttons that change something, and how their outcome is told.
 
+import { schemaForm } from "../forms/form.js";
 import { session } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { steady } from "../lib/steady.js";
 
 const TOAST_MS = 6000;
 
+/** It replaces the one before, so that they never pile up over the page. */
 export function toast(text, tone = "") {
   const element = h("p", { class: `toast ${tone}` }, text);
-  document.getElementById("toasts").append(element);
+  document.getElementById("toasts").replaceChildren(element);
   setTimeout(() => element.remove(), TOAST_MS);
 }
 
-/** Says what was done, and has everything that is live load again. */
+/** Says what was done, if there are words for it, and has everything that is live load again. */
 export function acted(text) {
-  toast(text);
+  if (text) toast(text);
   dispatchEvent(new Event("acted"));
 }
 
-/** `act` gives the words that report it. With `warning`, the person is asked first. */
-export function actionButton(label, act, { warning, tone } = {}) {
-  const attributes = { key: label, keep: true, class: tone, onclick, disabled: session.read_only };
-  const button = h("button", { ...attributes, title: session.read_only && "This token is read-only" }, label);
+function button(label, tone, onclick) {
+  const title = session.read_only && "This token is read-only";
+  return h("button", { key: label, keep: true, class: tone, onclick, disabled: session.read_only, title }, label);
+}
 
-  async function onclick() {
+/** `act` gives the words that report it. */
+export function actionButton(label, act, { tone } = {}) {
+  async function onclick({ currentTarget: pressed }) {
     // Not `disabled`, which would take the focus away.
-    if (button.ariaDisabled || (warning && !(await confirmed(label, warning)))) return;
-    button.ariaDisabled = "true";
+    if (pressed.ariaBusy) return;
+    pressed.ariaBusy = "true";
     try {
       acted(await act());
     } catch (error) {
       toast(error.message, "bad");
     } finally {
-      button.ariaDisabled = null;
+      pressed.ariaBusy = null;
     }
   }
 
-  return button;
+  return steady(button(label, tone, onclick));
 }
 
-function confirmed(label, warning) {
-  const dialog = h(
-    "dialog",
-    { "aria-label": label },
-    h("p", {}, warning),
-    h(
-      "div",
-      { class: "buttons" },
-      h("button", { onclick: () => dialog.close() }, "Cancel"),
-      h("button", { class: "danger", onclick: () => dialog.close("yes") }, label),
-    ),
-  );
+/**
+ * A button that asks first, under a `title` that names what it acts on. `fields` and `required` are those of an
+ * object's JSON Schema, and `act` is given that object.
+ */
+export function dialogButton(label, act, { tone, ...asking }) {
+  return button(label, tone, () => ask(label, act, asking));
+}
+
+function ask(label, act, { title, text, fields = {}, required, danger, draftName = title }) {
+  const open = new AbortController();
+  const close = () => dialog.close();
+
+  async function send(value) {
+    const report = await act(value);
+    close();
+    acted(report);
+  }
+
+  const form = schemaForm({ type: "object", properties: fields, required }, send, {
+    draftName: `dialog ${draftName}`,
+    buttons: [
+      h("button", { type: "button", onclick: close }, "Close"),
+      steady(h("button", { class: danger ? "danger" : "primary" }, label)),
+    ],
+  });
+  const onclose = () => (open.abort(), dialog.remove());
+  const dialog = h("dialog", { "aria-label": title, onclose }, h("h2", {}, title), h("div", {}, text), form);
+  addEventListener("hashchange", close, { signal: open.signal });
   document.body.append(dialog);
   dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    });
-  });
 }

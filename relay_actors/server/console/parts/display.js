@@ -1,11 +1,13 @@
 // Small pieces that several pages share.
 
+import { session } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clip, relative } from "../lib/format.js";
 import { textOf } from "../lib/json.js";
 import { href } from "../lib/routes.js";
 
-const TONES = { running: "busy", parked: "warn", blocked: "bad", queued: "", completed: "good", released: "" };
+const TONES = { queued: "", running: "busy", parked: "", paused: "warn", completed: "good", released: "" };
+const AGEING_MS = 5000;
 
 export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
 
@@ -19,6 +21,27 @@ export const agentLink = (name) => h("a", { href: href("agents", name) }, name);
 
 export function when(time) {
   return h("time", { datetime: time, title: new Date(time).toLocaleString() }, relative(time));
+}
+
+// Cards that hold a form are not drawn again, so their times are kept true from here.
+setInterval(() => {
+  for (const time of document.querySelectorAll("time[datetime]")) time.firstChild.data = relative(time.dateTime);
+}, AGEING_MS);
+
+/** Its tenant and labels, each a link to the agents that share it. */
+export function marks({ tenant, labels }) {
+  const mark = (text, query) => h("a", { class: "badge", href: href("agents", "", query), title: text }, text);
+  const pairs = Object.entries(labels ?? {}).map((pair) => pair.join("="));
+  const own = tenant && !session.tenant && mark(tenant, { tenant });
+  return (own || pairs.length > 0) && h("div", { class: "marks" }, own, ...pairs.map((label) => mark(label, { label })));
+}
+
+/** Marks a card as dealt with. It keeps its height, so that nothing below it moves, and any focus that it had. */
+export function holdHeight(card) {
+  if (card.classList.contains("closed")) return;
+  card.style.minHeight = `${card.offsetHeight}px`;
+  card.classList.add("closed");
+  if (card.matches(":has(button:focus)")) card.focus({ preventScroll: true });
 }
 
 export const payload = (value) => h("pre", { tabindex: 0 }, clip(textOf(value)));

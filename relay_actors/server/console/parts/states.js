@@ -13,7 +13,10 @@ export function problem(error, note) {
   return h("div", { key: "problem", class: "problem", role: "alert" }, error.message, note && h("small", {}, note));
 }
 
-/** An element that shows `render(await load(signal))` and keeps it fresh. During an error the last data stays. */
+/**
+ * An element that shows `render(await load(signal))` and keeps it fresh. During an error the last data stays. The
+ * shell tells of an outage, and this of any other error.
+ */
 export function live(load, render, signal, every) {
   const trouble = h("div", { class: "trouble" });
   const content = h("div", { class: "stack" }, loading());
@@ -26,11 +29,11 @@ export function live(load, render, signal, every) {
   }
 
   function onError(error) {
+    if (error.temporary) return;
     if (!loaded) patch(content);
-    patch(trouble, problem(error, loaded ? "Trying again. What is below may be out of date." : "Trying again."));
+    patch(trouble, problem(error, loaded && "What is below may be out of date."));
   }
 
   const refresh = poll(load, { onData, onError, signal, every });
-  addEventListener("acted", refresh, { signal });
   return { element: h("div", { class: "stack" }, trouble, content), refresh };
 }
