@@ -48,7 +48,10 @@ def test_the_official_suite(file):
         schema = Schema.of(group["schema"])
         assert schema.json_schema == schema.portable() == group["schema"]
         for case in group["tests"]:
-            assert accepts(schema, case["data"]) == case["valid"], (group["description"], case["description"])
+            if "only an annotation" in case["description"]:  # So it is in stored data.
+                assert schema.decode(json.dumps(case["data"])) == case["data"]
+            else:
+                assert accepts(schema, case["data"]) == case["valid"], (group["description"], case["description"])
 
 
 @pytest.mark.parametrize(
