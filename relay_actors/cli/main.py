@@ -46,6 +46,7 @@ _SECTIONS = {
         "inbox": "List the messages that an agent has not taken yet",
         "questions": "List the questions that wait for a person",
         "answer": "Answer one",
+        "stop": "End the turn that a chat is in",
         "release": "End agents",
         "retry": "Start failed agents again, keeping their successful steps",
         "resume": "Let blocked agents go on",

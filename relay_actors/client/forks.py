@@ -100,6 +100,7 @@ async def fork(
         kind=head.kind,
         generation=generation,
         input=start["input"],
+        memo=start.get("memo"),
         result_schema=start.get("result_schema"),
         digest=identity,
         deadline=_number(head.deadline),

@@ -8,7 +8,7 @@ import msgspec
 
 from relay_actors import RequestMeter, Usage
 from relay_actors.llm.adapters.protocol import FinishReason, Piece, Request
-from relay_actors.llm.messages import ToolCall, ToolResult
+from relay_actors.llm.messages import Message, ToolCall, ToolResult
 
 request_meter: ContextVar[RequestMeter | None] = ContextVar("request_meter", default=None)
 """In the step of an agent's request: what caps it, and is told its usage as that comes."""
@@ -39,6 +39,10 @@ class Steps:
 
     Events still fire as a reply streams, but its parts arrive only when `reply` returns.
     """
+
+    async def interjections(self) -> list[Message]:
+        """Give the user's messages that join the turn now, before its next request."""
+        return []
 
     async def reply(self, id: str, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
         """Give the model's reply to `request`. `send()` asks the model."""

@@ -138,6 +138,7 @@ class Turn:
             offers[self._output.name] = Offer(self._output)
         for step in range(1, self._settings.max_steps + 1):
             round_id = f"{self.id}.{step}"
+            self._record(await self._settings.steps.interjections())
             await self._tasks.result(self._tasks.start(self._history.compact(f"{round_id}.summary", self._model)))
             if self._stop:
                 return

@@ -1,12 +1,14 @@
 """`cli_agent`: the durable function around a program. Each run of the process is one step."""
 
+import asyncio
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
-from relay_actors import Action, Agent, AgentContext, AgentOptions, App, JsonSchema, Message
-from relay_actors.protocols.chatting import is_an_agents_reply
+import msgspec
+
+from relay_actors import Action, Agent, AgentContext, AgentOptions, App, JsonSchema
+from relay_actors.protocols.chat_loop import Busy, ChatLoop, RunningTurn, check_busy
 from relay_actors.protocols.grants import Grants
 
 from .access import HAS_MCP, needs_mcp
@@ -20,11 +22,14 @@ if TYPE_CHECKING:
 
 Out = TypeVar("Out")
 
+_RECAP_BYTES = 100_000
+
 
 class CliAgentOptions(AgentOptions, total=False):
     input: Any
     prompt: Callable[[Any], object] | None
     chat: bool
+    busy: Busy
     actions: Iterable[Action[Any, Any] | str]
     spawns: Iterable[Agent[Any, Any] | str]
     recipients: Iterable[Agent[Any, Any] | str]
@@ -47,6 +52,7 @@ def cli_agent(
     result: Any = None,
     prompt: Callable[[Any], object] | None = None,
     chat: bool = False,
+    busy: Busy = "queue",
     actions: Iterable[Action[Any, Any] | str] = (),
     spawns: Iterable[Agent[Any, Any] | str] = (),
     recipients: Iterable[Agent[Any, Any] | str] = (),
@@ -56,11 +62,12 @@ def cli_agent(
 
     With a `result` type, or a spawn's `result_schema`, the result comes only through the tool `submit_result`.
     `prompt` turns the input into what the program is given. With `chat`, the agent waits for a message when the
-    process ends, and runs it again. `spawns` are the kinds that the process may start. `actions` and `recipients`
-    are what it may call and message outside `app`.
+    process ends, and runs it again; `busy` says what a message does before that. `spawns` are the kinds that the
+    process may start. `actions` and `recipients` are what it may call and message outside `app`.
     """
     if not isinstance(program, Program):
         raise TypeError(f"the agent {kind!r} needs a ClaudeCode, a Codex or a Command, got {program!r}")
+    check_busy(busy, chat=chat, cannot_steer=type(program).__name__)
     grants = Grants(app, _names(actions, "actions"), _names(spawns, "spawns"), _names(recipients, "recipients"))
     uses = {
         type(program).__name__: program._always_uses_mcp,
@@ -74,13 +81,15 @@ def cli_agent(
 
     async def run(ctx: AgentContext[Any], input: Any) -> Any:
         wants_result = result is not None or ctx.result_schema not in (True, {})
-        conversation = _TurnLoop(TurnRunner(ctx, program, agent.result if wants_result else None, grants, chat))
-        if input is not None or not chat:
-            given = JSON.encode(prompt(input)) if prompt else agent.input.encode(input)
-            outcome = await conversation.turn(JSON.decode(given))
-            if not chat:
-                await ctx.exit(code=outcome.code)
-        await conversation.chat()
+        runner = TurnRunner(ctx, program, agent.result if wants_result else None, grants, chat)
+        turns, opening = msgspec.convert(ctx.memo or {}, _Turns), msgspec.UNSET
+        if ctx.memo is None and (input is not None or not chat):
+            opening = JSON.decode(JSON.encode(prompt(input)) if prompt else agent.input.encode(input))
+        if not chat:
+            await ctx.exit(code=(await turns.take(runner, opening)).code)
+        await ChatLoop(ctx, busy).serve(partial(turns.answer, runner), opening)
+        turns.forget_beyond(min(_RECAP_BYTES, ctx.relay.settings.max_payload_bytes // 2))
+        await ctx.continue_as_new(input, memo=msgspec.to_builtins(turns))
 
     agent: Agent[Any, Any] = app.agent(kind, input=input, result=result, **options)(run)
     return agent
@@ -92,26 +101,37 @@ def _names(given: Iterable[Action[Any, Any] | Agent[Any, Any] | str], option: st
     return frozenset(each if isinstance(each, str) else each.name for each in given)
 
 
-@dataclass(slots=True)
-class _TurnLoop:
-    """The turns of one agent. A replay rebuilds `earlier` and `last` from the steps' values."""
+class _Turns(msgspec.Struct):
+    """What one turn hands to the next. A replay rebuilds it from the steps' values. It is stored, as a chat's memo."""
 
-    runner: TurnRunner
-    earlier: list[tuple[Any, str | None]] = field(default_factory=list)
+    earlier: list[tuple[Any, str | None]] = []
+    stopped: int = 0
     last: TurnResult | None = None
 
-    async def chat(self) -> NoReturn:
-        ctx = self.runner.ctx
-        while True:
-            message: Message[Any] = await ctx.receive()
-            if is_an_agents_reply(message, ctx.name):
-                continue
-            outcome = await self.turn(message.data)
-            await ctx.reply(message, outcome.answer)
+    async def answer(self, runner: TurnRunner, turn: RunningTurn) -> str | None:
+        input = JSON.decode(bytes(turn.data))
+        try:
+            return (await self.take(runner, input)).answer
+        except asyncio.CancelledError:
+            if turn.stopped:
+                self.last = await runner.ctx.step("stopped", partial(runner.wind_up, self.last))
+                self.earlier.append((input, self.last.answer))
+                self.stopped += 1
+            raise
 
-    async def turn(self, input: Any) -> TurnResult:
-        runner, ctx = self.runner, self.runner.ctx
-        turn = TurnInput(input, runner.result is not None, tuple(self.earlier))
+    def forget_beyond(self, size: int) -> None:
+        """Keep the newest turns that fit. They are only for a program that has lost its session."""
+        kept = 0
+        for each in reversed(self.earlier):
+            if (size := size - len(JSON.encode(each))) < 0:
+                break
+            kept += 1
+        del self.earlier[: len(self.earlier) - kept]
+        self.last = self.last and msgspec.structs.replace(self.last, answer=None)
+
+    async def take(self, runner: TurnRunner, input: Any) -> TurnResult:
+        ctx = runner.ctx
+        turn = TurnInput(input, runner.result is not None, tuple(self.earlier), self.stopped)
         while True:
             # Without arguments, the step is matched by its count alone, so a deploy may reword the prompt.
             outcome = self.last = await ctx.step("process", partial(runner.run, turn, self.last))
@@ -123,4 +143,5 @@ class _TurnLoop:
         if runner.result is None:
             await ctx.submit_result(outcome.answer, final=not runner.chat)
         self.earlier.append((input, outcome.answer))
+        self.stopped = 0
         return outcome

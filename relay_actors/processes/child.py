@@ -85,12 +85,12 @@ class ChildProcess:
 
 @asynccontextmanager
 async def running(
-    argv: Sequence[str], env: Mapping[str, str], cwd: str | None, stdin: bytes, grace: float
+    argv: Sequence[str], env: Mapping[str, str], cwd: str | None, stdin: bytes, grace: float, gone: threading.Event
 ) -> AsyncIterator[ChildProcess]:
-    """Leaving the block tells the guard to stop the process, and does not wait for that."""
+    """Leaving the block tells the guard to stop the process, and does not wait for that. `gone` is set once it has."""
     with ExitStack() as cleanup:
         # Each end is its transport's to close once it has one, and until then this function's.
-        ends = _start_guard(cleanup)
+        ends = _start_guard(cleanup, gone)
         cleanup.callback(_close_all, ends)
         news, orders = await asyncio.open_unix_connection(sock=ends.pop("lifeline"))
         cleanup.callback(orders.transport.abort)
@@ -110,7 +110,7 @@ async def running(
         yield child
 
 
-def _start_guard(cleanup: ExitStack) -> dict[str, Any]:
+def _start_guard(cleanup: ExitStack, gone: threading.Event) -> dict[str, Any]:
     """Gives the worker's end of each connection to it."""
     with ExitStack() as theirs, ExitStack() as ours:
         lifeline, its_lifeline = socket.socketpair()
@@ -134,7 +134,13 @@ def _start_guard(cleanup: ExitStack) -> dict[str, Any]:
             start_new_session=True,
         )
         ours.pop_all()
-    cleanup.callback(threading.Thread(target=guard.wait, name="guard-reaper", daemon=True).start)
+
+    def reap() -> None:
+        guard.wait()
+        gone.set()
+
+    gone.clear()
+    cleanup.callback(threading.Thread(target=reap, name="guard-reaper", daemon=True).start)
     return ends | {"stdin": guard.stdin}
 
 

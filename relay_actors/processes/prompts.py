@@ -10,16 +10,21 @@ JSON: Schema[Any] = Schema.of(Any)
 
 _RECAP = "This conversation began in a session that is gone. This is what was said:"
 _INTERRUPTED = "You were interrupted while working on what follows. Check what is done already, and go on from there."
+_STOPPED = "The user stopped you before you had finished with this:"
 _SUBMIT = "Give your result by calling the submit_result tool of the relay MCP server. Text is not taken as a result."
 
 
 @dataclass(frozen=True, slots=True)
 class TurnInput:
-    """What a turn is asked. `input` is JSON. `earlier` has the input and the answer of each turn before this one."""
+    """What a turn is asked. `input` is JSON.
+
+    `earlier` has the input and the answer of each turn before this one, of which the last `stopped` were stopped.
+    """
 
     input: Any
     wants_result: bool
     earlier: Sequence[tuple[Any, str | None]]
+    stopped: int = 0
 
 
 def as_json(input: Any) -> str:
@@ -35,6 +40,8 @@ def prompt_for(turn: TurnInput, resuming: bool, interrupted: bool) -> str:
             *(f"User: {_as_text(input)}\n\nYou: {answer or ''}" for input, answer in turn.earlier),
             "Now:",
         ]
+    elif turn.stopped:  # The stop may have come before the session had the message.
+        parts += [_STOPPED, *(_as_text(input) for input, _ in turn.earlier[-turn.stopped :]), "Now:"]
     if interrupted:
         parts.append(_INTERRUPTED)
     parts.append(_as_text(turn.input))

@@ -6,6 +6,9 @@ import msgspec
 
 from relay_actors import AgentContext, AgentResult, Emitted, Usage
 from relay_actors.protocols.activity import ActivityWriter
+from relay_actors.protocols.chatting import STOPPED
+
+_LONGEST_RECAP = 2000  # Characters that are kept of what a stopped turn had said.
 
 # The fields of `CliSession` and `TurnResult` are stored, as the value of each `process` step.
 
@@ -53,3 +56,35 @@ async def restore(ctx: AgentContext[Any], last: TurnResult | None, request: str,
         elif isinstance(event, AgentResult):
             state.has_final |= attempted and event.final
     return state
+
+
+async def close_stopped(ctx: AgentContext[Any], last: TurnResult | None, activity: ActivityWriter) -> TurnResult:
+    """Have `activity` end what a stopped turn left open in the log. Its session and its text so far stay."""
+    cursor = last.cursor if last and last.generation == ctx.generation else None
+    session = last.session if last else CliSession()
+    request: dict[str, Any] | None = None
+    deltas: dict[str, list[dict[str, Any]]] = {}
+    said = ""
+    async for event in (await ctx.relay.attach(ctx.name)).events(cursor, follow=False):
+        cursor = event.cursor
+        if not (isinstance(event, Emitted) and isinstance(data := event.data, dict) and "request" in data):
+            continue
+        activity.track(event.type, data)
+        match event.type:
+            case "process.session":
+                session = msgspec.convert(data, CliSession)
+            case "model.requested" | "model.completed" | "model.failed":
+                request, deltas, said = data if event.type == "model.requested" else None, {}, ""
+            case "text.delta":
+                deltas.setdefault(data["id"], []).append(data)
+            case "text.completed":
+                deltas.pop(data["id"], None)
+                said = said if "subagent" in data else data["text"]
+    for id, pieces in deltas.items():
+        text, subagent = "".join(each["delta"] for each in pieces), pieces[0].get("subagent")
+        activity.text_completed(id, text, subagent)
+        said = said if subagent else text
+    activity.end_all(STOPPED["error"])
+    if request:
+        activity.model_failed(request["id"], request["model"], STOPPED["error"])
+    return TurnResult(generation=ctx.generation, cursor=cursor, session=session, answer=said[:_LONGEST_RECAP])

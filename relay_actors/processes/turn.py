@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -15,7 +16,7 @@ from .access import McpAccess
 from .child import ProcessExit, ProgramNotStarted, running
 from .program import TOKEN_VARIABLE, URL_VARIABLE, Program
 from .prompts import TurnInput
-from .resuming import CliSession, TurnResult, TurnState, restore
+from .resuming import CliSession, TurnResult, TurnState, close_stopped, restore
 from .transcript import Transcript
 
 _REST_OF_RESULT = 1024  # Bytes of the step's value that are not the answer.
@@ -34,12 +35,25 @@ class TurnRunner:
     result: Schema[Any] | None
     grants: Grants
     chat: bool
+    _gone: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self._gone.set()
+
+    async def wind_up(self, last: TurnResult | None) -> TurnResult:
+        """The step after one that a stop has cancelled."""
+        activity = ActivityWriter(self.ctx)
+        outcome = await close_stopped(self.ctx, last, activity)
+        await activity.flush()
+        return outcome
 
     async def run(self, turn: TurnInput, last: TurnResult | None) -> TurnResult:
         activity = ActivityWriter(self.ctx, step_id())
         activity.secrets += self.program._secrets()
         state = await restore(self.ctx, last, step_id(), activity)
         activity.end_all("its worker stopped")
+        if turn.stopped and not self._gone.is_set():  # Two processes must not write to one session.
+            await asyncio.to_thread(self._gone.wait)
         while (outcome := await self._run_in_session(turn, state, activity)) is None:
             state.session = CliSession()
         return outcome
@@ -93,7 +107,7 @@ class TurnRunner:
         async with access.open() as variables:
             argv, env = program._argv(variables.get(URL_VARIABLE, ""), session), program._environment() | variables
             activity.secrets += [variables[TOKEN_VARIABLE]] if variables else []
-            async with running(argv, env, cwd, stdin, program._grace_seconds) as child:
+            async with running(argv, env, cwd, stdin, program._grace_seconds, self._gone) as child:
                 activity.add("process.started", step_id(), pid=child.pid, resumes=session)
                 await activity.flush()
                 async for chunk in child.output():

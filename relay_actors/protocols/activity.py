@@ -88,9 +88,9 @@ class ActivityWriter:
         """Of a sub-agent that has no log of its own, and whose activity is written here."""
         self._start("subagent.started", id, parent, kind=kind, agent=None, description=description, parent=parent)
 
-    def child_started(self, id: str, kind: str, agent: str) -> None:
+    def child_started(self, id: str, kind: str, agent: str, background: bool = False) -> None:
         """Of a sub-agent that is a spawned agent. Its own log has its activity and its result."""
-        self._start("subagent.started", id, None, kind=kind, agent=agent)
+        self._start("subagent.started", id, None, kind=kind, agent=agent, background=background or UNSET)
 
     def subagent_finished(self, id: str, result: str | None = None, error: str | None = None) -> None:
         if about := self._open.get(("subagent.finished", id)):

@@ -7,6 +7,9 @@ import msgspec
 
 from relay_actors import Message, Wait
 
+STOPPED = {"error": "the turn was stopped", "code": "stopped"}
+"""The reply of a turn that a stop or a later message ended."""
+
 
 def is_an_agents_reply(message: Message[Any], to: str) -> bool:
     """Two chats that answered these would go on for ever."""

@@ -88,6 +88,10 @@ class Draft:
     def set_headers(self, headers: str) -> None:
         self._commit.headers = headers
 
+    def set_chat_turn(self, operation: str | None) -> None:
+        """Name the operation that a stop of the running turn is for. None says that the chat is between turns."""
+        self._commit.chat_turn = operation or "-"
+
     def note_advance(self) -> None:
         """It has got somewhere, so whatever crashed its workers before was not its doing."""
         self._commit.advanced = True

@@ -67,6 +67,7 @@ class BlockingAgentHandle(AgentPredicates[R], Generic[R]):
     wait_for_idle = blocking(AgentHandle.wait_for_idle)
     send = blocking(AgentHandle.send)
     request = blocking(AgentHandle.request)
+    stop_turn = blocking(AgentHandle.stop_turn)
     release = blocking(AgentHandle.release)
     status = blocking(AgentHandle.status)
 

@@ -16,9 +16,10 @@ from ...model.failures import storable
 from ...model.payloads import Schema
 from ...model.results import Cause, Exited, Idle, Ready, Result, Status, TimedOut
 from ...model.settings import Settings, read_payload
-from ...store.commands.agents import Release, Spawned
+from ...store.commands.agents import Release, Spawned, StopTurn
 from ...store.commands.messaging import Send
 from ...store.heads import Head
+from ...store.ids import new_id
 from ..requests import SendOptions, send_command
 from ..scope import Scope
 from .ports import AgentPort
@@ -104,6 +105,13 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
         if isinstance(entry, dict):
             return raw_json(entry["data"])
         raise self._error(entry, "a reply")
+
+    async def stop_turn(self) -> bool:
+        """End a chat's running turn, or else that of the oldest message that waits. False if there is neither.
+
+        The chat and later messages stay. The turn's reply is an error with the code `stopped`.
+        """
+        return await self._port.stop_turn(StopTurn(agent=self.name, generation=self.generation, id=new_id()))
 
     async def release(self, reason: str | None = None) -> bool:
         """End the agent and its attached descendants. False if it had ended already."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ...model.durations import seconds
 from ...model.events.entries import Entry, Fields
-from ...store.commands.agents import Release, Watch, Watched
+from ...store.commands.agents import Release, StopTurn, Watch, Watched
 from ...store.commands.messaging import Send
 from ...store.heads import Head, Identity
 from ...store.logs import follow_log, read_head
@@ -36,6 +36,8 @@ class AgentPort(Protocol):
     async def send(self, command: Send) -> None: ...
 
     async def release(self, command: Release) -> bool: ...
+
+    async def stop_turn(self, command: StopTurn) -> bool: ...
 
 
 class _MilestoneWait(BaseWait):
@@ -99,6 +101,10 @@ class DirectAgent:
 
     async def send(self, command: Send) -> None:
         await self._store.send(marked(command, self._store))
+
+    async def stop_turn(self, command: StopTurn) -> bool:
+        await self._store.namespace.require_upgrade("Stopping a turn")
+        return await self._store.submit(command)
 
     async def release(self, command: Release) -> bool:
         was_alive, unattended = await self._store.submit(command)

@@ -25,7 +25,7 @@ class Answerer:
 
     async def answer(self, ctx: AgentContext, chat: Conversation, input: Any) -> Any:
         """Raises `ModelError`, `TurnEnded` or `InvalidCall`."""
-        return await self.go_on(ctx, chat, self._content(input))
+        return await self.go_on(ctx, chat, self.content(input))
 
     async def go_on(self, ctx: AgentContext, chat: Conversation, content: Content | None = None) -> Any:
         """Without `content`, the input is in the history already."""
@@ -38,7 +38,7 @@ class Answerer:
         checks: list[Validator] = [self._misfits, StrictOnly(self._dropped), *map(self._on_typed, self.validators)]
         return self._typed(await chat.structured(wanted, content, validators=checks))
 
-    def _content(self, input: Any) -> Content:
+    def content(self, input: Any) -> Content:
         if self.prompt:
             return self.prompt(input)
         return input if isinstance(input, str) else self.input.encode(input).decode()

@@ -13,6 +13,7 @@ from relay_actors.llm.agents.toolbox import AgentTool, Approvals, Toolbox
 from relay_actors.llm.conversation import Conversation
 from relay_actors.llm.messages import Content, Message
 from relay_actors.llm.tools.tool import Validator
+from relay_actors.protocols.chat_loop import Busy, check_busy
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -28,6 +29,7 @@ class ModelAgentOptions(ConversationOptions, AgentOptions, total=False):
     system: str | Callable[[AgentContext], str]
     tools: Iterable[AgentTool] | Callable[[AgentContext], Iterable[AgentTool]]
     approve: Approvals
+    busy: Busy
     prompt: Callable[[Any], Content] | None
     validators: Sequence[Validator]
 
@@ -81,14 +83,17 @@ def llm_agent(
     of_the_kind = {name: rest.pop(name) for name in AgentOptions.__optional_keys__ if name in rest}
     input, result = (Schema.of(Any if spec is None else spec) for spec in (input, result))
     answerer = Answerer(input, result, rest.pop("prompt", None), tuple(rest.pop("validators", ())))
+    check_busy(busy := rest.pop("busy", "queue"), chat=chat)
     blueprint = _Blueprint(**rest)
+    if blueprint.background and not chat:
+        raise ValueError(f"the background tool {blueprint.background[0]!r} needs chat=True, for its result's turn")
 
     async def answer_once(ctx: AgentContext, input: Any) -> None:
         # Submitted, since a None that is returned does not count as a result.
         await ctx.submit_result(await answer_across_retries(ctx, answerer, blueprint.open, input))
 
     async def answer_messages(ctx: AgentContext, history: list[Message] | None) -> None:
-        await serve_inbox(ctx, await blueprint.open(ctx, history or ()), answerer)
+        await serve_inbox(ctx, blueprint.open, history or [], answerer, busy)
 
     define: Callable[[Any], Agent[Any, Any]]
     define = app.agent(kind, input=list[Message] | None if chat else input, result=result, **of_the_kind)
@@ -110,6 +115,7 @@ class _Blueprint:
             raise TypeError(f"adapter must be one such as OpenAIChat(...), or a function of (ctx), got {adapter!r}")
         fixed = Toolbox((), ()) if callable(tools) else Toolbox(tools, approve)
         Conversation(cast(Adapter, adapter), tools=fixed.tools, **split_options(options)[1])
+        self.background = [each._tool.name for each in fixed.prepared if getattr(each, "_background", False)]
         self._tools = tools if callable(tools) else fixed.prepared
         self._adapter, self._system, self._approve, self._options = adapter, system, approve, options
 

@@ -13,8 +13,10 @@ from relay_actors.llm.errors import ToolError
 from relay_actors.llm.tools.tool import Progress, Tool, Validator
 from relay_actors.protocols import tool_schemas
 from relay_actors.protocols.activity import ActivityWriter
+from relay_actors.protocols.chat_loop import running_turn
 
 _ABORTED = "its parent's turn was aborted"
+_IN_BACKGROUND = "It is working in the background. You will get its result in a later message; do not wait for it."
 
 
 class Origin(NamedTuple):
@@ -32,6 +34,7 @@ class Delegate:
     """A tool for an agent's conversation only. It runs outside any step, so the agent can park while it waits."""
 
     _tool: Tool
+    _background: bool = False
 
 
 class ToolOptions(TypedDict, total=False):
@@ -82,15 +85,46 @@ def agent_tool(
     *,
     budget: Budget | None = None,
     deadline: float | timedelta | None = None,
+    background: bool = False,
     **options: Unpack[ToolOptions],
 ) -> Delegate:
-    """A tool that spawns the agent as a child, and gives its final result."""
+    """A tool that spawns the agent as a child, and gives its final result.
+
+    With `background`, for a chat, it gives the child's name at once, and the result comes in a turn of its own.
+    """
     if not isinstance(agent, Agent):
         raise TypeError(f"agent_tool takes an Agent, got {agent!r}")
 
+    async def start(input: Any) -> dict[str, str]:
+        ctx, id = origin.get()
+        if (turn := running_turn.get()) is None:
+            raise ToolError("only a chat can run an agent in the background")
+
+        async def spawn() -> str:
+            child = await ctx.spawn(agent, input, budget=budget, deadline=deadline)
+            turn.chat.tell_later(child.name, id)
+            activity = ActivityWriter(ctx)
+            activity.child_started(id, agent.kind, child.name, background=True)
+            await activity.flush()
+            return child.name
+
+        # A stop must not leave a child whose result nobody waits for.
+        return {"agent": await asyncio.shield(spawn()), "status": _IN_BACKGROUND}
+
     async def run(input: Any) -> Any:
         ctx, id = origin.get()
-        child = await ctx.spawn(agent, input, budget=budget, deadline=deadline)
+        spawning = asyncio.ensure_future(ctx.spawn(agent, input, budget=budget, deadline=deadline))
+
+        async def abandon() -> None:
+            await (await spawning).release(_ABORTED)
+
+        try:
+            child = await asyncio.shield(spawning)
+        except asyncio.CancelledError:
+            if running_turn.get():  # A chat outlives the turn, so its exit would come too late to release the child.
+                with suppress(RelayError):
+                    await asyncio.shield(abandon())
+            raise
         activity = ActivityWriter(ctx)
         activity.child_started(id, agent.kind, child.name)
 
@@ -113,6 +147,8 @@ def agent_tool(
         await finish(None)
         return result
 
+    if background:
+        return Delegate(_tool(agent, Schema.of(Any), start, options), _background=True)
     return Delegate(_tool(agent, agent.result, run, options))
 
 

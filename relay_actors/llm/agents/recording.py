@@ -5,6 +5,7 @@ An end event is written only after its step is recorded, so what the log shows a
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -25,13 +26,17 @@ from relay_actors.llm.agents.delegates import Origin, origin
 from relay_actors.llm.agents.forwarding import streaming
 from relay_actors.llm.agents.toolbox import Toolbox
 from relay_actors.llm.errors import ModelError
-from relay_actors.llm.messages import ToolCall, ToolResult, to_json
+from relay_actors.llm.messages import Message, ToolCall, ToolResult, to_json
 from relay_actors.llm.prompts import Prompts
 from relay_actors.llm.slot import ToolRun
 from relay_actors.llm.steps import Reply, Steps, request_meter
 from relay_actors.protocols.activity import ActivityWriter
+from relay_actors.protocols.chat_loop import running_turn
 
 _SHOWN_ARGUMENTS = 300
+
+steering: ContextVar[Callable[[], Awaitable[list[Message]]] | None] = ContextVar("steering", default=None)
+"""In a chat's turn: gives the messages that join it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +66,9 @@ class RecordedSteps(Steps):
 
     isolated = True
 
+    async def interjections(self) -> list[Message]:
+        return await take() if (take := steering.get()) else []
+
     async def reply(self, id: str, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
         id, activity = self.prefix + id, ActivityWriter(self.ctx)
         meter = self.costs.meter(request)
@@ -89,6 +97,8 @@ class RecordedSteps(Steps):
                 await activity.flush()
             raise ModelError(str(error)) from error
         except asyncio.CancelledError:
+            if (turn := running_turn.get()) and turn.stopped:
+                await asyncio.shield(turn.keep_text(id))
             activity.model_failed(id, self.model, "the turn was aborted")
             await asyncio.shield(activity.flush())
             raise

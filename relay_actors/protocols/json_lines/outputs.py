@@ -28,6 +28,7 @@ from relay_actors import (
 )
 
 from ..answers import is_yes_or_no
+from ..chatting import STOPPED
 from ..narration import updates
 from ..narration.activity_reader import ActivityReader
 from .lines import EventName, Line, line
@@ -142,7 +143,7 @@ class LineFormatter:
             case MessageEvent(type="message.received"):
                 return _with_payload(event, "user.message", event.data, sender=event.sender.name)
             case MessageEvent() if event.data != log.last_text:
-                return _with_payload(event, "assistant.message", event.data)
+                return _reply(event, event.data)
             case QuestionAsked():
                 if is_yes_or_no(event.schema):
                     log.approvals.add(event.question_id)
@@ -185,12 +186,24 @@ def _emitted(event: Emitted, log: _Log) -> Iterator[Line]:
             log.last_text = text
             name: EventName = "assistant.message" if text or completed else "system.empty"
             yield _line(event, name, text, _without(data, "text"), completed)
+        case ("turn.started", {"message": message}):
+            yield _with_payload(event, "system.info", message)
+        case "turn.ended", {"reply": reply} if reply != log.last_text:
+            yield _reply(event, reply)
+        case "turn.started" | "turn.joined" | "turn.ended", _:
+            pass
         case "model.requested", _:
             again = (id := str(data.get("id"))) in log.requests
             log.requests.add(id)
             yield _line(event, "api.request_retried" if again else "api.request_started", None, data)
         case _:
             yield _plain(event, data, completed)
+
+
+def _reply(event: AgentEvent, reply: Any) -> Line:
+    if reply == STOPPED:
+        return _line(event, "system.info", reply["error"], {"code": reply["code"]})
+    return _with_payload(event, "assistant.message", reply)
 
 
 def _plain(event: Emitted, data: dict[str, Any], id: str | None) -> Line:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from relay_actors import (
     AgentEvent,
     AgentExitedEvent,
@@ -50,8 +52,11 @@ class _AgentState:
 
 @dataclass(slots=True)
 class _OpenTurn:
+    """`busy` is what its `turn.started` says. An agent that emits none has its turns told from what it does."""
+
     ids: list[str] = field(default_factory=list)
     silent: bool = True
+    busy: str | None = None
 
 
 class Narrator:
@@ -65,6 +70,9 @@ class Narrator:
         self._agents = {generation: self._root}
         self._named: dict[str | None, _AgentState] = {}
         self._turn: _OpenTurn | None = None
+        self._held: dict[str, MessageTaken] = {}  # Taken during a turn, and not yet said to join it or to begin one.
+        self._answered: tuple[str, ...] = ()
+        self._background: set[str] = set()
 
     @property
     def questions(self) -> dict[str, QuestionOpened]:
@@ -72,8 +80,9 @@ class Narrator:
         return {id: asked for agent in self._agents.values() for id, asked in agent.reader.questions.items()}
 
     def is_working(self, subagent: str) -> bool:
-        if subagent in self._agents:
-            return not self._agents[subagent].idle
+        """Whether a turn that started it should wait for it."""
+        if agent := self._agents.get(subagent):
+            return not (agent.idle or self._is_in_background(agent))
         return any(agent.reader.hosts(subagent) for agent in self._agents.values())
 
     def read(self, event: AgentEvent) -> list[Update]:
@@ -84,6 +93,10 @@ class Narrator:
                 self._turn.silent = False
         return updates
 
+    def _is_in_background(self, agent: _AgentState) -> bool:
+        parent = agent.start and self._agents.get(agent.start.owner or "")
+        return agent.name in self._background or bool(parent and self._is_in_background(parent))
+
     def _updates(self, event: AgentEvent) -> Iterator[Update]:
         agent = self._agents.get(event.generation)
         if agent is None:
@@ -93,6 +106,10 @@ class Narrator:
         reader = agent.reader
         agent.idle = isinstance(event, AgentIdle) and needs_a_message(event.waiting_on)
         match event:
+            case Emitted(data={"id": str(id)}) if agent is self._root and event.type.startswith("turn."):
+                yield from self._turn_updates(event.type, id, event.data)
+            case Emitted(type="subagent.started", data={"background": True, "agent": str(name)}):
+                self._background.add(name)
             case Emitted():
                 yield from reader.read(event)
             case AgentProgress():
@@ -117,6 +134,8 @@ class Narrator:
             case AgentSpawned():
                 self._turn = _OpenTurn([OPENING])
                 yield MessageTaken(OPENING, event.input, None)
+            case MessageEvent(type="message.received") if self._turn and self._turn.busy in ("steer", "interrupt"):
+                self._held[event.message_id] = MessageTaken(event.message_id, event.data, event.sender.name)
             case MessageEvent(type="message.received"):
                 if not root.reader.busy:
                     yield from self._end_turn(root.result)
@@ -124,12 +143,8 @@ class Narrator:
                 self._turn.ids.append(event.message_id)
                 yield MessageTaken(event.message_id, event.data, event.sender.name, joins=len(self._turn.ids) > 1)
             case MessageEvent() if self._turn and event.message_id in self._turn.ids:
-                match event.data:
-                    case {"error": str(error), "code": str(code), **rest} if not rest:
-                        yield from self._end_turn(None, error, code)
-                    case reply:
-                        yield from self._end_turn(reply)
-            case MessageEvent():
+                yield from self._end_with(event.data)
+            case MessageEvent() if event.message_id not in self._answered:
                 yield from root.reader.texts.complete(None, f"{event.id}.reply", as_text(event.data))
             case AgentIdle() if root.idle:
                 yield from root.reader.close_questions()
@@ -141,6 +156,27 @@ class Narrator:
                 yield from self._end_turn(None if failure else root.result, failure, event.cause, exited=True)
                 yield from root.reader.end_all(f"{root.name} exited")
                 yield RootExited(event.cause, failure)
+
+    def _turn_updates(self, type: str, id: str, data: dict[str, Any]) -> Iterator[Update]:
+        if type == "turn.started":
+            if not (self._turn and id in self._turn.ids):
+                yield from self._end_turn(self._root.result)
+                self._turn = _OpenTurn([id])
+                yield self._held.pop(id, None) or MessageTaken(id, data.get("message"), None)
+            self._turn.busy = as_text(data.get("busy"))
+        elif self._turn and type == "turn.joined" and id in self._held:
+            self._turn.ids.append(id)
+            yield replace(self._held.pop(id), joins=True)
+        elif type == "turn.ended":
+            yield from self._end_with(data.get("reply"))
+
+    def _end_with(self, reply: Any) -> Iterator[Update]:
+        self._answered = tuple(self._turn.ids) if self._turn else ()
+        match reply:
+            case {"error": str(error), "code": str(code), **rest} if not rest:
+                yield from self._end_turn(None, error, code)
+            case _:
+                yield from self._end_turn(reply)
 
     def _end_turn(
         self, result: Any, error: str | None = None, code: str | None = None, exited: bool = False

@@ -73,11 +73,18 @@ class StepRunner:
 class AgentContext(StepRunner, Generic[Deps]):
     """Every method is recorded, so that on a replay it gives what it gave before and does nothing twice."""
 
-    def __init__(self, host: Host, definition: AgentDefinition, results: ResultWriter, deps: Any) -> None:
+    def __init__(
+        self, host: Host, definition: AgentDefinition, results: ResultWriter, deps: Any, memo: str = "null"
+    ) -> None:
         super().__init__(host, lambda _: _PLAIN)
         self._definition, self._results, self._deps = definition, results, deps
         self.name, self.kind, self.parent = host.journal.name, definition.kind, host.journal.head.parent
-        self.generation = host.journal.generation
+        self.generation, self._memo = host.journal.generation, memo
+
+    @property
+    def memo(self) -> Any:
+        """What the last `continue_as_new` was given as `memo`, as JSON data. None before the first."""
+        return JSON.decode(self._memo)
 
     @property
     def deps(self) -> Deps:
@@ -276,6 +283,13 @@ class AgentContext(StepRunner, Generic[Deps]):
         """Answer a `request`; or answer, in its thread, a message from a channel or from another agent."""
         await messaging.reply(self._host, message, data)
 
+    def wait_for_stop(self, *, after_message: bool = False) -> asyncio.Future[Any]:
+        """Begin a chat's turn, and give a future that `stop_turn` ends. Cancel it when the turn is over.
+
+        With `after_message`, the turn begins when the function next takes a message.
+        """
+        return messaging.wait_for_stop(self._journal, after_message)
+
     async def join(self, channel: str) -> None:
         """Get the channel's messages from now on."""
         await self._membership(Join, channel)
@@ -347,10 +361,15 @@ class AgentContext(StepRunner, Generic[Deps]):
         """False in an agent that had passed this point before the line was there; otherwise true. It never changes."""
         return self._journal.patched(check_name(id, "a patch's id"))
 
-    async def continue_as_new(self, input: object = None) -> NoReturn:
-        """Start the function again on `input`, with the same name, inbox and children. Replay begins there."""
-        text = write_payload(self._settings, self._definition.input, input, self.kind)
-        await self._journal.stop(Verdict("continued", {"input": text}))
+    async def continue_as_new(self, input: object = None, *, memo: object = None) -> NoReturn:
+        """Start the function again on `input`, with the same name, inbox and children. Replay begins there.
+
+        `memo` is for state that has no place in the input's type. The function then finds it in `ctx.memo`.
+        """
+        fields = {"input": write_payload(self._settings, self._definition.input, input, self.kind)}
+        if memo is not None:
+            fields["memo"] = write_payload(self._settings, JSON, memo, "the memo")
+        await self._journal.stop(Verdict("continued", fields))
 
     async def exit(self, error: str | None = None, *, code: int | None = None, signal: str | None = None) -> NoReturn:
         """End here, as `failed` if there is an `error`. `code` and `signal` tell how a process that it ran ended."""

@@ -44,7 +44,7 @@ class Driver(ABC):
         )
         self._journal.records_arguments = definition.records_arguments
         self._results = ResultWriter(host.settings, definition, start.get("result_schema"))
-        ctx: AgentContext[Any] = AgentContext(host, definition, self._results, deps)
+        ctx: AgentContext[Any] = AgentContext(host, definition, self._results, deps, start.get("memo", "null"))
         self._function = self._journal.loop.create_task(self._call_function(ctx))
 
     async def drive(self) -> bool:

@@ -55,12 +55,30 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
         raise
     if outcome.get("code") == TIMED_OUT:
         raise TimeoutError("no message came in time")
+    if not operation.step:
+        journal.next_turn = None
     if operation.recorded and not accepts(outcome):
         journal.block(
             f"The log has the message {outcome['data'][:200]}, but the code now receives {operation.wait.subject}."
         )
         await journal.stop()
     return message_in(outcome, schema.decode(outcome.get(f"data:{operation.key}", outcome["data"])))
+
+
+def wait_for_stop(journal: Journal, after_message: bool) -> asyncio.Future[Any]:
+    if step := journal.current_step():
+        raise RuntimeError(f"wait for a stop in the agent's own function, not in the step {step.name!r}")
+    operation = journal.operation("stop", "", None, "rest")
+    journal.next_turn = operation if after_message else None
+
+    def undo() -> None:
+        journal.draft.set_chat_turn(None)
+        if journal.next_turn is operation:
+            journal.next_turn = None
+
+    operation.begin = lambda: journal.draft.set_chat_turn(None if journal.next_turn is operation else operation.key)
+    operation.undo = undo
+    return journal.issue(operation)
 
 
 def unreceive(journal: Journal, losers: list[asyncio.Future[Any]]) -> None:

@@ -20,7 +20,7 @@ from ...model.failures import Outcome, error_from, refusal
 from ...model.instruments import installed
 from ...model.results import Wait
 from ...model.settings import JSON
-from ...store.commands.agents import Release, Unwatch, Watch
+from ...store.commands.agents import Release, StopTurn, Unwatch, Watch
 from ...store.commands.base import Effect
 from ...store.commands.calls import AcknowledgeFailure, Cancel, Invoke
 from ...store.commands.messaging import Send
@@ -80,7 +80,7 @@ async def fitted(journal: Journal, outcome: Fields, decode: Callable[[], R]) -> 
 async def run_effect(journal: Journal, effect: Effect[R], name: str, arguments: object) -> R:
     """Commit an effect, and wait for the result that a client would have had."""
     operation = journal.operation(effect.tag, name, arguments, "receipt")
-    if isinstance(effect, Send | Release):
+    if isinstance(effect, Send | Release | StopTurn):
         effect.spares = journal.head.forked_from
 
     def derive() -> None:
@@ -211,6 +211,9 @@ class RecordedAgent:
 
     async def release(self, command: Release) -> bool:
         return (await run_effect(self._journal, command, self._who.name, self._who.name)).was_alive
+
+    async def stop_turn(self, command: StopTurn) -> bool:
+        return await run_effect(self._journal, command, self._who.name, self._who.name)
 
     def _from_ending(self, what: str) -> Fields | None:
         if not self._ending or not self._ending.future.done() or what.startswith(("reply:", "log")):

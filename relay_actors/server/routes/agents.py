@@ -137,6 +137,10 @@ class Released(Struct):
     released: bool
 
 
+class Stopped(Struct):
+    stopped: bool
+
+
 class Resumed(Struct):
     resumed: bool
 
@@ -244,6 +248,12 @@ async def request_reply(relay: AsCaller, request: Request, name: Name, body: Rep
             return Json(Replied("reply", await agent.request(data, body.timeout)))
     except TimeoutError:
         return Json(Replied("timeout"))
+
+
+@router.post("/agents/{name}/stop", responses=gives(Stopped))
+async def stop_turn(relay: AsCaller, name: Name) -> Json:
+    """End a chat's running turn, or else that of its oldest waiting message. False if there is neither."""
+    return Json(Stopped(await (await relay.attach(name)).stop_turn()))
 
 
 @router.post("/agents/{name}/release", responses=gives(Released))

@@ -94,6 +94,7 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
     fork: str | None = None
     # A fork's own. It has that many `seeds`, whose keys come from that `lap` and that `format`.
     forked_from: str | None = None
+    memo: str | None = None
     seeds: int | None = None
     lap: str | None = None
     format: str | None = None
@@ -132,6 +133,17 @@ class Release(OnAgent[Released], tag="release", kw_only=True):
 
     def result(self, was_alive: int, unattended: int = 0) -> Released:
         return Released(bool(was_alive), bool(unattended))
+
+
+class StopTurn(OnAgent[bool], tag="stop_turn", kw_only=True):
+    """Gives whether there was a turn to stop. Its `id` keeps a resend from stopping the next one too."""
+
+    script = "agents/stop_turn"
+    result = yes_or_no
+
+    generation: str
+    id: str
+    spares: str | None = None
 
 
 class Watched(NamedTuple):

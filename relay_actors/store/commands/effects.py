@@ -19,6 +19,7 @@ _EFFECTS: dict[str, type[Effect[Any]]] = {
     "acknowledge": calls.AcknowledgeFailure,
     "spawn": agents.Spawn,
     "release": agents.Release,
+    "stop_turn": agents.StopTurn,
     "watch": agents.Watch,
     "unwatch": agents.Unwatch,
     "send": messaging.Send,

@@ -108,6 +108,7 @@ class Commit(OnAgent[Committed | None], kw_only=True):
     turns: list[Report] = []
     snapshot: Snapshot | None = None
     headers: str | None = None  # for an agent that was spawned with none
+    chat_turn: str | None = None  # See lua/lib/turns.lua.
     advanced: bool = False  # It got somewhere, so whatever crashed its workers before was not its doing.
 
     state: str = ""

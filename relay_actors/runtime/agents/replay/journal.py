@@ -70,6 +70,7 @@ class Journal:
         self.verdict: Verdict | None = None
         self.has_final = head.final is not None
         self.holds_steps_back = False
+        self.next_turn: Operation | None = None  # It waits for the stop of the turn that the next message begins.
         self._live = self._closed = False
         self._delivered = -1
         self._places, self._answers = Places(), dict[str, bool]()
@@ -337,6 +338,8 @@ class Journal:
             return
         if self._inherited and self._orphans:
             return  # What is kept may yet show that their records are there.
+        if any(operation.kind == "stop" for _, operation, _, _ in self._inherited):
+            return  # A retry must not start again what a person stopped.
         if self.history.records.by_key and not all(map(self._may_begin, islice(self._new, _PER_COMMIT))):
             return
         for _ in range(min(len(self._new), _PER_COMMIT)):
@@ -484,6 +487,8 @@ class Journal:
         # A message is taken only by a `receive` that nothing ahead of it can still cancel.
         if not self._staged and (taken := self.inbox.take_message()):
             receive, message = taken
+            if self.next_turn and not receive.step:  # In one commit, so that no stop falls between the two.
+                self.draft.set_chat_turn(self.next_turn.key)
             self._stage(receive, receive.mark({"type": "message.received", **message}))
 
     def _stage_from_inbox(self, fields: Fields) -> None:

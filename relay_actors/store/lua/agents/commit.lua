@@ -1,6 +1,7 @@
 --@include leases
 --@include budgets
 --@include calls
+--@include turns
 -- Record all that an agent or an actor has done since its last commit, or none of it.
 -- Command  ownership.Commit
 -- Reply    nothing if there is no news; otherwise the agent's state, and a page of its inbox
@@ -63,6 +64,7 @@ local function record(head, commit)
   -- Work that got somewhere is no poison, whatever it was near before.
   if commit.advanced then set(head, "crashes", nil) end
   if head.joining then set(head, "joining", nil) end
+  if commit.chat_turn then enter_turn(head, commit.chat_turn) end
   if commit.headers then set(head, "headers", commit.headers) end
   if commit.usage then spend(head, {usage = commit.usage}) end
   if commit.charge then

@@ -12,7 +12,7 @@ local FROM_PREVIOUS = {
   unpack(USAGE_FIELDS),
 }
 
-local SPAWNED_FIELDS = {"input", "result_schema", "kept_before", "earlier_cause", "earlier_error"}
+local SPAWNED_FIELDS = {"input", "memo", "result_schema", "kept_before", "earlier_cause", "earlier_error"}
 
 local function begin(head, spec, previous)
   -- Children are filed under a serial, which must rise even within a millisecond.

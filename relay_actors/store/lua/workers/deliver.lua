@@ -3,6 +3,7 @@
 --@include watch
 --@include messages
 --@include budgets
+--@include turns
 -- Carry out an effect from an outbox, or a timer that is due.
 -- Command  effects.Deliver
 -- Reply    if an earlier entry of that outbox has not come: the last that has
@@ -37,7 +38,7 @@ local transitions = {
   abandon = abandon, tell_callers = tell_callers, tell = tell_next_page, wind_up = wind_up, unread = dead_letter_next_page,
   spawn = spawn, release = release, expire = expire, watch = watch, unwatch = unwatch,
   send = send, mail = mail, join = join, leave = leave, joined = joined,
-  outcome = outcome, timeout = timeout,
+  outcome = outcome, timeout = timeout, stop_turn = stop_turn,
   deadline = function(effect) return {"ok", exit_if_overdue(head_of(effect.agent))} end,
   orphans = release_next_page, adopt = adopt,
   spend = deliver_charge, enlist = enlist, delist = delist, stop_loose = stop_loose, overspent = overspent,
