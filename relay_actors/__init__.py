@@ -13,6 +13,7 @@ from .model.app.actor import Actor
 from .model.app.app import App
 from .model.app.decorators import ActionOptions, AgentOptions
 from .model.app.handles import Action, ActorAction, Agent
+from .model.app.schedules import ScheduleInfo, ScheduleOptions
 from .model.durations import Duration
 from .model.errors import (
     ActionDenied,
@@ -191,6 +192,8 @@ __all__ = [
     "Result",
     "RetryOptions",
     "SavedState",
+    "ScheduleInfo",
+    "ScheduleOptions",
     "Schema",
     "SendOptions",
     "ServerInfo",

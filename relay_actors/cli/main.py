@@ -31,6 +31,7 @@ _SECTIONS = {
         "run": "Start an agent, and talk to it",
         "attach": "Follow an agent, and talk to it",
         "map": "Run one agent for each row of a file",
+        "schedules": "List, set, pause or remove schedules",
     },
     "Look": {
         "doctor": "Check Redis and the work in it, and say what to mend",

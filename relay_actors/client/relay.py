@@ -12,6 +12,7 @@ from redis.credentials import CredentialProvider
 from ..model.app.actor import Actor
 from ..model.app.handles import Action, Agent
 from ..model.app.options import check_options
+from ..model.app.schedules import ScheduleDefinition, ScheduleInfo, ScheduleOptions, check_paused
 from ..model.app.signatures import accepts
 from ..model.durations import Duration, optional_milliseconds, optional_seconds, seconds
 from ..model.events.events import Emitted, Event
@@ -25,12 +26,13 @@ from ..model.usage import Budget
 from ..store.commands.agents import Resume, Retry, Spawned
 from ..store.commands.feed import RemoveListener
 from ..store.commands.messaging import Join
+from ..store.commands.schedules import RemoveSchedule
 from ..store.ids import new_id
 from ..store.inspection import read_servers
 from ..store.logs import read_head
 from ..store.store import Store, check_namespace
 from ..store.transport.endpoints import endpoint_for
-from . import feed, forks, requests
+from . import feed, forks, requests, schedules
 from .feed import Subscription
 from .handles.agent import AgentHandle
 from .handles.channel import Channel
@@ -440,6 +442,42 @@ class Relay:
     async def remove_listener(self, group: str) -> bool:
         """Delete a durable listener's position, so that it no longer holds the feed back. False if there was none."""
         return any(await self._store.everywhere(RemoveListener(group=admit_name(self.settings, group, "a group"))))
+
+    # Schedules
+
+    async def schedule(
+        self,
+        name: str,
+        when: str | None = None,
+        target: Action[In, Any] | Agent[In, Any] | str | None = None,
+        input: In | None = None,
+        **options: Unpack[ScheduleOptions],
+    ) -> None:
+        """Create or update a schedule, which starts `target` once at each tick of the cron expression `when`.
+
+        With only a name and `paused=`, it pauses one or lets it go on. docs/schedules.md describes the options.
+        """
+        store, name = self._store, admit_name(self.settings, name, "a schedule's name")
+        if self._announcing:
+            await asyncio.wait(self._announcing)
+        if when is None and target is None and input is None and options.keys() == {"paused"}:
+            await schedules.write(store, name, None, check_paused(options["paused"]))
+            return
+        if when is None or target is None:
+            raise TypeError("schedule needs `when` and `target`, unless it is given only a name and paused=")
+        handle = await schedules.find_target(store, target) if isinstance(target, str) else target
+        definition = ScheduleDefinition.of(name, when, handle, input, **options)
+        await schedules.write(store, name, schedules.plan_of(self.settings, self._scope, definition), definition.paused)
+
+    async def schedules(self) -> list[ScheduleInfo]:
+        """Every schedule, by name, with its last and next ticks and how many it has skipped."""
+        if self._announcing:
+            await asyncio.wait(self._announcing)
+        return await schedules.list_schedules(self._store)
+
+    async def unschedule(self, name: str) -> bool:
+        """Remove a schedule. Its runs go on. False if there was none."""
+        return await self._store.submit(RemoveSchedule(schedule=admit_name(self.settings, name, "a schedule's name")))
 
     # Dead letters
 

@@ -52,6 +52,7 @@ class WorkerInfo(Struct, frozen=True, kw_only=True):
     actions: tuple[str, ...]
     kinds: tuple[str, ...]
     listeners: tuple[str, ...]
+    schedules: tuple[str, ...] = ()
 
 
 class QueueInfo(Struct, frozen=True, kw_only=True):

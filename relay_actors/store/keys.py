@@ -29,6 +29,7 @@ SHARD_KEYS = (
     "courier",  # string, expiring: the worker that is delivering them
     "delivered",  # hash: how far each shard's outbox has been delivered here
     "timers",  # sorted set: effects that are due later
+    "schedules",  # sorted set: the names of the schedules
     "finished",  # list: finished calls, oldest first
     "tally",  # hash, expiring: how many calls and agents ended in each recent minute
     "dead",  # stream: dead letters
@@ -146,6 +147,11 @@ def members(channel: str) -> str:
 def left(channel: str, generation: str) -> str:
     """String, expiring: an agent has left a channel, so a join that its spawn queued must not put it back."""
     return f"left:{channel}\t{generation}"
+
+
+def schedule(name: str) -> str:
+    """Hash: what a schedule starts and when, and how far it has got."""
+    return "schedule:" + name
 
 
 def limit(family: str, name: str) -> tuple[str, str]:

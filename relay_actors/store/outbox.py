@@ -9,7 +9,7 @@ is missing, and only then let entries go.
 import asyncio
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import cast
@@ -34,6 +34,7 @@ from .commands.effects import (
 )
 from .commands.messaging import Send
 from .commands.reads import ReadRange
+from .commands.schedules import Tick
 from .ids import route_of_name
 from .transport.shard import Shard
 
@@ -94,15 +95,22 @@ class Courier:
             confirm = ConfirmOutbox(outbox=outbox, position=carried.position, sent=carried.sent, keep=keep_ms)
             await self._source.submit(confirm, self._timeout)
 
-    async def fire(self, timers: list[Timer]) -> bool:
-        """True if all were fired. A timeout waits for the effects that were committed before it was due."""
+    async def fire(self, timers: list[Timer], tick: Callable[[str], Awaitable[None]]) -> bool:
+        """True if all were fired. Some wait for the effects that were committed before they were due.
+
+        `tick` gets the name of each schedule whose timer it is.
+        """
         effects = [(timer, read_effect(timer.effect)) for timer in timers]
-        horizon = await self._oldest_effect() if any(timer.is_timeout for timer in timers) else math.inf
-        fired = []
+        horizon = await self._oldest_effect() if any(timer.follows_effects for timer in timers) else math.inf
+        fired: list[Awaitable[object]] = []
         for timer, effect in effects:
             if effect is None:
                 _warn_once(f"Shard {self._source.index} has a timer that is due", timer.effect)
-            elif timer.due < horizon or not timer.is_timeout:
+            elif timer.follows_effects and timer.due >= horizon:
+                continue
+            elif isinstance(effect, Tick):
+                fired.append(tick(effect.schedule))
+            else:
                 delivery = Deliver(effect=timer.effect, touches=list(effect.keys()))
                 fired.append(self._source.submit(delivery, self._timeout))
         return sum(each is None for each in await asyncio.gather(*fired, return_exceptions=True)) == len(timers)

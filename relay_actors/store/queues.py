@@ -7,9 +7,9 @@ from msgspec import Struct
 from ..model.events.entries import Fields
 from . import keys
 
-QueueType = Literal["action", "agent", "listener"]
+QueueType = Literal["action", "agent", "listener", "schedule"]
 
-_TYPES: dict[str, QueueType] = {"mailbox": "action", "ready": "agent", "listener": "listener"}
+_TYPES: dict[str, QueueType] = {"mailbox": "action", "ready": "agent", "listener": "listener", "schedule": "schedule"}
 
 
 class Queue(str):
@@ -32,6 +32,11 @@ class Queue(str):
     def of_listener(cls, group: str) -> Self:
         """It has no key of its own: a listener is a consumer group on the feed."""
         return cls("listener:" + group)
+
+    @classmethod
+    def of_schedule(cls, name: str) -> Self:
+        """It holds no work. A worker lists it with its queues, to say that its app declares the schedule."""
+        return cls(keys.schedule(name))
 
     @property
     def type(self) -> QueueType | None:

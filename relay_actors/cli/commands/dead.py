@@ -6,7 +6,7 @@ import click
 
 from relay_actors import DeadLetter, NotFound, Relay
 
-from ..common.operator import Done, for_each, operator_command
+from ..common.operator import Done, ListsByDefault, for_each, operator_command
 from ..common.options import F
 from ..common.paging import every, first
 from ..display.events import fault
@@ -104,14 +104,7 @@ async def _chosen(relay: Relay, out: Output, ids: tuple[str, ...], everything: b
     return chosen
 
 
-class _ListsByDefault(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
-            args = ["list", *args]
-        return super().parse_args(ctx, args)
-
-
-command = _ListsByDefault(
+command = ListsByDefault(
     "dead",
     commands=[_list, _show, _redrive, _discard],
     help="List, send again or delete dead letters: work that was given up.",

@@ -43,6 +43,15 @@ def operator_command(name: str, *examples: str, any_server: bool = False) -> Cal
     return decorate
 
 
+class ListsByDefault(click.Group):
+    """A group that runs its `list` when it is given no subcommand."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
+            args = ["list", *args]
+        return super().parse_args(ctx, args)
+
+
 Done = tuple[dict[str, object], str]
 """What to add to the record, and what to tell a person."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from relay_actors import Overview
+from relay_actors import Overview, ScheduleInfo
 
 from ..display.wording import command_line, count, span
 from .results import Finding, Level
@@ -28,6 +28,21 @@ def check_work(overview: Overview, max_lag: float) -> Iterator[Finding]:
         yield Finding("dead_letters", "warn", summary, "Mend the cause, then redrive them:", command_line("dead"))
     else:
         yield Finding("dead_letters", "ok", "none")
+
+
+def check_schedules(overview: Overview, schedules: list[ScheduleInfo]) -> Iterator[Finding]:
+    """With no living worker, nothing can be said of what the apps declare."""
+    living = [worker for worker in overview.workers if worker.alive]
+    declared = {name for worker in living for name in worker.schedules}
+    left = [each.name for each in schedules if living and each.declared and each.name not in declared]
+    for name in left:
+        summary = f"{name!r} came from an app, and no live worker declares it"
+        advice = "It stays until it is removed. Start its worker or, if its code is gone for good, remove it:"
+        yield Finding("schedules", "warn", summary, advice, command_line("schedules remove", name), name)
+    if schedules and not left:
+        yield Finding(
+            "schedules", "ok", f"{len(schedules):,}, of which {sum(each.paused for each in schedules):,} paused"
+        )
 
 
 def _workers(overview: Overview) -> Finding:

@@ -315,6 +315,12 @@ class BlockingRelay:
     cursor = blocking(Relay.cursor)
     remove_listener = blocking(Relay.remove_listener)
 
+    # Schedules
+
+    schedule = blocking(Relay.schedule)
+    schedules = blocking(Relay.schedules)
+    unschedule = blocking(Relay.unschedule)
+
     # Dead letters
 
     def redrive(self, letter: str | DeadLetter) -> BlockingInvocation[Any] | None:

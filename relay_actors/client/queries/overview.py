@@ -43,6 +43,7 @@ def _workers(shard: ShardCounts) -> tuple[WorkerInfo, ...]:
             actions=served(worker, "action"),
             kinds=served(worker, "agent"),
             listeners=served(worker, "listener"),
+            schedules=served(worker, "schedule"),
         )
         for worker, ends in sorted(shard.leases.items())
     )

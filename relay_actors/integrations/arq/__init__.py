@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-if not (find_spec("arq") and find_spec("cronsim")):
+if not find_spec("arq"):
     raise ImportError("relay_actors.integrations.arq needs the arq extra: pip install 'relay-actors[arq]'")
 
 from .functions import ArqFunctions

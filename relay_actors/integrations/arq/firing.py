@@ -9,9 +9,9 @@ from arq import ArqRedis, Retry
 from redis.exceptions import RedisError
 
 from relay_actors import Action, Agent, Conflict, InvalidInput, InvalidPayload, LimitExceeded, Relay, Unavailable
+from relay_actors.model.timetable import Timetable, tick_name
 
 from .settings import Context
-from .timetable import Timetable
 
 log = logging.getLogger("relay_actors")
 
@@ -66,7 +66,7 @@ class Firing:
         if "relay" not in ctx:
             raise RuntimeError(f"the schedule {self._name!r} has no Relay: give arq host(settings), not the settings")
         redis, relay = ctx["redis"], ctx["relay"]
-        name = f"{self._name}@{tick:%Y-%m-%dT%H:%M:%SZ}"
+        name = tick_name(self._name, tick)
         try:
             async with asyncio.timeout(_PATIENCE):
                 await self._insist(redis, relay, name, tick)

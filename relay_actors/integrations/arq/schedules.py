@@ -14,10 +14,10 @@ from uuid import uuid4
 from arq.cron import CronJob, cron
 
 from relay_actors import Action, Agent
+from relay_actors.model.timetable import Timetable, catch_up_window, check_schedule_name
 
 from .firing import MOST_TRIES, TIME_FOR_A_TRY, Firing
 from .settings import Context
-from .timetable import Timetable
 
 log = logging.getLogger("relay_actors")
 
@@ -63,10 +63,9 @@ def schedule(
     pause, also fires those ticks of the last `catch_up` that no other has. With no `catch_up` it fires those of the
     last minute, or else the latest, however old. A new schedule fires none from the past.
     """
-    if not isinstance(name, str) or not name or name.startswith("#") or not name.isprintable():
-        raise ValueError(f"a schedule's name must be printable text that does not begin with '#', got {name!r}")
+    check_schedule_name(name)
     timetable = Timetable(when, timezone)
-    window = _USUAL_CATCH_UP if catch_up is None else _window(catch_up)
+    window = _USUAL_CATCH_UP if catch_up is None else catch_up_window(catch_up)
     firing = Firing(name, target, input, timetable, window)
     return Schedule(name, timetable, firing, window, fires_latest=catch_up is None)
 
@@ -99,10 +98,3 @@ class Schedule(CronJob):
                 log.warning("This scheduler skips %s from %s until %s", self.name, due, self.next_run)
         # A cron job takes no arguments, so its id carries the tick.
         self.job_id = f"{self.name}:{uuid4().hex}:{int(self.next_run.timestamp())}"
-
-
-def _window(catch_up: float | timedelta) -> timedelta:
-    seconds = catch_up.total_seconds() if isinstance(catch_up, timedelta) else catch_up
-    if not isinstance(seconds, int | float) or not 0 <= seconds <= timedelta(days=366).total_seconds():
-        raise ValueError(f"catch_up must be seconds or a timedelta, from zero to a year, got {catch_up!r}")
-    return timedelta(seconds=seconds)

@@ -27,6 +27,7 @@ from .definitions import BACKOFF, ActionDefinition, AgentDefinition, Handler, Li
 from .handles import Action, Agent
 from .lifespans import Lifespan, check_lifespan
 from .options import check_options
+from .schedules import ScheduleDefinition, ScheduleOptions
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -36,7 +37,7 @@ Out = TypeVar("Out")
 S = TypeVar("S")
 E = TypeVar("E", bound=Event)
 
-Definition = ActionDefinition | AgentDefinition | Actor[Any] | ListenerDefinition
+Definition = ActionDefinition | AgentDefinition | Actor[Any] | ListenerDefinition | ScheduleDefinition
 
 
 class Observer(Protocol):
@@ -52,7 +53,7 @@ class Observer(Protocol):
 
 
 class App:
-    """Actions, agent kinds, actors and listeners. It does no I/O; a `Worker` runs it.
+    """Actions, agent kinds, actors, listeners and schedules. It does no I/O; a `Worker` runs it.
 
     `lifespan` is entered once in each worker, and what it yields is `ctx.deps`. It is an async context manager, or a
     function that makes one from no argument or from the app. With `record_arguments`, its agents' logs hold the start
@@ -187,6 +188,17 @@ class App:
 
         return define
 
+    def schedule(
+        self,
+        name: str,
+        when: str,
+        target: Action[In, Any] | Agent[In, Any],
+        input: In | None = None,
+        **options: Unpack[ScheduleOptions],
+    ) -> None:
+        """Declare a schedule, as `Relay.schedule` takes it. A starting worker writes it if it has changed."""
+        self._define(ScheduleDefinition.of(name, when, target, input, **options))
+
     def include(self, other: "App") -> None:
         """Take in all of `other`, now and later. If it has a lifespan, its handlers get that one's `deps`."""
         if not isinstance(other, App):
@@ -257,6 +269,8 @@ def _key(definition: Definition) -> tuple[str, str]:
         return "action", definition.name
     if isinstance(definition, ListenerDefinition):
         return "listener", definition.group
+    if isinstance(definition, ScheduleDefinition):
+        return "schedule", definition.name
     return "agent or actor", definition.kind
 
 

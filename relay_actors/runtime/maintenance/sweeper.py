@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from ...store.commands.calls import ForgetCall
 from ...store.commands.effects import Census, Sweep
@@ -14,13 +15,14 @@ from ...store.store import FOREVER
 from ...store.transport.shard import Shard
 from ..worker.state import WorkerState
 from .reaper import reap
+from .ticks import fire_ticks
 
 log = logging.getLogger("relay_actors")
 
 # Seconds between looks for what hints may have missed, and between trims.
 CENSUS = 1.5
 TIDY = 10.0
-# A timeout that waits for older effects is looked at again this soon.
+# A timer that waits for older effects is looked at again this soon.
 _HELD_BACK = 0.05
 # How long an outbox keeps what other shards have taken, unless calls are kept for less.
 _KEEP_MS = 30_000
@@ -80,11 +82,11 @@ class Sweeper:
         if not self._sweep.carrying:
             return CENSUS if next_timer is None else next_timer
         self._sweep.report = page and await self._courier.deliver(page)
-        all_fired = await self._courier.fire(timers)
+        all_fired = await self._courier.fire(timers, partial(fire_ticks, self._shard))
         if self._sweep.report or (timers and all_fired):
             return 0
         # A pause longer than this worker's turn at the outbox lets another worker try.
-        return _HELD_BACK if any(timer.is_timeout for timer in timers) and not page else CENSUS
+        return _HELD_BACK if any(timer.follows_effects for timer in timers) and not page else CENSUS
 
     async def _act_on_census(self, census: Census) -> None:
         backlog, first_to_expire, expires_in, audits = census

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ...model.app.actor import Actor
 from ...model.app.app import Definition
 from ...model.app.definitions import ActionDefinition, AgentDefinition, ListenerDefinition
+from ...model.app.schedules import ScheduleDefinition
 from ...model.errors import InvalidSchema
 from ...model.info import ActionInfo, AgentInfo
 from ...model.payloads import JsonSchema, Schema
@@ -27,6 +28,8 @@ def queue_of(definition: Definition) -> Queue:
         return Queue.of_action(definition.name)
     if isinstance(definition, ListenerDefinition):
         return Queue.of_listener(definition.group)
+    if isinstance(definition, ScheduleDefinition):
+        return Queue.of_schedule(definition.name)
     return Queue.of_kind(definition.kind)
 
 
@@ -48,6 +51,8 @@ def announcement(worker: WorkerState, definition: Definition) -> Announce:
 def _describe(definition: Definition, actor: str | None = None) -> object:
     if isinstance(definition, ListenerDefinition):
         return {"predicate": repr(definition.predicate)}
+    if isinstance(definition, ScheduleDefinition):
+        return None
     if isinstance(definition, Actor):
         actions = [_describe(each, definition.kind) for each in definition._actions.values()]
         return {"actor": definition.kind, "actions": actions}

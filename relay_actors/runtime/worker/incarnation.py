@@ -8,10 +8,12 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
+from ...client import schedules
 from ...client.relay import Relay
 from ...model.app.actor import Actor
 from ...model.app.app import Definition
 from ...model.app.definitions import ActionDefinition, ListenerDefinition
+from ...model.app.schedules import ScheduleDefinition
 from ...model.errors import RelayError
 from ...store.ids import new_id
 from ...store.outbox import drain_all
@@ -45,7 +47,7 @@ class Incarnation:
     def __init__(self, relay: Relay, options: WorkerOptions, threads: ThreadPoolExecutor) -> None:
         self._cleanup = ExitStack()
         self.worker = WorkerState(f"{this_process()}-{new_id()[:8]}", relay, options, threads, self._cleanup)
-        self._store = self.worker.store
+        self._store, self._scope = self.worker.store, relay._scope
         self._lease = self.worker.lease
         # Changes take turns, in the order that they were asked for: one name may go and come back at once.
         self._changing = asyncio.Lock()
@@ -99,6 +101,9 @@ class Incarnation:
         self._served[queue] = definition
         await self._store.everywhere(announcement(worker, definition), timeout)
         if worker.draining:
+            return
+        if isinstance(definition, ScheduleDefinition):
+            await schedules.declare(self._store, self._scope, definition, timeout)
             return
         if isinstance(definition, ListenerDefinition):
             self._listeners.append(Listener(worker, definition, deps))

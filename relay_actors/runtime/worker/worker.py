@@ -8,9 +8,11 @@ from contextlib import AsyncExitStack
 from typing import Any, Self
 
 from ...client.relay import Relay
+from ...client.schedules import plan_of
 from ...model.app.app import App, Definition
 from ...model.app.definitions import ActionDefinition, ListenerDefinition
 from ...model.app.lifespans import open_lifespan
+from ...model.app.schedules import ScheduleDefinition
 from ...model.durations import Duration, backoff, seconds
 from ...model.limits import check_agreement
 from ...store.commands.base import LeaseLost
@@ -190,6 +192,8 @@ class Worker:
             raise RuntimeError("a running worker cannot open another lifespan: include this app before it starts")
         for definition in definitions:
             description_of(self._relay.settings, definition)
+            if isinstance(definition, ScheduleDefinition):
+                plan_of(self._relay.settings, self._relay._scope, definition)
         everything = (*self._app._definitions.values(), *definitions)
         check_agreement(limit for definition in everything for limit in getattr(definition, "limits", ()))
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from .. import keys
 from ..queues import Queue
-from . import agents, calls, messaging
+from . import agents, calls, messaging, schedules
 from .base import Command, Effect, OnAgent, StreamEntry, entries_in, pairs
 
 _EFFECTS: dict[str, type[Effect[Any]]] = {
@@ -30,6 +30,8 @@ _EFFECTS: dict[str, type[Effect[Any]]] = {
     **dict.fromkeys(("outcome", "timeout", "deadline", "expire", "orphans", "adopt", "spend"), OnAgent),
     **dict.fromkeys(("enlist", "delist", "stop_loose", "overspent"), OnAgent),
     "mail": messaging.Mail,
+    "tick": schedules.Tick,
+    "run_ended": schedules.OnSchedule,
     **dict.fromkeys(("joined", "tell", "wind_up", "unread"), OnAgent),
 }
 
@@ -89,8 +91,9 @@ class Timer(NamedTuple):
     due: float
 
     @property
-    def is_timeout(self) -> bool:
-        return self.effect.startswith('{"type":"timeout"')
+    def follows_effects(self) -> bool:
+        """A timeout must not beat an earlier outcome, nor a tick the news that the run before it has ended."""
+        return self.effect.startswith(('{"type":"timeout"', '{"type":"tick"'))
 
 
 class Census(NamedTuple):

@@ -29,7 +29,7 @@ class Revoke(Command[list[Queue] | None], kw_only=True):
     force: bool = False
 
     def result(self, queues: list[str] | None = None) -> list[Queue] | None:
-        return None if queues is None else list(map(Queue, queues))
+        return None if queues is None else [queue for queue in map(Queue, queues) if queue.type != "schedule"]
 
 
 class RollCall(Command[dict[str, bool]], kw_only=True):

@@ -10,7 +10,7 @@ from ..ids import route_of_id, route_of_name
 
 BY_SUBJECT: dict[str, Callable[[str], int]] = {
     **dict.fromkeys(("agent", "log", "inbox", "waits", "children", "past", "snapshot"), route_of_name),
-    **dict.fromkeys(("channel", "members", "starts"), route_of_name),
+    **dict.fromkeys(("channel", "members", "starts", "schedule"), route_of_name),
     **dict.fromkeys(("call", "answered"), route_of_id),
     "left": lambda subject: route_of_name(subject.rpartition("\t")[0]),
 }
@@ -45,7 +45,8 @@ LEFT_BEHIND = frozenset(
 
 def _route_of_timer(item: Any) -> int:
     effect = json.loads(item[0])
-    return route_of_id(effect["call"]) if "call" in effect else route_of_name(effect.get("agent", ""))
+    name = effect.get("agent") or effect.get("schedule", "")
+    return route_of_id(effect["call"]) if "call" in effect else route_of_name(name)
 
 
 def _route_of_open(item: Any) -> int:
@@ -58,6 +59,7 @@ BY_ITEM: dict[str, Callable[[Any], int]] = {
     "finished": lambda line: route_of_id(line.partition(" ")[2]),
     "agents": lambda item: route_of_name(item[0].rpartition("\t")[2]),
     "open": _route_of_open,
+    "schedules": lambda item: route_of_name(item[0]),
     **dict.fromkeys(("questions", "asked", "inputs", "input_uses"), lambda item: route_of_id(item[0])),
 }
 """Each item of these goes to the same key in the shard of its own subject."""

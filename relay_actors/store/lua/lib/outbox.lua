@@ -28,7 +28,12 @@ end
 -- An address is an agent, its generation and one of its operations, parted by tabs.
 local function is_address(waiter) return string.find(waiter, "\t", 1, true) end
 
+-- The address of a schedule has no agent. Gives the schedule and its tick.
+local function tick_at(address) return string.match(address, "^\t([^\t]*)\t([^\t]*)%.outcome") end
+
 local function answer(address, outcome, quietly)
+  local name, tick = tick_at(address)
+  if name then return emit({type = "run_ended", schedule = name, tick = tick}) end
   local agent, generation, op, child = string.match(address, "([^\t]*)\t([^\t]*)\t([^\t]*)\t?(.*)")
   emit({
     type = "outcome", agent = agent, generation = generation, op = op, outcome = outcome,

@@ -1,7 +1,7 @@
 --@include hosts
 --@include leases
 --@include queues
--- Say that a worker serves a queue or a listener, and make its consumer group.
+-- Say that a worker serves a queue or a listener, and make its consumer group; or that it declares a schedule.
 -- Command  workers.Announce
 
 local function announce_listener(group, start)
@@ -14,6 +14,10 @@ end
 return each(function(command)
   if not holds_lease(command.worker) then return LOST end
   local family, name = string.match(command.queue, "(%a+):(.*)")
+  if family == "schedule" then
+    relist(command.worker, command.queue, command.queue)
+    return OK
+  end
   redis.call("HSET", key("catalog"), command.queue, command.description)
   store_field(key("catalog"), "limits:" .. command.queue, command.limits)
   relist(command.worker, "-" .. command.queue, command.queue)

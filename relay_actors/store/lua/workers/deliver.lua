@@ -4,6 +4,7 @@
 --@include messages
 --@include budgets
 --@include turns
+--@include schedules
 -- Carry out an effect from an outbox, or a timer that is due.
 -- Command  effects.Deliver
 -- Reply    if an earlier entry of that outbox has not come: the last that has
@@ -38,7 +39,7 @@ local transitions = {
   abandon = abandon, tell_callers = tell_callers, tell = tell_next_page, wind_up = wind_up, unread = dead_letter_next_page,
   spawn = spawn, release = release, expire = expire, watch = watch, unwatch = unwatch,
   send = send, mail = mail, join = join, leave = leave, joined = joined,
-  outcome = outcome, timeout = timeout, stop_turn = stop_turn,
+  outcome = outcome, timeout = timeout, stop_turn = stop_turn, run_ended = run_ended,
   deadline = function(effect) return {"ok", exit_if_overdue(head_of(effect.agent))} end,
   orphans = release_next_page, adopt = adopt,
   spend = deliver_charge, enlist = enlist, delist = delist, stop_loose = stop_loose, overspent = overspent,
@@ -49,7 +50,8 @@ local function report(effect, reply)
   local address = effect.reply_to or effect.waiter
   if reply[1] ~= "ok" then
     local failure = {code = reply[1], error = reply[2]}
-    if address then answer(address, failure) else dead_letter("effect", effect.action or effect.to or effect.agent, failure, effect) end
+    if address then answer(address, failure) end
+    if not address or tick_at(address) then dead_letter("effect", effect.action or effect.to or effect.agent, failure, effect) end
     if effect.ending_to then answer(effect.ending_to .. "\t" .. effect.agent .. "\t" .. effect.generation, failure, true) end
   elseif effect.reply_to then
     if effect.type == "invoke" then reply[3] = effect.call end
