@@ -1,5 +1,6 @@
 """A budget in `usd` never counts a request of unknown cost as free."""
 
+import genai_prices
 import pytest
 
 from relay_actors import Budget, Usage
@@ -58,3 +59,26 @@ async def test_a_price_or_the_providers_figure_is_counted(app, relay, serve, usa
     await serve()
     agent = await relay.spawn(kind, "Go.", budget=DOLLAR)
     assert ((await agent.wait_for_exit(PATIENCE)).cause, (await agent.status()).usage.usd) == (cause, usd)
+
+
+@pytest.mark.parametrize(("price", "usd"), [(None, "listed"), (lambda usage: 0.5, 0.5)], ids=["listed", "overridden"])
+async def test_a_known_model_has_its_list_price_unless_it_is_given_one(app, relay, serve, price, usd):
+    model = ScriptedModel(["Hello.", Usage(input_tokens=1000, cached_tokens=400, output_tokens=100)])
+    model.model, model.reports_cost, model.base_url = "gpt-4o", False, "https://api.openai.com/v1/"
+    tokens = genai_prices.Usage(input_tokens=1000, cache_read_tokens=400, output_tokens=100)
+    listed = float(genai_prices.calc_price(tokens, "gpt-4o", provider_id="openai").total_price)
+    kind = llm_agent(app, "asker", adapter=model, price=price)
+    await serve()
+    agent = await relay.spawn(kind, "Go.", budget=DOLLAR)
+    assert await agent.result(PATIENCE) == "Hello."
+    assert (await agent.status()).usage.usd == pytest.approx(listed if usd == "listed" else usd)
+
+
+async def test_a_known_name_on_an_unknown_server_has_no_list_price(app, relay, serve):
+    model = ScriptedModel()
+    model.model, model.reports_cost, model.base_url = "gpt-4o", False, "http://127.0.0.1:1/v1"
+    kind = llm_agent(app, "asker", adapter=model)
+    await serve()
+    exited = await (await relay.spawn(kind, "Go.", budget=DOLLAR)).wait_for_exit(PATIENCE)
+    assert (exited.error_type, model.requests) == ("UnknownCost", [])
+    assert exited.error.startswith("gpt-4o has no known price")

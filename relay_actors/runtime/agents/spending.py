@@ -15,7 +15,7 @@ from .replay.operation import Step
 # A step that has not started by then is waiting for a permit or a slot, whose holder may be waiting for the budget.
 _KEPT_UNUSED = 1.0
 # Usage goes with the step's outcome, so that the request which passes a budget is recorded. It waits this long for it.
-_KEPT_UNCOUNTED = 1.0
+_KEPT_UNCOUNTED = 0.25
 
 
 class Spending:
@@ -54,7 +54,7 @@ class Spending:
     def count(self, usage: Usage, reservation: Reservation | None) -> None:
         """A request inside the step has ended."""
         self._add(usage, reservation)
-        if self._step.ended:
+        if self._step.ended or self._waits:
             self._charge()
         else:
             self._loop.call_later(_KEPT_UNCOUNTED, self._charge)
