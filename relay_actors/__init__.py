@@ -7,8 +7,9 @@ from .client.feed import Subscription
 from .client.handles.agent import AgentHandle
 from .client.handles.channel import Channel
 from .client.handles.invocation import Invocation
+from .client.queries.listing import AgentFilters
 from .client.relay import Relay
-from .client.requests import CallOptions, InvokeOptions, RetryOptions, SendOptions, SpawnOptions
+from .client.requests import CallOptions, InvokeOptions, MapOptions, RetryOptions, SendOptions, SpawnOptions
 from .model.app.actor import Actor
 from .model.app.app import App
 from .model.app.decorators import ActionOptions, AgentOptions
@@ -74,6 +75,7 @@ from .model.info import (
 )
 from .model.instruments import Instrument, Work, current_work
 from .model.limits import Limit
+from .model.marks import MarkOptions, Priority
 from .model.payloads import JsonSchema, Schema
 from .model.results import (
     Caller,
@@ -127,6 +129,7 @@ __all__ = [
     "AgentEvent",
     "AgentExited",
     "AgentExitedEvent",
+    "AgentFilters",
     "AgentHandle",
     "AgentIdle",
     "AgentInfo",
@@ -169,7 +172,9 @@ __all__ = [
     "LimitExceeded",
     "ListenerContext",
     "ListenerInfo",
+    "MapOptions",
     "Mapped",
+    "MarkOptions",
     "Message",
     "MessageCreated",
     "MessageEvent",
@@ -181,6 +186,7 @@ __all__ = [
     "Overview",
     "Page",
     "Predicate",
+    "Priority",
     "Question",
     "QuestionAnswered",
     "QuestionAsked",

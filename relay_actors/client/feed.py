@@ -74,7 +74,7 @@ async def _positions(asked: Awaitable[list[FeedPage]]) -> Reading:
 
 def present(store: Store) -> asyncio.Task[Reading]:
     """The end of each shard's feed. It is asked for at once, before the caller goes on to cause anything."""
-    return asyncio.create_task(_positions(store.everywhere(ReadFeed())))
+    return asyncio.create_task(_positions(store.whole.everywhere(ReadFeed())))
 
 
 def _refuse_gap() -> None:
@@ -92,7 +92,9 @@ async def follow(
 ) -> AsyncGenerator[Entry]:
     """The positions of `start` move as it reads. `on_gap` is called if events after them have been trimmed."""
     reading = start if isinstance(start, Reading) else await start
-    positions = reading.positions
+    positions, tenant, store = reading.positions, store.tenant, store.whole
+    if tenant:
+        clauses = tuple(clause if clause.field else Clause(clause.type, "tenant", tenant) for clause in clauses)
     own = Rounds(
         store.shards, lambda shard: shard.submit(ReadFeed(after=positions[shard.index], clauses=clauses), FOREVER)
     )
@@ -103,9 +105,9 @@ async def follow(
             for shard, page in pages.items():
                 if page.more:
                     own.hear(shard)
-            for entry in _advance(reading, pages, on_gap):
+            for entry in _advance(reading, pages, tenant, on_gap):
                 yield entry
-            for entry in _advance(reading, _next_share(tap, own, positions), on_gap):
+            for entry in _advance(reading, _next_share(tap, own, positions), tenant, on_gap):
                 yield entry
             if tap.shares or tap.overflowed or tap.error:
                 own.wake()
@@ -132,14 +134,16 @@ def _next_share(tap: Tap, own: Rounds[FeedPage], positions: list[str]) -> dict[i
     return {shard: page for shard, page in pages.items() if shard not in behind}
 
 
-def _advance(reading: Reading, pages: dict[int, FeedPage], on_gap: Callable[[], None]) -> Iterator[Entry]:
-    """The entries of `pages` that are new to `reading`, by time."""
+def _advance(
+    reading: Reading, pages: dict[int, FeedPage], tenant: str | None, on_gap: Callable[[], None]
+) -> Iterator[Entry]:
+    """The entries of `pages` that are new to `reading`, by time: all, or one tenant's."""
     positions = reading.positions
     found = [
         (order, shard, position, fields)
         for shard, page in pages.items()
         for position, fields in page.entries
-        if (order := order_of(position)) > order_of(positions[shard])
+        if (order := order_of(position)) > order_of(positions[shard]) and tenant in (None, fields.get("tenant"))
     ]
     for shard, page in pages.items():
         if order_of(positions[shard]) < order_of(page.trimmed):

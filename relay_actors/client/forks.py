@@ -1,7 +1,7 @@
 """Starting again from a chosen place in an agent's log: as a new agent, or as its next generation."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..model.errors import Conflict, InvalidInput, NotFound
@@ -83,7 +83,14 @@ async def retry_at(store: Store, command: Retry, at: Event | str) -> None:
 
 
 async def fork(
-    store: Store, scope: Scope, source: str, at: Event | str, name: str | None, outcome: object, budget: Budget | None
+    store: Store,
+    scope: Scope,
+    source: str,
+    at: Event | str,
+    name: str | None,
+    outcome: object,
+    budget: Budget | None,
+    labels: Mapping[str, str] | None,
 ) -> Spawned:
     head, before, (position, fields), lap = await cut_at(store, source, at)
     (_, start), generation = before[0], new_id()[:16]
@@ -108,6 +115,9 @@ async def fork(
         max_tokens=_number(head.max_tokens),
         max_nano_usd=_number(head.max_nano_usd),
         named_by=named_by,
+        tenant=head.tenant,
+        labels=head.marks.given({"labels": labels}).labels,
+        priority=head.priority,
         on_failure=head.on_failure,
         fork=generation[:8],
         forked_from=source,

@@ -2,11 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable, Mapping
 from copy import copy
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
 
+from msgspec.structs import replace
 from redis.credentials import CredentialProvider
 
 from ..model.app.actor import Actor
@@ -16,17 +17,19 @@ from ..model.app.schedules import ScheduleDefinition, ScheduleInfo, ScheduleOpti
 from ..model.app.signatures import accepts
 from ..model.durations import Duration, optional_milliseconds, optional_seconds, seconds
 from ..model.events.events import Emitted, Event
-from ..model.events.predicates import Named, Predicate, as_predicate, name_of, name_of_one
+from ..model.events.predicates import Named, Predicate, as_predicate, name_of_one
 from ..model.info import Catalog, Overview, ServerInfo
+from ..model.marks import check_labels, check_tenant
 from ..model.names import channel_name
 from ..model.payloads import JsonSchema, Schema
-from ..model.results import Caller, DeadLetter, Mapped, Message, Page, Question, SavedState, State, Status
+from ..model.results import Caller, DeadLetter, Mapped, Message, Page, Question, SavedState, Status
 from ..model.settings import JSON, Settings, admit_name
 from ..model.usage import Budget
 from ..store.commands.agents import Resume, Retry, Spawned
 from ..store.commands.feed import RemoveListener
 from ..store.commands.messaging import Join
 from ..store.commands.schedules import RemoveSchedule
+from ..store.confinement import ConfinedStore, denied
 from ..store.ids import new_id
 from ..store.inspection import read_servers
 from ..store.logs import read_head
@@ -40,13 +43,15 @@ from .handles.invocation import CallWait, DirectCall, Invocation, output_of
 from .handles.ports import DirectAgent
 from .mapping import map_inputs
 from .queries import actors, dead_letters, questions
-from .queries.agents import check_parents_allow_retry, list_agents
+from .queries.agents import check_parents_allow_retry
 from .queries.catalog import read_catalog
 from .queries.inbox import unread_messages
+from .queries.listing import AgentFilters, checked_filters, list_agents, wanted_tenant
 from .queries.overview import read_overview
 from .requests import (
     CallOptions,
     InvokeOptions,
+    MapOptions,
     Recipient,
     RetryOptions,
     SendOptions,
@@ -65,6 +70,8 @@ if TYPE_CHECKING:
 In = TypeVar("In")
 Out = TypeVar("Out")
 E = TypeVar("E", bound=Event)
+
+_MARKS = "tenant=, labels= or priority="
 
 
 class Relay:
@@ -107,6 +114,8 @@ class Relay:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self._scope.confined:
+            return  # The connection is other tenants' too.
         for subscription in list(self._subscriptions):
             await subscription.close()
         store, self._opened = self._opened, None
@@ -127,7 +136,22 @@ class Relay:
 
         Its idempotency keys are that caller's own, and a name that it gives an agent gains the agent no rights.
         """
-        return self._acting_as(Scope(Caller(admit_name(self.settings, name, "a client's name")), remote=True))
+        caller, own = Caller(admit_name(self.settings, name, "a client's name")), self._scope
+        return self._acting_as(Scope(caller, remote=True, marks=own.marks, confined=own.confined))
+
+    def for_tenant(self, name: str) -> Self:
+        """This connection as one tenant has it: it starts only that tenant's work, and sees no other. Do not close it.
+
+        A name that it gives a new agent must begin with `NAME:`. What has no tenant, such as channels, is denied.
+        """
+        if self.tenant not in (None, check_tenant(name)):
+            raise denied(str(self.tenant), "another tenant's work")
+        return self._acting_as(replace(self._scope, marks=self._scope.marks.given({"tenant": name}), confined=True))
+
+    @property
+    def tenant(self) -> str | None:
+        """The tenant that `for_tenant` has confined it to."""
+        return self._scope.marks.tenant if self._scope.confined else None
 
     def __repr__(self) -> str:
         return f"Relay({self._endpoint.label!r}, namespace={self.namespace!r})"
@@ -146,6 +170,8 @@ class Relay:
         command = requests.invoke_command(self.settings, self._scope, action, input, options, awaited=False)
         if self._announcing:
             await asyncio.wait(self._announcing)
+        if command.tenant or command.labels or command.priority:
+            await store.namespace.require_upgrade(_MARKS)
         accepted = await store.submit(marked(command, store))
         port = DirectCall(store, command.call, started_here=True, created=accepted.created)
         return Invocation(command.call, accepted.created, as_action(action).output, port)
@@ -162,6 +188,8 @@ class Relay:
         command = requests.invoke_command(self.settings, self._scope, action, input, options, awaited=True)
         if self._announcing:
             await asyncio.wait(self._announcing)
+        if command.tenant or command.labels or command.priority:
+            await store.namespace.require_upgrade(_MARKS)
         outcome = await CallWait(store).outcome(marked(command, store), timeout, is_own=not command.token)
         return output_of(outcome, JSON if command.bare else action.output)
 
@@ -216,6 +244,8 @@ class Relay:
         )
         if self._announcing:
             await asyncio.wait(self._announcing)
+        if command.tenant or command.labels or command.priority:
+            await store.namespace.require_upgrade(_MARKS)
         if command.on_failure:
             await store.namespace.require_upgrade("on_failure=")
         spawned = await store.submit(marked(command, store))
@@ -262,13 +292,14 @@ class Relay:
         name: str | None = None,
         outcome: object = ...,
         budget: Budget | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> AgentHandle[Any]:
         """A new agent that keeps the source's records before `at`, and goes on live from there, on today's code.
 
         `at` is an event of the source's log, or an operation's name. With `outcome`, that operation is given the value.
         """
         source_name = admit_name(self.settings, name_of_one(source, "source"), "an agent's name")
-        spawned = await forks.fork(self._store, self._scope, source_name, at, name, outcome, budget)
+        spawned = await forks.fork(self._store, self._scope, source_name, at, name, outcome, budget, labels)
         return self._handle(spawned, getattr(source, "_result", JSON))
 
     async def resume(self, name: str, *, keep: bool | None = None) -> bool:
@@ -285,57 +316,42 @@ class Relay:
     async def agents(
         self,
         *,
-        kind: str | Named | None = None,
-        status: State | None = None,
-        parent: str | Named | None = None,
+        order: Literal["newest"] | None = None,
         limit: int = 100,
         after: str | None = None,
+        **filters: Unpack[AgentFilters],
     ) -> Page[Status]:
-        """A page of the agents that pass every filter given."""
-        kind_name = None if kind is None else name_of(kind)
-        parent_name = None if parent is None else name_of_one(parent, "parent=")
-        return await list_agents(self._store, kind_name, status, parent_name, limit, after)
+        """A page of the agents that pass every filter given. By a tenant, a label, a cause or a time, newest first."""
+        return await list_agents(self._store, checked_filters(self._store, filters), order, limit, after)
 
     @overload
     def map(
-        self,
-        agent: Agent[In, Out],
-        inputs: Iterable[In] | AsyncIterable[In],
-        *,
-        name: str | None = None,
-        concurrency: int = 64,
-        ordered: bool = False,
-        retry_failed: bool = False,
+        self, agent: Agent[In, Out], inputs: Iterable[In] | AsyncIterable[In], **options: Unpack[MapOptions]
     ) -> AsyncGenerator[Mapped[Out]]: ...
     @overload
     def map(
-        self,
-        agent: str,
-        inputs: Iterable[Any] | AsyncIterable[Any],
-        *,
-        name: str | None = None,
-        concurrency: int = 64,
-        ordered: bool = False,
-        retry_failed: bool = False,
+        self, agent: str, inputs: Iterable[Any] | AsyncIterable[Any], **options: Unpack[MapOptions]
     ) -> AsyncGenerator[Mapped[Any]]: ...
     def map(
-        self,
-        agent: Any,
-        inputs: Iterable[Any] | AsyncIterable[Any],
-        *,
-        name: str | None = None,
-        concurrency: int = 64,
-        ordered: bool = False,
-        retry_failed: bool = False,
+        self, agent: Any, inputs: Iterable[Any] | AsyncIterable[Any], **options: Unpack[MapOptions]
     ) -> AsyncGenerator[Mapped[Any]]:
         """Run one agent, `NAME-INDEX`, for each input. The same `name` again resumes, and repeats no finished input."""
+        check_options("map", options, MapOptions.__optional_keys__)
+        batch, concurrency, ordered = (
+            options.pop("name", None),
+            options.pop("concurrency", 64),
+            options.pop("ordered", False),
+        )
         if not isinstance(concurrency, int) or concurrency < 1:
             raise ValueError(f"concurrency must be a whole number, 1 or more, got {concurrency!r}")
-        batch = requests.own_name(as_agent(agent).kind, new_id()) if name is None else name
+        if batch is None:
+            batch = (f"{self.tenant}:" if self.tenant else "") + requests.own_name(as_agent(agent).kind, new_id())
         admit_name(self.settings, batch, "a batch's name")
+        requests.marks_for(self._scope, options)
+        each: Any = {"if_exists": "retry" if options.pop("retry_failed", False) else "attach", **options}
 
         async def spawn(input: Any, name: str) -> AgentHandle[Any]:
-            return await self.spawn(agent, input, name=name, if_exists="retry" if retry_failed else "attach")
+            return await self.spawn(agent, input, name=name, **each)
 
         return map_inputs(spawn, inputs, batch, concurrency, ordered)
 
@@ -345,11 +361,12 @@ class Relay:
 
     async def overview(self) -> Overview:
         """Workers, backlogs, listeners' lag, and counts of agents and of what ended in the last hour."""
-        return await read_overview(self._store)
+        return await read_overview(self._whole("the overview"))
 
     async def servers(self) -> tuple[ServerInfo, ...]:
         """The version, persistence and memory of Redis: of each primary, on a Cluster."""
-        return await read_servers(self._store.endpoint, seconds(self.settings.reply_timeout, "reply_timeout"))
+        endpoint = self._whole("the state of Redis").endpoint
+        return await read_servers(endpoint, seconds(self.settings.reply_timeout, "reply_timeout"))
 
     # Messages and questions
 
@@ -366,10 +383,24 @@ class Relay:
 
     def channel(self, name: str) -> Channel:
         """A `#channel`, for its members and history. It exists as soon as it is named."""
-        return Channel(self._store, admit_name(self.settings, channel_name(name), "a channel's name"))
+        return Channel(self._whole("a channel"), admit_name(self.settings, channel_name(name), "a channel's name"))
 
-    async def questions(self, *, agent: str | Named | None = None) -> list[Question]:
-        """The open questions, oldest first."""
+    async def questions(
+        self,
+        *,
+        agent: str | Named | None = None,
+        tenant: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        limit: int | None = None,
+        after: str | Question | None = None,
+    ) -> list[Question]:
+        """The open questions, oldest first. For the next `limit` of them, pass the last one as `after`."""
+        store, name = self._store, None if agent is None else name_of_one(agent, "agent=")
+        cursor = after.cursor if isinstance(after, Question) else after
+        return await questions.open_questions(
+            store, name, wanted_tenant(store, tenant), check_labels(labels), limit, cursor
+        )
+
         return await questions.open_questions(self._store, None if agent is None else name_of_one(agent, "agent="))
 
     async def answer(self, question: str | Question, value: object, *, by: str | None = None) -> None:
@@ -382,15 +413,16 @@ class Relay:
     async def state(self, actor: Actor[Out], key: str, at: Event | str | datetime | None = None) -> Out:
         """An actor's state now, or just after one of its events or an action's, or at a time."""
         name = requests.actor_name(self.settings, as_actor(actor).kind, key)
-        return await actors.state_of(self._store, actor, name, at)
+        return await actors.state_of(self._whole("a stateful actor"), actor, name, at)
 
     async def saved_state(self, name: str) -> SavedState | None:
         """For a process without the actor's code: the latest snapshot of `KIND/KEY`, or None if it has none."""
-        return await actors.saved_state(self._store, admit_name(self.settings, name, "an actor's name"))
+        return await actors.saved_state(self._whole("a stateful actor"), admit_name(self.settings, name, "a name"))
 
     def history(self, actor: Actor[Any], key: str) -> AsyncIterator[Emitted]:
         """The events that an actor has recorded, oldest first, as they are stored."""
-        return actors.history_of(self._store, requests.actor_name(self.settings, as_actor(actor).kind, key))
+        name = requests.actor_name(self.settings, as_actor(actor).kind, key)
+        return actors.history_of(self._whole("a stateful actor"), name)
 
     # Listeners
 
@@ -481,9 +513,19 @@ class Relay:
 
     # Dead letters
 
-    async def dead_letters(self, *, limit: int = 100, after: str | None = None) -> Page[DeadLetter]:
+    async def dead_letters(
+        self,
+        *,
+        tenant: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        limit: int = 100,
+        after: str | None = None,
+    ) -> Page[DeadLetter]:
         """A page of the work that was given up."""
-        return await dead_letters.list_dead_letters(self._store, limit, after)
+        store = self._store
+        return await dead_letters.list_dead_letters(
+            store, wanted_tenant(store, tenant), check_labels(labels), limit, after
+        )
 
     async def redrive(self, letter: str | DeadLetter) -> Invocation[Any] | None:
         """Send a dead letter's work again and delete the letter. A call gives its new invocation."""
@@ -503,7 +545,15 @@ class Relay:
                 "a Relay works only on the event loop that opened it. In an agent, use `ctx` or do this in a step; "
                 "in a plain `def` handler, make the handler `async def`."
             )
+        if self._scope.confined and (tenant := self._scope.marks.tenant):
+            return ConfinedStore(self._opened, tenant)
         return self._opened
+
+    def _whole(self, what: str) -> Store:
+        """For what belongs to no tenant."""
+        if self.tenant:
+            raise denied(self.tenant, what)
+        return self._store
 
     def _acting_as(self, scope: Scope) -> Self:
         view = copy(self)

@@ -11,11 +11,12 @@ from ..model.app.actor import Actor
 from ..model.app.handles import Action, ActorAction, Agent
 from ..model.app.options import OnFailure, check_on_failure, check_options
 from ..model.durations import Duration, milliseconds
-from ..model.errors import Conflict, InvalidPayload
+from ..model.errors import ActionDenied, Conflict, InvalidPayload
 from ..model.events.events import Event
 from ..model.events.message_types import mentions_in, type_tag
 from ..model.events.predicates import Named, name_of, name_of_one
 from ..model.instruments import Work, installed
+from ..model.marks import UNMARKED, MarkOptions, Marks
 from ..model.names import channel_name, check_name
 from ..model.payloads import Schema, canonical
 from ..model.results import Caller, Message
@@ -42,14 +43,14 @@ _MOST_HEADER_BYTES = 16_384
 log = logging.getLogger("relay_actors")
 
 
-class CallOptions(TypedDict, total=False):
+class CallOptions(MarkOptions, total=False):
     """What `call` takes, on a `Relay` and on the contexts."""
 
     idempotency_key: str | None
     timeout: Duration | None
 
 
-class InvokeOptions(TypedDict, total=False):
+class InvokeOptions(MarkOptions, total=False):
     """What `invoke` takes, on a `Relay` and on the contexts."""
 
     idempotency_key: str | None
@@ -64,7 +65,7 @@ class SendOptions(TypedDict, total=False):
     mentions: Iterable[str | Named]
 
 
-class SpawnOptions(TypedDict, total=False):
+class SpawnOptions(MarkOptions, total=False):
     """What `spawn` takes, on a `Relay` and on the contexts."""
 
     name: str | None
@@ -72,6 +73,16 @@ class SpawnOptions(TypedDict, total=False):
     budget: Budget | None
     if_exists: Literal["attach", "replace", "retry"]
     channels: Iterable[str]
+    on_failure: Literal["exit", "block"]
+
+
+class MapOptions(MarkOptions, total=False):
+    """What `map` takes."""
+
+    name: str | None
+    concurrency: int
+    ordered: bool
+    retry_failed: bool
     on_failure: Literal["exit", "block"]
 
 
@@ -147,7 +158,9 @@ def invoke_command(
     awaited: bool,
 ) -> Invoke:
     idempotency_key = delay = None
+    marks = scope.marks
     if options:
+        marks = marks_for(scope, options)
         check_options(*(("call", options, _CALL_OPTIONS) if awaited else ("invoke", options, _INVOKE_OPTIONS)))
         idempotency_key, delay = options.get("idempotency_key"), cast(InvokeOptions, options).get("delay")
     handle = as_action(action)
@@ -165,6 +178,8 @@ def invoke_command(
         raw=_raw_mark(handle.input, text),
         named_by=scope.named_by,
     )
+    if marks is not UNMARKED:
+        command.tenant, command.labels, command.priority = marks.tenant, marks.labels, marks.priority
     if isinstance(handle, ActorAction):
         if handle._key is None:
             raise TypeError(f"{name} belongs to a stateful actor: say which one, with .key(...)")
@@ -176,7 +191,7 @@ def invoke_command(
         command.chain = "\n".join(scope.chain)
     if idempotency_key is not None:
         command.digest = digest_of(input, command.input)
-    key = _key(settings, scope, idempotency_key, f"invoke {name}")
+    key = _key(settings, scope, marks.tenant, idempotency_key, f"invoke {name}")
     if key is None:
         command.call = new_id(command.actor)
     else:
@@ -200,10 +215,12 @@ def spawn_command(
     if_exists: str = "attach",
     channels: Iterable[str] = (),
     on_failure: OnFailure | None = None,
-    **unknown: object,
+    **others: object,
 ) -> Spawn:
-    if unknown:
-        check_options("spawn", unknown, {"result_schema", *SpawnOptions.__optional_keys__})
+    marks = scope.marks
+    if others:
+        check_options("spawn", others, {"result_schema", *SpawnOptions.__optional_keys__})
+        marks = marks_for(scope, cast(MarkOptions, others))
     if if_exists not in ("attach", "replace", "retry"):
         raise ValueError(f'if_exists must be "attach", "replace" or "retry", got {if_exists!r}')
     if isinstance(channels, str):
@@ -229,6 +246,9 @@ def spawn_command(
         bare=handle is not agent,
         raw=_raw_mark(handle.input, text),
         named_by=scope.caller.name if scope.remote and name else None,
+        tenant=marks.tenant,
+        labels=marks.labels,
+        priority=marks.priority,
     )
     if result_schema is not None:
         command.result_schema = write_payload(settings, JSON, Schema.of(result_schema).portable(), "result_schema")
@@ -237,6 +257,12 @@ def spawn_command(
     if installed and not scope.replayed:
         add_headers(command)
     return command
+
+
+def marks_for(scope: Scope, options: MarkOptions) -> Marks:
+    if scope.confined and scope.remote and options.get("priority") == "high":
+        raise ActionDenied(f"the tenant {scope.marks.tenant!r} cannot ask for a high priority")
+    return scope.marks.given(options)
 
 
 def own_name(kind: str, token: str) -> str:
@@ -266,7 +292,7 @@ def send_command(
         [*mentions_in(data), *(name_of_one(who, "mentions=").removeprefix("@") for who in mentions)]
     )
     sender, sender_type, sender_kind = scope.stored()
-    key = _key(settings, scope, idempotency_key, f"send {target}")
+    key = _key(settings, scope, scope.marks.tenant, idempotency_key, f"send {target}")
     resend = 2 * milliseconds(settings.unavailable_after, "unavailable_after") + _RESEND_MARGIN_MS
     return Send(
         message_id=new_id() if key is None else derived_id(target, key),
@@ -295,12 +321,13 @@ def _raw_mark(schema: Schema[Any], text: str) -> str | None:
     return "1" if (schema.strict is schema or not schema._codec.is_typed) and text != "null" else None
 
 
-def _key(settings: Settings, scope: Scope, given: str | None, target: str) -> str | None:
+def _key(settings: Settings, scope: Scope, tenant: str | None, given: str | None, target: str) -> str | None:
     if given is None:
         return scope.derived_key(target)
     admit_name(settings, given, "an idempotency key")
-    # Remote callers do not know each other, so one must never get the outcome of another's key.
-    return f"{scope.caller.name}\0{given}" if scope.remote else given
+    # Remote callers and tenants do not know each other, so one must never get the outcome of another's key.
+    key = f"{scope.caller.name}\0{given}" if scope.remote else given
+    return f"\0{tenant}\0{key}" if tenant else key
 
 
 def add_headers(command: Effect[Any]) -> None:

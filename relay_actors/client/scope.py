@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct, field
 
+from ..model.marks import UNMARKED, Marks
 from ..model.results import Caller
 from ..store.commands.base import Effect
 from ..store.commands.messaging import Send
@@ -24,6 +25,7 @@ class Scope(Struct):
 
     `chain` lists the actors whose turns wait on this code. Code that is `replayed` gets its headers only if its command
     is really sent. A `remote` caller is one that a service acts for; `named_by` is the one that named this agent.
+    What it starts inherits its `marks`; a `confined` caller has no other tenant's work.
     """
 
     caller: Caller
@@ -32,6 +34,8 @@ class Scope(Struct):
     replayed: bool = False
     remote: bool = False
     named_by: str | None = None
+    marks: Marks = UNMARKED
+    confined: bool = False
     channels: dict[str, None] = field(default_factory=dict)
     _counts: dict[str, int] = field(default_factory=dict)
 

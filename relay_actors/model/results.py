@@ -8,6 +8,7 @@ from typing import Any, Generic, Literal
 from msgspec import Struct
 from typing_extensions import TypeVar
 
+from .marks import Priority
 from .usage import Usage
 
 T_co = TypeVar("T_co", covariant=True, default=Any)
@@ -100,6 +101,9 @@ class Status:
     usage: Usage
     cause: Cause | None
     forked_from: str | None = None
+    tenant: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    priority: Priority = "normal"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -117,7 +121,7 @@ class Message(Generic[T_co]):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Question:
-    """A question for a person. An answer must fit `schema`."""
+    """A question for a person. An answer must fit `schema`. `cursor` is for the `after=` of a listing."""
 
     id: str
     agent: str
@@ -127,6 +131,9 @@ class Question:
     schema: Any
     asked_at: datetime
     expires_at: datetime | None
+    tenant: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    cursor: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -145,6 +152,8 @@ class DeadLetter:
     traceback: str | None = field(repr=False)
     payload: Any
     at: datetime
+    tenant: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

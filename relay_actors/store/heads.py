@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct, field
 
 from ..model.events.entries import Entry, Fields, time_of
+from ..model.marks import Marks, Priority, labels_in
 from ..model.results import Cause, State, Status, Wait
 from ..model.usage import Budget, Usage
 
@@ -19,12 +20,18 @@ class Identity(Struct, frozen=True):
     generation: str
     kind: str
     parent: str | None
+    tenant: str | None = None
+    labels: str | None = None
 
     def entry(self, position: str, fields: Fields) -> Entry:
         """A log leaves out of each entry what is the same for all."""
         fields = {"agent": self.name, "kind": self.kind, "generation": self.generation, **fields}
         if self.parent:
             fields["parent"] = self.parent
+        if self.tenant:
+            fields["tenant"] = self.tenant
+        if self.labels:
+            fields["labels"] = self.labels
         return Entry(position, fields, f"{self.generation}.{position}", position)
 
 
@@ -50,6 +57,9 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     continuation: str = field(default="0", name="lap")  # how many times it has continued as new
     actor: str | None = None
     headers: str | None = None
+    tenant: str | None = None
+    labels: str | None = None
+    priority: str | None = None
 
     state: str = "queued"
     cause: str | None = None
@@ -94,8 +104,12 @@ class Head(Struct, omit_defaults=True, kw_only=True):
         tokens, nano_usd = caps = self.caps()
         return None if caps == (None, None) else Budget(tokens=tokens, usd=None if nano_usd is None else nano_usd / 1e9)
 
+    @property
+    def marks(self) -> Marks:
+        return Marks(self.tenant, self.labels, self.priority)
+
     def identity(self, name: str) -> Identity:
-        return Identity(name, self.generation, self.kind, self.parent)
+        return Identity(name, self.generation, self.kind, self.parent, self.tenant, self.labels)
 
     def status(self, name: str) -> Status:
         waiting_on = msgspec.json.decode(self.waiting_on, type=tuple[Wait, ...])
@@ -112,6 +126,9 @@ class Head(Struct, omit_defaults=True, kw_only=True):
             usage=Usage(**{name: int(getattr(self, name)) for name in _TOKENS}, usd=int(self.nano_usd) / 1e9),
             cause=cast(Cause | None, self.cause),
             forked_from=self.forked_from,
+            tenant=self.tenant,
+            labels=labels_in(self.labels),
+            priority=cast(Priority, self.priority or "normal"),
         )
 
 

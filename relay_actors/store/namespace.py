@@ -7,6 +7,8 @@ from collections.abc import Callable
 from ..model.errors import Conflict, NotFound, Unavailable
 from ..model.settings import DEFAULT_RETENTION, Settings, given_retention
 from . import keys
+from .commands.base import PAGE
+from .commands.index import Filters, ListAgents, Reindex
 from .commands.namespace import OpenNamespace, RevokeIfAllExpired, StoredNamespace, UpdateNamespace
 from .transport.shard import Shard
 
@@ -85,6 +87,7 @@ class Namespace:
             living = await asyncio.gather(*(shard.submit(RevokeIfAllExpired(), timeout) for shard in self._shards))
             if any(living):
                 return sorted(set().union(*living))
+            await asyncio.gather(*(_reindex(shard, timeout) for shard in self._shards))
         elif self._given.items() <= self._stored.retention.items():
             self._given = {}
             return []
@@ -112,3 +115,12 @@ class Namespace:
             )
             self._reshape(stored.shards)
         self.configure_shards()
+
+
+async def _reindex(shard: Shard, timeout: float | None) -> None:
+    """Format 1 had no index by time."""
+    listing = ListAgents.where(Filters())
+    listing.count = PAGE
+    while listing.after != "":
+        names, listing.after = await shard.submit(listing, timeout)
+        await asyncio.gather(*(shard.submit(Reindex(agent=name), timeout) for name in names.values()))

@@ -43,11 +43,14 @@ def check_namespace(namespace: str, shards: int | None) -> None:
 class Store:
     """An open namespace: one connection for each shard, and one for hints. `client` and `purpose` name them."""
 
+    tenant: str | None = None
+    """Set only in a view of the `whole` that is confined to one: see confinement.py."""
+
     def __init__(
         self, endpoint: Endpoint, namespace: str, settings: Settings, client: str, purpose: str = "shard"
     ) -> None:
         self.endpoint, self.name, self.settings, self.client = endpoint, namespace, settings, client
-        self._purpose = purpose
+        self._purpose, self.whole = purpose, self
         self.id = new_id()[:16]
         self.loop = asyncio.get_running_loop()
         self.health = Health(endpoint.label, quiet=True)

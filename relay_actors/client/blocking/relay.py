@@ -1,6 +1,6 @@
 """`BlockingRelay`: a connection to one namespace, for code that is not async."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping
 from copy import copy
 from datetime import datetime
 from queue import SimpleQueue
@@ -20,7 +20,7 @@ from ...model.results import DeadLetter, Mapped
 from ...model.settings import Settings, admit_name
 from ...model.usage import Budget
 from ..relay import Relay
-from ..requests import CallOptions, InvokeOptions, RetryOptions, SpawnOptions
+from ..requests import CallOptions, InvokeOptions, MapOptions, RetryOptions, SpawnOptions
 from .bridge import Bridge, Connections, blocking
 from .connection import Errands
 from .handles import BlockingAgentHandle, BlockingChannel, BlockingInvocation
@@ -95,10 +95,20 @@ class BlockingRelay:
 
     def acting_as(self, name: str) -> Self:
         """This connection under another caller's name, for a service that acts for many. Closing it does nothing."""
+        return self._view(lambda relay: relay.acting_as(name))
+
+    def for_tenant(self, name: str) -> Self:
+        """This connection as one tenant has it: it starts only that tenant's work, and sees no other."""
+        return self._view(lambda relay: relay.for_tenant(name))
+
+    @property
+    def tenant(self) -> str | None:
+        """The tenant that `for_tenant` has confined it to."""
+        return self._template.tenant
+
+    def _view(self, narrowed: Callable[[Relay], Relay]) -> Self:
         view = copy(self)
-        view._template = self._template.acting_as(name)
-        view._bridge = Bridge(self._bridge.connections, lambda relay: relay.acting_as(name))
-        view._borrowed = True
+        view._template, view._bridge, view._borrowed = narrowed(self._template), self._bridge.to(narrowed), True
         return view
 
     def __repr__(self) -> str:
@@ -202,55 +212,28 @@ class BlockingRelay:
         name: str | None = None,
         outcome: object = ...,
         budget: Budget | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> BlockingAgentHandle[Any]:
         """A new agent that keeps the source's records before `at`, and goes on live from there, on today's code.
 
         `at` is an event of the source's log, or an operation's name. With `outcome`, that operation is given the value.
         """
-        handle = self._bridge.run(lambda relay: relay.fork(source, at, name=name, outcome=outcome, budget=budget))
+        handle = self._bridge.run(
+            lambda relay: relay.fork(source, at, name=name, outcome=outcome, budget=budget, labels=labels)
+        )
         return BlockingAgentHandle(self._bridge, handle)
 
     @overload
     def map(
-        self,
-        agent: Agent[In, Out],
-        inputs: Iterable[In],
-        *,
-        name: str | None = None,
-        concurrency: int = 64,
-        ordered: bool = False,
-        retry_failed: bool = False,
+        self, agent: Agent[In, Out], inputs: Iterable[In], **options: Unpack[MapOptions]
     ) -> Generator[Mapped[Out]]: ...
     @overload
-    def map(
-        self,
-        agent: str,
-        inputs: Iterable[Any],
-        *,
-        name: str | None = None,
-        concurrency: int = 64,
-        ordered: bool = False,
-        retry_failed: bool = False,
-    ) -> Generator[Mapped[Any]]: ...
-    def map(
-        self,
-        agent: Any,
-        inputs: Iterable[Any],
-        *,
-        name: str | None = None,
-        concurrency: int = 64,
-        ordered: bool = False,
-        retry_failed: bool = False,
-    ) -> Generator[Mapped[Any]]:
+    def map(self, agent: str, inputs: Iterable[Any], **options: Unpack[MapOptions]) -> Generator[Mapped[Any]]: ...
+    def map(self, agent: Any, inputs: Iterable[Any], **options: Unpack[MapOptions]) -> Generator[Mapped[Any]]:
         """Run one agent, `NAME-INDEX`, for each input. The same `name` again resumes, and repeats no finished input."""
         errands: Errands = SimpleQueue()
         each = fetched(inputs, errands)
-        return self._bridge.iterate(
-            lambda relay: relay.map(
-                agent, each, name=name, concurrency=concurrency, ordered=ordered, retry_failed=retry_failed
-            ),
-            errands,
-        )
+        return self._bridge.iterate(lambda relay: relay.map(agent, each, **options), errands)
 
     resume = blocking(Relay.resume)
     agents = blocking(Relay.agents)

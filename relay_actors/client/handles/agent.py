@@ -127,6 +127,7 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
             ended = await self._port.milestone("exit", None) or {}
             at, cause = ended["position"], ended["cause"]
             head = Head(generation=self.generation, kind=self.kind, state="exited", cause=cause, spawned_at=at, last=at)
+            head.tenant, head.labels = self._spawned.who.tenant, self._spawned.who.labels
         return head.status(self.name)
 
     def __repr__(self) -> str:

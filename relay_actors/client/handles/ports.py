@@ -109,5 +109,6 @@ class DirectAgent:
     async def release(self, command: Release) -> bool:
         was_alive, unattended = await self._store.submit(command)
         if unattended and self._store.namespace.is_upgraded:
-            await drain_all(self._store.shards, seconds(self._store.settings.unavailable_after, "unavailable_after"))
+            timeout = seconds(self._store.settings.unavailable_after, "unavailable_after")
+            await drain_all(self._store.whole.shards, timeout)
         return was_alive

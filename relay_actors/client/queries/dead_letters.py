@@ -1,10 +1,14 @@
 """Listing work that was given up, and sending it again."""
 
 import re
+from collections.abc import AsyncIterator
 
 from ...model.errors import NotFound
+from ...model.events.entries import Fields
+from ...model.marks import labels_in
 from ...model.results import DeadLetter, Page
 from ...store.commands.agents import Retry
+from ...store.commands.base import StreamEntry
 from ...store.commands.calls import Invoke
 from ...store.commands.dead_letters import SettleDeadLetter, dead_letter_in, redrive_command
 from ...store.store import Store
@@ -13,13 +17,17 @@ from ...store.transport.shard import Shard
 from .agents import check_parents_allow_retry
 
 
-async def list_dead_letters(store: Store, limit: int, after: str | None) -> Page[DeadLetter]:
+async def list_dead_letters(
+    store: Store, tenant: str | None, labels: dict[str, str], limit: int, after: str | None
+) -> Page[DeadLetter]:
     if not isinstance(limit, int) or limit < 1:
         raise ValueError(f"limit must be a whole number, 1 or more, got {limit!r}")
-    first, position = _locate(store, after) if after else (store.shards[0], "0-0")
+    first, position = _locate(store, after) if after else (store.whole.shards[0], "0-0")
     found: list[DeadLetter] = []
-    for shard in store.shards[first.index :]:
-        async for each, fields in read_dead_letters(shard, "(" + position if shard is first else "-"):
+    for shard in store.whole.shards[first.index :]:
+        async for each, fields in _letters(shard, tenant, "(" + position if shard is first else "-"):
+            if not labels.items() <= labels_in(fields.get("labels")).items():
+                continue
             if len(found) == limit:
                 return Page(tuple(found), found[-1].id)
             found.append(dead_letter_in(f"{shard.index}.{each}", fields))
@@ -29,10 +37,9 @@ async def list_dead_letters(store: Store, limit: int, after: str | None) -> Page
 async def redrive(store: Store, id: str) -> str | None:
     """Gives the id of the new call, if the letter was of one."""
     shard, position = _locate(store, id)
-    letters = [fields async for _, fields in read_dead_letters(shard, position, position)]
-    if not letters:
+    if not (letter := await _letter_at(store, shard, position)):
         raise NotFound(f"there is no dead letter {id!r}")
-    command = redrive_command(id, letters[0])
+    command = redrive_command(id, letter)
     if isinstance(command, Invoke) and command.origin:
         await store.namespace.require_upgrade("A redrive that keeps the call's id")
     elif isinstance(command, Retry):
@@ -47,11 +54,24 @@ async def redrive(store: Store, id: str) -> str | None:
 
 async def discard(store: Store, id: str) -> bool:
     shard, position = _locate(store, id)
+    if store.tenant and not await _letter_at(store, shard, position):
+        return False
     return await shard.submit(SettleDeadLetter(position=position))
+
+
+async def _letters(shard: Shard, tenant: str | None, start: str, stop: str = "+") -> AsyncIterator[StreamEntry]:
+    """All tenants' letters are in one stream, so a confined store reads through the whole, and here."""
+    async for position, fields in read_dead_letters(shard, start, stop):
+        if tenant in (None, fields.get("tenant")):
+            yield position, fields
+
+
+async def _letter_at(store: Store, shard: Shard, position: str) -> Fields | None:
+    return next(iter([fields async for _, fields in _letters(shard, store.tenant, position, position)]), None)
 
 
 def _locate(store: Store, id: str) -> tuple[Shard, str]:
     match = re.fullmatch(r"(\d{1,4})\.(\d{1,19}-\d{1,19})", id, re.ASCII)
     if not match or int(match[1]) >= len(store.shards):
         raise NotFound(f"there is no dead letter {id!r}")
-    return store.shards[int(match[1])], match[2]
+    return store.whole.shards[int(match[1])], match[2]

@@ -1,7 +1,7 @@
 """Listing and answering the questions that agents ask people."""
 
 import asyncio
-from collections.abc import Iterable
+import re
 
 from msgspec import Raw
 
@@ -15,20 +15,27 @@ from ...store.store import Store
 from ...store.transport.shard import Shard
 
 
-async def open_questions(store: Store, agent: str | None) -> list[Question]:
-    shards = store.shards if agent is None else [store.shard_named(agent)]
-    found = [each for some in await asyncio.gather(*(_open_in(shard, agent) for shard in shards)) for each in some]
-    return sorted(found, key=lambda question: question.asked_at)
+async def open_questions(
+    store: Store, agent: str | None, tenant: str | None, labels: dict[str, str], limit: int | None, after: str | None
+) -> list[Question]:
+    if limit is not None and (not isinstance(limit, int) or limit < 1):
+        raise ValueError(f"limit must be a whole number, 1 or more, got {limit!r}")
+    if not (place := re.fullmatch(r"(\d{1,15})-(.*)", "0-" if after is None else str(after))):
+        raise ValueError(f"after must be a question or its cursor, got {after!r}")
 
+    async def open_in(shard: Shard) -> list[Question]:
+        found: dict[str, Question] = {}
+        # One agent's are stored in the order of their ids, so all of them are read.
+        read = ReadQuestions(agent=agent, tenant=tenant, after=None if agent else (place[1], place[2]))
+        while True:
+            questions, read.after = await shard.submit(read)
+            wanted = (each for each in questions if labels.items() <= each.labels.items())
+            found |= {each.id: each for each in wanted if each.cursor > (after or "")}
+            if read.after is None or (limit and not agent and len(found) >= limit):
+                return list(found.values())
 
-async def _open_in(shard: Shard, agent: str | None) -> Iterable[Question]:
-    found: dict[str, Question] = {}
-    after = None
-    while True:
-        questions, after = await shard.submit(ReadQuestions(agent=agent, after=after))
-        found |= {question.id: question for question in questions}
-        if after is None:
-            return found.values()
+    lists = await asyncio.gather(*map(open_in, store.shards if agent is None else [store.shard_named(agent)]))
+    return sorted((each for some in lists for each in some), key=lambda question: question.cursor)[:limit]
 
 
 async def answer(store: Store, id: str, value: object, by: str) -> None:

@@ -63,7 +63,7 @@ class Entry:
         except (TypeError, msgspec.DecodeError) as error:
             if schemas is not None:
                 raise InvalidPayload(f"the {self.type} event {self.id} is malformed: {error}") from None
-            return Event(**common)
+            return Event(**common, tenant=self.fields.get("tenant"))
 
     def to_json(self) -> str:
         event = self.event()
@@ -75,7 +75,7 @@ class Entry:
 
 _BOOKKEEPING = frozenset(
     {"place", "with_id", "redone", "given", "record", "made", "made_name", "kept_before"}
-    | {"action", "in_step", "added", "issues", "only", "sent", "data_type", "headers", "digests"}
+    | {"priority", "action", "in_step", "added", "issues", "only", "sent", "data_type", "headers", "digests"}
     | {f"{role}_{part}" for role in ("caller", "sender") for part in ("type", "kind")}
 )
 
@@ -103,7 +103,7 @@ def columns(cls: type[Event]) -> tuple[Column, ...]:
     defaults = dict(zip(cls.__struct_fields__[first_default:], cls.__struct_defaults__, strict=True))
     found = []
     for name in cls.__struct_fields__:
-        if name not in Event.__struct_fields__:
+        if name not in ("id", "cursor", "type", "at", "_entry"):
             hint = hints[name] if not hasattr(hints[name], "__covariant__") else Any
             is_text = hint in (str, Cause) or get_args(hint) == (str, type(None))
             stored = "text" if is_text else "caller" if hint is Caller else "json"

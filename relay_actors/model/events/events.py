@@ -27,13 +27,16 @@ class Event(Struct, frozen=True, kw_only=True):
     type: str
     at: datetime
     _entry: _Stored
+    tenant: str | None = None
+    labels: dict[str, str] = {}
 
     def to_json(self) -> str:
         """The event as one line of JSON, with its payloads as they were stored. See schemas/events."""
         return self._entry.to_json()
 
     def __repr__(self) -> str:
-        shown = (name for name in self.__struct_fields__ if name not in ("_entry", "cursor", "traceback"))
+        hidden = ("_entry", "cursor", "traceback", *(name for name in ("tenant", "labels") if not getattr(self, name)))
+        shown = (name for name in self.__struct_fields__ if name not in hidden)
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
 

@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 
 from ..app.signatures import accepts, style_of
 from ..errors import InvalidPayload
+from ..marks import check_labels, check_tenant
 from ..names import channel_name, check_name
 from ..payloads import JsonSchema, Schema
 from ..results import Caller
@@ -96,6 +97,15 @@ class Predicate(Generic[E_co]):
     def called_by(self, name: "str | Caller | Named") -> Self:
         """Only the calls of the caller with that name, or of any agent of that kind."""
         return self._by("caller", name, "called_by")
+
+    def for_tenant(self, name: str) -> Self:
+        """Only the events of that tenant's work."""
+        return self._having("tenant", check_tenant(name), "for_tenant")
+
+    def labelled(self, /, **pairs: str) -> Self:
+        """Only the events of work that has all of these labels."""
+        wanted = check_labels(pairs).items()
+        return self._narrow(lambda event, _: wanted <= event.labels.items(), f".labelled(**{pairs!r})")
 
     def __and__(self, other: "Predicate[Event] | str") -> "Predicate[E_co]":
         right = as_predicate(other)

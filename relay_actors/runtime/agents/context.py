@@ -22,6 +22,7 @@ from ...model.events.entries import check_own_type
 from ...model.failures import storable
 from ...model.instruments import Work
 from ...model.limits import Limit, limits_of
+from ...model.marks import labels_in
 from ...model.names import channel_name, check_name
 from ...model.payloads import JsonSchema
 from ...model.results import Message, Wait
@@ -90,6 +91,15 @@ class AgentContext(StepRunner, Generic[Deps]):
     def deps(self) -> Deps:
         deps: Deps = self._deps
         return deps
+
+    @property
+    def tenant(self) -> str | None:
+        """What this agent starts inherits it, and the labels."""
+        return self._journal.head.tenant
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return labels_in(self._journal.head.labels)
 
     @property
     def replaying(self) -> bool:

@@ -27,6 +27,7 @@ class Host(Struct):
     def of(cls, journal: Journal, relay: Relay, clock: Clock, ownership: Ownership | None) -> "Host":
         kind = journal.head.kind
         scope = Scope(Caller(journal.name, "agent", kind), replayed=True, named_by=journal.head.named_by)
+        scope.marks = journal.head.marks
         settings = Format1Settings.of(relay.settings) if journal.head.format == "1" else relay.settings
         return cls(journal, relay, settings, clock, scope, ownership)
 

@@ -10,6 +10,7 @@ from ...client.relay import Relay
 from ...model.errors import InvalidOutput
 from ...model.events.entries import Entry
 from ...model.instruments import Work, headers_in
+from ...model.marks import Marks, labels_in
 from ...model.results import Caller
 from ...model.settings import JSON, write_payload
 from ...store.commands.calls import Report
@@ -35,6 +36,18 @@ class _HandlerContext(ABC, Generic[Deps]):
         if self._relay is None:
             self._relay = self._new_relay()
         return self._relay
+
+    @property
+    def tenant(self) -> str | None:
+        """That of the call or the event. What `relay` starts inherits it, and the labels."""
+        return self._marks().tenant
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return labels_in(self._marks().labels)
+
+    @abstractmethod
+    def _marks(self) -> Marks: ...
 
     @abstractmethod
     def _new_relay(self) -> Relay: ...
@@ -65,8 +78,11 @@ class ActionContext(_HandlerContext[Deps]):
         headers = headers_in(self._call.headers)
         return Work(type="action", name=self._call.action, id=self._call.call, attempt=self.attempt, headers=headers)
 
+    def _marks(self) -> Marks:
+        return Marks(self._call.tenant, self._call.labels, self._call.priority)
+
     def _new_relay(self) -> Relay:
-        return self._worker.relay_for(*self._acting_as())
+        return self._worker.relay_for(*self._acting_as(), marks=self._marks())
 
     def _acting_as(self) -> tuple[Caller, tuple[str, ...]]:
         return Caller(self._call.action, "action"), self._chain()
@@ -86,8 +102,12 @@ class ListenerContext(_HandlerContext[Deps]):
         self.group = group
         self.attempt = attempt
 
+    def _marks(self) -> Marks:
+        return Marks(self._event.fields.get("tenant"), self._event.fields.get("labels"))
+
     def _new_relay(self) -> Relay:
-        return self._worker.relay_for(Caller(self.group, "listener"), occasion=f"{self.group}\0{self._event.id}")
+        occasion = f"{self.group}\0{self._event.id}"
+        return self._worker.relay_for(Caller(self.group, "listener"), occasion=occasion, marks=self._marks())
 
     def _work(self) -> Work:
         headers = headers_in(self._event.fields.get("headers"))

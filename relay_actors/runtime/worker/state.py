@@ -14,6 +14,7 @@ from msgspec import Struct
 from ...client.relay import Relay
 from ...client.scope import Scope
 from ...model.errors import Unavailable
+from ...model.marks import Marks
 from ...model.results import Caller
 from ...store.commands.base import LeaseLost
 from ...store.transport.shard import Shard
@@ -61,8 +62,10 @@ class WorkerState:
         self._cancelled: OrderedDict[str, float] = OrderedDict()
         self.mail_hearers: dict[str, list[Callable[..., None]]] = {}
 
-    def relay_for(self, caller: Caller, chain: tuple[str, ...] = (), occasion: str | None = None) -> Relay:
-        return self.relay._acting_as(Scope(caller, chain, occasion))
+    def relay_for(
+        self, caller: Caller, chain: tuple[str, ...] = (), occasion: str | None = None, *, marks: Marks
+    ) -> Relay:
+        return self.relay._acting_as(Scope(caller, chain, occasion, marks=marks))
 
     def must_check(self, shard: Shard) -> bool:
         """Whether `check_before_start` has anything to do, which it seldom has."""

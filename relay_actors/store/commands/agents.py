@@ -31,8 +31,9 @@ class NewGeneration(OnAgent[Spawned], kw_only=True):
             raise TypeError(f"budget must be a Budget, got {budget!r}")
         self.max_tokens, self.max_nano_usd = budget.tokens, None if budget.usd is None else round(budget.usd * 1e9)
 
-    def result(self, generation: str, kind: str, parent: str, created: int) -> Spawned:
-        return Spawned(Identity(self.agent, generation, kind, parent or None), bool(created))
+    def result(self, generation: str, kind: str, parent: str, created: int, *marks: str) -> Spawned:
+        who = Identity(self.agent, generation, kind, parent or None, *(mark or None for mark in marks))
+        return Spawned(who, bool(created))
 
 
 class Retry(NewGeneration, kw_only=True):
@@ -90,6 +91,10 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
     raw: str | None = None
     named_by: str | None = None
     headers: str | None = None
+    tenant: str | None = None
+    labels: str | None = None
+    priority: str | None = None
+    must_exist: bool = False  # A tenant may not give this name to a new agent.
     on_failure: str | None = None
     fork: str | None = None
     # A fork's own. It has that many `seeds`, whose keys come from that `lap` and that `format`.
@@ -103,8 +108,10 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
         own = keys.ready(self.kind), *keys.agent(self.agent)
         return (keys.seed(self.generation), *own) if self.seeds else own
 
-    def result(self, generation: str = "", kind: str = "", parent: str = "", created: int = 1) -> Spawned:
-        return NewGeneration.result(self, generation or self.generation, kind or self.kind, parent, created)
+    def result(self, *reply: Any) -> Spawned:
+        if reply:
+            return NewGeneration.result(self, *reply)
+        return Spawned(Identity(self.agent, self.generation, self.kind, None, self.tenant, self.labels), True)
 
 
 class Resume(OnAgent[bool]):

@@ -36,6 +36,8 @@ class Command(Struct, Generic[R], omit_defaults=True, kw_only=True):
 
     script: ClassVar[str]
 
+    confined_to: str | None = None  # To its script, only this tenant's agents, calls and questions exist.
+
     def keys(self) -> Sequence[str]:
         """The keys that it may touch, beside those of the shard itself."""
         return ()

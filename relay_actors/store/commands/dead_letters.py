@@ -6,6 +6,7 @@ import msgspec
 
 from ...model.errors import Conflict
 from ...model.events.entries import Fields, raw_json, time_of
+from ...model.marks import labels_in
 from ...model.results import DeadLetter
 from ..ids import derived_id
 from .agents import Retry, Spawn
@@ -45,6 +46,8 @@ def dead_letter_in(id: str, fields: Fields) -> DeadLetter:
         traceback=fields.get("traceback"),
         payload=work if kind == "event" or text is None else raw_json(text),
         at=time_of(id.partition(".")[2]),
+        tenant=fields.get("tenant"),
+        labels=labels_in(fields.get("labels")),
     )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from ...model.events.entries import Fields, time_of
+from ...model.marks import labels_in
 from ...model.results import Question
 from .. import keys
 from ..ids import route_of_id, route_of_name
@@ -109,12 +110,13 @@ class QuestionsPage(NamedTuple):
 
 
 class ReadQuestions(Command[QuestionsPage], kw_only=True):
-    """`after` is the id and the `asked_at` of the last question of the page before."""
+    """`after` is the `asked_at` and the id of the last question that was read."""
 
     script = "agents/read_questions"
 
     question: str | None = None
     agent: str | None = None
+    tenant: str | None = None
     after: tuple[str, str] | None = None
 
     def keys(self) -> Sequence[str]:
@@ -123,11 +125,11 @@ class ReadQuestions(Command[QuestionsPage], kw_only=True):
     def route(self) -> int:
         return route_of_name(self.agent) if self.agent else route_of_id(self.question or "")
 
-    def result(self, texts: list[str], now: str = "0", more: int = 0) -> QuestionsPage:
+    def result(self, texts: list[str], now: str = "0", last: list[str] | None = None) -> QuestionsPage:
         stored = [msgspec.json.decode(text) for text in texts]
         # A question stays stored after its time, until a worker runs its agent.
         unexpired = [_question(each) for each in stored if int(each.get("expires_at", 2**63)) > int(now)]
-        return QuestionsPage(unexpired, (stored[-1]["id"], stored[-1]["asked_at"]) if more else None)
+        return QuestionsPage(unexpired, (last[0], last[1]) if last else None)
 
 
 def _question(fields: Fields) -> Question:
@@ -140,6 +142,9 @@ def _question(fields: Fields) -> Question:
         schema=msgspec.json.decode(fields["schema"]),
         asked_at=time_of(fields["asked_at"]),
         expires_at=time_of(fields["expires_at"]) if "expires_at" in fields else None,
+        tenant=fields.get("tenant"),
+        labels=labels_in(fields.get("labels")),
+        cursor=f"{fields['asked_at']}-{fields['id']}",
     )
 
 

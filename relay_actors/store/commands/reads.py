@@ -1,11 +1,12 @@
-"""Commands that read a whole shard or namespace: its catalog, streams, index of agents and counts."""
+"""Commands that read a whole shard or namespace: its catalog, streams and counts."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
 from ...model.results import State
+from .. import keys
 from ..queues import Queue
 from .base import Command, StreamPage, entries_in, pairs
 
@@ -43,36 +44,13 @@ class ReadRange(Command[StreamPage], kw_only=True):
     stop: str
     count: int
     backwards: bool = False
+    agent: str | None = None  # The stream is this agent's, and is read only if the agent can be seen.
 
     def keys(self) -> Sequence[str]:
-        return (self.stream,)
+        return (self.stream, keys.head(self.agent)) if self.agent else (self.stream,)
 
     def result(self, entries: list[Any], more: int) -> StreamPage:
         return StreamPage(entries_in(entries), bool(more))
-
-
-class Listed(NamedTuple):
-    """Each agent's name by its position in the index, and the position to go on from if there may be more."""
-
-    names: dict[str, str]
-    next: str
-
-
-class ListAgents(Command[Listed], kw_only=True):
-    """A section is kind, state or parent, then perhaps its value, each followed by a tab."""
-
-    script = "agents/list_agents"
-
-    sections: list[str]
-    count: int = 0
-    after: str
-
-    @classmethod
-    def where(cls, wanted: dict[str, str]) -> Self:
-        return cls(sections=[f"{name}\t{value}\t" for name, value in wanted.items()] or ["kind\t"], after="")
-
-    def result(self, members: list[str], next: str) -> Listed:
-        return Listed({member: member.rpartition("\t")[2] for member in members}, next)
 
 
 class ListenerCounts(NamedTuple):

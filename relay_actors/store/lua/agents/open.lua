@@ -8,7 +8,7 @@
 local SHOWN = {
   "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "actor", "poisoned", "headers",
   "format", "raw", "named_by", "joining", "on_failure", "forked_from", "fork", "max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd",
-  "above", "account", "within", "loose",
+  "tenant", "labels", "priority", "above", "account", "within", "loose",
 }
 
 return each(function(command)
@@ -21,6 +21,7 @@ return each(function(command)
   -- After a failover that lost the claim, one entry can reach two workers.
   if head.owner and head.owner ~= command.worker then return LOST end
 
+  set(head, "indexed", "1") -- A client of format 1 may have spawned it.
   -- A spawner that knew only the kind's name could not give these.
   if command.deadline and not head.deadline then start_deadline(head, command.deadline) end
   set(head, "retention", head.retention or command.retention)

@@ -1,15 +1,15 @@
 --@include open
 -- Read one question, or a page of the open ones: of an agent, or all, oldest first.
 -- Command  messaging.ReadQuestions
--- Reply    questions as JSON; the time; whether there may be more
+-- Reply    questions as JSON; the time; if there may be more, the time and the id of the last that was read
 
 -- Questions close while a client pages, so it names the last one it saw. If that has closed, the page begins
 -- with the others of that millisecond.
 local function oldest_after(after)
   local questions, from = key("questions"), 0
   if after then
-    local rank = redis.call("ZRANK", questions, after[1])
-    from = rank and rank + 1 or redis.call("ZCOUNT", questions, "-inf", "(" .. after[2])
+    local rank = redis.call("ZRANK", questions, after[2])
+    from = rank and rank + 1 or redis.call("ZCOUNT", questions, "-inf", "(" .. after[1])
   end
   return redis.call("ZRANGE", questions, from, from + PAGE - 1)
 end
@@ -24,18 +24,23 @@ local function asked_by(head, after)
   return ids
 end
 
+local function if_wanted(command, text)
+  local tenant = confined_to or command.tenant
+  replied = replied + #(text or "")
+  return text and (not tenant or cjson.decode(text).tenant == tenant) and text or nil
+end
+
 return each(function(command)
   if command.question then
     local found = redis.call("HGET", key("asked"), command.question) or redis.call("GET", key("answered:" .. command.question))
-    replied = replied + #(found or "")
-    return {"ok", {found or nil}}
+    return {"ok", {if_wanted(command, found)}}
   end
   local after, found = command.after, {}
-  local ids = command.agent and asked_by(head_of(command.agent), after and after[1]) or oldest_after(after)
+  local ids = command.agent and asked_by(head_of(command.agent), after and after[2]) or oldest_after(after)
   for i, id in ipairs(ids) do
-    found[i] = redis.call("HGET", key("asked"), id)
-    replied = replied + #found[i]
-    if i == PAGE or replied >= BUDGET then return {"ok", found, whole(now()), 1} end
+    local text = redis.call("HGET", key("asked"), id)
+    found[#found + 1] = if_wanted(command, text)
+    if i == PAGE or replied >= BUDGET then return {"ok", found, whole(now()), {cjson.decode(text).asked_at, id}} end
   end
   return {"ok", found, whole(now())}
 end)

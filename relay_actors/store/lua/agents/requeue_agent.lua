@@ -26,7 +26,7 @@ return each(function(command)
       set(head, "poisoned", crashes)
     elseif is_poison then
       local failure = crashed("the agent", crashes)
-      dead_letter("agent", head.name, failure, {input = log_entry(head, head.replay_from).input})
+      dead_letter("agent", head.name, failure, {input = log_entry(head, head.replay_from).input}, head)
       exit(head, "crashed", {error = failure.error})
       return {"ok"}
     end

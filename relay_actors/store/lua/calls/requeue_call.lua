@@ -12,7 +12,7 @@ return each(function(command)
   if not (record and record.entry == command.entry) then return {"ok"} end
 
   if not call then
-    local gone = {call = command.call, action = command.action, caller = "", input = "null", deleted = true}
+    local gone = {call = command.call, action = command.action, caller = "", input = "null", tenant = record.tenant, deleted = true}
     conclude(gone, record, {code = "crashed", error = "its entry was deleted from the mailbox"})
     return {"ok"}
   end

@@ -54,6 +54,7 @@ local function accept(call, refusal_of, place)
   publish_call("action.invoked", call)
   record = {action = call.action, waiters = call.waiter, token = call.token}
   if call.digest then record.digest = call.digest end
+  if call.tenant then record.tenant = call.tenant end
   if call.redriven then record.redriven = true end
   place(call, record, call.delay)
   return OK

@@ -11,8 +11,8 @@
 
 -- What may travel with a call beside its `caller` and `input`: in its events, and in a queue or a dead letter. See
 -- `Envelope` in commands/calls.py.
-local ENVELOPE = {"caller_type", "caller_kind", "headers"}
-local QUEUED_ENVELOPE = {"chain", "origin", "raw", "named_by", "nested", "attempt", "crashes", unpack(ENVELOPE)}
+local ENVELOPE = {"caller_type", "caller_kind", "headers", "tenant", "labels"}
+local QUEUED_ENVELOPE = {"priority", "chain", "origin", "raw", "named_by", "nested", "attempt", "crashes", unpack(ENVELOPE)}
 local FAILURE_FIELDS = {"code", "error", "error_type", "traceback", "issues"}
 
 -- By its key's place in KEYS: the text of each record that this batch has read or written, or false if there is none.
@@ -37,7 +37,9 @@ local function load_call(id)
   local stored = call_key(id)
   local text = known[declared[stored]]
   if text == nil then text = redis.call("GET", stored) end
-  return text and cjson.decode(text), text
+  local record = text and cjson.decode(text)
+  if confined_to and record and record.tenant ~= confined_to then return end
+  return record, text
 end
 
 local function is_open(record) return record and not record.value and not record.code end
@@ -130,6 +132,7 @@ end
 -- A call that is `dead` is a dead letter whoever waits. Any other failure is one until its caller has heard of it.
 local function conclude(call, record, outcome, retention)
   local kept = {action = record.action, value = outcome.value}
+  if record.tenant then kept.tenant = record.tenant end
   if record.token then kept.digest, kept.token = record.digest, record.token end
   if outcome.value then
     publish_call("action.completed", call, "output", outcome.value)

@@ -26,7 +26,7 @@ local function cancel(command)
   local record = load_call(command.call)
   if not record then return {"not_found", "there is no invocation " .. command.call .. ", or it has expired"} end
   if not is_open(record) then return {"ok", record.code == "cancelled" and 1 or 0} end
-  local call = take_back(command.call, record) or {caller = "", input = "null"}
+  local call = take_back(command.call, record) or {caller = "", input = "null", tenant = record.tenant}
   call.call, call.action = command.call, record.action
   conclude(call, record, {code = "cancelled", error = "the call was cancelled"})
   return {"ok", 1}

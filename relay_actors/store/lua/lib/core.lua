@@ -124,6 +124,9 @@ local replied = 0
 -- Gives a key that the command needs and that its sender could not know of. See lib/lifecycle.lua.
 local missing_key = nil
 
+-- The tenant that the present command is confined to. Another's agents and calls read as if they were not there.
+local confined_to = nil
+
 local function attempt(transition, command)
   local ran, reply = pcall(transition, command)
   if ran then return reply end
@@ -141,6 +144,7 @@ local function each(transition, own)
   for at = 2, #ARGV, 1 + #own do
     if ARGV[at] ~= "" then command = cjson.decode(ARGV[at]) end
     for i = 1, #own do command[own[i]] = ARGV[at + i] end
+    confined_to = command.confined_to
     local missing = missing_key and missing_key(command)
     if missing or replied >= BUDGET then
       replies[#replies + 1], news = missing and {"declare", missing}, true

@@ -22,9 +22,12 @@ end
 
 local ERROR_FIELDS = {"code", "error", "error_type", "traceback"}
 
--- `work` is what it takes to send it again. Gives the letter's position.
-local function dead_letter(what, name, failure, work)
+local OWNERSHIP = {"tenant", "labels"}
+
+-- `work` is what it takes to send it again. The letter has its tenant and labels, or its `owner`'s. Gives its position.
+local function dead_letter(what, name, failure, work, owner)
   local fields = copy_fields({"type", what, "name", name, "work", cjson.encode(work)}, failure, ERROR_FIELDS)
+  copy_fields(fields, owner or work, OWNERSHIP)
   local excess = redis.call("XLEN", key("dead")) + 1 - context.max_dead_letters
   if excess > 0 then redis.call("HINCRBY", key("dropped"), "dead_letters", whole(excess)) end
   return redis.call("XADD", key("dead"), "MAXLEN", whole(context.max_dead_letters), "*", unpack(fields))

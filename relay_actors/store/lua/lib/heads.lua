@@ -2,12 +2,19 @@
 --@include strings
 -- An agent's head: a JSON object of strings that is read once in a batch, changed in memory and written at the end,
 -- with its index. As a hash it would take three times as long to read.
+--
+-- A member of the index is a section and a name. Those by "kind", "state" and "parent" are in the order of names. Those
+-- by "tenant", "label" and "cause", and "at", which has every agent, have the time of the spawn before the name.
 
-local heads, changed, listed = {}, {}, {}
+local heads, changed = {}, {}
 
-local INDEXED = {kind = true, state = true, parent = true}
+-- For the heads that may have moved in the index: where they were.
+local was_shown, was_listed = {}, {}
 
--- The head of that name. It has no `generation` if there is no such agent.
+local SHOWN_BY = {state = true}
+local LISTED_BY = {kind = true, parent = true, tenant = true, labels = true, cause = true, spawned_at = true, indexed = true}
+
+-- The head of that name. It has no `generation` if there is no such agent, or it is `foreign`: another tenant's.
 local function head_of(name)
   local head = heads[name]
   if not head then
@@ -15,18 +22,34 @@ local function head_of(name)
     head = text and cjson.decode(text) or {}
     heads[name], head.name = head, name
   end
+  if confined_to and head.generation and head.tenant ~= confined_to then return {name = name, foreign = true} end
   return head
+end
+
+local function shown_state(head) return head.state or false end
+
+local function places_of(head)
+  if not head.kind then return NONE end
+  local places = {["kind\t" .. head.kind .. "\t" .. head.name] = true}
+  if head.parent then places["parent\t" .. head.parent .. "\t" .. head.name] = true end
+  if not head.indexed then return places end
+  local rest = "\t" .. head.spawned_at .. "\t" .. head.name
+  places["at" .. rest] = true
+  if head.tenant then places["tenant\t" .. head.tenant .. rest] = true end
+  if head.cause and head.cause ~= "completed" then places["cause\t" .. head.cause .. rest] = true end
+  for name, value in pairs(head.labels and cjson.decode(head.labels) or NONE) do places["label\t" .. name .. "\t" .. value .. rest] = true end
+  return places
 end
 
 local function set(head, field, value)
   if type(value) == "number" then value = whole(value) end
-  local old = head[field]
-  if old == (value or nil) then return end
-  head[field], changed[head] = value or nil, true
-  if INDEXED[field] then
-    if old then listed[field .. "\t" .. old .. "\t" .. head.name] = false end
-    if value then listed[field .. "\t" .. value .. "\t" .. head.name] = true end
+  if head[field] == (value or nil) then return end
+  if SHOWN_BY[field] then
+    if was_shown[head] == nil then was_shown[head] = shown_state(head) end
+  elseif LISTED_BY[field] and not (field == "cause" and value == "completed") then
+    was_listed[head] = was_listed[head] or places_of(head)
   end
+  head[field], changed[head] = value or nil, true
 end
 
 local function clear(head)
@@ -36,19 +59,24 @@ local function clear(head)
 end
 
 finally(function()
+  local added, removed = {}, {}
+  local function add(member) added[#added + 1], added[#added + 2] = "0", member end
+  for head, old in pairs(was_shown) do
+    local new = shown_state(head)
+    if old and old ~= new then removed[#removed + 1] = "state\t" .. old .. "\t" .. head.name end
+    if new and old ~= new then add("state\t" .. new .. "\t" .. head.name) end
+  end
+  for head, old in pairs(was_listed) do
+    local new = places_of(head)
+    for member in pairs(old) do removed[#removed + 1] = not new[member] and member or nil end
+    for member in pairs(new) do
+      if not old[member] then add(member) end
+    end
+  end
   for head in pairs(changed) do
     local stored = key("agent:", head.name)
     head.name = nil
     if head.generation then write_later(stored, cjson.encode(head)) else redis.call("DEL", stored) end
-  end
-  local added, removed = {}, {}
-  for member, is_listed in pairs(listed) do
-    if is_listed then
-      added[#added + 1] = "0"
-      added[#added + 1] = member
-    else
-      removed[#removed + 1] = member
-    end
   end
   if #removed > 0 then redis.call("ZREM", key("agents"), unpack(removed)) end
   if #added > 0 then redis.call("ZADD", key("agents"), unpack(added)) end

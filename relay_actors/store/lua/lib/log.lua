@@ -9,7 +9,7 @@ local function mark(head, what, position)
   end
 end
 
-local HEAD_DETAILS = {"parent", "headers"}
+local HEAD_DETAILS = {"parent", "headers", "tenant", "labels"}
 
 local function publish_entry(head, position, event_type, ...)
   local id = head.generation .. "." .. position
@@ -20,7 +20,7 @@ end
 local function append(head, fields, public)
   local position = redis.call("XADD", key("log:", head.name), "*", unpack(fields))
   set(head, "last", position)
-  if public and (head.parent or head.headers) then
+  if public and (head.parent or head.headers or head.tenant or head.labels) then
     publish_entry(head, position, unpack(copy_fields({unpack(fields, 2)}, head, HEAD_DETAILS)))
   elseif public then
     publish_entry(head, position, unpack(fields, 2))

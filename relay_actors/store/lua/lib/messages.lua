@@ -23,6 +23,7 @@ local function to_agent(message)
   end
   local refusal = inbox_full(head)
   if not refusal then post_message(head, message) end
+  message.tenant, message.labels = head.tenant, head.labels
   return refusal
 end
 
@@ -52,7 +53,8 @@ local function send(message)
   if refusal then return refusal end
   local remember = message.keyed and receipt and math.max(message.remember, context.call_retention) or message.remember
   if receipt then redis.call("SET", receipt, message.digest or "", "PX", whole(remember)) end
-  publish(unpack(copy_fields({"type", "message.created", "to", message.to}, message, MESSAGE_FIELDS)))
+  local event = copy_fields({"type", "message.created", "to", message.to}, message, MESSAGE_FIELDS)
+  publish(unpack(copy_fields(event, message, OWNERSHIP)))
   return {"ok"}
 end
 

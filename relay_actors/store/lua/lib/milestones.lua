@@ -8,7 +8,8 @@
 local function marks_of(head, generation)
   if head.generation == generation then return head end
   local past = redis.call("HGET", key("past:" .. head.name), generation)
-  return past and cjson.decode(past)
+  past = past and cjson.decode(past)
+  return past and (not confined_to or past.tenant == confined_to) and past
 end
 
 local function marked(head, position)

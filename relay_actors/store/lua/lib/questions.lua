@@ -3,6 +3,7 @@
 
 local function open_question(head, question)
   question.agent, question.kind, question.asked_at = head.name, head.kind, whole(now())
+  question.tenant, question.labels = head.tenant, head.labels
   question.expires_at = question.timeout and whole(now() + question.timeout)
   redis.call("HSET", key("asked"), question.id, cjson.encode(question))
   redis.call("ZADD", key("questions"), question.asked_at, question.id)

@@ -1,11 +1,11 @@
 --@include budgets
 -- Starting a generation.
 
-local MARKS = {"start", "ready", "result", "final", "exit"}
+local MARKS = {"start", "ready", "result", "final", "exit", "tenant"}
 local CAPS = {"max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd", "above", "within"}
 local FROM_SPAWN = {
   "kind", "digest", "parent", "parent_lineage", "attached", "retention", "actor", "raw", "named_by", "nested", "headers",
-  "on_failure", "fork", "forked_from", "lap", "format", "kept_from", unpack(CAPS),
+  "tenant", "labels", "priority", "on_failure", "fork", "forked_from", "lap", "format", "kept_from", unpack(CAPS),
 }
 local FROM_PREVIOUS = {
   "inbox", "mail", "has_children", "account", "has_ledger", "held", "held_tokens", "held_nano_usd", "charged",
@@ -32,6 +32,7 @@ local function begin(head, spec, previous)
   set(head, "lineage", spec.lineage or spec.generation)
   set(head, "serial", serial)
   set(head, "spawned_at", now())
+  set(head, "indexed", "1")
   if previous then
     for _, field in ipairs(FROM_PREVIOUS) do set(head, field, previous[field]) end
   end
@@ -77,7 +78,9 @@ end
 
 -- Parents' logs hold this reply as it is. The second value says that it tells its sender nothing new.
 local function handle_of(head, generation, created)
-  return {"ok", generation, head.kind, head.parent or "", created and 1 or 0}, created and not head.parent
+  local reply = {"ok", generation, head.kind, head.parent or "", created and 1 or 0}
+  if head.tenant or head.labels then reply[6], reply[7] = head.tenant or "", head.labels or "" end
+  return reply, created and not head.parent
 end
 
 -- A fork's log begins with its seeds, as a retry's does with the generation before it.
@@ -119,6 +122,10 @@ local function spawn(command)
     return {"not_found", "no worker has ever hosted agents of the kind '" .. command.kind .. "'"}
   end
   local head = head_of(command.agent)
+  if command.must_exist and not head.generation then
+    return {"action_denied", "a name that this tenant gives must begin with '" .. confined_to .. ":', got '" .. head.name .. "'"}
+  end
+  if head.foreign then return {"conflict", "the name '" .. head.name .. "' is taken. Use another."} end
   if started_by(head, command) then return handle_of(head, command.generation, true) end
   local retries = command.if_exists == "retry" and head.state == "exited" and head.cause ~= "completed"
   if FULL and (not head.generation or retries or command.if_exists == "replace") then return NO_ROOM end

@@ -14,7 +14,7 @@ local function dead_letter_page(head, after)
     -- A channel keeps its own messages, and the sender of a request, whose id ends in "?", hears of the exit.
     if message.type == "message" and not message.channel and string.sub(message.message_id, -1) ~= "?" then
       message.type, message.to = "send", head.name
-      local letter = dead_letter("effect", head.name, failure, message)
+      local letter = dead_letter("effect", head.name, failure, message, head)
       set(head, "letters", string.match(head.letters or letter, "%S+") .. " " .. letter)
     end
   end

@@ -51,7 +51,11 @@ local function report(effect, reply)
   if reply[1] ~= "ok" then
     local failure = {code = reply[1], error = reply[2]}
     if address then answer(address, failure) end
-    if not address or tick_at(address) then dead_letter("effect", effect.action or effect.to or effect.agent, failure, effect) end
+    if not address or tick_at(address) then
+      local recipient = effect.type == "mail" and effect.agent or effect.to
+      local owner = recipient and declared[prefix .. "agent:" .. recipient] and head_of(recipient)
+      dead_letter("effect", effect.action or effect.to or effect.agent, failure, effect, owner)
+    end
     if effect.ending_to then answer(effect.ending_to .. "\t" .. effect.agent .. "\t" .. effect.generation, failure, true) end
   elseif effect.reply_to then
     if effect.type == "invoke" then reply[3] = effect.call end
