@@ -7,7 +7,7 @@ from playwright.async_api import expect
 from pydantic import BaseModel
 
 from relay_actors import AgentContext
-from relay_actors.llm import ModelError, llm_agent
+from relay_actors.llm import ModelError, agent_tool, llm_agent
 from tests.console.support import Puppet, middle_of, refresh, set_hidden
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -175,6 +175,35 @@ async def test_the_first_message_reaches_an_agent_that_takes_no_input(app, conso
     await console.open("chat")
     await console.say("hello")
     await expect(page.locator(".bubble")).to_have_text(["hello", "HELLO"])
+
+
+async def test_stop_ends_the_turn_and_a_background_subagent_reports_later(app, console, page, serve):
+    @app.agent("scout")
+    async def scout(ctx: AgentContext, errand: Errand) -> str:
+        await ctx.step("look", found.wait)
+        return "The 9:15"
+
+    model, found = Puppet(), asyncio.Event()
+    llm_agent(app, "chat", chat=True, adapter=model, tools=[agent_tool(scout, background=True)])
+    await serve()
+    await console.open("chat")
+    await console.say("Plan a trip")
+    model.finish(("scout", {"description": "trains"}))
+    model.write("Meanwhile, ")
+    await expect(page.locator(BUBBLES).last).to_have_text("Meanwhile,")
+    stop = page.get_by_role("button", name="Stop")
+    await stop.click()
+    await expect(page.locator(".note")).to_have_text("Stopped")
+    await expect(stop).to_have_count(0)
+    await expect(page.get_by_role("textbox", name="Message")).to_be_focused()
+    await expect(subagent(page, "trains")).to_have_attribute("data-state", "running")
+
+    model.write("Take the train.")
+    model.finish()
+    found.set()
+    said = ["Plan a trip", "Meanwhile,", re.compile("The 9:15$"), "Take the train."]
+    await expect(page.locator(".bubble:not(.subagent)")).to_have_text(said)
+    await expect(page.locator(SPINNERS)).to_have_count(0)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import { comparePage } from "./pages/compare.js";
 import { deadLettersPage } from "./pages/dead-letters.js";
 import { overviewPage } from "./pages/overview.js";
 import { questionsPage } from "./pages/questions.js";
+import { schedulesPage } from "./pages/schedules.js";
 import { signInPage } from "./pages/sign-in.js";
 import { toast } from "./parts/actions.js";
 import { shell } from "./parts/shell.js";
@@ -25,6 +26,7 @@ const PAGES = new Map([
   ["questions", questionsPage],
   ["dead-letters", deadLettersPage],
   ["chat", chatPage],
+  ["schedules", schedulesPage],
 ]);
 
 const root = document.getElementById("root");

@@ -22,7 +22,7 @@ const MOMENTS = new Map([
   ["text.completed", (e) => ["text", line(e.data?.text), { Text: e.data?.text }]],
 ]);
 // Pieces of something that has a span of its own.
-const UNSHOWN = /^((text|reasoning)\.delta|tool\.progress|subagent\.(started|finished))$/;
+const UNSHOWN = /^((text|reasoning)\.delta|tool\.progress|subagent\.(started|finished)|turn\.(started|joined|ended))$/;
 const UNSHOWN_OPERATIONS = new Set(["now", "uuid", "spend", "first", "receive"]);
 // These end twice: when they are accepted, and when their call or their child has ended.
 const BEGIN_WORK = /^(invoke|spawn)\.\w+\.\d+$/;

@@ -1,12 +1,13 @@
 // One chat. What it shows comes from the agent's log and inbox, so a reload, or a second tab, shows the same.
 
-import { findAgent, get, path, request, session, TIMEOUT_MS } from "../lib/api.js";
+import { findAgent, get, path, post, request, session, TIMEOUT_MS } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { draft, dropDraft, keepDraft } from "../lib/drafts.js";
 import { parse } from "../lib/json.js";
 import { poll } from "../lib/poll.js";
 import { href, remember } from "../lib/routes.js";
 import { follow, framesOf } from "../lib/stream.js";
+import { actionButton } from "../parts/actions.js";
 import { stateBadge } from "../parts/display.js";
 import { empty, problem } from "../parts/states.js";
 import { Outbox } from "./outbox.js";
@@ -29,7 +30,7 @@ export function conversation({ kind, name, info, named }, signal) {
     : empty(`Write to a new “${kind}” agent`, info?.description);
   const content = h("div", {}, welcome, transcript.element, outbox.element);
   const scroller = h("div", { class: "scroller", tabindex: 0, role: "group", "aria-label": "Conversation" }, content);
-  let status, reading;
+  let status, reading, stoppable;
 
   async function load(signal) {
     const readAt = performance.now();
@@ -56,16 +57,27 @@ export function conversation({ kind, name, info, named }, signal) {
     );
   }
 
+  /** Each turn has a button of its own, so that a double click does not stop the next one too. */
+  function drawStop() {
+    if (stoppable === transcript.turn) return;
+    stoppable = transcript.turn;
+    const stop = async () => !(await post(path`agents/${name}/stop`)).stopped && "It has no turn that can be stopped.";
+    if (box.stop.matches(":focus-within")) box.focus();
+    box.stop.replaceChildren(stoppable ? actionButton("Stop", stop) : "");
+  }
+
   /** Each generation has a log of its own. */
   function read(exists) {
     reading?.abort();
     reading = new AbortController();
     transcript.restart();
+    drawStop();
     patch(trouble);
     if (!exists) return;
     follow(path`chat/${name}`, {
       onData: (event) => {
         transcript.add(event);
+        drawStop();
         if (["user", "caught_up"].includes(event.type) && transcript.taken) outbox.update({ taken: transcript.taken });
       },
       // A conflict says that there is a later generation, which the next poll finds.
@@ -147,8 +159,9 @@ function composer(send, draftName, takesJson) {
   const placeholder = takesJson ? "Write JSON that fits this kind's input" : "Write a message";
   const input = h("textarea", { rows: 1, "aria-label": "Message", placeholder, onkeydown, oninput });
   input.value = draft(draftName()) ?? "";
-  const element = h("form", { class: "composer", onsubmit }, input, h("button", { class: "primary" }, "Send"));
-  return { element, add, focus: () => input.focus() };
+  const stop = h("div", { class: "stop" });
+  const element = h("form", { class: "composer", onsubmit }, input, stop, h("button", { class: "primary" }, "Send"));
+  return { element, stop, add, focus: () => input.focus() };
 }
 
 /** Follows what is added, unless the reader has scrolled back. */

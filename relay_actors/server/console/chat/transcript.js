@@ -9,6 +9,7 @@ import { questionCard } from "../parts/question.js";
 
 const bubble = (role, ...content) => h("div", { class: `bubble ${role}` }, content);
 const byline = (text) => h("small", { class: "byline brief" }, text);
+const note = (text) => h("p", { class: "note muted" }, text);
 
 export class Transcript {
   #log = h("div", { class: "bubbles", role: "log" });
@@ -23,6 +24,11 @@ export class Transcript {
   /** The messages that the agent has taken, or null until the log has been read. */
   get taken() {
     return this.#log.ariaBusy ? null : this.#taken;
+  }
+
+  /** The id of the turn that is running, if one is. */
+  get turn() {
+    return this.#log.ariaBusy ? undefined : [...this.#turns].at(-1);
   }
 
   /** Until the log has been read to its end, what seems to be running may be long over, so nothing spins. */
@@ -65,7 +71,7 @@ export class Transcript {
         this.#questions.delete(id);
         break;
       case "error":
-        this.#show(bubble("error", clip(event.message, 2000)));
+        this.#show(event.code === "stopped" ? note("Stopped") : bubble("error", clip(event.message, 2000)));
         this.#turns.delete(event.turn);
         break;
       case "done":
@@ -73,9 +79,7 @@ export class Transcript {
         break;
       case "end":
         this.#turns.clear();
-        this.#show(
-          h("p", { class: "note muted" }, `The agent has exited (${event.cause}). A message starts it afresh.`),
-        );
+        this.#show(note(`The agent has exited (${event.cause}).${session.read_only ? "" : " A message starts it afresh."}`));
         this.#log.ariaBusy = null;
         break;
       case "caught_up":
@@ -86,9 +90,11 @@ export class Transcript {
   }
 
   #user({ id, message, sender, turn }) {
+    this.#turns.add(turn);
+    // This turn answers a background sub-agent, whose result has a bubble already.
+    if (!sender && id !== "input") return;
     this.#taken.push({ id, data: message, sender: sender && { name: sender } });
     this.#show(bubble("user", sender && sender !== session.name && byline(sender), clip(textOf(message))));
-    this.#turns.add(turn);
   }
 
   #subagent({ id, description, agent, parent, error }, state) {

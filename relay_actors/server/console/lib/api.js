@@ -79,6 +79,7 @@ async function exchange(method, route, body, signal) {
 
 export const get = (route, query, signal) => exchange("GET", route + queryString(query), undefined, signal);
 export const post = (route, body = {}) => exchange("POST", route, body);
+export const update = (route, body) => exchange("PATCH", route, body);
 export const remove = (route) => exchange("DELETE", route);
 
 /** An agent's status, result and exit, or null if there is no such agent. */

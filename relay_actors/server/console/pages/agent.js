@@ -48,7 +48,7 @@ export function agentPage({ name }, signal) {
       log = null;
       return empty(`No agent is called ${name}`, "It was never spawned, or it has expired or been deleted.");
     }
-    const { status, result, exit, block } = agent;
+    const { status, result, exit, block, saved_state } = agent;
     const isActor = Object.hasOwn(catalog.actors, status.kind);
     const [steps, family, questions] = panels(status, !isActor);
     const compared = status.forked_from ? href("compare", status.forked_from, { with: name }) : href("compare", name);
@@ -58,6 +58,7 @@ export function agentPage({ name }, signal) {
       questions,
       status.waiting_on.length > 0 && card("Waiting for", h("ul", { class: "waits" }, status.waiting_on.map(wait))),
       result && card("Result", payload(result.data)),
+      saved_state && card(saved_state.current ? "State" : "State at its last snapshot", payload(saved_state.data)),
       card("Timeline", steps),
     ];
     const aside = [card("Tree", family), card("Usage", usage(status.usage)), card("Details", details(status))];

@@ -79,8 +79,8 @@ function render(overview) {
     : empty("No listeners", "A durable listener shows here with its lag.");
   return [
     troubles(overview),
-    h("div", { class: "tiles" }, tiles(overview)),
     failureList(failures),
+    h("div", { class: "tiles" }, tiles(overview)),
     h(
       "div",
       { class: "columns" },

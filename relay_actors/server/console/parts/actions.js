@@ -21,8 +21,8 @@ export function acted(text) {
 }
 
 function button(label, tone, onclick) {
-  const title = session.read_only && "This token is read-only";
-  return h("button", { key: label, keep: true, class: tone, onclick, disabled: session.read_only, title }, label);
+  const barred = { disabled: session.read_only, title: session.read_only && "This token is read-only" };
+  return h("button", { type: "button", key: label, keep: true, class: tone, onclick, ...barred }, label);
 }
 
 /** `act` gives the words that report it. */

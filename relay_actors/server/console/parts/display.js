@@ -39,7 +39,8 @@ export function marks({ tenant, labels }) {
 /** Marks a card as dealt with. It keeps its height, so that nothing below it moves, and any focus that it had. */
 export function holdHeight(card) {
   if (card.classList.contains("closed")) return;
-  card.style.minHeight = `${card.offsetHeight}px`;
+  // One whose buttons have not come to rest, as in a chat's past, has no place to keep.
+  if (card.querySelector(".steady:not([aria-disabled])")) card.style.minHeight = `${card.offsetHeight}px`;
   card.classList.add("closed");
   if (card.matches(":has(button:focus)")) card.focus({ preventScroll: true });
 }

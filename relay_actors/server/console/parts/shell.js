@@ -13,6 +13,7 @@ const SECTIONS = [
   { page: "questions", title: "Questions", counted: "questions" },
   { page: "dead-letters", title: "Dead letters", counted: "dead_letters" },
   { page: "chat", title: "Chat" },
+  { page: "schedules", title: "Schedules", wholeNamespace: true },
 ];
 
 const MOST_COUNTED = 100;
