@@ -2,6 +2,7 @@
 
 from relay_actors.llm.adapters.anthropic_messages import AnthropicMessages
 from relay_actors.llm.adapters.openai_chat import OpenAIChat
+from relay_actors.llm.adapters.openai_responses import OpenAIResponses
 from relay_actors.llm.agents.conversation import agent_conversation
 from relay_actors.llm.agents.definition import llm_agent
 from relay_actors.llm.agents.delegates import action_tool, agent_tool
@@ -33,6 +34,7 @@ __all__ = [
     "Message",
     "ModelError",
     "OpenAIChat",
+    "OpenAIResponses",
     "Outcome",
     "Parsed",
     "Prompts",

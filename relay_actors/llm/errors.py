@@ -7,13 +7,16 @@ from relay_actors import InvalidPayload, RelayError
 
 
 class ModelError(RelayError):
-    """The provider refused the request, or its stream broke. `status` is the HTTP status, if it was an error."""
+    """The provider refused the request, or its stream broke. `status` is the HTTP status, if it was an error.
+
+    `final` says that the same request would end the same way, as with a full context window.
+    """
 
     code = "model_error"
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, *, final: bool = False) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.final = status, final
 
 
 class InvalidCall(InvalidPayload):

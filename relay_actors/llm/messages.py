@@ -40,19 +40,26 @@ class Reasoning(msgspec.Struct, frozen=True, tag="reasoning"):
     text: str
 
 
-class Opaque(msgspec.Struct, frozen=True, tag="opaque"):
+class Opaque(msgspec.Struct, frozen=True, omit_defaults=True, tag="opaque"):
     """A block that only `provider` understands and must get back unchanged: signed thinking, a server-side tool."""
 
     provider: str
     data: dict[str, Any]
+    prefix: str = ""
+    """A digest of all that came before the block, if the provider takes it back only after the same."""
 
 
-class ToolCall(msgspec.Struct, frozen=True, tag="tool_call"):
+class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True, tag="tool_call"):
     """`arguments` is always an object, whatever the model wrote, since providers reject any other history."""
 
     id: str
     name: str
     arguments: dict[str, Any]
+    attached: Opaque | None = None
+    """What else the provider put in the call, such as a signature. It goes back with it."""
+
+    def attached_by(self, provider: str) -> dict[str, Any]:
+        return self.attached.data if self.attached and self.attached.provider == provider else {}
 
 
 class ToolResult(msgspec.Struct, frozen=True, omit_defaults=True, tag="tool_result"):

@@ -113,7 +113,8 @@ class Round:
                 # The output tool is gone in the next turn, so its value stays as something the model said.
                 yield Text(to_json(slot.call.json)) if slot.is_output and slot.succeeded else slot.block()
             elif entry is only.call:
-                yield only.block()
+                # Gemini signs only the first of a reply's calls, and refuses a reply that begins with an unsigned one.
+                yield replace(only.block(), attached=entry.attached or writer.draft.calls[0].attached)
 
     def _slot(self, call: CallAttempt) -> Slot:
         if call not in self._slots:

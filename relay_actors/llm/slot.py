@@ -18,6 +18,7 @@ from relay_actors.llm.replies.entries import CallAttempt
 from relay_actors.llm.replies.model import Model
 from relay_actors.llm.tools.tool import Offer, Tool
 from relay_actors.protocols.tool_names import legal_name
+from relay_actors.user_code import message_of, must_propagate, ungrouped
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,7 @@ class Slot:
         return self._result is not None and self._result.success
 
     def block(self) -> ToolCall:
-        return ToolCall(self.call_id, legal_name(self.call.name), self.call.json)
+        return ToolCall(self.call_id, legal_name(self.call.name), self.call.json, self.call.attached)
 
     def result(self) -> ToolResult:
         """What the model is to be told, as things stand."""
@@ -136,10 +137,10 @@ class Slot:
         await self._model.emit("tool.called", self.id, name=tool.name, arguments=call.json)
         try:
             result = ToolResult(self.call_id, tool.name, _as_json(await tool.run(arguments, progress)))
-        except ToolError as error:
-            result = self._failure(str(error) or "The tool failed.")  # Anthropic refuses an empty error.
-        except Exception as error:
-            result = self._failure(f"{type(error).__name__}: {error}")
+        except BaseException as error:
+            if must_propagate(error) or _is_interruption(error):
+                raise
+            result = self._failure(_for_the_model(ungrouped(error)))
         await self._model.emit("tool.completed", self.id, name=tool.name, value=result.value, error=result.error)
         return result
 
@@ -149,6 +150,18 @@ class Slot:
 
     def _failure(self, error: str) -> ToolResult:
         return ToolResult(self.call_id, legal_name(self.call.name), error=error)
+
+
+def _is_interruption(error: BaseException) -> bool:
+    """A tool may also raise `CancelledError` of its own, by awaiting a task that it has cancelled."""
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and (task is None or task.cancelling() > 0)
+
+
+def _for_the_model(error: BaseException) -> str:
+    if isinstance(error, ToolError):
+        return message_of(error) or "The tool failed."  # Anthropic refuses an empty error.
+    return f"{type(error).__name__}: {message_of(error)}".removesuffix(": ")
 
 
 def _as_json(value: Any) -> Any:

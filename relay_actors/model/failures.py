@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 import msgspec
 
+from ..user_code import message_of, ungrouped
+from ..user_code import storable as storable
 from .errors import (
     ActionDenied,
     ActionFailed,
@@ -27,7 +29,6 @@ Outcome = dict[str, str]
 An attempt's may also say what is to follow, whatever the retries: `again_after` some seconds, or nothing if `final`.
 """
 
-_TEXT_LIMIT = 16_000
 _INVALID = {error.code: error for error in (InvalidInput, InvalidOutput)}
 _PLAIN = {
     error.code: error
@@ -37,30 +38,12 @@ _RETRIED = ("action_failed", "step_failed", "listener_failed", "timeout")
 _ACTION_FAILURES = {"action_failed", "timeout", "cancelled", "crashed"}
 
 
-def storable(text: str) -> str:
-    """Any text as bounded, valid UTF-8: a failure must be recordable whatever its message holds."""
-    if len(text) > _TEXT_LIMIT:
-        text = f"{text[: _TEXT_LIMIT // 2]} [...] {text[-_TEXT_LIMIT // 2 :]}"
-    return text.encode(errors="backslashreplace").decode()
-
-
-def ungrouped(error: BaseException) -> BaseException:
-    """The only error of a group, such as a `TaskGroup` raises, stands for the group."""
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    return error
-
-
 def failure(code: str, error: BaseException) -> Outcome:
     """An exception from users' code."""
     error = ungrouped(error)
-    try:
-        message = str(error)
-    except Exception:
-        message = ""
     return {
         "code": code,
-        "error": storable(message or type(error).__name__),
+        "error": message_of(error) or type(error).__name__,
         "error_type": type(error).__name__,
         "traceback": storable("".join(traceback.format_exception(error))),
     }

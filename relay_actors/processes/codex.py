@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 from .codex_stream import CodexStream
 from .program import SERVER_NAME, TOKEN_VARIABLE, TOOL_TIMEOUT, Path, Program, option, words
@@ -27,6 +28,13 @@ class Codex(Program):
         super().__post_init__()
         words(self.args, "args")
 
+    def _environment(self) -> dict[str, str]:
+        """`codex exec` takes its key only from `CODEX_API_KEY`. One that `env` gives beats the worker's."""
+        environment = super()._environment()
+        keys = (source.get(name) for source in (self.env, environment) for name in ("CODEX_API_KEY", "OPENAI_API_KEY"))
+        key = next((key for key in keys if key is not None), None)
+        return environment if key is None else environment | {"CODEX_API_KEY": key}
+
     def _argv(self, mcp_url: str, session: str | None) -> list[str]:
         server = {
             "url": mcp_url,
@@ -36,6 +44,12 @@ class Codex(Program):
             "default_tools_approval_mode": "approve",  # Or, with nobody to ask, every call is cancelled.
         }
         config = {f"mcp_servers.{SERVER_NAME}.{key}": value for key, value in server.items()}
+        if base_url := self._environment().get("OPENAI_BASE_URL"):  # Codex ignores the variable.
+            if urlsplit(base_url).password:
+                raise ValueError(
+                    "OPENAI_BASE_URL has a password, which Codex's arguments would show; use CODEX_API_KEY"
+                )
+            config["openai_base_url"] = base_url
         if self.instructions is not None:
             config["developer_instructions"] = self.instructions
         return [

@@ -1,6 +1,6 @@
 import pytest
 
-from relay_actors.llm import AnthropicMessages, OpenAIChat
+from relay_actors.llm import AnthropicMessages, OpenAIChat, OpenAIResponses
 from tests.llm.support import Server
 
 
@@ -15,9 +15,9 @@ async def connect(server):
     """Makes a real adapter that talks to `server`."""
     adapters = []
 
-    def connect(provider, **options):
-        make = {"openai": OpenAIChat, "anthropic": AnthropicMessages}[provider]
-        adapters.append(make("stand-in", base_url=server.url, api_key="made-up", **options))
+    def connect(provider, model="stand-in", **options):
+        make = {"openai": OpenAIChat, "responses": OpenAIResponses, "anthropic": AnthropicMessages}[provider]
+        adapters.append(make(model, base_url=server.url, api_key="made-up", **options))
         return adapters[-1]
 
     yield connect

@@ -143,19 +143,62 @@ def openai_call(name, arguments, *, id="call_1", index=0):
     return {"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]}
 
 
+def events(*items):
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in items).encode()
+
+
+def responses_stream(*items, status="completed", **response):
+    """Each item is whole, or a string for a message."""
+    sent = []
+    for at, given in enumerate(items):
+        item = {"type": "message", "text": given} if isinstance(given, str) else dict(given)
+        item.setdefault("id", f"item_{at}")
+        field, kind = ("text", "output_text") if "text" in item else ("arguments", "function_call_arguments")
+        sent.append({"type": "response.output_item.added", "item": {**item, field: "", "encrypted_content": "half"}})
+        for half in (item[field][:3], item[field][3:]) if field in item else ():
+            sent.append({"type": f"response.{kind}.delta", "item_id": item["id"], "delta": half})
+        sent.append({"type": "response.output_item.done", "item": item})
+    return events(*sent, *([{"type": f"response.{status}", "response": response}] if status else []))
+
+
+def responses_call(name, arguments, *, id="call_1", **extra):
+    return {"type": "function_call", "call_id": id, "name": name, "arguments": arguments, **extra}
+
+
+def anthropic_blocks(*blocks, stop="end_turn"):
+    """Each block is whole, or a string for text."""
+    sent = [{"type": "message_start", "message": {"usage": {"input_tokens": 3}}}]
+    for index, given in enumerate(blocks):
+        block = {"type": "text", "text": given} if isinstance(given, str) else given
+        field = {"text": "text", "thinking": "signature", "tool_use": "input"}[block["type"]]
+        delta = {"type": f"{field}_delta", field: block[field]}
+        if field == "input":
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        sent += [
+            {"type": "content_block_start", "index": index, "content_block": {**block, field: type(block[field])()}},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    return events(*sent, {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 7}})
+
+
+def anthropic_call(name, arguments, *, id="toolu_1", **extra):
+    return {"type": "tool_use", "id": id, "name": name, "input": arguments, **extra}
+
+
 def anthropic_stream(text, *, tool=None, stop="end_turn"):
     block = {"type": "tool_use", "id": "toolu_1", "name": tool, "input": {}} if tool else {"type": "text", "text": ""}
     delta = {"type": "input_json_delta", "partial_json": text} if tool else {"type": "text_delta", "text": text}
     usage = {"input_tokens": 3, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 100, "output_tokens": 1}
-    events = [
+    sent = [
         {"type": "message_start", "message": {"usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
     ]
     if stop:
-        events += [
+        sent += [
             {"type": "content_block_stop", "index": 0},
             {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 7}},
             {"type": "message_stop"},
         ]
-    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events).encode()
+    return events(*sent)

@@ -8,15 +8,23 @@ import pytest
 
 from relay_actors import Usage
 from relay_actors.llm import Audio, Conversation, File, Image, ModelError, ToolError
-from tests.llm.support import Response, anthropic_stream, openai_call, openai_stream, refusal, results
+from tests.llm.support import Response, anthropic_stream, openai_call, openai_stream, refusal, responses_stream, results
 
-both = pytest.mark.parametrize("provider", ["openai", "anthropic"])
-HELLO = {"openai": openai_stream("Hello"), "anthropic": anthropic_stream("Hello")}
-UNFINISHED = {"openai": openai_stream("Hel", finish=None, done=False), "anthropic": anthropic_stream("Hel", stop=None)}
+every = pytest.mark.parametrize("provider", ["openai", "responses", "anthropic"])
+HELLO = {
+    "openai": openai_stream("Hello"),
+    "responses": responses_stream("Hello"),
+    "anthropic": anthropic_stream("Hello"),
+}
+UNFINISHED = {
+    "openai": openai_stream("Hel", finish=None, done=False),
+    "responses": responses_stream("Hel", status=None),
+    "anthropic": anthropic_stream("Hel", stop=None),
+}
 ERROR_EVENT = b'event: error\ndata: {"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}\n\n'
 
 
-@both
+@every
 async def test_options_that_the_sdk_does_not_know_reach_the_server(server, connect, provider):
     server.responses.append(HELLO[provider])
     adapter = connect(provider, temperature=0, top_k=3, extra_body={"min_p": 0.1})
@@ -34,14 +42,14 @@ async def test_anthropic_is_never_sent_an_empty_error(server, connect):
     assert server.requests[1]["messages"][-1]["content"][0]["content"] == "The tool failed."
 
 
-@both
+@every
 async def test_429_and_5xx_are_retried(server, connect, provider):
     server.responses += [refusal(429), refusal(503), HELLO[provider]]
     outcome = await Conversation(connect(provider)).conversate("Hi").join()
     assert (outcome.text, len(server.requests)) == ("Hello", 3)
 
 
-@both
+@every
 @pytest.mark.parametrize(("status", "attempts"), [(500, 2), (400, 1)])
 async def test_an_error_that_stays_is_raised(server, connect, provider, status, attempts):
     server.answer = lambda body: refusal(status, "out of order")
@@ -50,7 +58,7 @@ async def test_an_error_that_stays_is_raised(server, connect, provider, status, 
     assert (raised.value.status, len(server.requests)) == (status, attempts)
 
 
-@both
+@every
 @pytest.mark.parametrize(
     ("tail", "headers", "message"),
     [
@@ -89,7 +97,7 @@ async def test_either_done_or_a_finish_reason_is_success(server, connect, body):
     assert (outcome.stop, outcome.text) == ("completed", "Hello")
 
 
-@both
+@every
 async def test_abort_hangs_up(server, connect, provider):
     server.responses.append(Response(UNFINISHED[provider], stay_open=True))
     turn = Conversation(connect(provider)).conversate("Hi")
@@ -101,7 +109,7 @@ async def test_abort_hangs_up(server, connect, provider):
     assert (outcome.stop, outcome.text) == ("aborted", "Hel")
 
 
-@both
+@every
 async def test_raw_chunks_pass_through(server, connect, provider):
     server.responses.append(HELLO[provider])
     chat, chunks = Conversation(connect(provider)), []
@@ -162,7 +170,7 @@ async def test_anthropic_request(server, connect, lookup):
         [Image("data:image/png;base64,AAAA"), File(b"%PDF"), File(b"hi", "text/csv")]
     ).join()
     (body,) = server.requests
-    assert (body["system"], body["tools"][0]["description"]) == ("Be brief", "Find a company.")
+    assert (body["system"][0]["text"], body["tools"][0]["description"]) == ("Be brief", "Find a company.")
     assert [block["source"] for block in body["messages"][0]["content"]] == [
         {"type": "base64", "media_type": "image/png", "data": "AAAA"},
         {"type": "base64", "media_type": "application/pdf", "data": "JVBERg=="},
@@ -173,21 +181,12 @@ async def test_anthropic_request(server, connect, lookup):
         await chat.conversate(Audio(b"RIFF")).join()
 
 
-@pytest.mark.parametrize(
-    ("options", "choice"), [({}, {"type": "tool", "name": "final_answer"}), ({"thinking": {"type": "adaptive"}}, None)]
-)
-async def test_anthropic_forces_a_tool_unless_it_thinks(server, connect, options, choice):
-    server.responses.append(anthropic_stream('{"value": 3}', tool="final_answer", stop="tool_use"))
-    assert await Conversation(connect("anthropic", **options)).structured(int, "Count") == 3
-    assert server.requests[0].get("tool_choice") == choice
-
-
 @pytest.mark.parametrize("stop", ["model_context_window_exceeded", "schema_enforcement_failed"])
 async def test_anthropic_replies_that_must_be_discarded(server, connect, lookup, ran, stop):
     server.responses.append(anthropic_stream('{"company": "Acme"}', tool="lookup", stop=stop))
-    with pytest.raises(ModelError, match=stop):
+    with pytest.raises(ModelError, match=stop) as raised:
         await Conversation(connect("anthropic"), tools=[lookup], on_unhandled="execute").conversate("Go").join()
-    assert ran == []
+    assert (ran, raised.value.final) == ([], True)
 
 
 async def test_the_calls_of_a_refused_reply_do_not_run(server, connect, lookup, ran):

@@ -1,4 +1,5 @@
 import json
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -27,7 +28,7 @@ async def test_petstore_over_http(server):
     assert len(tools) == 19
     assert [line for line, _ in server.heads] == [
         "POST /v3/pet",
-        "GET /v3/pet/findByTags?tags=a+b&tags=c",
+        "GET /v3/pet/findByTags?tags=a%20b&tags=c",
         "DELETE /v3/pet/7",
     ]
     assert (server.requests[0], added.value, missing.error) == (pet, {"id": 7}, "HTTP 404: gone")
@@ -64,7 +65,17 @@ def api(operation, **components):
 @pytest.mark.parametrize(
     ("style", "value", "query"),
     [
-        ({"explode": False}, [1, True], "q=1%2Ctrue"),
+        ({"explode": False}, [1, True, "a,b"], "q=1,true,a%2Cb"),
+        ({"explode": False}, {"a": 1, "b": 2}, "q=a,1,b,2"),
+        ({"style": "spaceDelimited"}, {"a": 1}, "q=a%201"),
+        ({"style": "pipeDelimited", "explode": True}, ["a", "b"], "q=a&q=b"),
+        ({"style": "deepObject"}, {"a": [{"b": 1}]}, "q%5Ba%5D%5B0%5D%5Bb%5D=1"),
+        ({"allowReserved": True}, "a/b%3A &x=1#", "q=a/b%3A%20%26x%3D1%23"),
+        ({"content": {"text/plain": {}}}, "hi", "q=hi"),
+        ({"content": {"application/json": {}}}, "hi", "q=%22hi%22"),
+        ({}, "", "q="),
+        ({}, 0, "q=0"),
+        ({}, "50%25 é", "q=50%2525%20%C3%A9"),
         ({"style": "pipeDelimited"}, ["a", "b"], "q=a%7Cb"),
         ({"style": "deepObject"}, {"a": 1}, "q%5Ba%5D=1"),
         ({}, {"a": 1}, "a=1"),
@@ -77,6 +88,106 @@ async def test_query_styles(style, value, query):
     assert result.value[1] == f"/things/1?{query}"
 
 
+async def sent(parameters, arguments, **options):
+    document = {"openapi": "3.0.4", "paths": {"/a/{x}": {"get": {"operationId": "get", "parameters": parameters}}}}
+    result, _, _ = await use(openapi_tools(document, base_url="", send=echo, **options), "get", arguments)
+    return result.error or result.value
+
+
+@pytest.mark.parametrize(
+    ("style", "explode", "written"),
+    [
+        ("simple", False, ["a%2Cb", "a,b", "G,2,R,1"]),
+        ("simple", True, ["a%2Cb", "a,b", "G=2,R=1"]),
+        ("label", False, [".a%2Cb", ".a,b", ".G,2,R,1"]),
+        ("label", True, [".a%2Cb", ".a.b", ".G=2.R=1"]),
+        ("matrix", False, [";x=a%2Cb", ";x=a,b", ";x=G,2,R,1"]),
+        ("matrix", True, [";x=a%2Cb", ";x=a;x=b", ";G=2;R=1"]),
+    ],
+)
+async def test_path_styles(style, explode, written):
+    parameters = [{"name": "x", "in": "path", "style": style, "explode": explode}]
+    urls = [(await sent(parameters, {"x": value}))[1] for value in ("a,b", ["a", "b"], {"G": 2, "R": 1})]
+    assert urls == [f"/a/{each}" for each in written]
+
+
+async def test_a_label_cannot_climb_out_of_its_path():
+    assert await sent([{"name": "x", "in": "path", "style": "label"}], {"x": "."}) == "x cannot be '.'"
+
+
+async def test_headers_and_cookies_join_the_fixed_ones_and_never_replace_them():
+    parameters = [
+        *({"name": name, "in": "cookie"} for name in ("session", "prefs")),
+        *({"name": name, "in": "header", "required": True, "explode": True} for name in ("Authorization", "X-Range")),
+    ]
+    fixed = {"headers": {"cookie": "session=1"}}
+    request = await sent(parameters, {"prefs": {"lang": "en; a=b"}, "X-Range": {"from": "a b"}}, **fixed)
+    assert request[2] == {"X-Range": "from=a b", "cookie": "session=1; lang=en%3B%20a%3Db"}
+    assert "ERROR" in await sent(parameters, {"session": "2", "X-Range": "a"}, **fixed)
+    assert "cannot have a member session" in await sent(parameters, {"prefs": {"session": 2}, "X-Range": "a"}, **fixed)
+
+
+async def test_an_exploded_object_cannot_set_another_parameter():
+    parameters = [{"name": "filter", "in": "query"}, {"name": "page[size]", "in": "query", "schema": {"maximum": 9}}]
+    assert (await sent(parameters, {"filter": {"a": 1}, "page[size]": 2}))[1].endswith("?a=1&page%5Bsize%5D=2")
+    assert "cannot have a member page[size]" in await sent(parameters, {"filter": {"page[size]": 99}})
+
+
+@pytest.mark.parametrize(
+    ("encoding", "value", "fields"),
+    [
+        ({}, {"usd": 9}, [("more", '{"usd": 9}')]),
+        ({}, [{"usd": 9}, "a"], [("more", '{"usd": 9}'), ("more", "a")]),
+        ({"style": "deepObject"}, {"usd": 9}, [("more[usd]", "9")]),
+        ({"explode": False}, ["a", "b"], [("more", "a,b")]),
+        ({"contentType": "application/json"}, ["a"], [("more", '["a"]')]),
+    ],
+)
+async def test_a_forms_field_keeps_its_name(encoding, value, fields):
+    tools = api({"requestBody": {"content": {"application/x-www-form-urlencoded": {"encoding": {"more": encoding}}}}})
+    result, _, _ = await use(tools, "post_things_id", {"id": "1", "body": {"usd": 5, "more": value}})
+    assert parse_qsl(result.value[3]) == [("usd", "5"), *fields]
+
+
+async def test_an_object_in_a_multipart_body_is_marked_as_json():
+    tools = api({"requestBody": {"content": {"multipart/form-data": {}}}})
+    result, _, _ = await use(tools, "post_things_id", {"id": "1", "body": {"to": {"a": 1}}})
+    assert 'Content-Type: application/json\r\n\r\n{"a": 1}' in result.value[3]
+
+
+def ref(name):
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+SIZED = {"properties": {"size": {"type": "integer"}}}
+COMPONENTS = {
+    "Id": {"type": "string", "readOnly": True},
+    "Stored": {"properties": {"id": ref("Id")}},
+    "NeedsId": {"required": ["id"], **SIZED},
+    "Number": {"$anchor": "number", "type": "integer"},
+    "Named": {"$id": "https://example.com/named", "$ref": "#/$defs/sized", "$defs": {"sized": SIZED}},
+}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"allOf": [ref("Stored"), SIZED], "required": ["id"]},
+        {"allOf": [ref("NeedsId"), ref("Stored")]},
+        {"unevaluatedProperties": ref("Number")},
+        {"properties": {"size": {"$ref": "#number"}}},
+        {"$id": "urn:a", "$ref": "#/$defs/b", "$defs": {"b": {"properties": {"size": ref("Number")}}}},
+        {"$ref": "https://example.com/named"},
+        ref("Named"),
+        {"$schema": "https://spec.openapis.org/oas/3.1/dialect/base", **SIZED},
+    ],
+)
+async def test_valid_schemas_take_a_right_body_and_refuse_a_wrong_one(schema):
+    tools = api({"requestBody": {"content": {"application/json": {"schema": schema}}}}, schemas=COMPONENTS)
+    results = [(await use(tools, "post_things_id", {"id": "1", "body": {"size": size}}))[0] for size in (1, [])]
+    assert [result.success for result in results] == [True, False]
+
+
 async def test_a_path_argument_stays_in_its_segment():
     escaped, _, _ = await use(api({}), "post_things_id", {"id": "../x?y"})
     refused, _, _ = await use(api({}), "post_things_id", {"id": ".."})
@@ -85,7 +196,7 @@ async def test_a_path_argument_stays_in_its_segment():
 
 @pytest.mark.parametrize(
     ("media_type", "written"),
-    [("application/x-www-form-urlencoded", "a=b+c"), ("multipart/form-data", 'name="a"\r\n\r\nb c')],
+    [("application/x-www-form-urlencoded", "a=b%20c"), ("multipart/form-data", 'name="a"\r\n\r\nb c')],
 )
 async def test_form_bodies(media_type, written):
     result, _, _ = await use(

@@ -38,6 +38,26 @@ async def test_no_shell_sees_the_arguments(start, stand_in, tmp_path):
     assert (run["argv"], run["cwd"]) == (["$HOME; echo *", ""], str(tmp_path.resolve()))
 
 
+@pytest.mark.parametrize(
+    ("worker", "env", "key"),
+    [
+        ({"OPENAI_API_KEY": "openai"}, {}, "openai"),
+        ({"OPENAI_API_KEY": "openai", "CODEX_API_KEY": "codex"}, {}, "codex"),
+        ({"CODEX_API_KEY": "codex"}, {"OPENAI_API_KEY": "given"}, "given"),
+        ({"OPENAI_API_KEY": "openai"}, {"CODEX_API_KEY": ""}, ""),
+    ],
+)
+async def test_codex_gets_its_key_and_base_url_where_it_reads_them(start, stand_in, monkeypatch, worker, env, key):
+    for name, value in (worker | {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}).items():
+        monkeypatch.setenv(name, value)
+    cli = stand_in([])
+    await start(Codex(executable=cli.path, env=env), "Go")
+
+    run = await cli.run()
+    assert run["env"]["CODEX_API_KEY"] == key
+    assert 'openai_base_url="http://127.0.0.1:1/v1"' in run["argv"]
+
+
 @pytest.mark.parametrize(("cli_type", "key"), [(ClaudeCode, "ANTHROPIC_API_KEY"), (Codex, "CODEX_API_KEY")])
 async def test_the_environment_is_an_allow_list_and_argv_has_no_secret_or_prompt(
     start, stand_in, monkeypatch, server, cli_type, key

@@ -30,13 +30,15 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     """A cap on the output, which a budget sets if the adapter has none of its own."""
 
 
-class CallPiece(msgspec.Struct, frozen=True, tag="call"):
+class CallPiece(msgspec.Struct, frozen=True, omit_defaults=True, tag="call"):
     """More of the arguments of the reply's call number `index`. The first piece of a call has its id and name."""
 
     index: int
     arguments: str = ""
     id: str = ""
     name: str = ""
+    attached: Opaque | None = None
+    """Becomes `ToolCall.attached`. The last one given counts."""
 
 
 FinishReason = Literal["stop", "length", "refusal", "pause"]

@@ -82,7 +82,8 @@ class RecordedSteps(Steps):
                 # The step's traceback is stored for viewers, and an HTTP client's own errors can quote the API key.
                 error.__cause__ = None
                 # A broken stream is asked for again. An HTTP error has had the SDK's retries, if it deserves any.
-                if error.status is None and (step := current_work()) and step.attempt < self.rules.attempts:
+                broken = error.status is None and not error.final
+                if broken and (step := current_work()) and step.attempt < self.rules.attempts:
                     raise TryAgain(after=None) from error
                 raise
 

@@ -28,7 +28,7 @@ class Draft:
         self._tags = TagReader(self)
         self._native: dict[int, CallAttempt] = {}
         self._call: CallAttempt | None = None  # The one that text goes to.
-        self._blank = ""
+        self._blank: dict[str, str] = {}  # White space that has not yet led to anything, for each type of prose.
 
     @property
     def calls(self) -> list[CallAttempt]:
@@ -51,9 +51,11 @@ class Draft:
                 self.write(text)
             case Reasoning(text):
                 self._prose("reasoning", text)
-            case CallPiece(index, arguments, id, name):
+            case CallPiece(index, arguments, id, name, attached):
                 if index not in self._native:
                     self._native[index] = self._add_call(name, id)
+                if attached:
+                    self._native[index].attached = attached
                 if arguments:
                     self._native[index].write(arguments)
             case Opaque():
@@ -115,9 +117,9 @@ class Draft:
     def _prose(self, type: Literal["text", "reasoning"], text: str) -> None:
         prose = self.entries[-1] if self.entries else None
         if not (isinstance(prose, Prose) and prose.type == type):
-            text = self._blank + text
+            text = self._blank.get(type, "") + text
             if text.isspace():  # The line breaks between two calls are no part of their own.
-                self._blank = text
+                self._blank[type] = text
                 return
             self._add(prose := Prose(self._next_id(), type))
         prose.pieces.push(text)
@@ -130,7 +132,7 @@ class Draft:
     def _add(self, entry: Prose | CallAttempt | Opaque) -> None:
         if self.entries and isinstance(previous := self.entries[-1], Prose):
             previous.pieces.close()
-        self._blank = ""
+        self._blank.clear()
         self.entries.append(entry)
         if not isinstance(entry, Opaque):
             self.opened.push(entry)

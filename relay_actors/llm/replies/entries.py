@@ -8,6 +8,7 @@ import msgspec
 from relay_actors import Issue
 from relay_actors.llm.concurrency import Broadcast
 from relay_actors.llm.errors import TurnEnded
+from relay_actors.llm.messages import Opaque
 from relay_actors.llm.parsing.parser import ArgumentParser, Parsed
 from relay_actors.llm.tools.tool import Offer
 
@@ -31,6 +32,7 @@ class CallAttempt:
         self.id, self.name, self.offer, self.provider_id = id, name, offer, provider_id
         self.pieces: Broadcast[str] = Broadcast()
         self.parser = ArgumentParser(offer.schema if offer else None, strict=strict)
+        self.attached: Opaque | None = None
         self.parsed: Parsed | None = None
         self.arguments: Any = None
         self.issues: list[Issue] = [Issue("$", "was cut off before its end")]

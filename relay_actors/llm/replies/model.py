@@ -134,7 +134,11 @@ class _Pieces:
         merged: list[Piece] = []
         for (kind, _), group in groupby(self._pieces, lambda piece: (type(piece), getattr(piece, "index", None))):
             run = list(group)
-            merged += run if kind is Opaque else [_with_text(run[0], "".join(map(_text_of, run)))]
+            first = run[0]
+            if isinstance(first, CallPiece):
+                attached = (piece.attached for piece in reversed(run) if isinstance(piece, CallPiece))
+                first = replace(first, attached=next(filter(None, attached), None))
+            merged += run if kind is Opaque else [_with_text(first, "".join(map(_text_of, run)))]
         return tuple(merged)
 
 

@@ -1,16 +1,19 @@
 """Tools from Python functions and from an object's methods."""
 
-import asyncio
+import dataclasses
 import inspect
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
 
+import msgspec
+from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
 from relay_actors import InvalidPayload, InvalidSchema, Schema
-from relay_actors.generators import last_value
 from relay_actors.llm.tools.tool import Progress, Tool, Validator
+from relay_actors.user_code import in_thread, last_value
 
 
 def function_tool(
@@ -27,15 +30,20 @@ def function_tool(
     """
     original = function.func if isinstance(function, partial) else function
     name = name or getattr(original, "__name__", type(original).__name__)
+    if inspect.isgeneratorfunction(function):
+        raise TypeError(f"{name} is a plain generator: make it `async def`, or return a value")
 
     async def run(arguments: dict[str, Any], progress: Progress) -> Any:
-        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-            outcome = function(**arguments)
-        else:
-            outcome = await asyncio.to_thread(partial(function, **arguments))
-        if inspect.isasyncgen(outcome):
-            return await last_value(outcome, progress)
-        return await outcome if inspect.isawaitable(outcome) else outcome
+        if inspect.iscoroutinefunction(function):
+            return await function(**arguments)
+        if inspect.isasyncgenfunction(function):
+            return await last_value(function(**arguments), progress)
+        # The loop's own pool has a few threads, so slow tools would hold up each other and every DNS lookup.
+        thread = ThreadPoolExecutor(1, "relay-actors tool")
+        try:
+            return await in_thread(thread, partial(function, **arguments), progress)
+        finally:
+            thread.shutdown(wait=False)
 
     tool = Tool(
         name,
@@ -46,7 +54,9 @@ def function_tool(
         concurrent=concurrent,
     )
     tool._defaults = {
-        each.name: _as_json(each.default) for each in _parameters(function) if each.default is not each.empty
+        each.name: _as_json(each.default)
+        for each in _parameters(function)
+        if each.default is not each.empty and not isinstance(each.default, FieldInfo)
     }
     return tool
 
@@ -83,9 +93,20 @@ def _arguments_type(name: str, function: Callable[..., Any]) -> Any:
     for parameter in _parameters(function):
         if parameter.kind is parameter.POSITIONAL_ONLY:
             raise TypeError(f"{name} cannot be a tool: {parameter.name} is positional-only, and models pass names")
-        hint = Schema.resolve(parameter.annotation, function)
-        fields[parameter.name] = hint if parameter.default is parameter.empty else NotRequired[hint]
+        fields[parameter.name] = _field(name, parameter, Schema.resolve(parameter.annotation, function))
     try:  # Closed, so that a misspelled optional argument is an error and not a silent default.
         return Schema.of(TypedDict(name, fields, closed=True))  # type: ignore[operator]
     except InvalidSchema:  # Only pydantic closes a TypedDict, and msgspec's types rule pydantic out.
-        return Schema.of(TypedDict(name, fields))  # type: ignore[operator]
+        schema = Schema.of(TypedDict(name, fields))  # type: ignore[operator]
+    if declared := [each.name for each in _parameters(function) if isinstance(each.default, FieldInfo)]:
+        raise TypeError(f"{name} cannot be a tool: {declared[0]} has a pydantic Field, which msgspec's types rule out")
+    return schema
+
+
+def _field(name: str, parameter: inspect.Parameter, hint: Any) -> Any:
+    default = parameter.default
+    if isinstance(default, FieldInfo):  # pydantic checks its limits, and fills in the default that it stands for.
+        return Annotated[hint, default] if default.is_required() else NotRequired[Annotated[hint, default]]
+    if isinstance(default, (dataclasses.Field, type(msgspec.field()))):
+        raise TypeError(f"{name} cannot be a tool: give {parameter.name} a plain default, or a pydantic Field")
+    return hint if default is parameter.empty else NotRequired[hint]

@@ -7,13 +7,14 @@ from typing import Any
 
 from relay_actors import InvalidSchema
 from relay_actors.llm.errors import require
-from relay_actors.llm.tools.http import HttpRequest, Route, send_with_httpx
+from relay_actors.llm.tools.http import HttpRequest, Route, cookie_names, send_with_httpx
 from relay_actors.llm.tools.openapi_files import load
 from relay_actors.llm.tools.openapi_schemas import Schemas, resolve
 from relay_actors.llm.tools.tool import Progress, Tool
 from relay_actors.protocols.tool_names import legal_name
 
 _METHODS = ("get", "head", "options", "post", "put", "patch", "delete")
+_IGNORED_HEADERS = {"accept", "content-type", "authorization"}  # OpenAPI says to ignore parameters of these names.
 _READS = ("get", "head", "options")
 _ANY_MEDIA = ("*/*", "application/*", "application/*+json")
 
@@ -36,6 +37,7 @@ def openapi_tools(
     api = document if isinstance(document, Mapping) else load(Path(document))
     if not isinstance(api, Mapping) or not str(api.get("openapi", "")).startswith("3."):
         raise ValueError("not an OpenAPI 3 document; convert a Swagger 2 one first")
+    require("uritemplate", extra="openapi")
     if send is None:
         require("httpx2", extra="openapi")
     tools: dict[str, Tool] = {}
@@ -61,13 +63,14 @@ def _tool(api: Mapping[str, Any], item: Mapping[str, Any], route: Route, send: S
     if (body := resolve(api, operation.get("requestBody", {}))).get("content"):
         media_type, schema = _content(body)
         route.media_type = "application/json" if media_type in _ANY_MEDIA else media_type
+        route.encoding = body["content"][media_type].get("encoding", {})
         properties["body"] = _described(schemas.convert(schema), body)
         required += ["body"] if body.get("required") else []
 
     declared = (resolve(api, found) for found in (*item.get("parameters", ()), *operation.get("parameters", ())))
-    fixed = {header.lower() for header in route.headers}
+    fixed, fixed_cookies = _IGNORED_HEADERS | {header.lower() for header in route.headers}, cookie_names(route.headers)
     for (place, given), parameter in {(found["in"], found["name"]): found for found in declared}.items():
-        if place == "header" and given.lower() in fixed:
+        if (place == "header" and given.lower() in fixed) or (place == "cookie" and given in fixed_cookies):
             continue
         key = f"{place}_{given}" if given in properties else given
         route.parameters[key] = parameter

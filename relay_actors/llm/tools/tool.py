@@ -14,6 +14,7 @@ from relay_actors.llm.parsing.parser import Parsed
 from relay_actors.llm.parsing.shapes import SchemaShape
 from relay_actors.protocols.tool_names import legal_name
 from relay_actors.protocols.tool_schemas import embedding, is_object
+from relay_actors.user_code import message_of
 
 Progress = Callable[[Any], Awaitable[None]]
 _Objections = str | Issue | Iterable[str | Issue] | None
@@ -112,5 +113,5 @@ async def _objections(validator: Validator, arguments: Any) -> list[Issue]:
             raise TypeError(f"a validator must return its objections, such as a message, or None; got {found}")
         objections = [found] if isinstance(found, str | Issue) else list(found or ())
     except ValueError as error:
-        objections = [str(error)]
+        objections = [message_of(error)]
     return [Issue("$", objection) if isinstance(objection, str) else objection for objection in objections]

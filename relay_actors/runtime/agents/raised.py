@@ -11,8 +11,9 @@ import msgspec
 from msgspec import Struct
 
 from ...model.errors import InvalidPayload, LimitExceeded, TryAgain
-from ...model.failures import Outcome, storable, ungrouped
+from ...model.failures import Outcome, storable
 from ...model.settings import JSON, Settings
+from ...user_code import ungrouped
 
 Raises = tuple[type[Exception], ...]
 

@@ -1,8 +1,6 @@
 """Calling users' functions: coroutines, async generators and plain functions, with a timeout."""
 
 import asyncio
-import contextvars
-import inspect
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Executor
@@ -10,11 +8,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-from ...generators import last_value
 from ...model.app.signatures import Style
 from ...model.errors import GiveUp, TryAgain
-from ...model.failures import Outcome, failure, summary, ungrouped
+from ...model.failures import Outcome, failure, summary
 from ...store.clock import Clock
+from ...user_code import in_thread, last_value, must_propagate, ungrouped
 
 log = logging.getLogger("relay_actors")
 
@@ -62,8 +60,8 @@ async def run(
         if task.cancelling():
             await asyncio.sleep(0)  # A cancellation that it asked for and never met must not hit the engine.
         return value
-    except BaseException as error:  # Even a `SystemExit`, which would stop the whole loop if it ended a task.
-        if isinstance(error, KeyboardInterrupt) or _is_closing(error):
+    except BaseException as error:
+        if must_propagate(error):
             raise
         if task.cancelling() and not owner.interrupted:
             with suppress(asyncio.CancelledError):
@@ -79,11 +77,6 @@ def _what_follows(error: BaseException) -> Outcome:
     if isinstance(error, TryAgain):
         return {"again_after": "" if error.after is None else str(error.after)}
     return {"final": "1"} if isinstance(error, GiveUp) else {}
-
-
-def _is_closing(error: BaseException) -> bool:
-    """Whether the coroutine that caught it is being destroyed: then it was raised there, and not further down."""
-    return isinstance(error, GeneratorExit) and not (error.__traceback__ and error.__traceback__.tb_next)
 
 
 class TaskPerHandler:
@@ -105,19 +98,4 @@ def starter(
 ) -> Callable[[], Awaitable[Any]]:
     if style == "coroutine":
         return fn
-    return partial(_in_thread, threads, fn, progress) if style == "thread" else lambda: last_value(fn(), progress)
-
-
-async def _in_thread(threads: Executor, fn: Callable[[], Any], progress: Progress | None) -> Any:
-    value = await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, _guarded, fn)
-    # A lambda or a wrapper that returns a coroutine or a generator looks like a plain function.
-    if inspect.isasyncgen(value):
-        return await last_value(value, progress)
-    return await value if inspect.isawaitable(value) else value
-
-
-def _guarded(fn: Callable[[], Any]) -> Any:
-    try:
-        return fn()
-    except (StopIteration, GeneratorExit) as error:  # A future cannot carry these to whoever awaits it.
-        raise RuntimeError(f"the function raised {type(error).__name__}") from error
+    return partial(in_thread, threads, fn, progress) if style == "thread" else lambda: last_value(fn(), progress)
