@@ -65,6 +65,14 @@ async def test_slots_are_attributes_too(caught):
     assert (cls, status) == (Slotted, 429)
 
 
+async def test_classes_of_one_name_are_told_apart_by_their_bases(caught):
+    twins = [type("Busy", (base,), {}) for base in (KeyError, OSError, ValueError)]
+
+    cls, *_ = await caught(lambda: twins, twins[1]("later"))
+
+    assert cls is twins[1]
+
+
 async def test_other_errors_are_retried_and_are_step_failed(caught):
     cls, *_, unused = await caught((OutOfStock,), KeyError(), KeyError())
 

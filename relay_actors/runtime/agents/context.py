@@ -136,7 +136,7 @@ class AgentContext(StepRunner, Generic[Deps]):
         rate: str | None = None,
         limit: Limit | Iterable[Limit] | None = None,
         id: str | None = None,
-        raises: type[Exception] | Iterable[type[Exception]] = (),
+        raises: type[Exception] | Iterable[type[Exception]] | Callable[[], Iterable[type[Exception]]] = (),
         reserve: Usage | RequestMeter | None = None,
     ) -> StepRunner:
         """A policy for `.step(...)`. With `id`, a replay matches the step by that alone, whatever its arguments.

@@ -3,7 +3,7 @@
 A record never names code to import or to run. It only chooses among the classes that the step lists today.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -15,29 +15,34 @@ from ...model.failures import Outcome, storable
 from ...model.settings import JSON, Settings
 from ...user_code import ungrouped
 
-Raises = tuple[type[Exception], ...]
+Raises = Callable[[], Iterable[type[Exception]]]
+"""It is asked only when a step has failed."""
 
 _MOST_PARTS = 64
 
 
 class _Raised(Struct):
-    module: str
-    name: str
+    """`lineage` has the module and the name of the nearest class listed, and then of each of its bases."""
+
+    lineage: list[tuple[str, str]]
     args: list[Any]
     attributes: dict[str, Any]
 
 
-def listed_classes(given: type[Exception] | Iterable[type[Exception]]) -> Raises:
+def listed_classes(given: type[Exception] | Iterable[type[Exception]] | Raises) -> Raises:
+    if callable(given) and not isinstance(given, type):
+        return given
     classes = tuple(given) if isinstance(given, Iterable) else (given,)
     if not all(isinstance(cls, type) and issubclass(cls, Exception) for cls in classes):
         raise TypeError(f"raises takes classes of exceptions, as in raises=(KeyError,), got {given!r}")
-    return classes
+    return lambda: classes  # type: ignore[return-value]
 
 
-def record_raised(error: BaseException | None, classes: Raises, settings: Settings) -> Outcome:
+def record_raised(error: BaseException | None, raises: Raises, settings: Settings) -> Outcome:
     """What to add to a failed attempt's outcome: nothing, unless its error is of one of the classes."""
     if error is None or isinstance(error := ungrouped(error), TryAgain):
         return {}
+    classes = set(raises())
     nearest = next((cls for cls in type(error).__mro__ if cls in classes), None)
     if nearest is None:
         return {}
@@ -49,7 +54,7 @@ def record_raised(error: BaseException | None, classes: Raises, settings: Settin
         room -= len(text)
         return JSON.decode(text)
 
-    raised = _Raised(nearest.__module__, nearest.__qualname__, [], {})
+    raised = _Raised(_lineage(nearest), [], {})
     for value in error.args[:_MOST_PARTS]:
         try:
             raised.args.append(as_data(value))
@@ -61,15 +66,15 @@ def record_raised(error: BaseException | None, classes: Raises, settings: Settin
     return {"raised": msgspec.json.encode(raised).decode(), "final": "1"}
 
 
-def rebuild_raised(outcome: Outcome, classes: Raises) -> Exception | None:
-    """None if the step does not list its class. A class that a deploy has moved is found by its name."""
+def rebuild_raised(outcome: Outcome, raises: Raises) -> Exception | None:
+    """None if the step lists neither its class nor a base. A class that a deploy has moved is found by its name."""
     if "raised" not in outcome:
         return None
-    raised = msgspec.json.decode(outcome["raised"], type=_Raised)
-    named = [cls for cls in classes if cls.__qualname__ == raised.name]
-    if not named:
+    raised, classes = msgspec.json.decode(outcome["raised"], type=_Raised), list(raises())
+    by_name = ([cls for cls in classes if cls.__qualname__ == name] for _, name in raised.lineage)
+    if not (named := next(filter(None, by_name), None)):
         return None
-    cls = max(named, key=lambda cls: cls.__module__ == raised.module)
+    cls = min(named, key=lambda cls: len(set(_lineage(cls)) ^ set(raised.lineage)))
     try:
         error = cls.__new__(cls, *raised.args)  # Many an `__init__` takes other arguments than it leaves in `args`.
     except TypeError:
@@ -78,6 +83,10 @@ def rebuild_raised(outcome: Outcome, classes: Raises) -> Exception | None:
     for name, value in raised.attributes.items():
         object.__setattr__(error, name, value)
     return error
+
+
+def _lineage(cls: type) -> list[tuple[str, str]]:
+    return [(each.__module__, each.__qualname__) for each in cls.__mro__ if issubclass(each, Exception)]
 
 
 def _attributes(error: BaseException) -> dict[str, object]:

@@ -44,7 +44,7 @@ class StepPolicy(Struct, frozen=True):
     retries: Retries
     limits: tuple[Limit, ...] = ()
     id: str | None = None
-    raises: Raises = ()
+    raises: Raises = tuple
     reserve: Usage | RequestMeter | None = None
 
 
@@ -166,7 +166,7 @@ class _Attempts(Struct):
     limiters: tuple[Limiter, ...]
     call: Callable[[], Awaitable[Any]]
     schema: Schema[Any]
-    raises: Raises = ()
+    raises: Raises = tuple
     reserve: Usage | RequestMeter | None = None
 
     async def run(self, owner: handlers.Owner) -> Outcome:
