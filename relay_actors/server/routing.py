@@ -84,7 +84,16 @@ def _name_in(segment: str) -> str:
     return name[:-1] if name in (".\t", "..\t") else name
 
 
+async def _labels(
+    label: Annotated[list[str] | None, Query(description="`KEY=VALUE`; all must fit")] = None,
+) -> dict[str, str]:
+    if odd := [each for each in label or () if "=" not in each]:
+        raise ValueError(f"a label must be KEY=VALUE, got {odd[0][:80]!r}")
+    return dict(each.split("=", 1) for each in label or ())
+
+
 AsCaller = Annotated[Relay, Depends(_callers_relay)]
+Labels = Annotated[dict[str, str], Depends(_labels)]
 Name = Annotated[str, Path(description="Percent-encoded, slashes too"), AfterValidator(_name_in)]
 Seconds = Annotated[float, Field(ge=0)]
 Timeout = Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="The seconds to wait at most")]

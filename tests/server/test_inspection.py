@@ -81,6 +81,27 @@ async def test_a_log_says_who_released_it_what_that_cut_short_and_why_it_was_ret
     assert (start["earlier_cause"], start["earlier_error"]) == ("released", "wrong size")
 
 
+async def test_agents_and_questions_are_found_a_page_at_a_time(app, relay, serve, http):
+    @app.agent("clerk")
+    async def clerk(ctx) -> None:
+        await ctx.ask("Ship it?")
+
+    await serve()
+    for name in ("Åsa-1", "bo-2", "to-åsa-3", "åsa-4"):
+        marks = {"tenant": "acme", "labels": {"sum": "1+1=2"}} if name != "åsa-4" else {}
+        await (await relay.spawn(clerk, None, name=name, **marks)).wait_for_idle()
+
+    async def paged(path, member, **params):
+        page = (await http.get(path, params=params | {"limit": 1})).json()
+        [found] = page["items"]
+        return [found[member], *(await paged(path, member, **params | {"after": page["next"]}) if page["next"] else [])]
+
+    assert sorted(await paged("/api/agents", "name", search="ÅSA")) == ["to-åsa-3", "Åsa-1", "åsa-4"]
+    assert await paged("/api/agents", "name", search="ÅSA", tenant="acme") == ["to-åsa-3", "Åsa-1"]
+    assert await paged("/api/questions", "agent", label="sum=1+1=2") == ["Åsa-1", "bo-2", "to-åsa-3"]
+    assert "bad_request" in error_of(await http.get("/api/dead-letters", params={"label": "sum"}))
+
+
 async def test_two_runs_are_compared(app, relay, serve, http):
     @app.agent("quote")
     async def quote(ctx) -> int:

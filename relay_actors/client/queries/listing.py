@@ -30,12 +30,16 @@ _Found = tuple[str, Status]
 
 
 class AgentFilters(TypedDict, total=False):
-    """What `agents` selects by. `since` and `until` are times of the spawn, and only the first is included."""
+    """What `agents` selects by. `since` and `until` are times of the spawn, and only the first is included.
+
+    `search` is any part of the name, in any case. No index serves it: it reads the names that the other filters leave.
+    """
 
     kind: str | Named | None
     status: State | None
     parent: str | Named | None
     prefix: str | None
+    search: str | None
     tenant: str | None
     labels: Mapping[str, str] | None
     cause: Cause | None
@@ -54,12 +58,13 @@ def checked_filters(store: Store, given: AgentFilters) -> Filters:
     for name, allowed in (("status", get_args(State)), ("cause", get_args(Cause))):
         if given.get(name) not in (None, *allowed):
             raise ValueError(f"{name} must be one of {', '.join(allowed)}, got {given.get(name)!r}")
-    kind, parent, prefix = given.get("kind"), given.get("parent"), given.get("prefix")
+    kind, parent, prefix, search = given.get("kind"), given.get("parent"), given.get("prefix"), given.get("search")
     return Filters(
         kind=None if kind is None else name_of(kind),
         state=given.get("status"),
         parent=None if parent is None else name_of_one(parent, "parent="),
         prefix=check_name(prefix, "prefix") if prefix else "",
+        search=check_name(search, "search").casefold() if search else "",
         tenant=wanted_tenant(store, given.get("tenant")),
         labels=check_labels(given.get("labels")),
         cause=given.get("cause"),
@@ -81,7 +86,9 @@ async def list_agents(
         raise ValueError(f'order must be "newest", or be left out, got {order!r}')
     if not isinstance(limit, int) or not 1 <= limit <= 10_000:
         raise ValueError(f"limit must be from 1 to 10000, got {limit!r}")
-    by_name = Filters(kind=wanted.kind, state=wanted.state, parent=wanted.parent, prefix=wanted.prefix)
+    by_name = Filters(
+        kind=wanted.kind, state=wanted.state, parent=wanted.parent, prefix=wanted.prefix, search=wanted.search
+    )
     newest = bool(order) or wanted != by_name
     token = derived_id(msgspec.json.encode([wanted, newest], order="sorted").decode())[:8]
     first_shard, position = _parse_cursor(after, token)
@@ -115,14 +122,17 @@ async def _newest_in(shard: Shard, wanted: Filters, after: str | None, count: in
 
 async def _read(shard: Shard, listing: ListAgents, wanted: Filters, count: int) -> AsyncIterator[_Found]:
     while count > 0 and listing.after != "":
-        listing.count = count
+        listing.count = PAGE if wanted.search else count
         names, listing.after = await shard.submit(listing)
+        names = {position: name for position, name in names.items() if wanted.search in name.casefold()}
         heads = await asyncio.gather(*(shard.submit(ReadHead(agent=name)) for name in names.values()))
         for (position, name), head in zip(names.items(), heads, strict=True):
             # An agent can change, or be started again, between the two reads.
             if head and _fits(head, wanted) and (not listing.newest or position.startswith(head.spawned_at)):
                 count -= 1
                 yield position, head.status(name)
+                if not count:
+                    return
 
 
 def _fits(head: Head, wanted: Filters) -> bool:

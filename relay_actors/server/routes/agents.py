@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Query
 from msgspec import UNSET, Struct
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 from starlette.requests import Request
 
 from relay_actors import (
     AgentHandle,
     Budget,
+    Cause,
     Exited,
     Idle,
     Message,
@@ -27,7 +28,18 @@ from relay_actors.protocols.differences import compare
 
 from ..disconnects import while_connected
 from ..responses import Json, described, gives
-from ..routing import LONGEST_WAIT, AsCaller, Body, Name, PageSize, Seconds, Timeout, guarded_router, member_text
+from ..routing import (
+    LONGEST_WAIT,
+    AsCaller,
+    Body,
+    Labels,
+    Name,
+    PageSize,
+    Seconds,
+    Timeout,
+    guarded_router,
+    member_text,
+)
 
 router = guarded_router("/api", "agents")
 
@@ -148,14 +160,37 @@ class Resumed(Struct):
 @router.get("/agents", responses=gives(Page[Status]))
 async def list_agents(
     relay: AsCaller,
+    labels: Labels,
     kind: str | None = None,
     status: State | None = None,
     parent: str | None = None,
+    tenant: str | None = None,
+    cause: Cause | None = None,
+    prefix: str | None = None,
+    search: Annotated[str | None, Query(description="Any part of the name, in any case")] = None,
+    since: AwareDatetime | None = None,
+    until: AwareDatetime | None = None,
+    order: Literal["newest"] | None = None,
     limit: PageSize = 100,
     after: str | None = None,
 ) -> Json:
     """A page of the agents that pass every filter given. Pass its `next` as `after` for the rest."""
-    return Json(await relay.agents(kind=kind, status=status, parent=parent, limit=limit, after=after))
+    page = await relay.agents(
+        kind=kind,
+        status=status,
+        parent=parent,
+        tenant=tenant,
+        labels=labels,
+        cause=cause,
+        prefix=prefix,
+        search=search,
+        since=since,
+        until=until,
+        order=order,
+        limit=limit,
+        after=after,
+    )
+    return Json(page)
 
 
 @router.post("/agents", responses=gives(Spawned, (201, "It is new")))

@@ -5,7 +5,7 @@ from msgspec import Struct
 from relay_actors import DeadLetter, Page
 
 from ..responses import Json, gives
-from ..routing import AsCaller, Name, PageSize, guarded_router
+from ..routing import AsCaller, Labels, Name, PageSize, guarded_router
 
 router = guarded_router("/api/dead-letters", "dead letters")
 
@@ -21,8 +21,10 @@ class Discarded(Struct):
 
 
 @router.get("", responses=gives(Page[DeadLetter]))
-async def list_dead_letters(relay: AsCaller, limit: PageSize = 100, after: str | None = None) -> Json:
-    return Json(await relay.dead_letters(limit=limit, after=after))
+async def list_dead_letters(
+    relay: AsCaller, labels: Labels, tenant: str | None = None, limit: PageSize = 100, after: str | None = None
+) -> Json:
+    return Json(await relay.dead_letters(tenant=tenant, labels=labels, limit=limit, after=after))
 
 
 @router.post("/{id}/redrive", responses=gives(Redriven))

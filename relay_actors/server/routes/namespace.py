@@ -11,16 +11,18 @@ from ..routing import AsCaller, guarded_router
 router = guarded_router("/api", "namespace")
 
 
-class CallerSession(Struct):
+class CallerSession(Struct, omit_defaults=True):
     name: str
     read_only: bool
     namespace: str
+    tenant: str | None = None
 
 
 @router.get("/session", responses=gives(CallerSession))
 async def get_session(relay: AsCaller, request: Request) -> Json:
     """Who the caller is."""
-    return Json(CallerSession(relay.name, request.scope["relay_actors"]["access"].read_only, relay.namespace))
+    read_only = request.scope["relay_actors"]["access"].read_only
+    return Json(CallerSession(relay.name, read_only, relay.namespace, relay.tenant))
 
 
 @router.get("/overview", responses=gives(Overview))

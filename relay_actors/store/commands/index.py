@@ -16,6 +16,7 @@ class Filters(Struct, frozen=True, kw_only=True):
     state: str | None = None
     parent: str | None = None
     prefix: str = ""
+    search: str = ""
     tenant: str | None = None
     labels: dict[str, str] = {}
     cause: str | None = None
