@@ -6,11 +6,16 @@ from msgspec import Struct
 
 
 class Usage(Struct, frozen=True, kw_only=True):
-    """Tokens and money spent. `cached_tokens` are part of the input, `reasoning_tokens` of the output."""
+    """Tokens and money spent.
+
+    `cached_tokens` were read from a provider's cache and `cache_write_tokens` written to it. Both are part of the
+    input, and `reasoning_tokens` are part of the output.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     reasoning_tokens: int = 0
     usd: float = 0.0
 

@@ -109,6 +109,7 @@ class ClaudeStream(JsonLinesTranscript):
             input_tokens=tokens(models, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"),
             output_tokens=tokens(models, "outputTokens"),
             cached_tokens=tokens(models, "cacheReadInputTokens"),
+            cache_write_tokens=tokens(models, "cacheCreationInputTokens"),
         )
         self.meter.total(
             (total if models else _usage(line.get("usage"))) + Usage(usd=dollars(line.get("total_cost_usd")))
@@ -127,4 +128,5 @@ def _usage(usage: Any) -> Usage:
         input_tokens=tokens([usage], "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
         output_tokens=tokens([usage], "output_tokens"),
         cached_tokens=tokens([usage], "cache_read_input_tokens"),
+        cache_write_tokens=tokens([usage], "cache_creation_input_tokens"),
     )

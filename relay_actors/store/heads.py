@@ -10,7 +10,7 @@ from ..model.marks import Marks, Priority, labels_in
 from ..model.results import Cause, State, Status, Wait
 from ..model.usage import Budget, Usage
 
-_TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
+_TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 
 
 class Identity(Struct, frozen=True):
@@ -79,6 +79,7 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     input_tokens: str = "0"
     output_tokens: str = "0"
     cached_tokens: str = "0"
+    cache_write_tokens: str = "0"
     reasoning_tokens: str = "0"
     nano_usd: str = "0"
     max_tokens: str | None = None

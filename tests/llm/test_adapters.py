@@ -176,7 +176,7 @@ async def test_anthropic_request(server, connect, lookup):
         {"type": "base64", "media_type": "application/pdf", "data": "JVBERg=="},
         {"type": "text", "media_type": "text/plain", "data": "hi"},
     ]
-    assert outcome.usage == Usage(input_tokens=123, cached_tokens=20, output_tokens=7, usd=13)
+    assert outcome.usage == Usage(input_tokens=123, cached_tokens=20, cache_write_tokens=100, output_tokens=7, usd=13)
     with pytest.raises(ModelError, match="no audio"):
         await chat.conversate(Audio(b"RIFF")).join()
 

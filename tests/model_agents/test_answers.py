@@ -43,7 +43,8 @@ async def test_a_typed_agent_runs_its_tools_and_logs_each_start_with_its_end(app
     assert script.requests[1].messages[-1].content[0].value == {"staff": 12}
     events = await activity(agent)
     request, thought, text, tool, last = dict.fromkeys(data["id"] for _, data in events)
-    usage = {"input_tokens": 10, "output_tokens": 5, "cached_tokens": 0, "reasoning_tokens": 0, "usd": 0}
+    usage = {"input_tokens": 10, "output_tokens": 5, "usd": 0}
+    usage |= {"cached_tokens": 0, "cache_write_tokens": 0, "reasoning_tokens": 0}
     assert events == [
         ("model.requested", {"id": request, "model": "script", "source": "answer"}),
         ("reasoning.delta", {"id": thought, "delta": "Hm.", "request": request}),

@@ -63,10 +63,11 @@ async def test_a_price_or_the_providers_figure_is_counted(app, relay, serve, usa
 
 @pytest.mark.parametrize(("price", "usd"), [(None, "listed"), (lambda usage: 0.5, 0.5)], ids=["listed", "overridden"])
 async def test_a_known_model_has_its_list_price_unless_it_is_given_one(app, relay, serve, price, usd):
-    model = ScriptedModel(["Hello.", Usage(input_tokens=1000, cached_tokens=400, output_tokens=100)])
-    model.model, model.reports_cost, model.base_url = "gpt-4o", False, "https://api.openai.com/v1/"
-    tokens = genai_prices.Usage(input_tokens=1000, cache_read_tokens=400, output_tokens=100)
-    listed = float(genai_prices.calc_price(tokens, "gpt-4o", provider_id="openai").total_price)
+    counts = {"input_tokens": 1000, "cache_write_tokens": 500, "output_tokens": 100}
+    model = ScriptedModel(["Hello.", Usage(cached_tokens=400, **counts)])
+    model.model, model.reports_cost, model.base_url = "claude-sonnet-4-5", False, "https://api.anthropic.com"
+    tokens = genai_prices.Usage(cache_read_tokens=400, **counts)
+    listed = float(genai_prices.calc_price(tokens, model.model, provider_id="anthropic").total_price)
     kind = llm_agent(app, "asker", adapter=model, price=price)
     await serve()
     agent = await relay.spawn(kind, "Go.", budget=DOLLAR)

@@ -248,11 +248,12 @@ class _EventReader:
     def _count(self, update: dict[str, Any]) -> Usage:
         self._usage |= {name: count for name, count in update.items() if count is not None}
         usage = self._usage
-        cached = usage.get("cache_read_input_tokens", 0)
+        cached, written = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
         return Usage(
             # Anthropic counts the cache's tokens beside the input; Usage counts them as part of it.
-            input_tokens=usage.get("input_tokens", 0) + cached + usage.get("cache_creation_input_tokens", 0),
+            input_tokens=usage.get("input_tokens", 0) + cached + written,
             output_tokens=usage.get("output_tokens", 0),
             cached_tokens=cached,
+            cache_write_tokens=written,
             reasoning_tokens=usage.get("output_tokens_details", {}).get("thinking_tokens") or 0,
         )

@@ -44,7 +44,7 @@ const WAITS = new Map([
   ["worker", (kind) => `a worker for ${kind}`],
   ["step", (name) => `the step ${name}`],
   ["permit", (name) => `a permit for ${name}`],
-  ["budget", (name) => `room in a budget, for ${name}`],
+  ["budget", (name) => `room in the budget of ${name}`],
   ["call", (name) => `the action ${name}`],
   ["agent", (name) => `the agent ${name}`],
   ["message", (type) => (type === "any" ? "a message" : `a message of type ${type}`)],

@@ -5,7 +5,7 @@
 -- An agent's usage and budget outlast its retries, and are known by its account: its first lineage. `head.above` has
 -- a line for each ancestor with a budget, from the root down: its name and its account, parted by a tab.
 
-local TOKEN_FIELDS = {"input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"}
+local TOKEN_FIELDS = {"input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens"}
 local USAGE_FIELDS = {"nano_usd", unpack(TOKEN_FIELDS)}
 
 local function used(head)
