@@ -13,14 +13,16 @@ local function fits(head, wanted)
 end
 
 -- Takes what is wanted out of the reservation of a step that the request is part of. One that is too small is given
--- up: that step waits for the request, so it must hold nothing while the request waits for others.
+-- up: that step waits for the request, so it must hold nothing while the request waits for others. So is one that
+-- reaches past the budget, or many requests could pass it together.
 local function draw(head, wanted)
   for _, id in ipairs(wanted.within or NONE) do
     local tokens, usd = held(head, id)
     if tokens then
       free(head, id)
+      local is_covered = fits(head, {tokens = tokens, nano_usd = usd})
       tokens, usd = tokens - wanted.tokens, usd - wanted.nano_usd
-      if (tokens >= 0 or not head.max_tokens) and (usd >= 0 or not head.max_nano_usd) then
+      if is_covered and (tokens >= 0 or not head.max_tokens) and (usd >= 0 or not head.max_nano_usd) then
         hold(head, id, math.max(0, tokens), math.max(0, usd))
         return true
       end
