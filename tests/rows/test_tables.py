@@ -113,6 +113,7 @@ def test_a_file_that_cannot_be_read_says_why(refusal, content, options, message)
     [
         ("cp1252", ["José"]),
         ("cp1252", ["Café Zoë"]),
+        ("cp1252", ["Guðrún", "Peña"]),
         ("cp1252", ["Ferretti-Cassarà s.r.l."]),
         ("cp1251", ["Иван Петров", "Москва"]),
         ("cp932", ["すずき", "おおさか", "株式会社"]),
@@ -129,6 +130,9 @@ def test_a_few_names_among_english_ones_tell_the_code_page(values, encoding, nam
     ("encoding", "names"),
     [
         ("cp1254", ["Ayşe Yılmaz", "İstanbul", "Çağrı Doğan"]),  # noqa: RUF001
+        ("cp1254", ["Doğan"]),
+        ("cp1250", ["Gdańsk"]),
+        ("mac-roman", ["José"]),
         ("cp1250", ["Łukasz Wałęsa", "Łódź", "Świętochłowice"]),
         ("cp1250", ["Jiří Dvořák", "Plzeň", "České Budějovice"]),
         ("big5hkscs", ["陳怡君", "臺北市", "股份有限公司"]),

@@ -27,6 +27,8 @@ _ENCODINGS = (
 # These would pass for one of those. chardet notices them, but mixes them up too often to be trusted.
 _SUSPECTS = ("cp1250", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "big5hkscs", "mac-roman")
 _MARGINS: dict[str | None, int] = {"cp1252": 1, "cp1251": 10}
+# In a few words chardet misses what no Western language spells: "Gdañsk", "JosŽ", or "Doðan" with no Icelandic vowel.
+_GIVEAWAYS = {"cp1250": "ñ(?![aeiouáéíóú])", "mac-roman": "[a-z][ŽŠŒŸ]", "cp1254": r"\A(?=[^áéíóúæø]*\Z).*[ðþÐÞ]"}
 _SURE = 0.07  # Text in yet another code page scores less. So does much Western text, which is exempt.
 _SAMPLE = 1 << 16
 _CELL_END = re.compile(rb'[\x00-\x1f,;"]')  # not |, which is half of some Japanese characters
@@ -115,6 +117,9 @@ def _detect_encoding(name: Path, sample: bytes) -> str:
         return encoding
     if not encoding:
         raise FileError(f"{name} is not a text file. Unpack an archive; save a workbook as CSV or JSON Lines.")
+    if encoding == "cp1252" and sample.decode(errors="ignore").isascii():
+        text = sample[:200].decode(encoding, errors="replace")
+        encoding = next((other for other, sign in _GIVEAWAYS.items() if re.search(sign, text, re.DOTALL)), encoding)
     if encoding in _SUSPECTS:
         if sample.decode(encoding, errors="replace") != sample.decode("cp1252", errors="replace"):
             raise FileError(
