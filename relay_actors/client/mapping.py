@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaita
 from typing import Any
 
 from ..model.errors import Conflict, InvalidInput, InvalidOutput, LimitExceeded
-from ..model.results import Exited, Mapped, Result
+from ..model.results import Exited, MappedFailure, MappedResult, Result
 from .handles.agent import AgentHandle
 
 Spawner = Callable[[Any, str], Awaitable[AgentHandle[Any]]]
@@ -21,7 +21,7 @@ def check_inputs(inputs: object) -> None:
 
 async def map_inputs(
     spawn: Spawner, inputs: Iterable[Any] | AsyncIterable[Any], name: str, concurrency: int, ordered: bool
-) -> AsyncGenerator[Mapped[Any]]:
+) -> AsyncGenerator[MappedResult[Any] | MappedFailure]:
     check_inputs(inputs)
     running = asyncio.Semaphore(concurrency)
     untaken = asyncio.Semaphore(concurrency * (_LOOKAHEAD if ordered else 2))
@@ -70,7 +70,7 @@ async def _each(inputs: Iterable[Any] | AsyncIterable[Any]) -> AsyncIterator[Any
             yield input
 
 
-async def _run_one(spawn: Spawner, index: int, input: Any, name: str) -> Mapped[Any]:
+async def _run_one(spawn: Spawner, index: int, input: Any, name: str) -> MappedResult[Any] | MappedFailure:
     created = False
     try:
         agent = await spawn(input, name)
@@ -78,5 +78,7 @@ async def _run_one(spawn: Spawner, index: int, input: Any, name: str) -> Mapped[
         outcome = await agent.wait_for_result(final=True)
     except (InvalidInput, InvalidOutput, Conflict, LimitExceeded) as error:
         outcome = Exited("failed", str(error), error_type=type(error).__name__)
-    assert isinstance(outcome, Result | Exited)
-    return Mapped(index=index, input=input, name=name, outcome=outcome, created=created)
+    if isinstance(outcome, Exited) and outcome.cause != "completed":
+        return MappedFailure(index=index, input=input, name=name, outcome=outcome, created=created)
+    result = outcome if isinstance(outcome, Result) else Result(None, final=True, result_id="", metadata=None)
+    return MappedResult(index=index, input=input, name=name, outcome=result, created=created)

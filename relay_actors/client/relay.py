@@ -22,7 +22,7 @@ from ..model.info import Catalog, Overview, ServerInfo
 from ..model.marks import check_labels, check_tenant
 from ..model.names import channel_name
 from ..model.payloads import JsonSchema, Schema
-from ..model.results import Caller, DeadLetter, Mapped, Message, Page, Question, SavedState, Status
+from ..model.results import Caller, DeadLetter, MappedFailure, MappedResult, Message, Page, Question, SavedState, Status
 from ..model.settings import JSON, Settings, admit_name
 from ..model.usage import Budget
 from ..store.commands.agents import Resume, Retry, Spawned
@@ -327,14 +327,14 @@ class Relay:
     @overload
     def map(
         self, agent: Agent[In, Out], inputs: Iterable[In] | AsyncIterable[In], **options: Unpack[MapOptions]
-    ) -> AsyncGenerator[Mapped[Out]]: ...
+    ) -> AsyncGenerator[MappedResult[Out] | MappedFailure]: ...
     @overload
     def map(
         self, agent: str, inputs: Iterable[Any] | AsyncIterable[Any], **options: Unpack[MapOptions]
-    ) -> AsyncGenerator[Mapped[Any]]: ...
+    ) -> AsyncGenerator[MappedResult[Any] | MappedFailure]: ...
     def map(
         self, agent: Any, inputs: Iterable[Any] | AsyncIterable[Any], **options: Unpack[MapOptions]
-    ) -> AsyncGenerator[Mapped[Any]]:
+    ) -> AsyncGenerator[MappedResult[Any] | MappedFailure]:
         """Run one agent, `NAME-INDEX`, for each input. The same `name` again resumes, and repeats no finished input."""
         check_options("map", options, MapOptions.__optional_keys__)
         batch, concurrency, ordered = (

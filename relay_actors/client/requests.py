@@ -294,7 +294,7 @@ def send_command(
     sender, sender_type, sender_kind = scope.stored()
     key = _key(settings, scope, scope.marks.tenant, idempotency_key, f"send {target}")
     resend = 2 * milliseconds(settings.unavailable_after, "unavailable_after") + _RESEND_MARGIN_MS
-    return Send(
+    command = Send(
         message_id=new_id() if key is None else derived_id(target, key),
         to=target,
         data=text,
@@ -308,6 +308,9 @@ def send_command(
         remember=resend,
         keyed=key is not None,
     )
+    if installed and not scope.replayed:
+        add_headers(command)
+    return command
 
 
 def thread_of(thread: str | Message[Any] | None) -> str | None:
@@ -338,6 +341,8 @@ def add_headers(command: Effect[Any]) -> None:
     elif isinstance(command, Spawn):
         work = Work(type="agent", name=command.kind, id=command.generation, agent=command.agent, kind=command.kind)
         command.headers = headers_for(work)
+    elif isinstance(command, Send):
+        command.headers = headers_for(Work(type="message", name=command.to, id=command.message_id))
 
 
 def headers_for(work: Work) -> str | None:

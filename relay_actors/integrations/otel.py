@@ -1,4 +1,4 @@
-"""OpenTelemetry traces that follow a call or a spawn across processes. It needs the `otel` extra."""
+"""OpenTelemetry traces that follow a call, a spawn or a message across processes. It needs the `otel` extra."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 
-from relay_actors import Instrument, Work
+from relay_actors import Instrument, Work, current_work
 
 try:
     from opentelemetry import context, propagate, trace
@@ -15,7 +15,14 @@ except ImportError as error:
 
 __all__ = ["Tracing"]
 
-_ID = {"action": "relay.invocation", "agent": "relay.generation", "step": "relay.step_id", "listener": "relay.event"}
+_ID = {
+    "action": "relay.invocation",
+    "agent": "relay.generation",
+    "step": "relay.step_id",
+    "listener": "relay.event",
+    "message": "relay.message",
+}
+_STAY = context.create_key("relay.stay")
 
 
 # Two with the same provider are equal, so an app that installs one under `--otel` does not double every span.
@@ -27,21 +34,26 @@ class Tracing(Instrument):
 
     def sending(self, work: Work) -> dict[str, str]:
         """Make the span that the work will descend from, and give its context."""
-        name = f"{'spawn' if work.type == 'agent' else 'call'} {work.name}"
+        # A recipient's name would make as many names of spans as there are agents.
+        name = "send" if work.type == "message" else f"{'spawn' if work.type == 'agent' else 'call'} {work.name}"
         headers: dict[str, str] = {}
-        with self._tracer.start_as_current_span(name, kind=trace.SpanKind.PRODUCER, attributes=_attributes(work)):
-            propagate.inject(headers)
+        parent = _current_in(current_work())
+        span = self._tracer.start_span(name, parent, trace.SpanKind.PRODUCER, _attributes(work))
+        propagate.inject(headers, trace.set_span_in_context(span, parent))
+        span.end()
         return headers
 
     @contextmanager
     def running(self, work: Work) -> Iterator[None]:
         """Make the work's span, and keep it current."""
         if work.type == "step":
-            parent, kind = context.get_current(), trace.SpanKind.INTERNAL
+            parent, kind = _current_in(work), trace.SpanKind.INTERNAL
         else:
             parent, kind = propagate.extract(work.headers, context.Context()), trace.SpanKind.CONSUMER
         name = f"{'resume' if work.replaying else work.type} {work.name}"
         span = self._tracer.start_span(name, parent, kind, _attributes(work))
+        if work.type == "agent":
+            parent = context.set_value(_STAY, span, parent)
         token = context.attach(trace.set_span_in_context(span, parent))
         try:
             yield
@@ -53,6 +65,13 @@ class Tracing(Instrument):
     @cached_property
     def _tracer(self) -> trace.Tracer:
         return trace.get_tracer("relay_actors", version("relay-actors"), self.tracer_provider)
+
+
+def _current_in(work: Work | None) -> context.Context:
+    """What an agent does after it has taken a message is part of the sender's trace, unless another span is open."""
+    if work and work.message_headers and trace.get_current_span() is context.get_value(_STAY):
+        return propagate.extract(work.message_headers, context.get_current())
+    return context.get_current()
 
 
 def _attributes(work: Work) -> dict[str, str | int]:

@@ -17,16 +17,18 @@ class Work(Struct, kw_only=True):
     `name` is the action, the agent's kind, the step or the listener's group. `id` is the invocation's, the agent's
     generation, `step_id()` or the event's. `agent` and `kind` are those of the agent or actor that it belongs to.
     `headers` are what instruments gave when it was sent. `replaying` says that this code has run before.
-    `outcome` and the fields after it are set when it ends.
+    `message_headers` are those of the message that the agent took last. `outcome` and the fields after it are set when
+    it ends. Only `Instrument.sending` is given a message, whose `name` is its recipient.
     """
 
-    type: Literal["action", "agent", "step", "listener"]
+    type: Literal["action", "agent", "step", "listener", "message"]
     name: str
     id: str
     agent: str | None = None
     kind: str | None = None
     attempt: int = 1
     headers: Mapping[str, str] = field(default_factory=dict)
+    message_headers: Mapping[str, str] = field(default_factory=dict)
     replaying: bool = False
     outcome: Ending | None = None
     code: str | None = None
@@ -43,7 +45,7 @@ class Instrument:
     """
 
     def sending(self, work: Work) -> Mapping[str, str] | None:
-        """A call or a spawn is about to be sent. The headers given here travel with it, and with its events."""
+        """A call, a spawn or a message is about to be sent. The headers given here travel with it and its events."""
         return None
 
     def running(self, work: Work) -> AbstractContextManager[object]:

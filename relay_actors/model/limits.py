@@ -6,7 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 
 from .names import check_name
 
-_RATE = re.compile(r"\s*(\d+)\s*/\s*(\d+(?:\.\d+)?)?\s*([a-z]+)\s*")
+# Lua counts in doubles. Nobody can tell these from more, or from longer.
+_MOST, _LONGEST = 10**14, 1000 * 365 * 86400.0
+_RATE = re.compile(r"\s*(\d{1,100})\s*/\s*(\d+(?:\.\d+)?)?\s*([a-z]+)\s*")
 _UNITS = {
     **dict.fromkeys(("s", "sec", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "minute", "minutes"), 60),
@@ -38,7 +40,7 @@ def parse_rate(rate: str) -> tuple[int, float]:
     """`"100/min"` or `"5/10s"` as a count and a window in seconds."""
     match = _RATE.fullmatch(rate.lower()) if isinstance(rate, str) else None
     if match and match[3] in _UNITS and int(match[1]) and (window := float(match[2] or 1) * _UNITS[match[3]]):
-        return int(match[1]), window
+        return min(int(match[1]), _MOST), min(window, _LONGEST)
     raise ValueError(f'rate must read like "100/min", "5/10s" or "1000/hour", got {rate!r}')
 
 

@@ -191,4 +191,26 @@ class Mapped(Generic[T_co]):
 
     @property
     def ok(self) -> bool:
-        return isinstance(self.outcome, Result) or self.outcome.cause == "completed"
+        return isinstance(self.outcome, Result)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MappedResult(Mapped[T_co]):
+    """An input whose agent succeeded. If that gave no final result, the `data` is None and the `result_id` empty."""
+
+    outcome: Result[T_co]
+
+    @property
+    def ok(self) -> Literal[True]:
+        return True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MappedFailure(Mapped[Any]):
+    """An input that was refused, or whose agent ended in any other way."""
+
+    outcome: Exited
+
+    @property
+    def ok(self) -> Literal[False]:
+        return False

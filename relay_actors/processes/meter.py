@@ -1,12 +1,14 @@
 """What a process has spent. Both CLIs report running totals of the whole session, resumed turns included."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import asdict
 
 from relay_actors import Usage
+
+# No turn uses more. A number beyond these is garbage, which would overflow the sums that Redis keeps.
+_MOST_TOKENS, _MOST_DOLLARS = 10**12, 10**9
 
 
 class Meter:
@@ -45,8 +47,8 @@ def _beyond(usage: Usage, counted: Usage) -> Usage:
 def tokens(records: Iterable[Any], *names: str) -> int:
     """The sum of the named members of the records, leaving out whatever is not a count."""
     found = (record.get(name) for record in records if isinstance(record, dict) for name in names)
-    return sum(value for value in found if isinstance(value, int) and value > 0)
+    return sum(value for value in found if type(value) is int and 0 < value <= _MOST_TOKENS)
 
 
 def dollars(value: Any) -> float:
-    return float(value) if isinstance(value, int | float) and 0 < value < math.inf else 0.0
+    return float(value) if type(value) in (int, float) and 0 < value <= _MOST_DOLLARS else 0.0

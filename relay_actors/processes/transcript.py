@@ -89,13 +89,15 @@ def _parse(line: bytearray) -> Any:
 
 def text_of(content: Any) -> str:
     """The text in a string or in a list of content blocks."""
-    match content:
+    return "\n".join(map(_text_of_block, content)) if isinstance(content, list) else _text_of_block(content)
+
+
+def _text_of_block(block: Any) -> str:
+    match block:
         case str(text) | {"text": str(text)}:
             return text
         case {"type": str(kind)}:
             return f"[{kind}]"
-        case list():
-            return "\n".join(map(text_of, content))
     return ""
 
 

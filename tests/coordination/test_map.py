@@ -133,3 +133,12 @@ async def test_wrong_arguments_fail_the_whole_map(square, relay):
         await anext(relay.map(square, "leads.csv"))
     with pytest.raises(ValueError, match="concurrency"):
         relay.map(square, [1], concurrency=0)
+
+
+async def test_an_agent_with_nothing_to_say_has_a_result_all_the_same(app, relay, serve):
+    @app.agent("quiet")
+    async def quiet(ctx, number: int) -> None:
+        pass
+
+    await serve()
+    assert [(each.ok, each.outcome.data) async for each in relay.map(quiet, [1])] == [(True, None)]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from unittest.mock import patch
 from zlib import crc32
 
@@ -18,7 +18,7 @@ import click
 import msgspec
 import redis
 
-from relay_actors import Conflict, Limit, Schema, Settings, Usage
+from relay_actors import Conflict, InvalidPayload, Limit, LimitExceeded, Schema, Settings, Usage
 from relay_actors.cli.batch.rows.reader import read_rows
 from relay_actors.cli.batch.rows.row import FileError, ReadOptions
 from relay_actors.cli.common.arguments import duration
@@ -182,7 +182,7 @@ _OPTIONS = [ReadOptions(None, None, None, (), None, None)] * 3 + [ReadOptions("u
 
 
 def rows(data, url):
-    """A file is a `FileError`, or rows in order, each with an error or with a value that JSON can hold."""
+    """A file is a `FileError`, or rows in order, each with an error or with a value that can be validated."""
     choice = crc32(data)
     with tempfile.NamedTemporaryFile(suffix=["", "", ".csv", ".json"][choice % 4]) as file:
         file.write(data)
@@ -193,7 +193,9 @@ def rows(data, url):
             return False
     assert [row.line for row in found] == sorted(row.line for row in found)
     for row in found:
-        msgspec.json.encode(row.error or row.value)
+        msgspec.json.encode(row.error)  # It goes out as a line.
+        with suppress(InvalidPayload, LimitExceeded):
+            Schema.of(Any).encode(row.value)
     return not any(row.error for row in found)
 
 

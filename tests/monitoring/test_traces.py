@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import StatusCode
 
-from relay_actors import ActionFailed, ActorContext, TryAgain
+from relay_actors import ActionFailed, ActorContext, TryAgain, messages
 from relay_actors.integrations.otel import Tracing
 
 
@@ -212,3 +212,40 @@ async def test_the_same_key_or_name_from_another_trace_attaches(relay, spans, fa
     agents = [await relay.spawn(family, name="only") for _ in range(2)]
     assert len(spans.traces) == 4
     assert [each.created for each in (*calls, *agents)] == [True, False, True, False]
+
+
+@pytest.mark.parametrize("force_replay", [False, True])
+async def test_one_trace_goes_on_through_messages(app, relay, serve, spans, force_replay):
+    heard = asyncio.Event()
+
+    @app.action("save")
+    async def save(ctx) -> None:
+        pass
+
+    @app.agent("desk")
+    async def desk(ctx) -> None:
+        await ctx.step("open", list)
+        _, message = await ctx.first(ctx.receive(), ctx.sleep(600))
+        await ctx.step("read", list)
+        await ctx.reply(message, "done")
+
+    @app.agent("customer")
+    async def customer(ctx) -> None:
+        await ctx.send("desk", "help")
+        await ctx.receive()
+        await ctx.call(save)
+
+    @app.listener(messages().sent_to("desk"), group="audit")
+    async def audit(ctx, event):
+        heard.set()
+
+    worker = await serve(force_replay=force_replay, drain=30)
+    await relay.spawn(desk, name="desk")
+    await (await relay.spawn(customer)).wait_for_exit()
+    await heard.wait()
+    await worker.__aexit__()
+
+    assert spans.ancestry("step open")[0] == "spawn desk"
+    assert spans.ancestry("step read") == ["spawn customer", "agent customer", "send", "step read"]
+    assert spans.ancestry("action save")[1:] == ["agent customer", "send", "send", "call save", "action save"]
+    assert spans.ancestry("listener audit")[-3:] == ["agent customer", "send", "listener audit"]

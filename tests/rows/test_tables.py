@@ -95,6 +95,7 @@ def test_a_broken_quote_stops_the_file_at_its_line(rows):
         ("name,zip\na,1\n", {}, 'no column for revenue, signed_up. Its header, on line 1, has "name", "zip"'),
         (CLEAN.replace("notes", "Name"), {}, "columns 1 and 5"),
         ("name\nΑθήνα\nΘεσσαλονίκη\n".encode("cp1253"), {}, "--encoding"),  # noqa: RUF001
+        (b"name,r\xe9gion\nAda,1\n", {"encoding": "utf-8"}, "line 1: the text"),
         (CLEAN.encode() + b"Ren\xe9e,1,1,2024-01-01,\n", {}, "--encoding"),
         (None, {}, "No such file"),
         (CLEAN, {"encoding": "klingon"}, "not an encoding"),

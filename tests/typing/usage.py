@@ -8,6 +8,7 @@ from relay_actors import (
     Action,
     ActionCompleted,
     ActionContext,
+    Actor,
     ActorContext,
     Agent,
     AgentContext,
@@ -172,6 +173,10 @@ async def agents(relay: Relay) -> None:
         assert_type(result.data, Score)
     async for mapped in relay.map(scorer, [Lead("")]):
         assert_type(mapped.outcome, Result[Score] | Exited)
+        if mapped.ok:
+            assert_type(mapped.outcome.data, Score)
+        else:
+            assert_type(mapped.outcome, Exited)
     assert_type(await relay.spawn(scorer, Lead(""), result_schema=Saved), AgentHandle[Saved])
     assert_type(await relay.attach("a", Agent("scorer", input=Lead, result=Score)), AgentHandle[Score])
 
@@ -206,3 +211,17 @@ def blocking(relay: BlockingRelay) -> None:
     relay.resume(1)  # error
     agent.release(why="done")  # error
     relay.add_listener(submit.completed(), lambda event: event.output.cold)  # error
+
+
+async def races_and_actors(ctx: AgentContext, action: ActionContext, relay: Relay, actor: Actor[int]) -> None:
+    async def count() -> int:
+        return 1
+
+    won = await ctx.first(ctx.receive(Score), count())
+    if won[0] == 0:
+        assert_type(won[1].data, Score)
+    else:
+        assert_type(won[1], int)
+    assert_type(action.from_thread(count()), int)
+    async for event in relay.events(actor.recorded(Score)):
+        assert_type(event.data, Score)

@@ -72,10 +72,10 @@ def _outcome(row: Row, mapped: Mapped[Any], result: Schema[Any]) -> RowOutcome:
         return replace(unstarted, cause="invalid", error=row.error)
     done = replace(unstarted, agent=mapped.name, resumed=not mapped.created)
     match mapped.outcome:
+        case Result(result_id=""):
+            return done
         case Result(data=data):
             return replace(done, result=result.encode(data))
-        case Exited(cause="completed"):
-            return done
         # Without a traceback these are refusals of the spawn, and not errors of the agent's code.
         case Exited(error_type="Conflict", traceback=None) if not mapped.created:
             error = f"it is not the row that the agent {mapped.name} was started on. Use another --name."

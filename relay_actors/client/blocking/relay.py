@@ -16,7 +16,7 @@ from ...model.events.events import Emitted, Event
 from ...model.events.predicates import Named, Predicate
 from ...model.names import channel_name
 from ...model.payloads import JsonSchema
-from ...model.results import DeadLetter, Mapped
+from ...model.results import DeadLetter, MappedFailure, MappedResult
 from ...model.settings import Settings, admit_name
 from ...model.usage import Budget
 from ..relay import Relay
@@ -226,10 +226,14 @@ class BlockingRelay:
     @overload
     def map(
         self, agent: Agent[In, Out], inputs: Iterable[In], **options: Unpack[MapOptions]
-    ) -> Generator[Mapped[Out]]: ...
+    ) -> Generator[MappedResult[Out] | MappedFailure]: ...
     @overload
-    def map(self, agent: str, inputs: Iterable[Any], **options: Unpack[MapOptions]) -> Generator[Mapped[Any]]: ...
-    def map(self, agent: Any, inputs: Iterable[Any], **options: Unpack[MapOptions]) -> Generator[Mapped[Any]]:
+    def map(
+        self, agent: str, inputs: Iterable[Any], **options: Unpack[MapOptions]
+    ) -> Generator[MappedResult[Any] | MappedFailure]: ...
+    def map(
+        self, agent: Any, inputs: Iterable[Any], **options: Unpack[MapOptions]
+    ) -> Generator[MappedResult[Any] | MappedFailure]:
         """Run one agent, `NAME-INDEX`, for each input. The same `name` again resumes, and repeats no finished input."""
         errands: Errands = SimpleQueue()
         each = fetched(inputs, errands)

@@ -1,6 +1,7 @@
 """An agent's messages and questions."""
 
 import asyncio
+from contextvars import copy_context
 from typing import Any
 
 from ...client import requests
@@ -62,6 +63,7 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
             f"The log has the message {outcome['data'][:200]}, but the code now receives {operation.wait.subject}."
         )
         await journal.stop()
+    journal.message_headers = outcome.get("headers")
     return message_in(outcome, schema.decode(outcome.get(f"data:{operation.key}", outcome["data"])))
 
 
@@ -104,12 +106,13 @@ async def reply(host: Host, message: Message[Any], data: object) -> None:
     journal = host.journal
     command = requests.send_command(host.settings, host.scope, message.channel or message.sender, data, thread=message)
     host.scope.in_order(command)
-    operation = journal.operation("reply", "", [message.id, data], "instant")
+    operation, context = journal.operation("reply", "", [message.id, data], "instant"), copy_context()
 
     def with_the_record() -> None:
         command.message_id, command.remember = derived_id(journal.lineage, operation.key), None
         command.spares = journal.head.forked_from
         if message.channel or (message.sender.type == "agent" and not message.id.endswith(REQUEST_MARK)):
+            context.run(requests.add_headers, command)
             journal.draft.emit(command)
 
     sender = {"sender": journal.name, "sender_type": "agent", "sender_kind": journal.head.kind}

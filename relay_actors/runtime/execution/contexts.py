@@ -1,7 +1,7 @@
 """What action and listener handlers get."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
@@ -15,7 +15,9 @@ from ...model.results import Caller
 from ...model.settings import JSON, write_payload
 from ...store.commands.calls import Report
 from ..worker.state import WorkerState
+from .portal import current_portal
 
+T = TypeVar("T")
 Deps = TypeVar("Deps", covariant=True, default=Any)
 
 
@@ -45,6 +47,16 @@ class _HandlerContext(ABC, Generic[Deps]):
     @property
     def labels(self) -> dict[str, str]:
         return labels_in(self._marks().labels)
+
+    def from_thread(self, work: Coroutine[Any, Any, T]) -> T:
+        """What `await` is to an `async def` handler, for a plain `def`: `ctx.from_thread(ctx.progress(0.5))`.
+
+        Once the attempt has timed out or been cancelled, it raises `concurrent.futures.CancelledError`.
+        """
+        if (portal := current_portal.get()) is None:
+            work.close()
+            raise RuntimeError("from_thread is for a plain `def` handler's own thread. In `async def`, use await.")
+        return portal.run(work)
 
     @abstractmethod
     def _marks(self) -> Marks: ...

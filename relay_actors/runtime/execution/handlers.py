@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Executor
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -13,6 +13,7 @@ from ...model.errors import GiveUp, TryAgain
 from ...model.failures import Outcome, failure, summary
 from ...store.clock import Clock
 from ...user_code import in_thread, last_value, must_propagate, ungrouped
+from .portal import Portal
 
 log = logging.getLogger("relay_actors")
 
@@ -98,4 +99,9 @@ def starter(
 ) -> Callable[[], Awaitable[Any]]:
     if style == "coroutine":
         return fn
-    return partial(in_thread, threads, fn, progress) if style == "thread" else lambda: last_value(fn(), progress)
+    return partial(_with_portal, threads, fn, progress) if style == "thread" else lambda: last_value(fn(), progress)
+
+
+async def _with_portal(threads: Executor, fn: Callable[[], Any], progress: Progress | None) -> Any:
+    with closing(Portal()) as portal:
+        return await in_thread(threads, partial(portal.serve, fn), progress)

@@ -35,6 +35,7 @@ class Send(Effect[None], tag="send", kw_only=True):
     thread: str | None = None
     mentions: str | None = None
     data_type: str | None = None
+    headers: str | None = None
     digest: str | None = None
     remember: int | None = None
     keyed: bool = False

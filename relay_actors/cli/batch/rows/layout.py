@@ -60,6 +60,8 @@ def find_layout(file: TextFile, head: str, shape: InputShape, options: ReadOptio
 
     found, header = _by_names(samples, shape) or _by_widths(samples)
     header = samples[found][0] if given else header
+    if problem := file.encoding_problem(" ".join(header.cells)):  # Its column would be dropped, or get a garbled key.
+        raise FileError(f"{file.name}, line {header.line}: {problem}")
     paths = map_columns(file.name, header, shape, options.ignore)
     if not given and (doubt := _doubt(header, samples[found], shape)):
         raise FileError(f"{file.name}: {doubt} If line {header.line} is the header, pass --header-line {header.line}.")

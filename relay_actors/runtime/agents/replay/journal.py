@@ -70,6 +70,7 @@ class Journal:
         self.verdict: Verdict | None = None
         self.has_final = head.final is not None
         self.holds_steps_back = False
+        self.message_headers: str | None = None  # of the message that the agent took last
         self.next_turn: Operation | None = None  # It waits for the stop of the turn that the next message begins.
         self._live = self._closed = False
         self._delivered = -1
@@ -93,6 +94,7 @@ class Journal:
         """The agent, or the step of it that is asking."""
         agent, kind, headers = self.name, self.head.kind, headers_in(self.head.headers)
         work = Work(type="agent", name=kind, id=self.generation, agent=agent, kind=kind, headers=headers)
+        work.message_headers = headers_in(self.message_headers)
         if step := self.current_step():
             work.type, work.name, work.id, work.attempt = "step", step.name, step.id, step.attempt
         else:
