@@ -97,17 +97,17 @@ async def sent(parameters, arguments, **options):
 @pytest.mark.parametrize(
     ("style", "explode", "written"),
     [
-        ("simple", False, ["a%2Cb", "a,b", "G,2,R,1"]),
-        ("simple", True, ["a%2Cb", "a,b", "G=2,R=1"]),
-        ("label", False, [".a%2Cb", ".a,b", ".G,2,R,1"]),
-        ("label", True, [".a%2Cb", ".a.b", ".G=2.R=1"]),
-        ("matrix", False, [";x=a%2Cb", ";x=a,b", ";x=G,2,R,1"]),
-        ("matrix", True, [";x=a%2Cb", ";x=a;x=b", ";G=2;R=1"]),
+        ("simple", False, ["a%2Cb", "a,b", "R,1,G,2"]),
+        ("simple", True, ["a%2Cb", "a,b", "R=1,G=2"]),
+        ("label", False, [".a%2Cb", ".a,b", ".R,1,G,2"]),
+        ("label", True, [".a%2Cb", ".a.b", ".R=1.G=2"]),
+        ("matrix", False, [";x=a%2Cb", ";x=a,b", ";x=R,1,G,2"]),
+        ("matrix", True, [";x=a%2Cb", ";x=a;x=b", ";R=1;G=2"]),
     ],
 )
 async def test_path_styles(style, explode, written):
     parameters = [{"name": "x", "in": "path", "style": style, "explode": explode}]
-    urls = [(await sent(parameters, {"x": value}))[1] for value in ("a,b", ["a", "b"], {"G": 2, "R": 1})]
+    urls = [(await sent(parameters, {"x": value}))[1] for value in ("a,b", ["a", "b"], {"R": 1, "G": 2})]
     assert urls == [f"/a/{each}" for each in written]
 
 

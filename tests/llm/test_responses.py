@@ -12,7 +12,11 @@ CUT = {"status": "incomplete", "incomplete_details": {"reason": "max_output_toke
 
 
 async def test_the_request(server, connect, lookup):
-    usage = {"input_tokens": 9, "output_tokens": 5, "input_tokens_details": {"cached_tokens": 4}}
+    usage = {
+        "input_tokens": 9,
+        "output_tokens": 5,
+        "input_tokens_details": {"cached_tokens": 4, "cache_write_tokens": 2},
+    }
     server.responses.append(responses_stream("Hi", usage=usage | {"output_tokens_details": {"reasoning_tokens": 3}}))
     adapter = connect("responses", tools=[{"type": "web_search"}], include=["web_search_call.results"])
     chat = Conversation(adapter, system="Be brief", tools=[lookup])
@@ -27,7 +31,9 @@ async def test_the_request(server, connect, lookup):
         {"type": "input_image", "image_url": "data:image/png;base64,AAAA", "detail": "auto"},
         {"type": "input_file", "filename": "a.pdf", "file_data": "data:application/pdf;base64,JVBERg=="},
     ]
-    assert outcome.usage == Usage(input_tokens=9, output_tokens=5, cached_tokens=4, reasoning_tokens=3)
+    assert outcome.usage == Usage(
+        input_tokens=9, output_tokens=5, cached_tokens=4, cache_write_tokens=2, reasoning_tokens=3
+    )
     with pytest.raises(ModelError, match="takes no audio"):
         await chat.conversate(Audio(b"RIFF")).join()
 

@@ -4,9 +4,8 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from relay_actors import Usage
 from relay_actors.llm.adapters.files import data_url, unpacked
-from relay_actors.llm.adapters.openai_sdk import OpenAIAdapter, failed_in_stream, reported_cost
+from relay_actors.llm.adapters.openai_sdk import OpenAIAdapter, failed_in_stream, read_usage
 from relay_actors.llm.adapters.protocol import CallPiece, Chunk, Finish, FinishReason, Request
 from relay_actors.llm.adapters.schemas import portable
 from relay_actors.llm.errors import ModelError
@@ -114,7 +113,7 @@ class _ChunkReader:
 
     def read(self, chunk: dict[str, Any]) -> Iterator[Chunk]:
         if usage := chunk.get("usage"):
-            yield _usage(usage)
+            yield read_usage(usage, "prompt_tokens", "completion_tokens")
         if error := chunk.get("error"):
             raise failed_in_stream(error)
         for choice in chunk.get("choices") or ():
@@ -172,13 +171,3 @@ class _ChunkReader:
             return None
         self._for_calls[index] = self._for_calls.get(index, {}) | extra
         return Opaque(_PROVIDER, self._for_calls[index])
-
-
-def _usage(usage: dict[str, Any]) -> Usage:
-    return Usage(
-        input_tokens=usage.get("prompt_tokens") or 0,
-        output_tokens=usage.get("completion_tokens") or 0,
-        cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
-        reasoning_tokens=(usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0,
-        usd=reported_cost(usage),
-    )

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from relay_actors import Usage
 from relay_actors.llm.adapters.files import data_url, unpacked
-from relay_actors.llm.adapters.openai_sdk import OpenAIAdapter, failed_in_stream, reported_cost
+from relay_actors.llm.adapters.openai_sdk import OpenAIAdapter, failed_in_stream, read_usage
 from relay_actors.llm.adapters.protocol import CallPiece, Chunk, Finish, FinishReason, Request
 from relay_actors.llm.adapters.schemas import portable
 from relay_actors.llm.errors import ModelError
@@ -154,7 +153,7 @@ class _EventReader:
 
     def _ended(self, status: str, response: dict[str, Any]) -> Iterator[Chunk]:
         if usage := response.get("usage"):
-            yield _usage(usage)
+            yield read_usage(usage, "input_tokens", "output_tokens")
         reason = (response.get("incomplete_details") or {}).get("reason")
         if status == "failed":
             raise failed_in_stream(response.get("error"))
@@ -169,13 +168,3 @@ class _EventReader:
 def _key(call: dict[str, Any]) -> str:
     key: str = call.get("id") or call["call_id"]
     return key
-
-
-def _usage(usage: dict[str, Any]) -> Usage:
-    return Usage(
-        input_tokens=usage.get("input_tokens") or 0,
-        output_tokens=usage.get("output_tokens") or 0,
-        cached_tokens=(usage.get("input_tokens_details") or {}).get("cached_tokens") or 0,
-        reasoning_tokens=(usage.get("output_tokens_details") or {}).get("reasoning_tokens") or 0,
-        usd=reported_cost(usage),
-    )

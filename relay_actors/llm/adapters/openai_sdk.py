@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from typing import Any, Protocol
 
+from relay_actors import Usage
 from relay_actors.llm.adapters.protocol import Chunk, Raw, Request
 from relay_actors.llm.adapters.sdk import SdkAdapter, keywords_for
 from relay_actors.llm.errors import ModelError, require
@@ -74,9 +75,17 @@ class OpenAIAdapter(SdkAdapter):
         return ""
 
 
-def reported_cost(usage: dict[str, Any]) -> float:
-    """OpenAI gives none, but OpenRouter does."""
-    return float(cost) if isinstance(cost := usage.get("cost"), int | float) else 0.0
+def read_usage(usage: dict[str, Any], input: str, output: str) -> Usage:
+    """The two APIs differ only in their names for the `input` and `output` tokens."""
+    of_input, of_output = usage.get(f"{input}_details") or {}, usage.get(f"{output}_details") or {}
+    return Usage(
+        input_tokens=usage.get(input) or 0,
+        output_tokens=usage.get(output) or 0,
+        cached_tokens=of_input.get("cached_tokens") or 0,
+        cache_write_tokens=of_input.get("cache_write_tokens") or 0,
+        reasoning_tokens=of_output.get("reasoning_tokens") or 0,
+        usd=float(cost) if isinstance(cost := usage.get("cost"), int | float) else 0.0,  # OpenRouter gives one.
+    )
 
 
 def failed_in_stream(error: Any) -> ModelError:

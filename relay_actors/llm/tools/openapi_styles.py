@@ -52,7 +52,7 @@ def _expand(name: str, value: Any, parameter: Mapping[str, Any], usual_style: st
     operator = _OPERATORS.get(style, _OPERATORS[usual_style])
     star = "*" if parameter.get("explode", style == "form") else ""
     if isinstance(value, dict):
-        value = {key: as_text(member) for key, member in value.items() if member is not None}
+        value = [(key, as_text(member)) for key, member in value.items() if member is not None]  # A dict is sorted.
     else:
         value = [as_text(item) for item in value] if isinstance(value, list) else as_text(value)
     variable = quote(name, safe="")  # A template has its own use for `,`, `:` and `*`.
