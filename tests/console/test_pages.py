@@ -1,3 +1,4 @@
+import asyncio
 import re
 
 import pytest
@@ -58,7 +59,10 @@ async def test_an_agent_is_found_watched_retried_and_released(app, console, page
     await expect(names).to_have_text(["order-2", "order-1"])
     await page.get_by_label("State").select_option("parked")
     await expect(names).to_have_text(["order-2"])
+    await page.get_by_label("State").select_option("failed")
+    await expect(names).to_have_text(["order-1"])
     await page.get_by_label("State").select_option("")
+    await expect(names).to_have_count(2)
     await page.get_by_role("searchbox").fill("R-1")
     await expect(names).to_have_text(["order-1"])
     await page.reload()
@@ -85,6 +89,27 @@ async def test_an_agent_is_found_watched_retried_and_released(app, console, page
     await page.get_by_role("dialog").get_by_role("button", name="Release").click()
     assert (await retried.wait_for_exit(30)).cause == "released"
     await expect(page.locator(".timeline .open")).to_have_count(0)
+
+
+async def test_among_many_agents_any_is_found_and_a_new_chat_is_listed(app, console, page, relay):
+    @app.agent("chat")
+    async def chat(ctx: AgentContext) -> None:
+        pass
+
+    async with Worker(app, relay):
+        await (await relay.spawn(chat, None, name="zz-the-oldest")).wait_for_exit()
+    await asyncio.gather(*(relay.spawn(chat, None, name=f"chat-{number:03}") for number in range(600)))
+    await relay.spawn(chat, None, name="zz-the-newest")
+
+    await console.open("agents")
+    names = page.get_by_role("table").get_by_role("link")
+    await expect(names.first).to_have_text("zz-the-newest")
+    for search, found in {"OLDE": ["zz-the-oldest"], "chat-599 ": ["chat-599"], "zz*": ["newest", "oldest"]}.items():
+        await page.get_by_role("searchbox").fill(search)
+        await expect(names).to_have_count(len(found))
+        await expect(names).to_contain_text(found)
+    await console.open("chat")
+    await expect(page.get_by_role("navigation", name="Chats")).to_contain_text("zz-the-newest")
 
 
 async def test_a_blocked_agent_is_resumed(console, page, relay, serve):

@@ -11,7 +11,11 @@ const MOST_LISTINGS = 16;
 const MOST_CHILDREN = 15;
 const MOST_ANCESTORS = 8;
 // Of a large family, what is wrong comes first, and then what lives.
-const FIRST = [{ status: "blocked" }, { status: "running" }, { status: "queued" }, { status: "parked" }];
+const FIRST = [
+  { status: "blocked" },
+  { cause: "failed", limit: 5 },
+  ...["running", "queued", "parked"].map((status) => ({ status })),
+];
 
 export function tree(name, signal) {
   const render = (root) => root && h("ul", { class: "tree" }, branch(root, name));
@@ -35,7 +39,9 @@ async function addDescendants(root, signal) {
   async function list(node) {
     const read = (filter) => get("agents", { parent: node.status.name, limit: MOST_CHILDREN, ...filter }, signal);
     const page = await read();
-    const pages = [...(page.next ? await Promise.all(FIRST.map(read)) : []), page];
+    // A namespace that has not been upgraded refuses a listing by cause.
+    const first = page.next ? await Promise.allSettled(FIRST.map(read)) : [];
+    const pages = [...first.flatMap(({ value }) => value ?? []), page];
     const byName = new Map(pages.flatMap(({ items }) => items.map((status) => [status.name, { status }])));
     node.children = [...byName.values()].slice(0, MOST_CHILDREN);
     node.more = Boolean(page.next);

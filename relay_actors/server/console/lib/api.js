@@ -92,6 +92,16 @@ export async function findAgent(name, signal) {
   }
 }
 
+/** A namespace whose workers are of the last release has no order of time yet, and lists by name. */
+export async function newestAgents(query, pages, signal) {
+  try {
+    return await getPages("agents", { ...query, order: "newest" }, pages, signal);
+  } catch (error) {
+    if (error.code !== "conflict") throw error;
+    return getPages("agents", query, pages, signal);
+  }
+}
+
 /** Up to `pages` pages of a listing as one. Its `next` is null if that was all. */
 export async function getPages(route, query, pages, signal) {
   const items = [];

@@ -1,19 +1,19 @@
-// The list of agents. The gateway filters by kind, state and parent; names are searched here.
+// The list of agents, newest first. The gateway does all the searching and filtering.
 
-import { findAgent, get, getPages } from "../lib/api.js";
+import { get, newestAgents } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { awaited, count } from "../lib/format.js";
-import { href, remember } from "../lib/routes.js";
-import { agentLink, heading, stateBadge, table, when } from "../parts/display.js";
+import { awaited, count, plural } from "../lib/format.js";
+import { href } from "../lib/routes.js";
+import { agentLink, heading, marks, stateBadge, table, when } from "../parts/display.js";
+import { filtersOf } from "../parts/filters.js";
 import { empty, live } from "../parts/states.js";
 
-const STATES = ["queued", "running", "parked", "blocked", "exited"];
-const PAGE = 500;
-const ROWS = 50;
-const TYPING_MS = 150;
+const STATES = ["queued", "running", "parked", "paused", "blocked", "exited"];
+const CAUSES = ["completed", "failed", "released", "deadline", "budget", "crashed"];
+const PAGE = 50;
 
 const COLUMNS = [
-  ["Name", ({ name }) => agentLink(name)],
+  ["Name", (agent) => h("div", { class: "named" }, agentLink(agent.name), marks(agent))],
   ["Kind", ({ kind }) => kind, "wide"],
   ["State", stateBadge, "tight"],
   ["Waiting for", ({ waiting_on }) => h("div", { class: "brief muted" }, waiting_on.map(awaited).join(", ")), "wide"],
@@ -21,84 +21,72 @@ const COLUMNS = [
   ["Active", ({ last_activity_at }) => when(last_activity_at), "number"],
 ];
 
-export function agentsPage({ query }, signal) {
-  const filters = { search: "", kind: "", status: "", parent: "", ...query };
+export function agentsPage(route, signal) {
+  const filters = filtersOf(route, () => ((pages = 1), view.refresh()), signal);
+  const { values } = filters;
   let pages = 1;
-  let rows = ROWS;
-  let typing;
 
-  async function load(signal) {
-    const { search, kind, status, parent } = filters;
-    const { items, next } = await getPages("agents", { kind, status, parent, limit: PAGE }, pages, signal);
-    const found = items.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
-    // A whole name is found even if it is beyond the pages that were read.
-    if (next && search && !(kind || status || parent) && !found.some(({ name }) => name === search)) {
-      const exact = await findAgent(search, signal);
-      if (exact) found.push(exact.status);
-    }
-    found.sort((a, b) => Date.parse(b.spawned_at) - Date.parse(a.spawned_at));
-    return { found, read: items.length, more: Boolean(next) };
+  function load(signal) {
+    const { search, kind, status, cause, parent } = values;
+    const query = { search: search?.trim(), kind, status, cause, parent, ...filters.marks() };
+    // A search ending in `*` is for a prefix, which an index can serve.
+    if (query.search?.endsWith("*")) Object.assign(query, { search: null, prefix: query.search.slice(0, -1) });
+    return newestAgents({ ...query, limit: PAGE }, pages, signal);
   }
 
-  function render({ found, read, more }) {
-    const shown = found.slice(0, rows);
-    const scope = more ? `, from the first ${count(read)} agents by name` : "";
+  function render({ items, next }) {
+    if (!items.length) return h("div", { class: "card" }, nothing());
     return [
-      h("div", { class: "card" }, shown.length ? table(COLUMNS, shown, ({ name }) => name) : nothing()),
       h(
         "div",
-        { class: "buttons" },
-        (shown.length > 0 || more) &&
-          h("span", { class: "muted" }, `${count(shown.length)} of ${count(found.length)}, newest first${scope}`),
-        found.length > rows &&
-          h("button", { key: "rows", onclick: () => ((rows += ROWS), view.refresh()) }, "Show more"),
-        more && h("button", { key: "pages", onclick: () => ((pages *= 2), view.refresh()) }, "Read further"),
+        { class: "card" },
+        table(COLUMNS, items, ({ name }) => name),
+      ),
+      h(
+        "div",
+        { class: "buttons", tabindex: -1 },
+        h("span", { class: "muted" }, next ? `The first ${count(items.length)}` : plural(items.length, "agent")),
+        next && h("button", { onclick: () => (pages++, view.refresh()) }, "Show more"),
       ),
     ];
   }
 
   function nothing() {
-    return Object.values(filters).some(Boolean)
+    return filters.any()
       ? empty("No agents match", h("a", { href: href("agents") }, "Clear the filters"))
       : empty("No agents yet", "Each one that is spawned shows here.");
   }
 
-  function set(name, value) {
-    filters[name] = value;
-    rows = ROWS;
-    remember("agents", "", filters);
-    clearTimeout(typing);
-    typing = setTimeout(view.refresh, TYPING_MS);
-  }
-
-  const bound = (name, label) => ({ "aria-label": label, oninput: (event) => set(name, event.target.value) });
-  const option = (name) => (value) => h("option", { value, selected: value === filters[name] }, value);
-  const select = (name, label, all, values) =>
-    h("select", bound(name, label), h("option", { value: "" }, all), values.map(option(name)));
+  const option = (chosen) => (value) => h("option", { value, selected: value === chosen }, value);
+  const select = (label, all, choose, ...options) =>
+    h("select", { "aria-label": label, oninput: ({ target }) => filters.set(choose(target.value)) }, [
+      h("option", { value: "" }, all),
+      options,
+    ]);
 
   const view = live(load, render, signal, 3000);
-  const kinds = select("kind", "Kind", "All kinds", filters.kind ? [filters.kind] : []);
+  const given = values.kind;
+  const kinds = select("Kind", "All kinds", (kind) => ({ kind }), given && option(given)(given));
+  const states = select(
+    "State",
+    "All states",
+    (value) => (CAUSES.includes(value) ? { status: "", cause: value } : { status: value, cause: "" }),
+    STATES.map(option(values.status)),
+    h("optgroup", { label: "Exited as" }, CAUSES.map(option(values.cause))),
+  );
   get("catalog", {}, signal).then(
-    ({ agents, actors }) =>
-      kinds.append(
-        ...Object.keys({ ...agents, ...actors })
-          .filter((kind) => kind !== filters.kind)
-          .sort()
-          .map(option("kind")),
-      ),
+    ({ agents, actors }) => {
+      const others = Object.keys({ ...agents, ...actors }).filter((kind) => kind !== given);
+      kinds.append(...others.sort().map(option()));
+    },
     () => {}, // The list reports the same failure.
   );
+  const search = filters.box("search", "Name", "Search by name", "search");
   return h(
     "div",
     { class: "page" },
-    heading("Agents", filters.parent ? ["The children of ", agentLink(filters.parent)] : "Living and exited."),
-    h(
-      "search",
-      { class: "filters" },
-      h("input", { type: "search", placeholder: "Search by name", value: filters.search, ...bound("search", "Name") }),
-      kinds,
-      select("status", "State", "All states", STATES),
-    ),
+    heading("Agents", values.parent ? ["The children of ", agentLink(values.parent)] : "Living and exited, newest first."),
+    h("search", { class: "filters" }, search, kinds, states, filters.markBoxes()),
     view.element,
   );
 }

@@ -1,13 +1,13 @@
 // The chats of a kind, and one of them.
 
 import { conversation } from "../chat/conversation.js";
-import { findAgent, get, session } from "../lib/api.js";
+import { findAgent, get, newestAgents, session } from "../lib/api.js";
 import { h, randomId } from "../lib/dom.js";
 import { href } from "../lib/routes.js";
 import { when } from "../parts/display.js";
 import { empty, live } from "../parts/states.js";
 
-const MOST_READ = 200;
+const MOST_READ = 100;
 const MOST_LISTED = 30;
 
 export function chatPage({ name, query }, signal) {
@@ -46,7 +46,8 @@ function chats({ kind, name: current }, kinds, signal) {
 
   function render({ items }) {
     const latest = items.toSorted((a, b) => Date.parse(b.last_activity_at) - Date.parse(a.last_activity_at));
-    return h("nav", { "aria-label": "Chats" }, latest.slice(0, MOST_LISTED).map(link));
+    const all = items.length > MOST_LISTED && h("a", { href: href("agents", "", { kind }) }, "All of this kind…");
+    return h("nav", { "aria-label": "Chats" }, latest.slice(0, MOST_LISTED).map(link), all);
   }
 
   const options = kinds.map((value) => h("option", { value, selected: value === kind }, value));
@@ -54,6 +55,7 @@ function chats({ kind, name: current }, kinds, signal) {
   const onchange = ({ target }) => (location.hash = href("chat", "", { kind: target.value }));
   const select = h("select", { "aria-label": "Kind", onchange }, options);
   const start = !session.read_only && h("a", { class: "button", href: href("chat", "", { kind }) }, "New chat");
-  const view = live((signal) => get("agents", { kind, limit: MOST_READ }, signal), render, signal, 3000);
+  const load = (signal) => newestAgents({ kind, limit: MOST_READ }, 1, signal);
+  const view = live(load, render, signal, 3000);
   return h("aside", {}, h("div", { class: "buttons" }, select, start), view.element);
 }

@@ -5,20 +5,20 @@ import { textOf } from "../lib/json.js";
 import { actionButton, dialogButton } from "../parts/actions.js";
 import { agentLink, badge, folded, heading, holdHeight, marks, when } from "../parts/display.js";
 import { empty } from "../parts/states.js";
-import { worklist } from "../parts/worklist.js";
+import { filteredWorklist } from "../parts/worklist.js";
 
 const GONE = "Already gone: it was redriven or discarded elsewhere.";
 
-export function deadLettersPage(_, signal) {
+export function deadLettersPage(route, signal) {
   const list = {
-    load: (limit, signal) => get("dead-letters", { limit }, signal),
+    load: (query, signal) => get("dead-letters", query, signal),
     card: letterCard,
     // They are listed in the order of their ids, so a new one can push another off the page.
     covers: ({ next }, id) => !next || id.localeCompare(next, "en", { numeric: true }) <= 0,
     nothing: () => empty("No dead letters", "Nothing has been given up."),
   };
   const top = heading("Dead letters", "Work that was given up. Mend the cause, then redrive it.");
-  return h("div", { class: "page narrow" }, top, worklist(list, signal));
+  return h("div", { class: "page narrow" }, top, filteredWorklist(route, list, signal));
 }
 
 function letterCard(letter) {

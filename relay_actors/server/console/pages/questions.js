@@ -3,15 +3,15 @@ import { h } from "../lib/dom.js";
 import { heading } from "../parts/display.js";
 import { draftedQuestions, questionCard } from "../parts/question.js";
 import { empty } from "../parts/states.js";
-import { worklist } from "../parts/worklist.js";
+import { filteredWorklist } from "../parts/worklist.js";
 
-export function questionsPage(_, signal) {
+export function questionsPage(route, signal) {
   const list = {
-    load: (limit, signal) => get("questions", { limit }, signal),
+    load: (query, signal) => get("questions", query, signal),
     card: questionCard,
-    earlier: draftedQuestions(),
+    earlier: draftedQuestions,
     nothing: () => empty("No open questions", "When an agent asks one, it shows here with a form."),
   };
   const top = heading("Questions", "What agents are waiting for a person to answer, oldest first.");
-  return h("div", { class: "page narrow" }, top, worklist(list, signal));
+  return h("div", { class: "page narrow" }, top, filteredWorklist(route, list, signal));
 }

@@ -2,7 +2,8 @@
 // and one that is dealt with keeps its place until nobody is near it.
 
 import { h } from "../lib/dom.js";
-import { live } from "./states.js";
+import { filtersOf } from "./filters.js";
+import { empty, live } from "./states.js";
 
 const PAGE = 50;
 const CLOSED_MS = 10_000;
@@ -40,4 +41,26 @@ export function worklist({ load, card, covers = () => true, earlier = [], nothin
 
   const view = live((signal) => load(limit, signal), render, signal);
   return view.element;
+}
+
+/** The same under filters by tenant and label, which `load` is given first. Each change of them begins a new list. */
+export function filteredWorklist(route, { load, earlier, nothing, ...list }, signal) {
+  const filters = filtersOf(route, show, signal);
+  const slot = h("div");
+  let shown;
+
+  function show() {
+    shown?.abort();
+    shown = new AbortController();
+    const marks = filters.marks();
+    const narrowed = {
+      load: (limit, signal) => load({ ...marks, limit }, signal),
+      earlier: filters.any() ? [] : earlier?.(),
+      nothing: filters.any() ? () => empty("Nothing matches", "Change or clear the filters.") : nothing,
+    };
+    slot.replaceChildren(worklist({ ...list, ...narrowed }, AbortSignal.any([signal, shown.signal])));
+  }
+
+  show();
+  return [h("search", { class: "filters" }, filters.markBoxes()), slot];
 }
