@@ -5,5 +5,6 @@ from .claude_code import ClaudeCode
 from .codex import Codex
 from .command import Command
 from .program import Program
+from .terminal import Terminal
 
-__all__ = ["ClaudeCode", "Codex", "Command", "Program", "cli_agent"]
+__all__ = ["ClaudeCode", "Codex", "Command", "Program", "Terminal", "cli_agent"]

@@ -1,7 +1,8 @@
 """A process's way to its agent's tools. Without the extra `mcp` there is none, which a plain command can do without."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from contextvars import Context
 from importlib.util import find_spec
 from typing import Any
 
@@ -37,10 +38,13 @@ class McpAccess:
         return self._tools is not None and self._tools.has_final
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[dict[str, str]]:
-        """Gives the variables that lead the process to its tools, which work until the block is left."""
+    async def open(self, turn: Callable[[], Context | None] | None = None) -> AsyncIterator[dict[str, str]]:
+        """Gives the variables that lead the process to its tools, which work until the block is left.
+
+        For a process that outlives its step, `turn` gives the context of the step that is running, if one is.
+        """
         if self._tools:
-            async with serving(self._tools.server(), self._ctx.relay.settings.max_payload_bytes) as endpoint:
+            async with serving(self._tools.server(turn), self._ctx.relay.settings.max_payload_bytes) as endpoint:
                 yield {URL_VARIABLE: endpoint.url, TOKEN_VARIABLE: endpoint.token}
         elif self._wants_result:
             raise ProgramNotStarted(needs_mcp("a spawn's result_schema"))

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 import msgspec
 
-from relay_actors import Action, Agent, AgentContext, AgentOptions, App, JsonSchema
-from relay_actors.protocols.chat_loop import Busy, ChatLoop, RunningTurn, check_busy
+from relay_actors import Action, Agent, AgentContext, AgentOptions, App, JsonSchema, StepFailed
+from relay_actors.protocols.chat_loop import Busy, ChatLoop, RunningTurn, check_busy, failure
 from relay_actors.protocols.grants import Grants
 
 from .access import HAS_MCP, needs_mcp
 from .program import Program
 from .prompts import JSON, TurnInput
 from .resuming import TurnResult
+from .terminal import Terminal
 from .turn import TurnRunner
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def cli_agent(
     process may start. `actions` and `recipients` are what it may call and message outside `app`.
     """
     if not isinstance(program, Program):
-        raise TypeError(f"the agent {kind!r} needs a ClaudeCode, a Codex or a Command, got {program!r}")
+        raise TypeError(f"the agent {kind!r} needs a ClaudeCode, a Codex, a Command or a Terminal, got {program!r}")
     check_busy(busy, chat=chat, cannot_steer=type(program).__name__)
     grants = Grants(app, _names(actions, "actions"), _names(spawns, "spawns"), _names(recipients, "recipients"))
     uses = {
@@ -79,15 +80,21 @@ def cli_agent(
     if not HAS_MCP and (use := next(filter(uses.get, uses), None)):
         raise ImportError(needs_mcp(f"the agent {kind!r} has {use}, which"))
 
+    runner_type = TurnRunner
+    if isinstance(program, Terminal):
+        from .terminal_turn import TerminalRunner as runner_type  # Its emulator is an extra.
+
     async def run(ctx: AgentContext[Any], input: Any) -> Any:
         wants_result = result is not None or ctx.result_schema not in (True, {})
-        runner = TurnRunner(ctx, program, agent.result if wants_result else None, grants, chat)
+        runner = runner_type(ctx, program, agent.result if wants_result else None, grants, chat)
         turns, opening = msgspec.convert(ctx.memo or {}, _Turns), msgspec.UNSET
         if ctx.memo is None and (input is not None or not chat):
             opening = JSON.decode(JSON.encode(prompt(input)) if prompt else agent.input.encode(input))
         if not chat:
             await ctx.exit(code=(await turns.take(runner, opening)).code)
-        await ChatLoop(ctx, busy).serve(partial(turns.answer, runner), opening)
+        # Starting over could move the agent to another worker, away from a program that lives on between turns.
+        keeping = runner.keep_program()
+        await ChatLoop(ctx, busy).serve(partial(turns.answer, runner), opening, forever=keeping is not None)
         turns.forget_beyond(min(_RECAP_BYTES, ctx.relay.settings.max_payload_bytes // 2))
         await ctx.continue_as_new(input, memo=msgspec.to_builtins(turns))
 
@@ -108,10 +115,11 @@ class _Turns(msgspec.Struct):
     stopped: int = 0
     last: TurnResult | None = None
 
-    async def answer(self, runner: TurnRunner, turn: RunningTurn) -> str | None:
+    async def answer(self, runner: TurnRunner, turn: RunningTurn) -> object:
         input = JSON.decode(bytes(turn.data))
         try:
-            return (await self.take(runner, input)).answer
+            outcome = await self.take(runner, input)
+            return failure(StepFailed(outcome.refusal)) if outcome.refusal else outcome.answer
         except asyncio.CancelledError:
             if turn.stopped:
                 self.last = await runner.ctx.step("stopped", partial(runner.wind_up, self.last))
@@ -140,7 +148,7 @@ class _Turns(msgspec.Struct):
                 break
         if outcome.error:
             await ctx.exit(outcome.error, code=outcome.code, signal=outcome.signal)
-        if runner.result is None:
+        if runner.result is None and not outcome.refusal:
             await ctx.submit_result(outcome.answer, final=not runner.chat)
         self.earlier.append((input, outcome.answer))
         self.stopped = 0

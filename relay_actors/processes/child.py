@@ -85,16 +85,26 @@ class ChildProcess:
 
 @asynccontextmanager
 async def running(
-    argv: Sequence[str], env: Mapping[str, str], cwd: str | None, stdin: bytes, grace: float, gone: threading.Event
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    cwd: str | None,
+    stdin: bytes,
+    grace: float,
+    gone: threading.Event,
+    terminal: str | None = None,
 ) -> AsyncIterator[ChildProcess]:
-    """Leaving the block tells the guard to stop the process, and does not wait for that. `gone` is set once it has."""
+    """Leaving the block tells the guard to stop the process, and does not wait for that. `gone` is set once it has.
+
+    With the path of a `terminal`, the process has that in place of the pipes.
+    """
     with ExitStack() as cleanup:
         # Each end is its transport's to close once it has one, and until then this function's.
         ends = _start_guard(cleanup, gone)
         cleanup.callback(_close_all, ends)
         news, orders = await asyncio.open_unix_connection(sock=ends.pop("lifeline"))
         cleanup.callback(orders.transport.abort)
-        orders.write(json.dumps({"argv": argv, "env": env, "cwd": cwd, "grace": grace}).encode() + b"\n")
+        order = {"argv": argv, "env": env, "cwd": cwd, "grace": grace, "terminal": terminal}
+        orders.write(json.dumps(order).encode() + b"\n")
         stdout, stderr = await _reader(ends.pop("stdout"), cleanup), await _reader(ends.pop("stderr"), cleanup)
 
         started = await _next_report(news)

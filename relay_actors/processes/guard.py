@@ -1,8 +1,8 @@
 """Runs one program, and sees to it that nothing of it is left when it ends or when the worker goes.
 
 A script on the standard library alone, started as `guard.py FD`. FD is a socket to the worker, which sends one JSON
-line (`argv`, `env`, `cwd`, `grace`) and is sent `{"pid"}`, then `{"status"}`; or `{"error"}`. The socket closes however
-the worker ends, even by SIGKILL, and that is the order to stop.
+line (`argv`, `env`, `cwd`, `grace`, `terminal`) and is sent `{"pid"}`, then `{"status"}`; or `{"error"}`. The socket
+closes however the worker ends, even by SIGKILL, and that is the order to stop.
 """
 
 import ctypes
@@ -83,6 +83,16 @@ def _report(worker: socket.socket, **news: object) -> None:
         worker.sendall(json.dumps(news).encode() + b"\n")
 
 
+def _start(argv: list[str], env: dict[str, str], cwd: str | None, terminal: str | None) -> subprocess.Popen[bytes]:
+    if not terminal:
+        return subprocess.Popen(argv, env=env, cwd=cwd, start_new_session=True)
+    line = os.open(terminal, os.O_RDWR | os.O_NOCTTY)
+    try:  # Only a controlling terminal turns Ctrl-C and a hang-up into signals.
+        return subprocess.Popen(argv, env=env, cwd=cwd, preexec_fn=lambda: os.login_tty(line))
+    finally:
+        os.close(line)
+
+
 def main() -> None:
     worker, parent = socket.socket(fileno=int(sys.argv[1])), os.getppid()
     if not (line := worker.makefile("rb").readline()).endswith(b"\n"):
@@ -91,7 +101,7 @@ def main() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        program = subprocess.Popen(order["argv"], env=order["env"], cwd=order["cwd"], start_new_session=True)
+        program = _start(order["argv"], order["env"], order["cwd"], order.get("terminal"))
     except (OSError, ValueError) as error:
         _report(worker, error=str(error))
         return

@@ -21,7 +21,10 @@ class CliSession(msgspec.Struct, frozen=True):
 
 
 class TurnResult(msgspec.Struct, frozen=True, kw_only=True):
-    """How a turn ended. `cursor` is a place in the log of `generation`, from before the next turn."""
+    """How a turn ended. `cursor` is a place in the log of `generation`, from before the next turn.
+
+    An `error` ends the agent. A `refusal` is only the reply to this turn's message.
+    """
 
     generation: str
     cursor: str | None
@@ -30,6 +33,7 @@ class TurnResult(msgspec.Struct, frozen=True, kw_only=True):
     error: str | None = None
     code: int | None = None
     signal: str | None = None
+    refusal: str | None = None
 
 
 class TurnState(msgspec.Struct):

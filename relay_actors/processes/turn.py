@@ -40,6 +40,10 @@ class TurnRunner:
     def __post_init__(self) -> None:
         self._gone.set()
 
+    def keep_program(self) -> asyncio.Task[None] | None:
+        """As a chat begins: the step that holds its program between turns, if that lives on."""
+        return None
+
     async def wind_up(self, last: TurnResult | None) -> TurnResult:
         """The step after one that a stop has cancelled."""
         activity = ActivityWriter(self.ctx)

@@ -124,7 +124,7 @@ class ChatLoop:
         self._announces = True
         self._stop: asyncio.Future[Any] | None = None
 
-    async def serve(self, answer: Answer, opening: Any = msgspec.UNSET) -> None:
+    async def serve(self, answer: Answer, opening: Any = msgspec.UNSET, forever: bool = False) -> None:
         """Take turns until it is time to `continue_as_new`. `opening` is the data of a first turn with no message."""
         await self._settle_rules()
         for name, call in self.background.items():
@@ -139,7 +139,7 @@ class ChatLoop:
                 await self._take(turn, answer)
             # A run from before the turn events ends as soon as its replay does.
             is_over = taken >= _MESSAGES_A_RUN if self._announces else await self.ctx.patched(f"turn {taken}")
-            if is_over and not self._waiting:
+            if is_over and not self._waiting and not forever:
                 return
 
     def tell_later(self, name: str, call: str) -> None:

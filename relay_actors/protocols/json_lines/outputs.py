@@ -45,6 +45,7 @@ _EMITTED: dict[str, EventName] = {
     "subagent.finished": "system.info",
     "process.started": "system.info",
     "process.session": "system.info",
+    "process.output": "system.info",
     "process.warning": "system.info",
     "process.exited": "system.info",
 }

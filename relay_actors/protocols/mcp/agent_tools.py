@@ -1,6 +1,8 @@
 """What a process can do in its agent's name."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context
 from typing import Any
 
 from mcp.server import Server
@@ -26,8 +28,8 @@ class AgentTools:
         self._received: dict[str, Message[Any]] = {}
         self.has_final = has_final
 
-    def server(self) -> Server[Any]:
-        return server_of(self._list, f"You are the agent {self._ctx.name!r}. These tools act in your name.")
+    def server(self, turn: Callable[[], Context | None] | None = None) -> Server[Any]:
+        return server_of(self._list, f"You are the agent {self._ctx.name!r}. These tools act in your name.", turn)
 
     async def _list(self) -> list[ServedTool]:
         ctx, grants = self._ctx, self._grants

@@ -40,8 +40,15 @@ class ServedTool:
     checked: dict[str, Any] | None = None
 
 
-def server_of(tools: Callable[[], Awaitable[Iterable[ServedTool]]], instructions: str) -> Server[Any]:
-    """Tools run in the caller's present context, so that those of a step can use its agent's `ctx`."""
+def server_of(
+    tools: Callable[[], Awaitable[Iterable[ServedTool]]],
+    instructions: str,
+    turn: Callable[[], contextvars.Context | None] | None = None,
+) -> Server[Any]:
+    """Tools run in the caller's present context, so that those of a step can use its agent's `ctx`.
+
+    A server that outlives a step is given `turn`, for the context of the one that is running, if any is.
+    """
     context = contextvars.copy_context()
 
     async def list_tools(_: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
@@ -52,13 +59,15 @@ def server_of(tools: Callable[[], Awaitable[Iterable[ServedTool]]], instructions
         return types.ListToolsResult(tools=listed)
 
     async def call_tool(request: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
-        work = asyncio.create_task(_answer(tools, call), context=context.copy())
+        if (acting := turn() if turn else context) is None:
+            return _failed("These tools work only during a turn.")
+        work = asyncio.create_task(_answer(tools, call), context=acting.copy())
         try:
             waited = 0.0
             while not (await asyncio.wait([work], timeout=_HEARTBEAT))[0]:
                 waited += _HEARTBEAT
                 await request.session.report_progress(waited)
-            return work.result()
+            return _failed("The turn ended first.") if work.cancelled() else work.result()
         finally:
             work.cancel()
 
@@ -91,12 +100,16 @@ async def _answer(
         given = Schema.of(tool.checked or tool.schema).decode(JSON.encode(call.arguments or {}))
         value = await tool.run(**given)
     except (Refused, RelayError, TimeoutError, ValueError) as error:
-        return types.CallToolResult(content=[types.TextContent(type="text", text=_explain(error))], is_error=True)
+        return _failed(_explain(error))
     text = value if isinstance(value, str) else JSON.encode(value).decode()
     return types.CallToolResult(
         content=[types.TextContent(type="text", text=text)],
         structured_content=value if isinstance(value, dict) else None,
     )
+
+
+def _failed(reason: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=reason)], is_error=True)
 
 
 def _explain(error: Exception) -> str:

@@ -138,11 +138,13 @@ class AgentContext(StepRunner, Generic[Deps]):
         id: str | None = None,
         raises: type[Exception] | Iterable[type[Exception]] | Callable[[], Iterable[type[Exception]]] = (),
         reserve: Usage | RequestMeter | None = None,
+        background: bool = False,
     ) -> StepRunner:
         """A policy for `.step(...)`. With `id`, a replay matches the step by that alone, whatever its arguments.
 
         An error of a class in `raises` is not retried, and is raised as that class in place of `StepFailed`.
         Each attempt first waits until it can `reserve` that much of every budget. It should `spend` before it ends.
+        A `background` step keeps the agent on its worker, but holds no slot, and a drain does not wait for it.
         """
         expected = listed_classes(raises)
         if not isinstance(reserve, Usage | RequestMeter | None):
@@ -152,7 +154,12 @@ class AgentContext(StepRunner, Generic[Deps]):
         return StepRunner(
             self._host,
             lambda name: StepPolicy(
-                policy, limits_of(f"step:{self.kind}:{name}", concurrency, rate, shared), matched_by, expected, reserve
+                policy,
+                limits_of(f"step:{self.kind}:{name}", concurrency, rate, shared),
+                matched_by,
+                expected,
+                reserve,
+                background,
             ),
         )
 

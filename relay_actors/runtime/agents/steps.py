@@ -46,6 +46,7 @@ class StepPolicy(Struct, frozen=True):
     id: str | None = None
     raises: Raises = tuple
     reserve: Usage | RequestMeter | None = None
+    background: bool = False
 
 
 class _Task(Struct):
@@ -118,7 +119,7 @@ async def run_step(
     style, schema = _shape_of(fn)
     limiters = ownership.worker.limiters.of_step(policy.limits) if ownership and policy.limits else ()
     operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id)
-    operation.wait = Wait("step", name)
+    operation.wait, operation.background = Wait("step", name), policy.background
     with suppress(InvalidPayload):  # With an id they need not be payloads, and then count as unchanged.
         operation.digests = argument_digests(args, kwargs)
         if journal.records_arguments and policy.id is not None:
@@ -180,6 +181,7 @@ class _Attempts(Struct):
 
     async def _try_once(self, owner: handlers.Owner, untouched: contextvars.Context, attempt: int) -> Outcome:
         step = Step(self.journal.lineage, self.operation.key, self.operation.name, self.journal, attempt)
+        step.background = self.operation.background
         step.variant, finished = self.operation.digests if self.operation.redone else "", False
         try:
             work = self._run_with_permits(step, owner)
@@ -226,7 +228,7 @@ class _Attempts(Struct):
             ownership.wake()
             await self._take_permits(permits)
             self.operation.wait = Wait("step", step.name)
-        if not job.allocation.held:
+        if not job.allocation.held and not step.background:
             await job.allocation.retake()
         if worker.must_check(job.shard):
             await worker.check_before_start(job.shard)

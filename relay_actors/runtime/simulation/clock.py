@@ -44,7 +44,7 @@ class SkippingClock(Clock):
         return sorted(
             task.get_name()
             for task, step in self._running.items()
-            if not self._waits[task] and not (step and step.operations)
+            if not self._waits[task] and not (step and (step.operations or step.background))
         )
 
     async def sleep(self, seconds: float) -> None:

@@ -43,6 +43,7 @@ class Step(Struct, eq=False):
     borrowed: dict["Operation", tuple[str, Fields]] = field(default_factory=dict)
     operations: set["Operation"] = field(default_factory=set)
     spending: Any = None  # Its `Spending`, once it reserves anything. That does I/O, so nothing here knows it.
+    background: bool = False
     ended: bool = False
 
     @property
@@ -80,6 +81,7 @@ class Operation(Struct, eq=False):
     dependant: Dependant | None = None
     wait: Wait | None = None
     midway: bool = False  # A step that waits for a budget has started its function, so it cannot simply be dropped.
+    background: bool = False  # A step that only keeps something in this worker's memory, and can be dropped.
     timeout_ms: int | None = None
     begin: Callable[[], None] | None = None
     undo: Callable[[], None] | None = None

@@ -52,7 +52,8 @@ class Pending:
 
     def is_working(self) -> bool:
         """Whether a step is running, rather than waiting to start for a permit or for room in a budget."""
-        return any(step.midway or not step.wait or step.wait.type not in ("permit", "budget") for step in self.steps)
+        steps = (step for step in self.steps if not step.background)
+        return any(step.midway or not step.wait or step.wait.type not in ("permit", "budget") for step in steps)
 
     def waiting_on(self) -> str | None:
         """What `status()` shows, as JSON."""
