@@ -3,7 +3,7 @@
 import asyncio
 from copy import copy
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from ..model.app.handles import Action, Agent
 from ..model.app.schedules import ScheduleDefinition, ScheduleInfo
 from ..model.errors import Conflict, NotFound
 from ..model.events.entries import raw_json
+from ..model.marks import Priority, labels_in
 from ..model.settings import Settings, admit_name
 from ..model.ticking import Progress, Rules
 from ..model.timetable import tick_name
@@ -32,10 +33,11 @@ def plan_of(settings: Settings, scope: Scope, definition: ScheduleDefinition) ->
     rules = Rules(definition.when, definition.timezone, definition.overlap, definition.catch_up)
     scope = copy(scope)
     scope.replayed, scope.occasion = True, None
+    scope.marks = requests.marks_for(scope, definition.marks).labelled({"relay.schedule": name})
     if isinstance(target, Agent):
         return Plan(rules, replace(requests.spawn_command(settings, scope, target, input, name=name), generation=""))
     call = requests.invoke_command(settings, scope, target, input, {"idempotency_key": name}, awaited=False)
-    return Plan(rules, replace(call, call="", token=None), requests._key(settings, scope, name, ""))
+    return Plan(rules, replace(call, call="", token=None), requests._key(settings, scope, call.tenant, name, ""))
 
 
 async def find_target(store: Store, name: str) -> Action[Any, Any] | Agent[Any, Any]:
@@ -136,6 +138,9 @@ def _describe(name: str, schedule: StoredSchedule) -> ScheduleInfo:
         catch_up=rules.catch_up,
         paused=progress.next is None,
         declared=schedule.declared is not None,
+        tenant=run.tenant,
+        labels=labels_in(run.labels),
+        priority=cast(Priority, run.priority or "normal"),
         next_tick=progress.next,
         last_tick=progress.last,
         last_run=progress.last_run,

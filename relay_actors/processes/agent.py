@@ -82,7 +82,9 @@ def cli_agent(
 
     runner_type = TurnRunner
     if isinstance(program, Terminal):
-        from .terminal_turn import TerminalRunner as runner_type  # Its emulator is an extra.
+        from .terminal_turn import TerminalRunner  # Its emulator is an extra.
+
+        runner_type = TerminalRunner
 
     async def run(ctx: AgentContext[Any], input: Any) -> Any:
         wants_result = result is not None or ctx.result_schema not in (True, {})

@@ -98,7 +98,8 @@ class _Session:
         self.close()
         started: asyncio.Future[TerminalProcess] = asyncio.get_running_loop().create_future()
         life = self._life = asyncio.create_task(live())
-        await asyncio.wait([started, life], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [started, life]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if life.done():
             life.result()
         self.process = started.result()

@@ -7,7 +7,7 @@ from contextlib import aclosing
 
 import pytest
 
-from relay_actors import Settings, Worker
+from relay_actors import Idle, Settings, Worker
 from relay_actors.processes import Terminal, cli_agent
 from tests.processes.support import PATIENCE, alive, emitted, first, python
 from tests.processes.terminal_app import PYTHON, repl
@@ -107,6 +107,7 @@ async def test_an_idle_one_holds_no_slot_and_stays_with_its_worker(app, relay, s
     agents = [await relay.spawn(kind) for _ in range(2)]
     for number, agent in enumerate(agents):
         await ask(agent, f"mine = {number}")
+        assert isinstance(await agent.wait_for_idle(PATIENCE), Idle)
     async with Worker(app, relay):
         assert [await ask(agent, "mine") for agent in agents * 2] == ["0", "1", "0", "1"]
 

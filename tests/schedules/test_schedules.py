@@ -10,6 +10,7 @@ import pytest
 
 from relay_actors import (
     Action,
+    ActionDenied,
     Agent,
     BlockingRelay,
     Conflict,
@@ -56,6 +57,35 @@ async def test_agents_actions_and_actors_are_targets(app, relay, serve):
     called, _, _ = await relay.schedules()
     again = await relay.invoke(double, 21, idempotency_key=f"double@{called.last_tick:%Y-%m-%dT%H:%M:%SZ}")
     assert again.id == called.last_run
+
+
+async def test_runs_have_its_marks_and_a_tenant_has_no_schedules(app, relay, serve):
+    seen = asyncio.Queue()
+
+    @app.agent("job")
+    async def job(ctx) -> None: ...
+
+    @app.action("note")
+    async def note(ctx) -> None:
+        seen.put_nowait((ctx.tenant, ctx.labels))
+
+    start, marks = await relay.cursor(), {"tenant": "acme", "labels": {"plan": "gold"}, "priority": "low"}
+    await serve()
+    await relay.schedule("a", EVERY_SECOND, job, **marks)
+    await relay.schedule("b", EVERY_SECOND, note, **marks)
+
+    assert await seen.get() == ("acme", {"plan": "gold", "relay.schedule": "b"})
+    await relay.once(job.spawned(), 60, start)
+    acme = relay.for_tenant("acme")
+    [run] = await acme.agents(labels={"relay.schedule": "a"}, limit=1)
+    assert (run.name[:2], run.labels["plan"], run.priority) == ("a@", "gold", "low")
+    _, called = await relay.schedules()
+    assert (called.tenant, called.priority) == ("acme", "low")
+    again = await acme.invoke(note, idempotency_key=f"b@{called.last_tick:%Y-%m-%dT%H:%M:%SZ}")
+    assert again.id == called.last_run
+    for refused in (acme.schedules(), acme.schedule("c", YEARLY, job), acme.unschedule("a")):
+        with pytest.raises(ActionDenied):
+            await refused
 
 
 async def test_many_are_listed_in_order(relay):

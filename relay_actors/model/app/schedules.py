@@ -1,12 +1,13 @@
 """A schedule as its author gives it, to an `App` or to a `Relay`, and as it is listed."""
 
 from datetime import UTC, datetime, tzinfo
-from typing import Any, Literal, Self, TypedDict, Unpack, get_args
+from typing import Any, Literal, Self, Unpack, get_args
 
 from msgspec import Struct
 
 from ..durations import Duration
 from ..errors import InvalidInput, InvalidPayload
+from ..marks import UNMARKED, MarkOptions, Priority
 from ..timetable import Timetable, catch_up_window, check_schedule_name
 from .handles import Action, Agent
 from .options import check_options
@@ -14,7 +15,7 @@ from .options import check_options
 Overlap = Literal["skip", "queue", "allow"]
 
 
-class ScheduleOptions(TypedDict, total=False):
+class ScheduleOptions(MarkOptions, total=False):
     """What `schedule` takes, on a `Relay` and on an `App`."""
 
     timezone: str | tzinfo
@@ -28,7 +29,7 @@ class ScheduleInfo(Struct, frozen=True, kw_only=True):
 
     `last_tick` is the latest that started a run, `last_run` that agent's name or that call's id, and `running` whether
     it has yet to end. `waiting` ticks are to start after it, and `skipped` ones never will. A paused schedule has no
-    `next_tick`. One that is `declared` came from an `App`.
+    `next_tick`. One that is `declared` came from an `App`. Its runs have its `tenant`, `labels` and `priority`.
     """
 
     name: str
@@ -41,6 +42,9 @@ class ScheduleInfo(Struct, frozen=True, kw_only=True):
     catch_up: float | None
     paused: bool
     declared: bool
+    tenant: str | None
+    labels: dict[str, str]
+    priority: Priority
     next_tick: datetime | None
     last_tick: datetime | None
     last_run: str | None
@@ -58,6 +62,7 @@ class ScheduleDefinition(Struct, frozen=True):
     overlap: Overlap
     catch_up: float | None
     paused: bool | None
+    marks: MarkOptions
 
     @classmethod
     def of(
@@ -85,7 +90,11 @@ class ScheduleDefinition(Struct, frozen=True):
             raise InvalidInput(f"the schedule {name!r}: {invalid}", invalid.issues) from None
         catch_up = options.get("catch_up")
         window = None if catch_up is None else catch_up_window(catch_up).total_seconds()
-        return cls(name, when, target, input, timezone, overlap, window, check_paused(options.get("paused")))
+        marks = MarkOptions(
+            tenant=options.get("tenant"), labels=options.get("labels"), priority=options.get("priority")
+        )
+        UNMARKED.given(marks)
+        return cls(name, when, target, input, timezone, overlap, window, check_paused(options.get("paused")), marks)
 
 
 def check_paused(paused: bool | None) -> bool | None:

@@ -144,7 +144,7 @@ class AgentContext(StepRunner, Generic[Deps]):
 
         An error of a class in `raises` is not retried, and is raised as that class in place of `StepFailed`.
         Each attempt first waits until it can `reserve` that much of every budget. It should `spend` before it ends.
-        A `background` step keeps the agent on its worker, but holds no slot, and a drain does not wait for it.
+        While only `background` steps run, the agent parks in its worker's memory, and a drain does not wait.
         """
         expected = listed_classes(raises)
         if not isinstance(reserve, Usage | RequestMeter | None):

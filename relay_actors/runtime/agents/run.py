@@ -1,6 +1,7 @@
 """One worker's run of an agent: replay its log, then go on until it parks for good, exits or is handed over."""
 
 import logging
+import math
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from typing import Any
@@ -148,6 +149,8 @@ class _AgentRun(Driver):
         idle = idle_later and not journal.pending.has("work")
         earned = min(journal.history.length / _OPERATIONS_A_SECOND, _LONGEST_LINGER)
         linger = 0 if options.force_replay and idle else options.linger and max(options.linger, earned)
+        if journal.pending.has("resident"):
+            linger = math.inf
         journal.draft.note_advance()
         self._shown = None
         return await self._ownership.park(journal.pending.waiting_on(), idle=idle, idle_later=idle_later, linger=linger)

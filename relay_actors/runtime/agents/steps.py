@@ -119,7 +119,7 @@ async def run_step(
     style, schema = _shape_of(fn)
     limiters = ownership.worker.limiters.of_step(policy.limits) if ownership and policy.limits else ()
     operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id)
-    operation.wait, operation.background = Wait("step", name), policy.background
+    operation.wait, operation.role = Wait("step", name), "resident" if policy.background else "step"
     with suppress(InvalidPayload):  # With an id they need not be payloads, and then count as unchanged.
         operation.digests = argument_digests(args, kwargs)
         if journal.records_arguments and policy.id is not None:
@@ -181,7 +181,7 @@ class _Attempts(Struct):
 
     async def _try_once(self, owner: handlers.Owner, untouched: contextvars.Context, attempt: int) -> Outcome:
         step = Step(self.journal.lineage, self.operation.key, self.operation.name, self.journal, attempt)
-        step.background = self.operation.background
+        step.background = self.operation.role == "resident"
         step.variant, finished = self.operation.digests if self.operation.redone else "", False
         try:
             work = self._run_with_permits(step, owner)

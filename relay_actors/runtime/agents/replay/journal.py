@@ -352,7 +352,7 @@ class Journal:
             if operation in self._orphans and any(each.role != "rest" for each in self._claimants(operation)):
                 self._held.append(operation)  # That work will end, and then show whose the record is.
                 continue
-            if operation.role == "step" and not steps:
+            if operation.role in ("step", "resident") and not steps:
                 self._close(operation)
                 operation.settle()
                 self.holds_steps_back = True
@@ -424,7 +424,7 @@ class Journal:
 
     def has_outcomes_only(self) -> bool:
         """Whether the next commit records outcomes, and leaves nothing running or half handed in."""
-        return bool(self._staged) and not self.pending.steps
+        return bool(self._staged) and not self.pending.has("step", "resident")
 
     def abandon_all(self) -> None:
         """Take back every timer, question and watch, since no later replay will wait for them."""
@@ -435,7 +435,7 @@ class Journal:
     def close(self) -> None:
         """Stop the steps and unwind the function, whose `finally` blocks can now record and start nothing."""
         self._closed = True
-        for operation in list(self.pending.steps):
+        for operation in list(self.pending.with_role("step", "resident")):
             if operation.undo:
                 operation.undo()
         self.loop.close()

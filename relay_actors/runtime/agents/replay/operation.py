@@ -12,11 +12,12 @@ from ....model.results import Wait
 from ....store.ids import Dependant, derived_id
 from .places import Place
 
-Role = Literal["instant", "step", "receipt", "work", "rest", "filed"]
+Role = Literal["instant", "step", "resident", "receipt", "work", "rest", "filed"]
 """What it means for the agent while the operation is open.
 
 instant  It is recorded in the next commit.
 step     Code runs on this worker, so the agent cannot park.
+resident A background step. The agent may park, but stays in this worker's memory until that drains.
 receipt  Another shard is about to say that it has accepted something. The agent may park, but is not idle.
 work     It waits for a call or an agent, and counts as idle only if that takes a while.
 rest     It waits for a message, a person or a time: it is idle.
@@ -81,7 +82,6 @@ class Operation(Struct, eq=False):
     dependant: Dependant | None = None
     wait: Wait | None = None
     midway: bool = False  # A step that waits for a budget has started its function, so it cannot simply be dropped.
-    background: bool = False  # A step that only keeps something in this worker's memory, and can be dropped.
     timeout_ms: int | None = None
     begin: Callable[[], None] | None = None
     undo: Callable[[], None] | None = None

@@ -52,8 +52,7 @@ class Pending:
 
     def is_working(self) -> bool:
         """Whether a step is running, rather than waiting to start for a permit or for room in a budget."""
-        steps = (step for step in self.steps if not step.background)
-        return any(step.midway or not step.wait or step.wait.type not in ("permit", "budget") for step in steps)
+        return any(step.midway or not step.wait or step.wait.type not in ("permit", "budget") for step in self.steps)
 
     def waiting_on(self) -> str | None:
         """What `status()` shows, as JSON."""
