@@ -158,7 +158,13 @@ async def test_the_overview_names_what_is_wrong_and_links_to_it(app, console, pa
     await expect(failures).to_have_count(2)
     call = failures.filter(has_text="charge called by order-1")
     await expect(call).to_contain_text("ConnectionError: the bank is down")
-    await call.get_by_role("link").click()
+
+    await serve()
+    for number in range(2, 9):
+        await (await relay.spawn(order, None, name=f"order-{number}")).wait_for_exit()
+    latest = [f"order-{number}" for number in range(8, 3, -1)]
+    await expect(failures.filter(has_not_text="called by").get_by_role("link")).to_have_text(latest)
+    await failures.filter(has_text="charge called by order-8").get_by_role("link").click()
     await expect(page.get_by_role("region", name="Why it ended")).to_be_visible()
 
 

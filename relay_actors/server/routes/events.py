@@ -94,20 +94,20 @@ async def stream_feed(
 
 @router.get("/failures", responses=gives(Page[dict[str, Any]]))
 async def list_failures(
-    relay: AsCaller, of: Literal["calls", "agents"], minute: AwareDatetime, limit: PageSize = 100
+    relay: AsCaller, of: Literal["calls", "agents"], minute: AwareDatetime, after: After = None, limit: PageSize = 100
 ) -> Json:
-    """The first events behind a count of failures in the overview, for the `minute` that began at that time."""
+    """The events behind a count of failures in the overview, for the `minute` that began at that time."""
     found: list[Event] = []
     type = "action.failed" if of == "calls" else "agent.exited"
     just_before = minute.timestamp() > 0 and minute - timedelta(milliseconds=1)
-    async with aclosing(relay.events(type, just_before or "oldest", follow=False)) as events:
+    async with aclosing(relay.events(type, after or just_before or "oldest", follow=False)) as events:
         async for event in events:
             if event.at - minute >= timedelta(minutes=1):
                 break
             if getattr(event, "cause", None) not in ("completed", "released"):
                 found.append(event)
             if len(found) == limit:
-                break
+                return _page(found, event.cursor)
     return _page(found, None)
 
 

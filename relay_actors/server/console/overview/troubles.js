@@ -7,29 +7,40 @@ import { href } from "../lib/routes.js";
 import { agentLink, badge, card, folded, when } from "../parts/display.js";
 
 const MOST_FAILURES = 5;
+const MOST_READ = 200;
 // A burst is worked off sooner than this.
 export const LONG_LAG = 30;
 
 export const queueLink = ({ type, name }) =>
   type === "agent" ? h("a", { href: href("agents", "", { kind: name }) }, name) : name;
 
-/** A function that gives the latest failures of an overview. It reads a minute again only if its count has changed. */
+/** A function that gives the latest failures of an overview. It reads only as many events as the counts have gained. */
 export function failureReader() {
   let known = new Map();
+
+  async function readOn(of, minute, signal, { read, latest, after } = { read: 0, latest: [] }) {
+    const limit = Math.min(minute[`${of}_failed`] - read, MOST_READ);
+    if (limit <= 0) return { read, latest, after };
+    const { items } = await get("failures", { of, minute: minute.at, after, limit }, signal);
+    latest = [...latest, ...items].slice(-MOST_FAILURES);
+    return { read: read + limit, latest, after: latest.at(-1)?.cursor };
+  }
+
   return async ({ minutes }, signal) => {
     const wanted = new Map();
+    const failures = [];
     for (const of of ["agents", "calls"]) {
-      let left = MOST_FAILURES;
+      const found = [];
       for (const minute of minutes.toReversed()) {
-        const limit = Math.min(left, minute[`${of}_failed`]);
-        if (!limit) continue;
-        const key = `${of} ${minute.at} ${limit}`;
-        wanted.set(key, known.get(key) ?? (await get("failures", { of, minute: minute.at, limit }, signal)).items);
-        left -= limit;
+        if (found.length >= MOST_FAILURES || !minute[`${of}_failed`]) continue;
+        const key = `${of} ${minute.at}`;
+        wanted.set(key, await readOn(of, minute, signal, known.get(key)));
+        found.unshift(...wanted.get(key).latest);
       }
+      failures.push(...found.slice(-MOST_FAILURES));
     }
     known = wanted;
-    return [...wanted.values()].flat().sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
+    return failures.sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
   };
 }
 
