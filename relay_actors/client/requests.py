@@ -63,6 +63,7 @@ class SendOptions(TypedDict, total=False):
     idempotency_key: str | None
     thread: str | Message[Any] | None
     mentions: Iterable[str | Named]
+    metadata: dict[str, Any] | None
 
 
 class SpawnOptions(MarkOptions, total=False):
@@ -74,6 +75,7 @@ class SpawnOptions(MarkOptions, total=False):
     if_exists: Literal["attach", "replace", "retry"]
     channels: Iterable[str]
     on_failure: Literal["exit", "block"]
+    memo: object
 
 
 class MapOptions(MarkOptions, total=False):
@@ -215,6 +217,7 @@ def spawn_command(
     if_exists: str = "attach",
     channels: Iterable[str] = (),
     on_failure: OnFailure | None = None,
+    memo: object = None,
     **others: object,
 ) -> Spawn:
     marks = scope.marks
@@ -250,6 +253,8 @@ def spawn_command(
         labels=marks.labels,
         priority=marks.priority,
     )
+    if memo is not None:
+        command.memo = write_payload(settings, JSON, memo, "the memo")
     if result_schema is not None:
         command.result_schema = write_payload(settings, JSON, Schema.of(result_schema).portable(), "result_schema")
     if budget is not None:
@@ -279,6 +284,7 @@ def send_command(
     idempotency_key: str | None = None,
     thread: str | Message[Any] | None = None,
     mentions: Iterable[str | Named] = (),
+    metadata: dict[str, Any] | None = None,
     **unknown: object,
 ) -> Send:
     check_options("send", unknown, SendOptions.__optional_keys__)
@@ -304,6 +310,7 @@ def send_command(
         thread=thread_of(thread),
         mentions=msgspec.json.encode(list(mentioned)).decode() if mentioned else None,
         data_type=tag,
+        metadata=write_payload(settings, Schema.of(dict[str, Any]), metadata, "metadata") if metadata else None,
         digest=None if idempotency_key is None else digest_of(data, text),
         remember=resend,
         keyed=key is not None,

@@ -117,11 +117,12 @@ class Message(Generic[T_co]):
     channel: str | None = None
     thread: str | None = None
     mentions: tuple[str, ...] = ()
+    metadata: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Question:
-    """A question for a person. An answer must fit `schema`. `cursor` is for the `after=` of a listing."""
+    """A question for a person. An answer must fit `schema`, or any `edit_schema`. `cursor` is a listing's `after=`."""
 
     id: str
     agent: str
@@ -129,6 +130,7 @@ class Question:
     question: str
     details: Any
     schema: Any
+    edit_schema: Any = None
     asked_at: datetime
     expires_at: datetime | None
     tenant: str | None = None

@@ -89,8 +89,9 @@ def cli_agent(
     async def run(ctx: AgentContext[Any], input: Any) -> Any:
         wants_result = result is not None or ctx.result_schema not in (True, {})
         runner = runner_type(ctx, program, agent.result if wants_result else None, grants, chat)
-        turns, opening = msgspec.convert(ctx.memo or {}, _Turns), msgspec.UNSET
-        if ctx.memo is None and (input is not None or not chat):
+        carried = ctx.memo.get("turns") if isinstance(ctx.memo, dict) else None
+        turns, opening = msgspec.convert(carried or {}, _Turns), msgspec.UNSET
+        if carried is None and (input is not None or not chat):
             opening = JSON.decode(JSON.encode(prompt(input)) if prompt else agent.input.encode(input))
         if not chat:
             await ctx.exit(code=(await turns.take(runner, opening)).code)
@@ -98,7 +99,7 @@ def cli_agent(
         keeping = runner.keep_program()
         await ChatLoop(ctx, busy).serve(partial(turns.answer, runner), opening, forever=keeping is not None)
         turns.forget_beyond(min(_RECAP_BYTES, ctx.relay.settings.max_payload_bytes // 2))
-        await ctx.continue_as_new(input, memo=msgspec.to_builtins(turns))
+        await ctx.continue_as_new(input, memo={"turns": msgspec.to_builtins(turns)})
 
     agent: Agent[Any, Any] = app.agent(kind, input=input, result=result, **options)(run)
     return agent

@@ -4,7 +4,7 @@ import asyncio
 import os
 
 from relay_actors import App, step_id
-from relay_actors.llm import OpenAIChat, llm_agent
+from relay_actors.llm import AnthropicMessages, OpenAIChat, llm_agent
 from tests.support.effects import outside
 
 app = App()
@@ -24,3 +24,6 @@ async def ship() -> str:
 
 model = OpenAIChat("stand-in", base_url=os.environ["MODEL_URL"], api_key="made-up")
 llm_agent(app, "seller", adapter=model, tools=[charge, ship])
+llm_agent(app, "openai_chat", chat=True, adapter=model)
+claude = AnthropicMessages("stand-in", base_url=os.environ["MODEL_URL"], api_key="made-up")
+llm_agent(app, "anthropic_chat", chat=True, adapter=claude)

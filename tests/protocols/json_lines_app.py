@@ -1,10 +1,13 @@
 """Agents for `run` and `attach` to talk to."""
 
+import asyncio
 from enum import Enum
 
 from pydantic import BaseModel
 
 from relay_actors import App
+from relay_actors.llm import llm_agent
+from relay_actors.testing import ScriptedModel
 
 app = App()
 
@@ -74,3 +77,11 @@ class Size(Enum):
 async def picker(ctx):
     sizes = {"oneOf": [{"const": "s", "title": "Small"}, {"const": "l", "title": "Large"}]}
     return [await ctx.ask("Which size?", type=sizes), (await ctx.ask("Which size, if any?", type=Size | None)).value]
+
+
+def _describe(request):
+    blocks = request.messages[-1].content
+    return ["Thinking", asyncio.Event()] if len(blocks) == 1 else " ".join(type(each).__name__ for each in blocks)
+
+
+llm_agent(app, "looker", chat=True, input=str, adapter=ScriptedModel(otherwise=_describe))

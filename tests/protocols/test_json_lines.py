@@ -285,3 +285,22 @@ async def test_text_answers_a_question_whose_choices_have_titles_or_a_definition
             await run.until("user.message", type="ask")
             run.write(versioned("user_input", content=size))
         assert (await run.until("assistant.completion"))["metadata"]["data"] == ["l", "s"]
+
+
+async def test_a_turn_is_stopped_by_a_line_or_by_the_command_and_a_picture_reaches_the_model(serve, backend):
+    await serve()
+    async with command(backend, "run", "looker", "--name", "looker", "--json-io") as run:
+        run.write(versioned("user_input", content="One"))
+        await run.until("assistant.message", content="Thinking")
+        run.write(versioned("stop"))
+        assert (await run.until("system.info", content="the turn was stopped"))["metadata"] == {"code": "stopped"}
+
+        run.write(versioned("user_input", content="Two"))
+        await run.until("assistant.message", content="Thinking")
+        async with command(backend, "stop", "looker") as stop:
+            assert await stop.process.wait() == 0
+        await run.until("system.info", content="the turn was stopped")
+
+        run.write(versioned("user_input", content="What is it?", images=["data:image/png;base64,aGk="]))
+        await run.until("assistant.message", content="Text Image")
+    assert not [each for each in run.lines if each["event"] == "unknown"]

@@ -8,12 +8,13 @@ let complaints = [];
 console.warn = console.error = (...words) => complaints.push(words.join(" "));
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const { url, headers, thread, say, messages, lastEventId, leaveAt, ...parameters } = JSON.parse(line);
+  const { url, headers, thread, say, messages, state, lastEventId, leaveAt, ...parameters } = JSON.parse(line);
   if (!agents.has(thread)) agents.set(thread, new HttpAgent({ url, threadId: "thread" }));
   const agent = agents.get(thread);
   agent.url = url;
   agent.headers = lastEventId ? { ...headers, "Last-Event-ID": lastEventId } : headers;
   if (messages) agent.setMessages(messages);
+  if (state) agent.setState(state);
   if (say) agent.addMessage({ id: crypto.randomUUID(), role: "user", content: say });
   const events = [];
   complaints = [];

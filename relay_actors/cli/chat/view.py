@@ -12,7 +12,7 @@ from relay_actors.protocols.json_lines.lines import Line
 from ..display.terminal import printable
 from ..display.wording import cut, payload
 
-_COMMANDS: dict[str, Verb] = {"/abort": "abort", "/retry": "retry"}
+_COMMANDS: dict[str, Verb] = {"/abort": "abort", "/retry": "retry", "/stop": "stop"}
 _DECISIONS: dict[str, Verb] = {"y": "approve", "yes": "approve", "n": "reject", "no": "reject"}
 _BRIEF = 160
 
@@ -87,7 +87,7 @@ def _aside(line: Line) -> str | None:
     about, content = line.get("metadata", {}), line.get("content", "")
     match line["event"], line.get("logEvent"):
         case "system.welcome", _:
-            return f"{content}. /abort ends it; Ctrl-C leaves it running."
+            return f"{content}. /stop ends a turn, and /abort the agent; Ctrl-C leaves it running."
         case "tool.request", _:
             return f"{about.get('name')} {payload(about.get('arguments'), None)}"
         case "tool.output", _:
@@ -99,7 +99,7 @@ def _aside(line: Line) -> str | None:
             return f"sub-agent started: {about.get('description') or about.get('kind')}"
         case _, "subagent.finished":
             return f"sub-agent finished: {about.get('error') or about.get('result') or about.get('kind')}"
-        case _, "agent.progress":
+        case _, "agent.progress" | "turn.started" | "turn.ended" | "message.replied":
             return _text_of(line)
         case "task.completed", _ if about["cause"] not in ("completed", "released"):
             return "/retry tries again; /abort leaves."

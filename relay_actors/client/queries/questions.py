@@ -49,5 +49,7 @@ async def answer(store: Store, id: str, value: object, by: str) -> None:
     question = found.questions[0]
     subject = f"the answer to {question.question!r}"
     as_json = Raw(write_payload(store.settings, JSON, value, subject).encode())  # Its numbers keep their digits.
-    text = write_payload(store.settings, Schema.of(question.schema), as_json, subject)
+    is_edit = question.edit_schema is not None and isinstance(JSON.decode(bytes(as_json)), dict)
+    schema = Schema.of(question.edit_schema if is_edit else question.schema)
+    text = write_payload(store.settings, schema, as_json, subject)
     await store.submit(Answer(agent=question.agent, question=id, value=text, by=by, token=new_id()))

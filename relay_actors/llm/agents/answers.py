@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from relay_actors import AgentContext, InvalidPayload, Issue, Schema
 from relay_actors.llm.conversation import Conversation
-from relay_actors.llm.messages import Content
+from relay_actors.llm.messages import Content, Image, Message
 from relay_actors.llm.tools.tool import StrictOnly, Validator
 from relay_actors.llm.turn import completed
 
@@ -23,12 +23,9 @@ class Answerer:
     prompt: Callable[[Any], Content] | None
     validators: Sequence[Validator]
 
-    async def answer(self, ctx: AgentContext, chat: Conversation, input: Any) -> Any:
-        """Raises `ModelError`, `TurnEnded` or `InvalidCall`."""
-        return await self.go_on(ctx, chat, self.content(input))
-
-    async def go_on(self, ctx: AgentContext, chat: Conversation, content: Content | None = None) -> Any:
-        """Without `content`, the input is in the history already."""
+    async def answer(self, ctx: AgentContext, chat: Conversation, message: Message | None = None) -> Any:
+        """Without `message`, it is in the history already. Raises `ModelError`, `TurnEnded` or `InvalidCall`."""
+        content = cast(Content | None, message and message.content)
         wanted = ctx.result_schema
         if wanted in _PROSE and not self.validators:
             return completed(await chat.conversate(content).join()).text
@@ -41,7 +38,11 @@ class Answerer:
     def content(self, input: Any) -> Content:
         if self.prompt:
             return self.prompt(input)
-        return input if isinstance(input, str) else self.input.encode(input).decode()
+        return as_prose(input) or (input if isinstance(input, str) else self.input.encode(input).decode())
+
+    @property
+    def takes_prose(self) -> bool:
+        return self.prompt is None and self.input.json_schema in _PROSE
 
     def _typed(self, value: Any) -> Any:
         return self.result.decode(_JSON.encode(value))
@@ -54,6 +55,15 @@ class Answerer:
 
     def _on_typed(self, validator: Validator) -> Validator:
         return lambda value: None if self._misfits(value) else validator(self._typed(value))
+
+
+def as_prose(input: Any) -> Content | None:
+    """The parts of a text with pictures, in the form in which JSON lines send one."""
+    match input:
+        case {"text": str(text), "images": [_, *_] as images} if len(input) == 2:
+            if all(isinstance(each, str) and each.startswith(("data:", "https://", "http://")) for each in images):
+                return [*filter(None, [text]), *map(Image, images)]
+    return None
 
 
 def _issues(schema: Schema[Any], value: Any) -> Sequence[Issue]:

@@ -7,6 +7,7 @@ from relay_actors import Agent, AgentContext, AgentOptions, App, Schema
 from relay_actors.llm.adapters.protocol import Adapter
 from relay_actors.llm.agents.answers import Answerer
 from relay_actors.llm.agents.conversation import ConversationOptions, agent_conversation, split_options
+from relay_actors.llm.agents.front_ends import instructions, tools_of
 from relay_actors.llm.agents.inbox import serve_inbox
 from relay_actors.llm.agents.retries import answer_across_retries
 from relay_actors.llm.agents.toolbox import AgentTool, Approvals, Toolbox
@@ -14,6 +15,7 @@ from relay_actors.llm.conversation import Conversation
 from relay_actors.llm.messages import Content, Message
 from relay_actors.llm.tools.tool import Validator
 from relay_actors.protocols.chat_loop import Busy, check_busy
+from relay_actors.protocols.front_end import FrontEnd
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -119,13 +121,15 @@ class _Blueprint:
         self._tools = tools if callable(tools) else fixed.prepared
         self._adapter, self._system, self._approve, self._options = adapter, system, approve, options
 
-    async def open(self, ctx: AgentContext, history: Iterable[Message] = ()) -> Conversation:
+    async def open(self, ctx: AgentContext, history: Iterable[Message], front_end: FrontEnd) -> Conversation:
         adapter: Any = self._adapter
+        system = self._system(ctx) if callable(self._system) else self._system
+        own = Toolbox(self._tools(ctx) if callable(self._tools) else self._tools, ())
         return await agent_conversation(
             ctx,
             adapter if hasattr(adapter, "stream") else adapter(ctx),
-            system=self._system(ctx) if callable(self._system) else self._system,
-            tools=self._tools(ctx) if callable(self._tools) else self._tools,
+            system="\n\n".join(filter(None, (system, instructions(front_end)))),
+            tools=[*own.prepared, *tools_of(front_end, [tool.name for tool in own.tools])],
             approve=self._approve,
             history=history,
             **self._options,

@@ -2,18 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any, NamedTuple, TypedDict, Unpack, overload
 
-from relay_actors import Action, ActionInfo, Agent, AgentContext, Budget, Relay, RelayError, Schema
+from relay_actors import Action, ActionInfo, Agent, AgentContext, Budget, Invocation, Relay, RelayError, Schema
 from relay_actors.llm.errors import ToolError
 from relay_actors.llm.tools.tool import Progress, Tool, Validator
 from relay_actors.protocols import tool_schemas
 from relay_actors.protocols.activity import ActivityWriter
 from relay_actors.protocols.chat_loop import running_turn
+from relay_actors.protocols.racing import until_first_ends
 
 _ABORTED = "its parent's turn was aborted"
 _IN_BACKGROUND = "It is working in the background. You will get its result in a later message; do not wait for it."
@@ -44,14 +46,21 @@ class ToolOptions(TypedDict, total=False):
     concurrent: bool
 
 
+class ActionToolOptions(ToolOptions, total=False):
+    progress: bool
+
+
 @overload
-def action_tool(action: Action[Any, Any] | ActionInfo, relay: Relay, **options: Unpack[ToolOptions]) -> Tool: ...
+def action_tool(action: Action[Any, Any] | ActionInfo, relay: Relay, **options: Unpack[ActionToolOptions]) -> Tool: ...
 @overload
-def action_tool(action: Action[Any, Any] | ActionInfo, **options: Unpack[ToolOptions]) -> Delegate: ...
+def action_tool(action: Action[Any, Any] | ActionInfo, **options: Unpack[ActionToolOptions]) -> Delegate: ...
 def action_tool(
-    action: Action[Any, Any] | ActionInfo, relay: Relay | None = None, **options: Unpack[ToolOptions]
+    action: Action[Any, Any] | ActionInfo, relay: Relay | None = None, **options: Unpack[ActionToolOptions]
 ) -> Tool | Delegate:
-    """A tool that calls the action through `relay`, or without one, as the agent whose conversation it is in."""
+    """A tool that calls the action through `relay`, or without one, as the agent whose conversation it is in.
+
+    With `progress`, the action's progress is the tool's. That is the default for an async generator.
+    """
     if isinstance(action, ActionInfo):
         if action.actor:  # As a plain action, its calls would queue for ever.
             raise TypeError(f"{action.name} belongs to a stateful actor: give action_tool its ActorAction's .key(...)")
@@ -60,15 +69,30 @@ def action_tool(
     if not isinstance(action, Action):
         raise TypeError(f"action_tool takes an Action, or an entry of relay.catalog().actions, got {action!r}")
 
-    async def as_agent(input: Any) -> Any:
+    streams = options.get("progress", action.streams)
+
+    async def as_agent(input: Any, progress: Progress) -> Any:
         ctx, id = origin.get()
         # Without a key, `relay.retry` would make a failed call again, though the model has moved on from it.
-        return await ctx.call(action, input, idempotency_key=id)
+        if not (streams and await ctx.patched("action progress")):
+            return await ctx.call(action, input, idempotency_key=id)
 
-    async def as_client(input: Any) -> Any:
+        async def now() -> str:
+            return await ctx.relay.cursor()
+
+        cursor = await ctx.options(id=f"cursor:{id}").step("cursor", now)
+        invocation = await ctx.invoke(action, input, idempotency_key=id)
+        follow = partial(_follow, ctx.relay, action, invocation, cursor, progress)
+        await ctx.options(id=f"progress:{id}").step("progress", follow)
+        return await invocation.result()
+
+    async def as_client(input: Any, progress: Progress) -> Any:
         assert relay is not None
+        cursor = await relay.cursor() if streams else None
         invocation = await relay.invoke(action, input)
         try:
+            if cursor:
+                await _follow(relay, action, invocation, cursor, progress)
             return await invocation.result()
         except asyncio.CancelledError:
             with suppress(RelayError):
@@ -78,6 +102,27 @@ def action_tool(
     if relay is None:
         return Delegate(_tool(action, action.output, as_agent, options))
     return _tool(action, action.output, as_client, options)
+
+
+async def _follow(
+    relay: Relay, action: Action[Any, Any], invocation: Invocation[Any], cursor: str, progress: Progress
+) -> None:
+    """Pass on a call's progress from the feed, to its end."""
+    passed: set[str] = set()
+
+    async def pass_on(follow: bool) -> None:
+        async with aclosing(relay.events(action.progress(), cursor, follow=follow)) as events:
+            async for event in events:
+                if event.invocation_id == invocation.id and event.id not in passed:
+                    passed.add(event.id)
+                    await asyncio.shield(progress(event.data))
+
+    async def ended() -> None:
+        with suppress(RelayError):  # Its caller raises that.
+            await invocation.result()
+
+    await until_first_ends(pass_on(follow=True), ended())
+    await pass_on(follow=False)  # The outcome can come ahead of the feed.
 
 
 def agent_tool(
@@ -95,7 +140,7 @@ def agent_tool(
     if not isinstance(agent, Agent):
         raise TypeError(f"agent_tool takes an Agent, got {agent!r}")
 
-    async def start(input: Any) -> dict[str, str]:
+    async def start(input: Any, progress: Progress) -> dict[str, str]:
         ctx, id = origin.get()
         if (turn := running_turn.get()) is None:
             raise ToolError("only a chat can run an agent in the background")
@@ -111,7 +156,7 @@ def agent_tool(
         # A stop must not leave a child whose result nobody waits for.
         return {"agent": await asyncio.shield(spawn()), "status": _IN_BACKGROUND}
 
-    async def run(input: Any) -> Any:
+    async def run(input: Any, progress: Progress) -> Any:
         ctx, id = origin.get()
         spawning = asyncio.ensure_future(ctx.spawn(agent, input, budget=budget, deadline=deadline))
 
@@ -155,14 +200,14 @@ def agent_tool(
 def _tool(
     target: Action[Any, Any] | Agent[Any, Any],
     output: Schema[Any],
-    start: Callable[[Any], Awaitable[Any]],
+    start: Callable[[Any, Progress], Awaitable[Any]],
     options: ToolOptions,
 ) -> Tool:
     # A handler that takes no input has the same schema as one that takes any, so the model may leave it out.
     optional = target.input.json_schema in (True, {}, {"type": "null"})
 
     async def run(arguments: Any, progress: Progress) -> Any:
-        value = await start(arguments.get("value") if optional else arguments)
+        value = await start(arguments.get("value") if optional else arguments, progress)
         return Schema.of(Any).decode(output.encode(value))
 
     return Tool(

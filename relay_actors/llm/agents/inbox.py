@@ -8,48 +8,49 @@ import msgspec
 from msgspec.structs import replace
 
 from relay_actors import AgentContext, InvalidPayload, Schema
-from relay_actors.llm.agents.answers import Answerer
+from relay_actors.llm.agents.answers import Answerer, as_prose
+from relay_actors.llm.agents.front_ends import UnusableAttachment, has_attachments, message_with, without_attachments
 from relay_actors.llm.agents.recording import steering
 from relay_actors.llm.agents.retries import Opener
 from relay_actors.llm.conversation import Conversation
 from relay_actors.llm.errors import ModelError, TurnEnded
-from relay_actors.llm.messages import Content, Message, Text, user
+from relay_actors.llm.messages import Message, Text, user
 from relay_actors.protocols.chat_loop import Busy, ChatLoop, RawMessage, RunningTurn, failure
+from relay_actors.protocols.front_end import FrontEnd
 
 
 async def serve_inbox(
     ctx: AgentContext, open_chat: Opener, history: list[Message], answerer: Answerer, busy: Busy
 ) -> NoReturn:
-    loop = ChatLoop(ctx, busy, (ctx.memo or {}).get("background"))
-    chat = _ModelChat(ctx, open_chat, await open_chat(ctx, history), answerer)
+    loop = ChatLoop(ctx, busy, ctx.memo.get("background") if isinstance(ctx.memo, dict) else None)
+    chat = _ModelChat(ctx, open_chat, await open_chat(ctx, history, FrontEnd()), answerer)
     await loop.serve(chat.answer)
-    await ctx.continue_as_new(chat.history, memo={"background": loop.background} if loop.background else None)
+    history = _within(chat.history, ctx.relay.settings.max_payload_bytes)
+    await ctx.continue_as_new(history, memo={"background": loop.background} if loop.background else None)
 
 
 class _ModelChat:
-    """A conversation's history can only grow, so after a turn that must amend it, the next opens another."""
+    """A conversation keeps its tools, and its history only grows. A turn that needs more than that opens another."""
 
     def __init__(self, ctx: AgentContext, open_chat: Opener, chat: Conversation, answerer: Answerer) -> None:
         self._ctx, self._open, self._chat, self._answerer = ctx, open_chat, chat, answerer
         self._amended: list[Message] | None = None
+        self._front_end = FrontEnd()
 
     @property
     def history(self) -> list[Message]:
         return list(self._chat.history if self._amended is None else self._amended)
 
     async def answer(self, turn: RunningTurn) -> Any:
-        ctx, answerer = self._ctx, self._answerer
         try:
-            content = await self._content(turn.message) if turn.message else msgspec.json.decode(turn.data)
+            message = await self._message(turn.message) if turn.message else user(msgspec.json.decode(turn.data))
         except InvalidPayload as error:
             return failure(error)
-        if self._amended is not None:
-            self._amended.append(user(content))  # Before the wait, at which a stop can come.
-            self._chat, self._amended, content = await self._open(ctx, self._amended), None, None
+        front_end = replace(FrontEnd.read(turn.message and turn.message.metadata), attachments=())
         joined: list[Message] = []
         steering.set(partial(self._steering, turn, joined))
         try:
-            answer = await answerer.go_on(ctx, self._chat, content)
+            answer = await self._answer(message, front_end)
         except (InvalidPayload, ModelError, TurnEnded) as error:
             # A message may be what the provider refuses, and would then fail every later turn too.
             if turn.message and (answered := _answered(self.history)) != self.history:
@@ -59,20 +60,46 @@ class _ModelChat:
             if joined or turn.said.strip():
                 self._amended = _with_text([*self.history, *joined], turn.said)
             raise
-        return Schema.of(Any).decode(answerer.result.encode(answer))
+        return Schema.of(Any).decode(self._answerer.result.encode(answer))
+
+    async def _answer(self, message: Message | None, front_end: FrontEnd) -> Any:
+        if self._amended is not None or front_end != self._front_end:
+            # The message is kept before the wait, at which a stop can come.
+            self._amended, message = [*self.history, *filter(None, [message])], None
+            self._chat = await self._open(self._ctx, self._amended, front_end)
+            self._amended, self._front_end = None, front_end
+        try:
+            return await self._answerer.answer(self._ctx, self._chat, message)
+        except UnusableAttachment:
+            answered = _answered(self.history)
+            self._amended = answered + [without_attachments(each) for each in self.history[len(answered) :]]
+            return await self._answer(None, front_end)
 
     async def _steering(self, turn: RunningTurn, joined: list[Message]) -> list[Message]:
         """`joined` has those that the conversation has not been given yet, for a stop that comes in between."""
 
         async def read(message: RawMessage) -> None:
-            joined.append(user(await self._content(message)))
+            joined.append(await self._message(message))
 
         await turn.steering(read)
         given, joined[:] = list(joined), []
         return given
 
-    async def _content(self, message: RawMessage) -> Content:
-        return self._answerer.content(await _read(self._ctx, self._answerer.input, message))
+    async def _message(self, message: RawMessage) -> Message:
+        answerer = self._answerer
+        content = as_prose(msgspec.json.decode(message.data)) if answerer.takes_prose else None
+        content = content or answerer.content(await _read(self._ctx, answerer.input, message))
+        return message_with(content, FrontEnd.read(message.metadata))
+
+
+def _within(history: list[Message], size: int) -> list[Message]:
+    """Compaction goes by tokens, of which an attachment has few for its bytes. The oldest go until the rest fits."""
+    excess = len(msgspec.json.encode(history)) - size
+    for index, message in enumerate(history):
+        if excess > 0 and has_attachments(message):
+            history[index] = without_attachments(message)
+            excess -= len(msgspec.json.encode(message)) - len(msgspec.json.encode(history[index]))
+    return history
 
 
 def _answered(history: list[Message]) -> list[Message]:

@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from relay_actors import (
@@ -24,6 +26,7 @@ from relay_actors.llm.adapters.protocol import Request
 from relay_actors.llm.agents.costs import Costs
 from relay_actors.llm.agents.delegates import Origin, origin
 from relay_actors.llm.agents.forwarding import streaming
+from relay_actors.llm.agents.front_ends import UnusableAttachment, has_attachments
 from relay_actors.llm.agents.toolbox import Toolbox
 from relay_actors.llm.errors import ModelError
 from relay_actors.llm.messages import Message, ToolCall, ToolResult, to_json
@@ -32,8 +35,10 @@ from relay_actors.llm.slot import ToolRun
 from relay_actors.llm.steps import Reply, Steps, request_meter
 from relay_actors.protocols.activity import ActivityWriter
 from relay_actors.protocols.chat_loop import running_turn
+from relay_actors.protocols.front_end import EditedCall
 
 _SHOWN_ARGUMENTS = 300
+_INVALID_REQUEST = (400, 413, 415, 422)
 
 steering: ContextVar[Callable[[], Awaitable[list[Message]]] | None] = ContextVar("steering", default=None)
 """In a chat's turn: gives the messages that join it."""
@@ -85,6 +90,10 @@ class RecordedSteps(Steps):
                 broken = error.status is None and not error.final
                 if broken and (step := current_work()) and step.attempt < self.rules.attempts:
                     raise TryAgain(after=None) from error
+                unanswered = takewhile(lambda message: message.role == "user", reversed(request.messages))
+                is_invalid = error.final if error.status is None else error.status in _INVALID_REQUEST
+                if is_invalid and any(map(has_attachments, unanswered)):
+                    raise UnusableAttachment(str(error), error.status) from None
                 raise
 
         try:
@@ -93,6 +102,8 @@ class RecordedSteps(Steps):
         except StepFailed as error:
             if error.error_type == UnknownCost.__name__:  # It is no `ModelError`, since a chat would go on after one.
                 raise UnknownCost(str(error).partition("UnknownCost: ")[2]) from None
+            if error.error_type == UnusableAttachment.__name__:
+                raise UnusableAttachment(str(error)) from error
             if error.error_type != ModelError.__name__:  # That one was logged in the step, with its usage.
                 activity.model_failed(id, self.model, str(error))
                 await activity.flush()
@@ -138,8 +149,7 @@ class RecordedSteps(Steps):
                 except InvalidPayload as error:
                     return f"The call was not run, since the tool has changed: {error}"
         if must_ask or self.toolbox.needs_approval(call.name, arguments):
-            objection = await self._objection(id, call, arguments)
-            return run if objection is None else objection
+            return await self._put_to_a_person(id, call, run, arguments)
         return run
 
     async def _recorded(self, id: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -150,17 +160,30 @@ class RecordedSteps(Steps):
 
         return await self.ctx.options(id=id).step("arguments", record)
 
-    async def _objection(self, id: str, call: ToolCall, arguments: dict[str, Any]) -> str | None:
+    async def _put_to_a_person(self, id: str, call: ToolCall, run: ToolRun, arguments: dict[str, Any]) -> ToolRun | str:
+        """An edit that the tool would not take runs nothing, and the question is asked again with the reason."""
         shown = to_json(arguments)
         shown = shown if len(shown) <= _SHOWN_ARGUMENTS else f"{shown[:_SHOWN_ARGUMENTS]}... (see the details)"
-        details = {"id": id, "name": call.name, "arguments": arguments}
-        try:
-            approved = await self.ctx.ask(
-                f"Run {call.name} with {shown}?", details=details, timeout=self.rules.approval_timeout
-            )
-        except TimeoutError:
-            return self.prompts.unanswered
-        return None if approved else self.prompts.denied
+        details, misfit = {"id": id, "name": call.name, "arguments": arguments}, ""
+        while True:
+            question = f"{misfit}Run {call.name} with {shown}?"
+            try:
+                answer = await self.ctx.ask(
+                    question, edit=EditedCall, details=details, timeout=self.rules.approval_timeout
+                )
+            except TimeoutError:
+                return self.prompts.unanswered
+            if isinstance(answer, bool):
+                return run if answer else self.prompts.denied
+            try:
+                edited = run.offer.from_full(answer.arguments)
+                if not (issues := "; ".join(map(str, await run.offer.objections(edited)))):
+                    return replace(run, arguments=edited, start=partial(_telling_of, answer, run.start))
+            except InvalidPayload as error:
+                issues = str(error)
+            except KeyError:
+                issues = "$.value is missing"
+            misfit = f"The edit was not valid: {issues[:_SHOWN_ARGUMENTS]}. "
 
     async def _settle(self, id: str, call: ToolCall, run: ToolRun) -> ToolResult:
         if call.name in self.toolbox.rules:
@@ -178,3 +201,10 @@ class RecordedSteps(Steps):
             return await self.ctx.options(id=f"tool:{id}").step(f"tool:{call.name}", work)
         except StepFailed as error:
             return ToolResult(call.id, call.name, error=str(error))
+
+
+async def _telling_of(edit: EditedCall, start: Callable[[Any], Awaitable[ToolResult]], arguments: Any) -> ToolResult:
+    """The history keeps the call as the model wrote it, so its result says what ran."""
+    result = await start(arguments)
+    told = f"A person changed the arguments to {to_json(edit.arguments)}. The call with those gave: {result.text}"
+    return ToolResult(result.call_id, result.name, *((told, None) if result.success else (None, told)))

@@ -12,8 +12,9 @@ from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
 from relay_actors import InvalidPayload, InvalidSchema, Schema
+from relay_actors.llm.tools.streaming import streamed_result
 from relay_actors.llm.tools.tool import Progress, Tool, Validator
-from relay_actors.user_code import in_thread, last_value
+from relay_actors.user_code import in_thread
 
 
 def function_tool(
@@ -37,7 +38,7 @@ def function_tool(
         if inspect.iscoroutinefunction(function):
             return await function(**arguments)
         if inspect.isasyncgenfunction(function):
-            return await last_value(function(**arguments), progress)
+            return await streamed_result(function(**arguments), progress)
         # The loop's own pool has a few threads, so slow tools would hold up each other and every DNS lookup.
         thread = ThreadPoolExecutor(1, "relay-actors tool")
         try:

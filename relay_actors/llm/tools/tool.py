@@ -89,6 +89,10 @@ class Offer:
         given = {name: value for name, value in full.items() if self.tool._defaults.get(name, ...) != value}
         return self._input.decode(msgspec.json.encode(given["value"] if self._boxed else given))
 
+    async def objections(self, arguments: Any) -> list[Issue]:
+        """What the tool's validators have against arguments that fit its type."""
+        return [issue for check in self._validators for issue in await _objections(check, arguments)]
+
     async def accept(self, parsed: Parsed) -> tuple[Any, list[Issue]]:
         """The arguments to run the tool with, and the objections to them."""
         root, arguments = "$.value" if self._boxed else "$", parsed.typed
@@ -100,7 +104,7 @@ class Offer:
             issues = list(error.issues)
             arguments = None
         else:
-            issues = [issue for check in self._validators for issue in await _objections(check, arguments)]
+            issues = await self.objections(arguments)
         return arguments, [Issue(root + issue.path.removeprefix("$"), issue.message) for issue in issues]
 
 

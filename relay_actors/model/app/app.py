@@ -111,6 +111,7 @@ class App:
         action: Action[Any, Any] = Action(
             name, input=definition.input, output=definition.output, description=definition.description
         )
+        action.streams = definition.handler.style == "generator"
         action._withdraw = partial(self._unregister, definition)
         return action
 

@@ -72,6 +72,8 @@ class Action(Generic[In, Out]):
         self.description = description
         self.input: Schema[In] = _schema(input)
         self.output: Schema[Out] = _schema(output)
+        self.streams = False
+        """Whether its handler is known here to be an async generator."""
         self._withdraw: Callable[[], Awaitable[None]] | None = None
 
     def invoked(self) -> Predicate[ActionInvoked[In]]:

@@ -149,6 +149,7 @@ def message_in(fields: Mapping[str, str], data: Any) -> Message[Any]:
         channel=fields.get("channel"),
         thread=fields.get("thread"),
         mentions=tuple(msgspec.json.decode(fields.get("mentions", "[]"))),
+        metadata=msgspec.json.decode(fields["metadata"]) if "metadata" in fields else None,
     )
 
 

@@ -10,10 +10,12 @@ from ag_ui.core import BaseEvent
 class Messages:
     """A copy of the client's messages. `ahead` is whether the client has something of this turn already."""
 
-    def __init__(self, given: Sequence[core.Message]) -> None:
-        end = max((index + 1 for index, each in enumerate(given) if each.role == "user"), default=0)
-        self.ahead = end < len(given)
-        self._before = list(given[:end])
+    def __init__(self, given: Sequence[core.Message], start: int, later: Sequence[core.Message] = ()) -> None:
+        """The turn's messages begin at `start`. The user's `later` ones have not been answered yet."""
+        self.ahead = start < len(given) - len(later)
+        self._before, self._later = list(given[:start]), list(later)
+        # A client keeps its reasoning through a snapshot that has none, and would add to it when it is told again.
+        self._blanked = [each.model_copy(update={"content": ""}) for each in given[start:] if each.role == "reasoning"]
         self._made: dict[str, Any] = {}
         self._calls: dict[str, core.ToolCall] = {}
 
@@ -41,11 +43,22 @@ class Messages:
                     id=id, tool_call_id=event.tool_call_id, content=event.content, **about
                 )
 
+    def take_later(self) -> None:
+        """The agent has come to them."""
+        self._made |= {each.id: each for each in self._later}
+        self._later = []
+
     def drop(self, id: str) -> bool:
         return self._made.pop(id, None) is not None
 
+    def blank(self, id: str) -> bool:
+        if message := self._made.get(id):
+            message.content = ""
+        return message is not None
+
     def snapshot(self) -> BaseEvent:
-        before = [each for each in self._before if each.id not in self._made]
-        return core.MessagesSnapshotEvent(
-            messages=before + [each.model_copy(deep=True) for each in self._made.values()]
+        before, blanked = (
+            [each for each in some if each.id not in self._made] for some in (self._before, self._blanked)
         )
+        made = [each.model_copy(deep=True) for each in self._made.values()]
+        return core.MessagesSnapshotEvent(messages=before + made + blanked + self._later)

@@ -1,70 +1,103 @@
 """One run: a turn of an agent, from its start or from where the client left it, to its end or to a question."""
 
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 from ag_ui import core
 from ag_ui.core import BaseEvent
-from msgspec import UNSET
 
-from relay_actors import InvalidInput, Relay
+from relay_actors import Conflict, Relay
 
-from ..chatting import json_text
+from ..chatting import STOPPED
+from ..front_end import FrontEndResult, is_front_end_call
 from ..narration import updates
 from ..narration.reading import Position
 from ..narration.turns import ChatTurn, Prompt, take_turn
 from .behaviors import ToolBehavior
-from .interrupts import InterruptFinder, InterruptId, answer
+from .inputs import prompt_of, tool_results, user_messages
+from .interrupts import InterruptFinder, InterruptId, answer, answers_in, mark_of
 from .messages import Messages
+from .thread import Thread
 from .translator import AgUiTranslator
 
 Frames = AsyncGenerator[tuple[BaseEvent, Position | None]]
+
+_PASSED_OVER = FrontEndResult(error="This call was not run: the user sent another message instead.")
 
 
 async def start_run(
     relay: Relay, kind: str, input: core.RunAgentInput, behaviors: Mapping[str, ToolBehavior], last_id: str | None
 ) -> Frames:
     """Raises if the run cannot start. Events that only open or close it have no position: a rejoin has its own."""
-    name, messages = f"{kind}:{input.thread_id}", Messages(input.messages)
-    stopped = InterruptId.parse(input.resume[0].interrupt_id) if input.resume else None
-    place = last_id or (stopped.event if stopped else None)
-    after = None if place is None else await Position.find(await relay.attach(name), place)
-    if stopped:
-        turn = ChatTurn(await relay.attach(name, kind), stopped.turn)
+    name = f"{kind}:{input.thread_id}"
+    after = await Position.find(await relay.attach(name), last_id) if last_id else None
+    thread = await Thread.read(relay, kind, name, after.event if after else None)
+    prompt, said = prompt_of(input, thread.failed), user_messages(input)
+    questions = [each for each in await relay.questions() if each.id in thread.asked] if thread.asked else []
+    entries, paused = _resumed(input, thread)
+    answers = answers_in(entries, questions)
+    is_cancelled = len(answers) < sum(each.id in entries for each in questions)
+
+    start = said[-1][0] + 1 if said else 0
+    if thread.agent and paused and (prompt.id is None or paused.heard in ("", mark_of(prompt.id))):
+        turn = ChatTurn(thread.agent, paused.turn)
     else:
-        turn = await take_turn(relay, kind, name, _prompt(input), rejoining=after is not None or messages.ahead)
-    run = _AgUiRun(input, turn, AgUiTranslator(messages, behaviors), after, resets=messages.ahead and not last_id)
-    if input.resume and not await answer(relay, input.resume):
+        if thread.agent and is_cancelled:  # The message would wait behind a question that the user has waved away.
+            await thread.agent.stop_turn()
+        turn = await _turn_for(relay, kind, name, prompt, thread, after is not None or start < len(input.messages))
+    # After the message, so that one which steers is there for the model's next request.
+    for question, value in answers:
+        await answer(relay, question, value)
+    results = tool_results(input)
+    for question in filter(is_front_end_call, questions):
+        opened, asked_in, event = thread.asked[question.id]
+        if opened.call in results or turn.id != asked_in:
+            await answer(relay, question, results.get(opened.call or "", _PASSED_OVER))
+            paused = paused or InterruptId(question.id, asked_in, event)
+
+    earlier, later = None, input.messages[:0]
+    if thread.agent and paused:
+        after = after or await Position.find(thread.agent, paused.event)
+        if paused.turn != turn.id and said:  # The rest of the turn that was paused is told first.
+            earlier, later, start = paused.turn, [said[-1][1]], said[-2][0] + 1 if len(said) > 1 else 0
+    messages = Messages(input.messages, start, later)
+    run = _AgUiRun(input, turn, earlier, AgUiTranslator(messages, behaviors), after, messages.ahead and not last_id)
+    if is_cancelled and not earlier:
         return run.cancelled()
-    return run.frames(InterruptFinder(relay, turn))
+    return run.frames(InterruptFinder(relay, turn, mark_of(prompt.id)))
 
 
-def _prompt(input: core.RunAgentInput) -> Prompt:
-    """The agent has its own history, so only the last message of the user's is news."""
-    props = input.forwarded_props
-    given = json_text(props["input"]) if isinstance(props, dict) and "input" in props else UNSET
-    last = next((each for each in reversed(input.messages) if isinstance(each, core.UserMessage)), None)
-    if last is None:
-        return Prompt(input=given)
-    if isinstance(last.content, str):
-        return Prompt(last.content, last.id, given)
-    texts = [part.text for part in last.content if isinstance(part, core.TextPart)]
-    if len(texts) < len(last.content):
-        raise InvalidInput("a user's message may have only text parts; put anything else in forwardedProps.input")
-    return Prompt("\n".join(texts), last.id, given)
+def _resumed(input: core.RunAgentInput, thread: Thread) -> tuple[dict[str, core.ResumeEntry], InterruptId | None]:
+    """The entries by their questions, and where the run before paused. Those of no question here are passed over."""
+    entries, paused = {}, None
+    for entry in input.resume or ():
+        if (id := InterruptId.parse(entry.interrupt_id)) and id.question in thread.asked:
+            entries[id.question], paused = entry, paused or id
+    return entries, paused
+
+
+async def _turn_for(relay: Relay, kind: str, name: str, prompt: Prompt, thread: Thread, rejoining: bool) -> ChatTurn:
+    turn = await take_turn(relay, kind, name, prompt, rejoining=rejoining)
+    if thread.agent and (turn.id, turn.agent.generation) == (thread.fatal, thread.agent.generation):
+        with suppress(Conflict):  # Someone else has retried it.
+            await relay.retry(name)
+        return ChatTurn(await relay.attach(name), turn.id)
+    return turn
 
 
 class _AgUiRun:
     """The frames of one run.
 
-    Up to `after`, it translates in silence. With `resets`, a snapshot undoes what the client has beyond that.
+    Up to `after`, it translates in silence. With `resets`, a snapshot undoes what the client has beyond that. It begins
+    in the turn `earlier`, if the request went on with that one and brought a message for the next.
     """
 
     def __init__(
         self,
         input: core.RunAgentInput,
         turn: ChatTurn,
+        earlier: str | None,
         translator: AgUiTranslator,
         after: Position | None,
         resets: bool,
@@ -74,7 +107,7 @@ class _AgUiRun:
             **self._ids, parent_run_id=input.parent_run_id, protocol_version=core.PROTOCOL_VERSION
         )
         self._turn, self._translator, self._after, self._resets = turn, translator, after, resets
-        self._in_turn = False
+        self._earlier, self._in_turn = earlier, False
         self._last: list[BaseEvent] = []
 
     async def cancelled(self) -> Frames:
@@ -90,8 +123,12 @@ class _AgUiRun:
                 async with aclosing(self._frames_of(event.id, batch)) as frames:
                     async for frame in frames:
                         yield frame
-                if not self._last and (interrupts := await finder.interrupts_after(event)):
-                    self._finish(core.RunFinishedInterruptOutcome(interrupts=interrupts), interrupts=interrupts)
+                if not self._last and (pause := await finder.pause_after(event)):
+                    if pause.interrupts:
+                        outcome = core.RunFinishedInterruptOutcome(interrupts=pause.interrupts)
+                        self._finish(outcome, interrupts=pause.interrupts)
+                    else:
+                        self._finish(core.RunFinishedSuccessOutcome(pending_tool_call_ids=pause.calls))
                 for each in self._last:
                     yield each, None
                 if self._last:
@@ -119,7 +156,9 @@ class _AgUiRun:
 
     def _ends_at(self, update: updates.MessageTaken | updates.TurnFinished | updates.RootExited) -> bool:
         if isinstance(update, updates.MessageTaken):
-            self._in_turn |= update.id == self._turn.id
+            self._in_turn |= update.id in (self._turn.id, self._earlier)
+            if update.id == self._turn.id:
+                self._translator.messages.take_later()
             return False
         return isinstance(update, updates.RootExited) or self._turn.id in update.ids
 
@@ -134,6 +173,8 @@ class _AgUiRun:
         match update:
             case updates.TurnFinished(error=None):
                 self._finish(core.RunFinishedSuccessOutcome(), update.result)
+            case updates.TurnFinished(code=code) if code == STOPPED["code"]:
+                self._finish(core.RunFinishedCancelledOutcome())
             case updates.TurnFinished(error=str(error)):
                 self._fail(error, update.code)
             case updates.RootExited():

@@ -96,6 +96,8 @@ class AgUiTranslator:
             case updates.ReasoningEnded(id=id) if self.spans.is_open(core.ReasoningStartEvent, id):
                 yield core.ReasoningMessageEndEvent(message_id=id, **by)
                 yield core.ReasoningEndEvent(message_id=id, **by)
+            case updates.ReasoningDropped(id=id) if self.messages.blank(id):
+                yield self.messages.snapshot()
             case updates.ToolCalled(id=id):
                 self._calls.add(id)
                 yield core.ToolCallStartEvent(tool_call_id=id, tool_call_name=update.name, **by)

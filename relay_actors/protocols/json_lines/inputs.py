@@ -1,4 +1,4 @@
-"""Input lines: five versioned types and three legacy ones, checked and brought to one form."""
+"""Input lines: six versioned types and three legacy ones, checked and brought to one form."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from .lines import VERSION
 
 _JSON: Schema[Any] = Schema.of(Any)
 
-Verb = Literal["say", "approve", "reject", "answer", "retry", "abort"]
+Verb = Literal["say", "approve", "reject", "answer", "retry", "abort", "stop"]
 
 _SHARED = {
     "images": {"type": "array", "items": {"type": "string"}},
@@ -22,6 +22,7 @@ _VERBS: dict[str, Verb] = {
     "approval": "approve",
     "rejection": "reject",
     "abort": "abort",
+    "stop": "stop",
     "cancelTask": "abort",
 }
 
@@ -29,7 +30,7 @@ _VERSIONED = {
     "type": "object",
     "properties": {
         "schemaVersion": {"const": VERSION},
-        "type": {"enum": ["user_input", "approval", "rejection", "abort", "response"]},
+        "type": {"enum": ["user_input", "approval", "rejection", "abort", "response", "stop"]},
         "response": {"enum": list(_RESPONSES)},
         "content": {"type": "string", "description": "For an objectResponse, JSON in a string"},
         "metadata": {"type": "object"},

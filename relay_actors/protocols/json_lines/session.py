@@ -89,6 +89,9 @@ class Session:
                 await self._relay.answer(question, _json_in(input.content))
             case "retry":
                 await self._retry()
+            case "stop":
+                if not await self._agent.stop_turn():
+                    self._write(own_line("system.info", f"{self._agent.name} has no turn to stop"))
             case "abort":
                 self._aborted = True
                 await self._agent.release(input.content or "aborted")

@@ -72,7 +72,7 @@ class ActivityReader:
             case "text.completed", {"text": str(text)}:
                 yield from self.texts.complete(owner, text_id, text)
             case "reasoning.delta", {"delta": str(delta)}:
-                yield from self.texts.reason(owner, reasoning_id, delta)
+                yield from self.texts.reason(owner, reasoning_id, delta, request)
             case "model.requested" | "model.completed" | "model.failed", _:
                 yield from self._request(event.type, owner, id, data)
             case "tool.called", {"name": str(name)}:
@@ -118,6 +118,7 @@ class ActivityReader:
             for key in [key for key, each in reversed(self._open.items()) if each.request == id]:
                 yield from self._end(key, error=as_text(data.get("error")) or _AGAIN)
         if type == "model.requested":
+            yield from self.texts.begin_again(id)
             self._requests.add(id)
         else:
             self._requests.discard(id)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from .updates import AgentUpdate, ReasoningDelta, ReasoningEnded, TextDelta, TextDropped, TextEnded
+from .updates import AgentUpdate, ReasoningDelta, ReasoningDropped, ReasoningEnded, TextDelta, TextDropped, TextEnded
 
 
 @dataclass(slots=True)
@@ -21,6 +21,7 @@ class TextTracker:
         self._unended: dict[str, _TextState] = {}
         self._ids: dict[str | None, set[str]] = {}  # by owner
         self._reasoning: dict[str | None, str] = {}
+        self._reasoned: dict[str | None, dict[str, str | None]] = {}  # By request: its reasonings, with their owners.
 
     def grow(self, owner: str | None, id: str, delta: str, request: str | None) -> Iterator[AgentUpdate]:
         if id in self._texts and id not in self._unended:
@@ -46,8 +47,12 @@ class TextTracker:
     def abandon(self, request: str) -> Iterator[AgentUpdate]:
         yield from [self._drop(id) for id in self._open(lambda text: text.request == request)]
 
-    def reason(self, owner: str | None, id: str, delta: str) -> Iterator[AgentUpdate]:
+    def begin_again(self, request: str) -> Iterator[AgentUpdate]:
+        yield from [ReasoningDropped(owner, id) for id, owner in self._reasoned.pop(request, {}).items()]
+
+    def reason(self, owner: str | None, id: str, delta: str, request: str | None) -> Iterator[AgentUpdate]:
         if delta:
+            self._reasoned.setdefault(request, {})[id] = owner
             self._reasoning[owner] = id
             yield ReasoningDelta(owner, id, delta)
 

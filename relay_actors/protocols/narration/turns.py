@@ -1,6 +1,7 @@
 """Giving an agent a message, whether that starts it or goes on with it."""
 
 import secrets
+from collections.abc import Collection
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,15 +18,22 @@ from .updates import OPENING, MessageTaken, TurnFinished
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """What a user sends. The same `id` again is the same turn. `input` is for the spawn, in place of the message."""
+    """What a user sends. The same `id` again is the same turn. `input` is for the spawn, in place of the message.
+
+    `metadata` goes with the message, or as the spawn's memo. The turns in `failed` are taken again, not rejoined.
+    """
 
     message: Any = UNSET
     id: str | None = None
     input: Any = UNSET
+    metadata: dict[str, Any] | None = None
+    failed: Collection[str] = ()
 
     async def send(self, agent: AgentHandle[Any]) -> str:
         key = f"{agent.generation}.{self.id or secrets.token_hex(16)}"
-        return await agent.send(self.message, idempotency_key=key)
+        while (sent := await agent.send(self.message, idempotency_key=key, metadata=self.metadata)) in self.failed:
+            key = f"{sent}.again"
+        return sent
 
 
 class ChatTurn:
@@ -77,12 +85,12 @@ async def take_turn(relay: Relay, kind: str, name: str, prompt: Prompt, *, rejoi
 async def _start(relay: Relay, kind: str, name: str, prompt: Prompt, replace: bool) -> ChatTurn:
     spawn = partial(relay.spawn, kind, name=name, if_exists="replace" if replace else "attach")
     if prompt.input is not UNSET or prompt.message is UNSET:
-        agent = await spawn(None if prompt.input is UNSET else prompt.input)
+        agent = await spawn(None if prompt.input is UNSET else prompt.input, memo=prompt.metadata)
         with suppress(AgentExited):  # It needed only its input.
             return ChatTurn(agent, OPENING, sent=None if prompt.message is UNSET else await prompt.send(agent))
         return ChatTurn(agent, OPENING)
     if await _takes_as_input(relay, kind, prompt):
-        return ChatTurn(await spawn(prompt.message), OPENING, unsent=prompt)
+        return ChatTurn(await spawn(prompt.message, memo=prompt.metadata), OPENING, unsent=prompt)
     agent = await spawn(None)
     return ChatTurn(agent, await prompt.send(agent))
 

@@ -75,6 +75,10 @@ class ReasoningEnded(_Part, frozen=True):
     """Its owner has turned to something else."""
 
 
+class ReasoningDropped(_Part, frozen=True):
+    """It has ended, and its request is sent again, so its deltas do not count. Its id may be used again."""
+
+
 class ToolCalled(_Part, frozen=True):
     name: str
     arguments: Any

@@ -84,7 +84,7 @@ class AgentContext(StepRunner, Generic[Deps]):
 
     @property
     def memo(self) -> Any:
-        """What the last `continue_as_new` was given as `memo`, as JSON data. None before the first."""
+        """What the spawn, or else the last `continue_as_new`, was given as `memo`, as JSON data."""
         return JSON.decode(self._memo)
 
     @property
@@ -319,6 +319,10 @@ class AgentContext(StepRunner, Generic[Deps]):
     async def ask(self, question: str, *, details: object = None, timeout: Duration | None = None) -> bool: ...
     @overload
     async def ask(
+        self, question: str, *, edit: "TypeForm[T]", details: object = None, timeout: Duration | None = None
+    ) -> bool | T: ...
+    @overload
+    async def ask(
         self, question: str, *, type: JsonSchema, details: object = None, timeout: Duration | None = None
     ) -> Any: ...
     @overload
@@ -326,10 +330,19 @@ class AgentContext(StepRunner, Generic[Deps]):
         self, question: str, *, type: "TypeForm[T]", details: object = None, timeout: Duration | None = None
     ) -> T: ...
     async def ask(
-        self, question: str, *, type: Any = bool, details: object = None, timeout: Duration | None = None
+        self,
+        question: str,
+        *,
+        type: Any = bool,
+        edit: Any = None,
+        details: object = None,
+        timeout: Duration | None = None,
     ) -> Any:
-        """Ask a person, and give the first answer. Raises `TimeoutError` when the question expires."""
-        return await messaging.ask(self._host, question, type, details, timeout)
+        """Ask a person, and give the first answer. Raises `TimeoutError` when the question expires.
+
+        With `edit`, the type of an object, a yes-or-no question also takes such a value: yes, with these changes.
+        """
+        return await messaging.ask(self._host, question, type, details, timeout, edit)
 
     # Time, chance and control
 

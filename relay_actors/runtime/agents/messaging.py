@@ -41,7 +41,8 @@ async def receive(journal: Journal, wanted: Any, timeout: Duration | None) -> Me
         return True
 
     # Matched by its count: the type may be widened or renamed, so long as the recorded message still fits it.
-    operation = journal.operation("receive", "", None, "rest")
+    # One that only looks into the inbox does not make the agent idle.
+    operation = journal.operation("receive", "", None, "receipt" if timeout_ms == 0 else "rest")
     operation.wait = Wait("message", getattr(wanted, "__name__", "any" if wanted is None else str(wanted)[:80]))
     operation.accepts, operation.timeout_ms = accepts, timeout_ms
     operation.wants = schema, record_names(wanted)
@@ -120,7 +121,9 @@ async def reply(host: Host, message: Message[Any], data: object) -> None:
     await journal.record(operation, entry, along=with_the_record)
 
 
-async def ask(host: Host, question: str, wanted: Any, details: object, timeout: Duration | None) -> Any:
+async def ask(
+    host: Host, question: str, wanted: Any, details: object, timeout: Duration | None, edit: Any = None
+) -> Any:
     journal, settings = host.journal, host.settings
     if not isinstance(question, str) or not question.strip():
         raise ValueError(f"a question must be text, got {question!r}")
@@ -132,6 +135,10 @@ async def ask(host: Host, question: str, wanted: Any, details: object, timeout: 
     }
     if details is not None:
         asked["details"] = write_payload(settings, JSON, details, "the question's details")
+    if edit is not None and wanted is not bool:
+        raise TypeError("only a yes-or-no question takes edit=; give any other a type that has room for the edit")
+    edited = None if edit is None else Schema.of(edit)
+    offered = {"edit_schema": write_payload(settings, JSON, edited.strict.portable(), "edit")} if edited else {}
     timeout_ms = optional_milliseconds(timeout, "timeout")
     operation = journal.operation("ask", "", question, "rest")
     operation.digests = question_digests(asked)
@@ -142,13 +149,14 @@ async def ask(host: Host, question: str, wanted: Any, details: object, timeout: 
 
     def begin() -> None:
         journal.draft.append(operation.mark({"type": "question.asked", "question_id": id(), **asked}), public=True)
-        journal.draft.open_question(id(), operation.key, asked, timeout_ms)
+        journal.draft.open_question(id(), operation.key, asked | offered, timeout_ms)
 
     operation.begin, operation.undo = begin, lambda: journal.draft.close_question(id())
     outcome = await journal.issue(operation)
     if outcome.get("code") == TIMED_OUT:
         raise TimeoutError(f"nobody answered {question!r} in time")
     subject = f"the answer to {question!r}"
+    schema = edited if edited and outcome["value"].startswith("{") else schema
     answer = await fitted(journal, outcome, lambda: read_payload(schema, outcome["value"], subject, InvalidInput))
     return await with_recorded_defaults(journal, schema, outcome["value"], answer, operation.key)
 

@@ -86,6 +86,7 @@ class SpawnRequest(_Capped):
     if_exists: Literal["attach", "replace", "retry"] = "attach"
     channels: list[str] = Field([], max_length=100)
     on_failure: Literal["exit", "block"] | None = None
+    memo: Any = None
 
 
 class ReleaseRequest(Body):
@@ -97,6 +98,7 @@ class MessageRequest(Body):
     idempotency_key: str | None = None
     thread: str | None = None
     mentions: list[str] = Field([], max_length=1000)
+    metadata: dict[str, Any] | None = None
 
 
 class ReplyRequest(Body):
@@ -196,7 +198,7 @@ async def list_agents(
 @router.post("/agents", responses=gives(Spawned, (201, "It is new")))
 async def spawn_agent(relay: AsCaller, request: Request, body: SpawnRequest) -> Json:
     """Start an agent, or attach to the one of that name and input."""
-    options = body.limits | body.model_dump(include={"on_failure"}, exclude_none=True)
+    options = body.limits | body.model_dump(include={"memo", "on_failure"}, exclude_none=True)
     agent = await relay.spawn(
         body.kind,
         await member_text(request, "input"),
@@ -270,6 +272,7 @@ async def send_message(relay: AsCaller, request: Request, name: Name, body: Mess
         idempotency_key=body.idempotency_key,
         thread=body.thread,
         mentions=body.mentions,
+        metadata=body.metadata,
     )
     return Json(Sent(id))
 

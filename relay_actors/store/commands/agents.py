@@ -74,6 +74,7 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
     kind: str
     input: str
     digest: str | None = None
+    memo: str | None = None
     result_schema: str | None = None
     if_exists: str = "attach"
     retention: int | None = None
@@ -99,7 +100,6 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
     fork: str | None = None
     # A fork's own. It has that many `seeds`, whose keys come from that `lap` and that `format`.
     forked_from: str | None = None
-    memo: str | None = None
     seeds: int | None = None
     lap: str | None = None
     format: str | None = None

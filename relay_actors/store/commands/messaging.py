@@ -36,6 +36,7 @@ class Send(Effect[None], tag="send", kw_only=True):
     mentions: str | None = None
     data_type: str | None = None
     headers: str | None = None
+    metadata: str | None = None
     digest: str | None = None
     remember: int | None = None
     keyed: bool = False
@@ -141,6 +142,7 @@ def _question(fields: Fields) -> Question:
         question=fields["question"],
         details=msgspec.json.decode(fields.get("details", "null")),
         schema=msgspec.json.decode(fields["schema"]),
+        edit_schema=msgspec.json.decode(fields.get("edit_schema", "null")),
         asked_at=time_of(fields["asked_at"]),
         expires_at=time_of(fields["expires_at"]) if "expires_at" in fields else None,
         tenant=fields.get("tenant"),

@@ -1,7 +1,7 @@
 --@include exit
 -- Messages to agents and channels. `members:#CHANNEL` holds a name and a generation for each member.
 
-local MESSAGE_FIELDS = {"message_id", "sender", "sender_type", "sender_kind", "channel", "thread", "mentions", "data_type", "headers", "sent", "data"}
+local MESSAGE_FIELDS = {"message_id", "sender", "sender_type", "sender_kind", "channel", "thread", "mentions", "data_type", "headers", "sent", "data", "metadata"}
 
 -- A shard that fails over can commit a message again, under the same id, after it was delivered.
 local REPEATS_MS = 100000
