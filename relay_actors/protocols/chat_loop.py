@@ -196,7 +196,6 @@ class ChatLoop:
 
         assert self._stop is not None
         stops = [self._stop, *([asyncio.create_task(interruption())] if self.busy == "interrupt" else [])]
-        # A stop that waited for this turn arrives while this is recorded, and so before any request is sent.
         about = {} if turn.message or turn.id == OPENING else {"message": msgspec.json.decode(turn.data)}
         await self._emit("turn.started", turn.id, busy=self.busy, **about)
         token = running_turn.set(turn)

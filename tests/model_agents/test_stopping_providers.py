@@ -2,14 +2,10 @@
 
 import asyncio
 
-import pytest
-
 from relay_actors import BlockingRelay
 from tests.llm.support import Response, Server, anthropic_stream, openai_stream
 from tests.model_agents.support import PATIENCE, first_event
 from tests.support.processes import Workers
-
-pytestmark = pytest.mark.parametrize("worker_options", [{}], ids=["live"])
 
 
 def cut_short(stream, after):
@@ -21,7 +17,9 @@ def texts(request):
     return [(each["role"], plain(each["content"])) for each in request["messages"]]
 
 
-async def test_a_stop_hangs_up_on_the_provider_and_one_that_outlasts_its_worker_keeps_the_text(relay, backend, tmp_path):
+async def test_a_stop_hangs_up_on_the_provider_and_one_that_outlasts_its_worker_keeps_the_text(
+    relay, backend, tmp_path
+):
     def stop(name):
         with BlockingRelay(**backend) as blocking:
             return blocking.attach(name).stop_turn()

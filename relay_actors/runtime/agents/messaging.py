@@ -72,7 +72,7 @@ def wait_for_stop(journal: Journal, after_message: bool) -> asyncio.Future[Any]:
     if step := journal.current_step():
         raise RuntimeError(f"wait for a stop in the agent's own function, not in the step {step.name!r}")
     operation = journal.operation("stop", "", None, "rest")
-    journal.next_turn = operation if after_message else None
+    journal.is_chat, journal.next_turn = True, operation if after_message else None
 
     def undo() -> None:
         journal.draft.set_chat_turn(None)

@@ -42,6 +42,11 @@ class Inbox:
     def empty(self) -> bool:
         return not (self._incoming or self._outcomes or self._messages)
 
+    @property
+    def has_stop(self) -> bool:
+        self._sort()
+        return any(fields["op"].startswith("stop.") for _, fields in self._outcomes)
+
     def open(self, receive: Operation) -> None:
         key = receive.wants, receive.recorded  # One that is recorded is less strict.
         if key not in self._wanted:

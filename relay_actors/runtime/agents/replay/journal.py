@@ -71,6 +71,7 @@ class Journal:
         self.has_final = head.final is not None
         self.holds_steps_back = False
         self.message_headers: str | None = None  # of the message that the agent took last
+        self.is_chat = False
         self.next_turn: Operation | None = None  # It waits for the stop of the turn that the next message begins.
         self._live = self._closed = False
         self._delivered = -1
@@ -340,8 +341,8 @@ class Journal:
             return
         if self._inherited and self._orphans:
             return  # What is kept may yet show that their records are there.
-        if any(operation.kind == "stop" for _, operation, _, _ in self._inherited):
-            return  # A retry must not start again what a person stopped.
+        if self.is_chat and (self.inbox.has_stop or any(each[1].kind == "stop" for each in self._inherited)):
+            return  # Neither a takeover nor a retry may start again what a person has stopped.
         if self.history.records.by_key and not all(map(self._may_begin, islice(self._new, _PER_COMMIT))):
             return
         for _ in range(min(len(self._new), _PER_COMMIT)):
