@@ -18,7 +18,8 @@ from ..model.app.signatures import accepts
 from ..model.durations import Duration, optional_milliseconds, optional_seconds, seconds
 from ..model.events.events import Emitted, Event
 from ..model.events.predicates import Named, Predicate, as_predicate, name_of_one
-from ..model.info import Catalog, Overview, ServerInfo
+from ..model.info import Catalog, LimitInfo, Overview, ServerInfo
+from ..model.limits import Numbers
 from ..model.marks import check_labels, check_tenant
 from ..model.names import channel_name
 from ..model.payloads import JsonSchema, Schema
@@ -35,14 +36,14 @@ from ..store.inspection import read_servers
 from ..store.logs import read_head
 from ..store.store import Store, check_namespace
 from ..store.transport.endpoints import endpoint_for
-from . import feed, forks, requests, schedules
+from . import control, feed, forks, requests, schedules
 from .feed import Subscription
 from .handles.agent import AgentHandle
 from .handles.channel import Channel
 from .handles.invocation import CallWait, DirectCall, Invocation, output_of
 from .handles.ports import DirectAgent
 from .mapping import map_inputs
-from .queries import actors, dead_letters, questions
+from .queries import actors, dead_letters, limits, questions
 from .queries.agents import check_parents_allow_retry
 from .queries.catalog import read_catalog
 from .queries.inbox import unread_messages
@@ -303,15 +304,19 @@ class Relay:
         return self._handle(spawned, getattr(source, "_result", JSON))
 
     async def resume(self, name: str, *, keep: bool | None = None) -> bool:
-        """Let a blocked agent go on. False if it was not blocked.
+        """Lift an agent's own pause, or else let one that is blocked go on. False if it was neither.
 
         Where an operation's arguments or name have changed, `keep=True` gives it the old record; False runs it anew.
         """
-        command = Resume(agent=admit_name(self.settings, name, "an agent's name"))
+        command = Resume(agent=admit_name(self.settings, name, "an agent's name"), by=self.name)
         if keep is not None:
             await self._store.namespace.require_upgrade("resume(keep=)")
             command.keep = "true" if keep else "false"
         return await self._store.submit(command)
+
+    async def delete(self, name: str) -> None:
+        """Erase an agent that has exited with its exited descendants, or an idle actor, and their dead letters."""
+        await control.delete(self._store, admit_name(self.settings, name, "an agent's name"))
 
     async def agents(
         self,
@@ -367,6 +372,19 @@ class Relay:
         """The version, persistence and memory of Redis: of each primary, on a Cluster."""
         endpoint = self._whole("the state of Redis").endpoint
         return await read_servers(endpoint, seconds(self.settings.reply_timeout, "reply_timeout"))
+
+    # Limits
+
+    async def set_limit(
+        self, name: str, *, tenant: str | None = None, concurrency: int | None = None, rate: str | None = None
+    ) -> None:
+        """Replace the stored numbers of a limit, or of one tenant's share. One left out is the code's; 0 holds work."""
+        numbers = Numbers(concurrency, "0/s" if rate in (0, "0") else rate)
+        await limits.set_limit(self._whole("a limit"), name, tenant, numbers)
+
+    async def limits(self) -> list[LimitInfo]:
+        """Every limit, and each tenant's share that is set or in use, with what holds and awaits it."""
+        return await limits.list_limits(self._whole("a limit"))
 
     # Messages and questions
 

@@ -58,8 +58,8 @@ class WorkerInfo(Struct, frozen=True, kw_only=True):
 class QueueInfo(Struct, frozen=True, kw_only=True):
     """An action's calls or a kind's agents: those `waiting` for a worker, and those that one has `running`.
 
-    Of those waiting, `throttled` are new agents held back by a rate. `lag` is how many seconds the oldest of the others
-    has waited, or 0.
+    Of those waiting, `throttled` are known to be held back by a limit. `lag` is how many seconds the oldest of the
+    others has waited, or 0. `lines` counts the tenants and priorities that take turns, in the shard that has the most.
     """
 
     type: Literal["action", "agent"]
@@ -69,6 +69,29 @@ class QueueInfo(Struct, frozen=True, kw_only=True):
     throttled: int
     lag: float
     workers: int
+    lines: int = 0
+
+
+class LimitInfo(Struct, frozen=True, kw_only=True):
+    """A limit, or with a `tenant` that one's share of it. Its numbers are those in force, and `is_set` by `set_limit`.
+
+    `permits` are held by each worker, and `starts` are in the rate's window. `queued` calls and agents wait in the
+    `actions` and `kinds` that it is on, and the `waiting` workers ask for it now.
+    """
+
+    name: str
+    tenant: str | None
+    per_tenant: bool
+    concurrency: int | None
+    rate: str | None
+    is_set: bool
+    permits: dict[str, int]
+    starts: int
+    is_full: bool
+    actions: tuple[str, ...]
+    kinds: tuple[str, ...]
+    queued: int
+    waiting: tuple[str, ...]
 
 
 class ListenerInfo(Struct, frozen=True, kw_only=True):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 
+from msgspec import Struct
+
 from .names import check_name
 
 # Lua counts in doubles. Nobody can tell these from more, or from longer.
@@ -19,12 +21,16 @@ _UNITS = {
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """A cap shared by everything that names it: at most `concurrency` at once, and `rate` starts in any window."""
+    """A cap shared by everything that names it: at most `concurrency` at once, and `rate` starts in any window.
+
+    With `per_tenant`, each tenant is counted apart.
+    """
 
     name: str
     _: KW_ONLY
     concurrency: int | None = None
     rate: str | None = None
+    per_tenant: bool = False
 
     def __post_init__(self) -> None:
         check_name(self.name, "a limit's name")
@@ -36,10 +42,37 @@ class Limit:
             parse_rate(self.rate)
 
 
-def parse_rate(rate: str) -> tuple[int, float]:
+class Numbers(Struct, frozen=True, omit_defaults=True):
+    """A limit's numbers, each of which may be absent. 0 holds all new work."""
+
+    concurrency: int | None = None
+    rate: str | None = None
+
+    def over(self, others: "Numbers | Limit") -> "Numbers":
+        own = ((getattr(self, name), getattr(others, name)) for name in self.__struct_fields__)
+        return Numbers(*(other if value is None else value for value, other in own))
+
+
+NO_NUMBERS = Numbers()
+
+Overrides = dict[str, dict[str, Numbers]]
+"""What `set_limit` has stored, by limit and by tenant. The empty tenant stands for the limit as a whole."""
+
+
+def numbers_of(limit: Limit, overrides: Overrides, tenant: str | None) -> Numbers:
+    """Those in force: for all work together, or for what one tenant has on top of that."""
+    stored = overrides.get(limit.name, {})
+    whole = stored.get("", NO_NUMBERS).over(limit)
+    if tenant is None:
+        return NO_NUMBERS if limit.per_tenant else whole
+    own = stored.get(tenant, NO_NUMBERS) if tenant else NO_NUMBERS
+    return own.over(whole) if limit.per_tenant else own
+
+
+def parse_rate(rate: str, least: int = 1) -> tuple[int, float]:
     """`"100/min"` or `"5/10s"` as a count and a window in seconds."""
     match = _RATE.fullmatch(rate.lower()) if isinstance(rate, str) else None
-    if match and match[3] in _UNITS and int(match[1]) and (window := float(match[2] or 1) * _UNITS[match[3]]):
+    if match and match[3] in _UNITS and int(match[1]) >= least and (window := float(match[2] or 1) * _UNITS[match[3]]):
         return min(int(match[1]), _MOST), min(window, _LONGEST)
     raise ValueError(f'rate must read like "100/min", "5/10s" or "1000/hour", got {rate!r}')
 

@@ -15,7 +15,7 @@ T_co = TypeVar("T_co", covariant=True, default=Any)
 
 Cause = Literal["completed", "failed", "released", "deadline", "budget", "crashed"]
 """Why an agent exited."""
-State = Literal["queued", "running", "parked", "blocked", "exited"]
+State = Literal["queued", "running", "parked", "paused", "blocked", "exited"]
 """Where an agent is in its life."""
 
 
@@ -78,7 +78,9 @@ class Idle:
 class Wait(Struct, frozen=True):
     """One thing that an agent waits for.
 
-    `type` is `worker`, `step`, `permit`, `budget`, `call`, `agent`, `message`, `question`, `timer` or `resume`.
+    A `pause` names the agent that has it, or the parent that it comes through. A step's `permit` is followed by each
+    `limit` that it needs. One that is being cancelled waits for its `children`.
+    Any other `type` is `worker`, `step`, `budget`, `call`, `agent`, `message`, `question`, `timer` or `resume`.
     """
 
     type: str

@@ -96,5 +96,9 @@ class Draft:
         """It has got somewhere, so whatever crashed its workers before was not its doing."""
         self._commit.advanced = True
 
+    def wait_in(self, section: str) -> None:
+        """It is being handed over, and is to wait in that section of its queue."""
+        self._commit.section = section
+
     def exit(self, fields: Fields) -> None:
         self._commit.exit = fields

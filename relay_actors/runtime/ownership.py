@@ -11,7 +11,7 @@ from ..model.events.entries import Fields
 from ..model.results import Wait
 from ..model.usage import Usage
 from ..store.commands.base import StreamEntry, encode
-from ..store.commands.ownership import Commit, InboxPage, Open, Opened
+from ..store.commands.ownership import Commit, Hold, InboxPage, Open, Opened
 from ..store.heads import Head
 from ..store.store import FOREVER
 from .bill import Bill
@@ -31,6 +31,8 @@ class Ownership:
         self.name = job.entry.subject
         self.inbox: deque[StreamEntry] = deque()
         self.unread = False
+        self.hold: Hold | None = None
+        self.unwinding: set[asyncio.Task[None]] = set()  # steps that have been cancelled
         self.behind = False  # The inbox has more pages; a new owner would begin again at the first.
         self.cancelled: set[str] = set()  # Calls to an actor that have been cancelled since it was opened.
         self.before_commit: Callable[[Commit], None] | None = None
@@ -44,6 +46,11 @@ class Ownership:
         self._sleep_ends: float | None = None
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = 0.0
+
+    @property
+    def leaving(self) -> bool:
+        """Whether it is to begin nothing more here, and to let go."""
+        return self.worker.draining or self.hold is not None
 
     @cached_property
     def own_permit(self) -> asyncio.Lock:
@@ -116,10 +123,10 @@ class Ownership:
         if self.before_commit:
             self.before_commit(commit)
         if news := await self.job.shard.submit(commit, FOREVER):
-            now_in = news.state
+            now_in, self.hold = news.state, news.hold
             self._take_in(news.inbox)
         else:
-            self.behind = False
+            self.behind, self.hold = False, None
         if self.bill:
             self.bill.sent = None
         if self.job.end_isolation and (commit.advanced or state != "running"):
@@ -149,24 +156,27 @@ class Ownership:
         It counts as `idle` at once, or as `idle_later` when it leaves memory after `linger` seconds.
         """
         self._woken = False
-        if not self.worker.draining and linger:
+        if not self.leaving and linger:
             if await self.commit("parked", waiting_on=waiting_on, idle=idle) != "parked":
                 return True
             self.job.allocation.leave()
-            if await self.sleep(linger) and not self.worker.draining:
+            if not self.hold and await self.sleep(linger) and not self.worker.draining:
                 return True
         await self.commit("parked", waiting_on=waiting_on, idle=idle_later, disown=True)
         return False
 
     async def reallocate(self) -> bool:
-        """False if the worker began to drain first."""
+        """False if it came to be `leaving` first."""
         allocation = self.job.allocation
-        if not allocation.held:
+        if not allocation.held and not self.hold:
             retaking = asyncio.ensure_future(allocation.retake())
             retaking.add_done_callback(lambda _: self.wake())
             try:
-                while not retaking.done() and not self.worker.draining:
+                while not retaking.done() and not self.leaving:
                     await self.sleep(None)
+                    # The news may be a pause. It could wait for its permit for good, so it must not miss that.
+                    if self.unread and not self.behind and await self.commit("queued") == "exited":
+                        break
             finally:
                 retaking.cancel()
             if retaking.done():

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..model.errors import ActionDenied
 from . import keys
-from .commands import agents, calls, index, messaging, reads
+from .commands import agents, calls, control, index, messaging, reads
 from .commands.base import Command, R
 from .store import Store
 from .transport.shard import Receiver, Shard
@@ -22,6 +22,7 @@ _GRANTED: tuple[type[Command[Any]], ...] = (
     *(calls.Invoke, calls.ReadCall, calls.Cancel, calls.AcknowledgeFailure),
     *(agents.Spawn, agents.Retry, agents.Seed, agents.Resume, agents.Release, agents.StopTurn),
     *(agents.ReadHead, agents.ReadLog, agents.Watch),
+    *(control.Pause, control.CancelAgent, control.ReadChildren, control.Delete),
     *(messaging.Send, messaging.ReadQuestions, messaging.Answer),
     *(reads.ReadCatalog, reads.ReadRange, index.ListAgents, index.MeasureSections),
 )

@@ -67,6 +67,10 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     waiting_on: str = "[]"
     poisoned: str | None = None  # for an actor: how many workers its first waiting call has crashed
     spawned_at: str = "0"
+    paused: str | None = None
+    paused_above: str | None = None
+    cancel: str | None = None  # its stage: see lua/lib/control.lua
+    aside: str | None = None  # It has left its worker until its steps can have their permits.
 
     # Positions in the log
     start: str = "-"
@@ -105,6 +109,17 @@ class Head(Struct, omit_defaults=True, kw_only=True):
         tokens, nano_usd = caps = self.caps()
         return None if caps == (None, None) else Budget(tokens=tokens, usd=None if nano_usd is None else nano_usd / 1e9)
 
+    def is_live(self, generation: str) -> bool:
+        return self.generation == generation and self.state != "exited"
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.paused or self.paused_above) and not self.cancel and self.state != "exited"
+
+    @property
+    def shown_state(self) -> State:
+        return "paused" if self.is_paused else cast(State, self.state)
+
     @property
     def marks(self) -> Marks:
         return Marks(self.tenant, self.labels, self.priority)
@@ -114,13 +129,17 @@ class Head(Struct, omit_defaults=True, kw_only=True):
 
     def status(self, name: str) -> Status:
         waiting_on = msgspec.json.decode(self.waiting_on, type=tuple[Wait, ...])
+        if self.state == "queued" and not (self.aside or self.cancel == "children"):
+            waiting_on = () if self.is_paused else (Wait("worker", self.kind),)
+        if self.is_paused:
+            waiting_on = Wait("pause", name if self.paused else self.parent or ""), *waiting_on
         return Status(
             name=name,
             kind=self.kind,
             parent=self.parent,
             generation=self.generation,
-            state=cast(State, self.state),
-            waiting_on=(Wait("worker", self.kind),) if self.state == "queued" else waiting_on,
+            state=self.shown_state,
+            waiting_on=waiting_on,
             worker=self.owner,
             spawned_at=time_of(self.spawned_at),
             last_activity_at=time_of(self.last),

@@ -17,7 +17,10 @@ SHARD_KEYS = (
     "workers",  # sorted set: leases
     "hosts",  # hash: the queues that each worker serves
     "idle",  # hash: the workers that wait on each queue
-    "backlog",  # set: queues that may have unread entries
+    "backlog",  # set: the streams of queues that may have entries to take
+    "lines",  # sorted set: the order in which each tenant's entries of each queue are taken
+    "limits",  # hash: the numbers that workers' code gives each limit; in shard 0 only
+    "overrides",  # hash: the numbers that were set in their place; in shard 0 only
     "trials",  # hash: running work that is suspected of crashing workers
     "blocked",  # hash: each worker's jobs that have long been waiting for other work; in shard 0 only
     "searcher",  # string, expiring: the worker that looks for cycles among them
@@ -34,7 +37,7 @@ SHARD_KEYS = (
     "tally",  # hash, expiring: how many calls and agents ended in each recent minute
     "dead",  # stream: dead letters
     "dropped",  # hash: the last position trimmed from the feed, and how many dead letters were pushed out
-    "agents",  # sorted set: the index of agents by kind, state and parent
+    "agents",  # sorted set: the index of agents by kind, state, parent, time, tenant, label and cause
     "questions",  # sorted set: open questions, oldest first
     "asked",  # hash: their contents
     "open",  # sorted set: the questions, timeouts and waiters that each living agent has
@@ -55,8 +58,11 @@ def ready(kind: str) -> str:
 
 
 NESTED = "nested:"
-FRONT = ("returned:", NESTED)
+MARKED = "marked:"
+LANES = ("returned:", NESTED, "begun:", MARKED)
 """Before the name of a mailbox or a ready queue: the streams of its other lanes. See lua/lib/queues.lua."""
+
+BESIDE_QUEUE = (*LANES, "turns:")  # The last is a sorted set: see lua/lib/lines.lua.
 
 QUEUES = ("mailbox:", "ready:")
 
@@ -154,8 +160,10 @@ def schedule(name: str) -> str:
     return "schedule:" + name
 
 
-def limit(family: str, name: str) -> tuple[str, str]:
+def limit(family: str, name: str) -> tuple[str, ...]:
+    """The name of one tenant's share has the tenant after a tab."""
     return (
+        "counted:" + name.partition("\t")[0],  # sorted set: the tenants' shares that are in use
         f"{family}:{name}",  # "permits", a hash: how many each worker holds; "starts", a sorted set: the rate's window
         f"line:{family}:{name}",  # hash, expiring: the workers that wait, and since when
     )

@@ -38,6 +38,11 @@ class Queue(str):
         """It holds no work. A worker lists it with its queues, to say that its app declares the schedule."""
         return cls(keys.schedule(name))
 
+    @classmethod
+    def of_stream(cls, stream: str) -> Self:
+        """The queue that has a lane of that name."""
+        return cls(stream.partition(":")[2] if stream.startswith(keys.LANES) else stream)
+
     @property
     def type(self) -> QueueType | None:
         """None for a sort of queue that only a newer release knows."""
@@ -73,6 +78,11 @@ class QueueEntry(Struct):
     def crashes(self) -> int:
         """How many workers have died while it ran."""
         return int(self.fields["crashes"]) if "crashes" in self.fields else 0
+
+    @property
+    def tenant(self) -> str:
+        """Work with none is one more tenant, whose name is empty."""
+        return self.fields.get("tenant", "")
 
     @property
     def is_first_start(self) -> bool:

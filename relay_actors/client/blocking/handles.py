@@ -69,6 +69,8 @@ class BlockingAgentHandle(AgentPredicates[R], Generic[R]):
     request = blocking(AgentHandle.request)
     stop_turn = blocking(AgentHandle.stop_turn)
     release = blocking(AgentHandle.release)
+    pause = blocking(AgentHandle.pause)
+    cancel = blocking(AgentHandle.cancel)
     status = blocking(AgentHandle.status)
 
     def __repr__(self) -> str:

@@ -240,6 +240,9 @@ class BlockingRelay:
         return self._bridge.iterate(lambda relay: relay.map(agent, each, **options), errands)
 
     resume = blocking(Relay.resume)
+    delete = blocking(Relay.delete)
+    set_limit = blocking(Relay.set_limit)
+    limits = blocking(Relay.limits)
     agents = blocking(Relay.agents)
     catalog = blocking(Relay.catalog)
     overview = blocking(Relay.overview)

@@ -8,7 +8,7 @@ import msgspec
 from typing_extensions import TypeVar
 
 from ...model.app.handles import AgentPredicates
-from ...model.durations import Duration, optional_seconds
+from ...model.durations import Duration, milliseconds, optional_seconds
 from ...model.errors import AgentExited, InvalidOutput
 from ...model.events.entries import Fields, raw_json, time_of
 from ...model.events.events import AgentEvent, Event
@@ -17,6 +17,7 @@ from ...model.payloads import Schema
 from ...model.results import Cause, Exited, Idle, Ready, Result, Status, TimedOut
 from ...model.settings import Settings, read_payload
 from ...store.commands.agents import Release, Spawned, StopTurn
+from ...store.commands.control import CancelAgent, Pause
 from ...store.commands.messaging import Send
 from ...store.heads import Head
 from ...store.ids import new_id
@@ -118,6 +119,23 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
         command = Release(agent=self.name, generation=self.generation, reason=reason and storable(reason))
         command.by = self._scope.caller.name
         return await self._port.release(command)
+
+    async def pause(self, timeout: Duration | None = None) -> bool:
+        """Have the agent and its attached descendants start nothing new, until `Relay.resume`.
+
+        True once their running steps are recorded and no worker has them. False at `timeout`; the pause stands.
+        """
+        command = Pause(agent=self.name, generation=self.generation, by=self._scope.caller.name)
+        return await self._port.pause(command, optional_seconds(timeout, "timeout"))
+
+    async def cancel(self, reason: str | None = None, *, grace: Duration = 30) -> bool:
+        """Raise `CancelledError` in the agent, after its attached children, and give it `grace` to clean up.
+
+        It returns at once: False if the agent had ended already.
+        """
+        command = CancelAgent(agent=self.name, generation=self.generation, grace=milliseconds(grace, "grace"))
+        command.reason, command.by = reason and storable(reason), self._scope.caller.name
+        return await self._port.cancel(command)
 
     async def status(self) -> Status:
         """Its state now, what it waits for, and its usage."""

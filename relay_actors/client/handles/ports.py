@@ -11,12 +11,14 @@ from msgspec.structs import replace
 from ...model.durations import seconds
 from ...model.events.entries import Entry, Fields
 from ...store.commands.agents import Release, StopTurn, Watch, Watched
+from ...store.commands.control import CancelAgent, Pause
 from ...store.commands.messaging import Send
 from ...store.heads import Head, Identity
 from ...store.logs import follow_log, read_head
 from ...store.outbox import drain_all
 from ...store.store import Store
 from ...store.transport.waiters import milestone_topic
+from ..control import until_quiet
 from ..scope import Awaited, marked, waiting_on
 from ..waiting import BaseWait
 
@@ -36,6 +38,10 @@ class AgentPort(Protocol):
     async def send(self, command: Send) -> None: ...
 
     async def release(self, command: Release) -> bool: ...
+
+    async def pause(self, command: Pause, timeout: float | None) -> bool: ...
+
+    async def cancel(self, command: CancelAgent) -> bool: ...
 
     async def stop_turn(self, command: StopTurn) -> bool: ...
 
@@ -104,6 +110,16 @@ class DirectAgent:
 
     async def stop_turn(self, command: StopTurn) -> bool:
         await self._store.namespace.require_upgrade("Stopping a turn")
+        return await self._store.submit(command)
+
+    async def pause(self, command: Pause, timeout: float | None) -> bool:
+        await self._store.namespace.require_upgrade("pause")
+        await self._store.submit(command)
+        with waiting_on(Awaited(foreign=True), self._store):
+            return await until_quiet(self._store, command.agent, command.generation, timeout)
+
+    async def cancel(self, command: CancelAgent) -> bool:
+        await self._store.namespace.require_upgrade("cancel")
         return await self._store.submit(command)
 
     async def release(self, command: Release) -> bool:

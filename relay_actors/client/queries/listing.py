@@ -138,7 +138,7 @@ async def _read(shard: Shard, listing: ListAgents, wanted: Filters, count: int) 
 def _fits(head: Head, wanted: Filters) -> bool:
     return (
         all(getattr(wanted, name) in (None, getattr(head, name)) for name in ("kind", "parent", "tenant", "cause"))
-        and wanted.state in (None, head.state)
+        and wanted.state in (None, head.shown_state)
         and wanted.since <= int(head.spawned_at) < wanted.until
         and wanted.labels.items() <= labels_in(head.labels).items()
     )

@@ -59,6 +59,7 @@ async def _queue(store: Store, queue: Queue, workers: tuple[WorkerInfo, ...]) ->
         running=running,
         throttled=sum(each.set_aside for each in counts),
         lag=max(0, *(each.lag for each in counts)) / 1000,
+        lines=max(each.lines for each in counts),
         workers=sum(each.alive and queue.name in (each.actions if is_action else each.kinds) for each in workers),
     )
 

@@ -155,6 +155,24 @@ class AgentBlocked(AgentEvent, frozen=True, kw_only=True):
     traceback: str | None = None
 
 
+class AgentPaused(AgentEvent, frozen=True, kw_only=True):
+    """The agent was paused `by` someone, or with an ancestor."""
+
+    by: str | None = None
+
+
+class AgentUnpaused(AgentEvent, frozen=True, kw_only=True):
+    """The last pause that held the agent was lifted."""
+
+    by: str | None = None
+
+
+class AgentCancelled(AgentEvent, frozen=True, kw_only=True):
+    """`CancelledError` was raised in the agent's function, and its clean-up began."""
+
+    reason: str | None = None
+
+
 class AgentExitedEvent(AgentEvent, frozen=True, kw_only=True):
     """The last event of a generation. If that was cut short, it says what it was `waiting_on`, and `by` whom.
 
@@ -248,6 +266,9 @@ EVENT_TYPES: dict[str, type[Event]] = {
     "agent.result": AgentResult,
     "agent.resumed": AgentResumed,
     "agent.blocked": AgentBlocked,
+    "agent.paused": AgentPaused,
+    "agent.unpaused": AgentUnpaused,
+    "agent.cancelled": AgentCancelled,
     "agent.exited": AgentExitedEvent,
     "step.completed": OperationEvent,
     "step.failed": OperationEvent,

@@ -17,7 +17,7 @@ from ..draft import Draft
 from .context import AgentContext
 from .host import Host
 from .messaging import with_recorded_defaults
-from .replay.journal import Journal
+from .replay.journal import HeldBack, Journal
 from .replay.loop import NOT_SHARED
 from .replay.operation import Operation
 from .replay.records import Record
@@ -46,6 +46,8 @@ class Driver(ABC):
         self._results = ResultWriter(host.settings, definition, start.get("result_schema"))
         ctx: AgentContext[Any] = AgentContext(host, definition, self._results, deps, start.get("memo", "null"))
         self._function = self._journal.loop.create_task(self._call_function(ctx))
+        if self._journal.head.cancel:
+            self._journal.expect_cancel(self._function.cancel)
 
     async def drive(self) -> bool:
         """True if the function came to an end or a verdict; False if a hook stopped it."""
@@ -56,7 +58,7 @@ class Driver(ABC):
                 await (asyncio.wait([thread]) if thread else asyncio.sleep(0))
                 continue
             if not journal.verdict and not self._function.done():
-                journal.begin_new(steps=self._may_begin_steps())
+                journal.begin_new(self._held_back())
             if journal.suspect:
                 await self._judge(*journal.suspect)
                 continue
@@ -66,8 +68,8 @@ class Driver(ABC):
             if not await (self._record_outcomes() if journal.stage() else self._wait()):
                 return False
 
-    def _may_begin_steps(self) -> bool:
-        return True
+    def _held_back(self) -> HeldBack:
+        return "nothing"
 
     async def _judge(self, step: Operation, record: Record) -> None:
         journal = self._journal
@@ -121,6 +123,8 @@ class Driver(ABC):
 
     def _exit(self) -> Fields:
         """The fields of the exit of a function that has ended. What it returned goes in the draft, as its result."""
+        if self._journal.is_cancelled and self._function.cancelled():
+            return {"cause": "cancelled"}
         try:
             returned = self._function.result()
             if not self._journal.has_final and self._results.is_result(returned):

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from ...client.control import until_quiet
 from ...client.handles.agent import REQUEST_MARK
 from ...client.handles.invocation import DirectCall
 from ...client.handles.ports import DirectAgent
@@ -23,6 +24,7 @@ from ...model.settings import JSON
 from ...store.commands.agents import Release, StopTurn, Unwatch, Watch
 from ...store.commands.base import Effect
 from ...store.commands.calls import AcknowledgeFailure, Cancel, Invoke
+from ...store.commands.control import CancelAgent, Control, Pause
 from ...store.commands.messaging import Send
 from ...store.heads import Head, Identity
 from ...store.ids import derived_id
@@ -80,7 +82,7 @@ async def fitted(journal: Journal, outcome: Fields, decode: Callable[[], R]) -> 
 async def run_effect(journal: Journal, effect: Effect[R], name: str, arguments: object) -> R:
     """Commit an effect, and wait for the result that a client would have had."""
     operation = journal.operation(effect.tag, name, arguments, "receipt")
-    if isinstance(effect, Send | Release | StopTurn):
+    if isinstance(effect, Send | Control | Release | StopTurn):
         effect.spares = journal.head.forked_from
 
     def derive() -> None:
@@ -211,6 +213,20 @@ class RecordedAgent:
 
     async def release(self, command: Release) -> bool:
         return (await run_effect(self._journal, command, self._who.name, self._who.name)).was_alive
+
+    async def pause(self, command: Pause, timeout: float | None) -> bool:
+        host, who = self._host, self._who
+        await run_effect(self._journal, command, who.name, who.name)
+
+        def wait() -> Awaitable[bool]:
+            return until_quiet(host.store, who.name, who.generation, timeout)
+
+        if self._journal.current_step():
+            return await wait()
+        return await recorded_read(host, "quiet", who.name, [], wait) == "true"
+
+    async def cancel(self, command: CancelAgent) -> bool:
+        return await run_effect(self._journal, command, self._who.name, self._who.name)
 
     async def stop_turn(self, command: StopTurn) -> bool:
         return await run_effect(self._journal, command, self._who.name, self._who.name)

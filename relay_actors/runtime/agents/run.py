@@ -1,5 +1,6 @@
 """One worker's run of an agent: replay its log, then go on until it parks for good, exits or is handed over."""
 
+import asyncio
 import logging
 import math
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ from ...model.events.entries import Fields
 from ...model.failures import storable
 from ...model.instruments import Ending, doing, installed
 from ...store.commands.messaging import Join
+from ...store.commands.workers import section_for
 from ...store.logs import read_for_replay
 from ...store.store import FOREVER
 from ..dispatch.job import Job
@@ -21,7 +23,7 @@ from ..ownership import Ownership
 from ..worker.state import WorkerState
 from .driver import Driver
 from .host import Host
-from .replay.journal import Journal
+from .replay.journal import HeldBack, Journal
 from .replay.runs import Runs
 from .spending import check_budgets
 
@@ -32,6 +34,8 @@ _NOTEWORTHY = 0.25
 # The longer a replay would take, the longer an agent stays in memory: a second for every so many operations.
 _OPERATIONS_A_SECOND = 100
 _LONGEST_LINGER = 60.0
+# How long the steps of an agent that is cancelled get to unwind, before its clean-up may begin.
+_UNWIND = 5.0
 
 
 async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any, job: Job) -> None:
@@ -91,10 +95,12 @@ class _AgentRun(Driver):
         if await self.drive():
             await self._end()
 
-    def _may_begin_steps(self) -> bool:
-        return not self._worker.draining
+    def _held_back(self) -> HeldBack:
+        return "all" if self._ownership.hold else "steps" if self._worker.draining else "nothing"
 
     async def _wait(self) -> bool:
+        if self._ownership.hold == "cancel":
+            return await self._hand_over()
         pending = self._journal.pending
         return await (self._park() if not pending.steps and pending.has("receipt", "work", "rest") else self._run_on())
 
@@ -113,10 +119,10 @@ class _AgentRun(Driver):
         """Steps are running, or the function awaits something that is not the context's, so it cannot park."""
         journal, ownership = self._journal, self._ownership
         working = journal.pending.is_working()
-        if self._worker.draining and not working:
+        if ownership.leaving and not working:
             return await self._hand_over()
         if journal.pending.steps and not working:
-            ownership.job.allocation.leave_slot()
+            ownership.job.allocation.leave()
         if ownership.dirty or ownership.unread:
             # A step that is shown may be the very one whose outcome this records.
             return await self._commit_running(self._shown and journal.pending.waiting_on())
@@ -124,6 +130,8 @@ class _AgentRun(Driver):
             return True
         if (waiting_on := journal.pending.waiting_on()) != self._shown:
             return await self._commit_running(waiting_on)
+        if journal.pending.needed_by_all_steps():
+            return await ownership.sleep(self._linger()) or await self._wait_in_queue()
         # A step that waits for a message, a person or a time has no use for its slot. One for a call has lent it.
         waits = journal.pending.in_steps
         if not (waits["receive"] or waits["ask"] or waits["sleep"]):
@@ -134,9 +142,21 @@ class _AgentRun(Driver):
         finally:
             ownership.job.allocation.count_wait(-1, foreign)
 
+    async def _wait_in_queue(self) -> bool:
+        """Its steps all wait for the same permits, and it comes back to a worker that has them."""
+        if not (needs := self._journal.pending.needed_by_all_steps()):
+            return True
+        self._journal.draft.wait_in(section_for(limiter.limit.name for limiter in needs))
+        self._ownership.job.needs = needs
+        return await self._hand_over(self._shown)
+
+    def _linger(self) -> float:
+        earned = min(self._journal.history.length / _OPERATIONS_A_SECOND, _LONGEST_LINGER)
+        return self._worker.options.linger and max(self._worker.options.linger, earned)
+
     async def _park(self) -> bool:
         journal, options = self._journal, self._worker.options
-        if journal.holds_steps_back:
+        if journal.holds_back and self._ownership.leaving:
             return await self._hand_over()
         if self._ownership.behind:
             return await self._commit_running(None)
@@ -147,8 +167,7 @@ class _AgentRun(Driver):
         # Waiting for a call or a child is not idleness until it has lasted: most are over in a moment.
         idle_later = not journal.pending.has("receipt")
         idle = idle_later and not journal.pending.has("work")
-        earned = min(journal.history.length / _OPERATIONS_A_SECOND, _LONGEST_LINGER)
-        linger = 0 if options.force_replay and idle else options.linger and max(options.linger, earned)
+        linger = 0 if options.force_replay and idle else self._linger()
         if journal.pending.has("resident"):
             linger = math.inf
         journal.draft.note_advance()
@@ -164,8 +183,12 @@ class _AgentRun(Driver):
         self.ending = {}, "interrupted"
         return False
 
-    async def _hand_over(self) -> bool:
-        await self._ownership.commit("queued", disown=True)
+    async def _hand_over(self, waiting_on: str | None = None) -> bool:
+        # One that is waiting for a permit must not get it, and start, while this commit is under way.
+        self._journal.stop_steps()
+        if self._ownership.unwinding and self._ownership.hold == "cancel":
+            await asyncio.wait(self._ownership.unwinding, timeout=_UNWIND)
+        await self._ownership.commit("queued", waiting_on=waiting_on, disown=True)
         return False
 
     async def _end(self) -> None:
@@ -182,7 +205,12 @@ class _AgentRun(Driver):
             await ownership.block(fields | {"error": error}, "replay mismatch")
             return
         journal.abandon_all()
-        if verdict == "continued":
+        if journal.is_cancelled:
+            self.ending = {}, "interrupted"
+            exit = {} if verdict == "continued" else fields or self._exit()
+            journal.draft.exit(exit | {"cause": "cancelled"})
+            await ownership.commit("running")
+        elif verdict == "continued":
             carried = {name: self._start[name] for name in ("result_schema",) if name in self._start}
             journal.draft.append({"type": "agent.continued", **fields, **carried})
             journal.draft.note_advance()

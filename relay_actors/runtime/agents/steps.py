@@ -23,7 +23,7 @@ from ...model.results import Wait
 from ...model.settings import Settings, admit_name, write_payload
 from ...model.usage import Usage
 from ...store.commands.base import LeaseLost
-from ..capacity.limits import Limiter, take_all, without_rates
+from ..capacity.limits import take_all, without_rates
 from ..capacity.waits import Running
 from ..execution import handlers
 from ..execution.instruments import Instrumented
@@ -72,8 +72,10 @@ class _Task(Struct):
 
     def _interrupt(self) -> None:
         self._interrupted = True
-        if self.task:
+        if self.task and not self.task.done():
             self.task.cancel()
+            self.ownership.unwinding.add(self.task)
+            self.task.add_done_callback(self.ownership.unwinding.discard)
             self.task = None
 
     async def _run(self) -> None:
@@ -117,7 +119,8 @@ async def run_step(
     if outer := journal.current_step():
         raise RuntimeError(f"the step {name!r} is inside the step {outer.name!r}; call the function itself there")
     style, schema = _shape_of(fn)
-    limiters = ownership.worker.limiters.of_step(policy.limits) if ownership and policy.limits else ()
+    if ownership and policy.limits:
+        ownership.worker.limiters.declare_for_step(policy.limits)
     operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id)
     operation.wait, operation.role = Wait("step", name), "resident" if policy.background else "step"
     with suppress(InvalidPayload):  # With an id they need not be payloads, and then count as unchanged.
@@ -128,7 +131,7 @@ async def run_step(
         operation.arguments = ""  # They may be secrets, and whoever may see the agent can read its log.
     if ownership:
         call = handlers.starter(partial(fn, *args, **kwargs), style, ownership.worker.threads, progress)
-        attempts = _Attempts(journal, ownership, host.settings, operation, policy.retries, limiters, call, schema)
+        attempts = _Attempts(journal, ownership, host.settings, operation, policy.retries, policy.limits, call, schema)
         attempts.raises, attempts.reserve = policy.raises, policy.reserve
         run_on_worker(journal, ownership, operation, attempts.run)
     outcome = await journal.issue(operation)
@@ -164,7 +167,7 @@ class _Attempts(Struct):
     settings: Settings
     operation: Operation
     retries: Retries
-    limiters: tuple[Limiter, ...]
+    limits: tuple[Limit, ...]
     call: Callable[[], Awaitable[Any]]
     schema: Schema[Any]
     raises: Raises = tuple
@@ -199,7 +202,7 @@ class _Attempts(Struct):
         return outcome
 
     async def _run_with_permits(self, step: Step, owner: handlers.Owner) -> Outcome:
-        async with AsyncExitStack() if self.limiters else nullcontext() as permits:
+        async with AsyncExitStack() if self.limits else nullcontext() as permits:
             if self.reserve is None:
                 await self._get_ready(step, permits)
             else:
@@ -226,22 +229,29 @@ class _Attempts(Struct):
         if permits:
             self.operation.wait = Wait("permit", step.name)
             ownership.wake()
-            await self._take_permits(permits)
+            await self._take_permits(step, permits)
+            await job.allocation.retake()
             self.operation.wait = Wait("step", step.name)
         if not job.allocation.held and not step.background:
             await job.allocation.retake()
         if worker.must_check(job.shard):
             await worker.check_before_start(job.shard)
 
-    async def _take_permits(self, permits: AsyncExitStack) -> None:
+    async def _take_permits(self, step: Step, permits: AsyncExitStack) -> None:
         """Under a limit that its kind has too, steps take turns at the agent's own permit, and cannot wait for it."""
         ownership, job = self.ownership, self.ownership.job
+        await ownership.worker.limiters.loaded()
+        limiters = ownership.worker.limiters.of_work(self.limits, self.journal.head.tenant or "")
         kinds = without_rates(job.allocation.limiters)
-        others = tuple(limiter for limiter in self.limiters if limiter not in kinds)
-        if others != self.limiters:
+        others = tuple(limiter for limiter in limiters if limiter not in kinds)
+        if others != limiters:
             await permits.enter_async_context(ownership.own_permit)
-        with ownership.worker.waits.for_permits(job, others):
-            await take_all(others, 1)
+        if not job.allocation.use_credit(others):
+            # Another owner would count its attempts afresh, so after the first it waits here.
+            self.operation.needs = others if step.attempt == 1 else ()
+            with ownership.worker.waits.for_permits(job, others):
+                await take_all(others, 1)
+            self.operation.needs = ()
         for limiter in others:
             permits.callback(limiter.give, 1)
         running_job.set(Running(ownership.worker.waits, job, others))

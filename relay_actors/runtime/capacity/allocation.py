@@ -10,11 +10,15 @@ from .slots import Slots
 
 
 class Allocation(Struct, eq=False):
-    """It is made holding both. A parked agent leaves it, and takes it again to go on."""
+    """It is made holding both. A parked agent leaves it, and takes it again to go on.
+
+    An agent that waited in its queue for a step's permits has them as `_credit`, until that step takes them over.
+    """
 
     _slots: Slots
     _queue: Queue
     limiters: tuple[Limiter, ...]
+    _credit: tuple[Limiter, ...] = ()
     _has_slot: bool = True
     _has_permits: bool = True
     _waits: int = 0
@@ -28,6 +32,10 @@ class Allocation(Struct, eq=False):
     def held(self) -> bool:
         return self._has_slot and self._has_permits
 
+    @property
+    def permits(self) -> tuple[Limiter, ...]:
+        return self.limiters if self._has_permits else ()
+
     def count_wait(self, change: int, foreign: bool) -> None:
         """It has one slot to lend, however many things it waits for."""
         lent, lent_for_foreign = self._waits > 0, self._foreign_waits > 0
@@ -40,8 +48,16 @@ class Allocation(Struct, eq=False):
             self._count_slot(-1)
             self._slots.give(1)
 
+    def use_credit(self, limiters: tuple[Limiter, ...]) -> bool:
+        if fits := limiters == self._credit:
+            self._credit = ()
+        return fits
+
     def leave(self) -> None:
         self.leave_slot()
+        for limiter in self._credit:
+            limiter.give(1)
+        self._credit = ()
         if self._has_permits:
             self._has_permits = False
             for limiter in self.limiters:

@@ -15,6 +15,7 @@ from msgspec import Struct
 from ...model.errors import RelayError
 from ...store.commands.agents import ReadAwaitedCalls, ReadHead
 from ...store.commands.calls import ReadCall
+from ...store.commands.limits import share_name
 from ...store.commands.reads import ReadQueueLimits
 from ...store.queues import Queue
 from ...store.store import Store
@@ -44,6 +45,11 @@ class _Node(NamedTuple):
 
 def _any_of(limits: list[str] | None) -> list[_Node]:
     return [_Node("limits", "\n".join(limits))] if limits else []
+
+
+def _with_shares(limits: Iterable[str], tenant: str | None) -> list[str]:
+    """One that nothing holds is never stuck, so it does no harm to name both."""
+    return [share_name(limit, share) for limit in limits for share in (None, tenant or "")]
 
 
 class CycleSearch:
@@ -101,12 +107,13 @@ class CycleSearch:
             return []
         if "actor" in record:
             return [_Node("agent", record["actor"])]
-        return _any_of(self._limits.get(Queue.of_action(record["action"])))
+        return _any_of(_with_shares(self._limits.get(Queue.of_action(record["action"]), ()), record.get("tenant")))
 
     async def _needs_of_agent(self, name: str) -> list[_Node]:
         head = await self._store.submit(ReadHead(agent=name), _READ_TIMEOUT)
         if head and head.state == "queued":
-            return _any_of(self._limits.get(Queue.of_kind(head.kind)))
+            of_steps = (wait.subject for wait in head.status(name).waiting_on if wait.type == "limit")
+            return _any_of(_with_shares([*self._limits.get(Queue.of_kind(head.kind), ()), *of_steps], head.tenant))
         waits = head.status(name).waiting_on if head and head.state == "parked" else ()
         if not waits or any(wait.type not in ("call", "agent") for wait in waits):
             return []
@@ -141,7 +148,7 @@ class CycleSearch:
 
     def _describe(self, node: _Node) -> str:
         if node.type == "limit":
-            return f"a permit of the limit {node.name!r}"
+            return f"a permit of the limit {node.name.partition(chr(9))[0]!r}"
         if node.type == "agent":
             return repr(node.name)
         return self._jobs[node][1].label if node in self._jobs else ""

@@ -1,18 +1,20 @@
-"""This worker's side of the fleet-wide limits."""
+"""Taking and giving back the permits of fleet-wide limits."""
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from contextlib import suppress
+from typing import Any, ClassVar, NamedTuple
+from weakref import WeakValueDictionary
 
 from ...model.durations import backoff
-from ...model.limits import Limit, parse_rate
-from ...store.commands.limits import Granted, OnLimit, Permits, Starts
+from ...model.limits import Limit, Numbers, parse_rate
+from ...store.commands.limits import Granted, OnLimit, Permits, Starts, share_name
 from ...store.ids import new_id
 from ...store.store import FOREVER, Store
 
+# For a cap that was taken away while work waited for it.
+_NO_CAP = 10**9
 # Nothing announces that a dead worker's permits are free again.
 _LOOK_AGAIN = 1.0
 _FIRST_TIMEOUT = 0.05
@@ -25,20 +27,30 @@ class Grant(NamedTuple):
 
 
 class Limiter(ABC):
-    """One cap of a limit. Local takers queue here in order, so Redis hears from only the first."""
+    """One cap of a limit, or of a tenant's share. Local takers queue in order, so Redis hears from only the first."""
 
     command: ClassVar[type[OnLimit]]
 
-    def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
-        self._store, self._worker, self.name, self._spawn = store, worker, name, spawn
+    def __init__(
+        self, store: Store, worker: str, limit: Limit, tenant: str | None, spawn: Callable[..., object]
+    ) -> None:
+        self._store, self._worker, self._spawn = store, worker, spawn
+        self.limit, self.tenant, self.name = limit, tenant, share_name(limit.name, tenant)
         self.capacity = 0
-        self.takers: defaultdict[tuple[Limiter, ...], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.takers: WeakValueDictionary[tuple[int, ...], asyncio.Lock] = WeakValueDictionary()
         self._turn = asyncio.Lock()
         self._freed = asyncio.Event()
         self._returning = self._leaving = False
 
-    def hear(self, _: str | None) -> None:
+    def hear(self) -> None:
         self._freed.set()
+
+    @staticmethod
+    @abstractmethod
+    def is_needed(numbers: Numbers) -> bool: ...
+
+    @abstractmethod
+    def configure(self, numbers: Numbers) -> None: ...
 
     async def take(self, wanted: int, timeout: float | None = None) -> Grant:
         """Up to `wanted` permits; none only if `timeout` ran out."""
@@ -93,10 +105,17 @@ class Limiter(ABC):
 class ConcurrencyLimiter(Limiter):
     command = Permits
 
-    def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
-        super().__init__(store, worker, name, spawn)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self._held = 0
         self._talking = asyncio.Lock()
+
+    @staticmethod
+    def is_needed(numbers: Numbers) -> bool:
+        return numbers.concurrency is not None
+
+    def configure(self, numbers: Numbers) -> None:
+        self.capacity = _NO_CAP if numbers.concurrency is None else numbers.concurrency
 
     def give(self, count: int) -> None:
         self._held -= count
@@ -121,10 +140,18 @@ class ConcurrencyLimiter(Limiter):
 class RateLimiter(Limiter):
     command = Starts
 
-    def __init__(self, store: Store, worker: str, name: str, spawn: Callable[..., object]) -> None:
-        super().__init__(store, worker, name, spawn)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self.window_ms = 0
         self._unused: list[str] = []
+
+    @staticmethod
+    def is_needed(numbers: Numbers) -> bool:
+        return numbers.rate is not None
+
+    def configure(self, numbers: Numbers) -> None:
+        self.capacity, window = parse_rate(numbers.rate, least=0) if numbers.rate else (_NO_CAP, 1)
+        self.window_ms = max(1, round(window * 1000))
 
     def give(self, count: int) -> None:
         """A start counts until it leaves the window."""
@@ -146,54 +173,9 @@ class RateLimiter(Limiter):
         return Grant(self, granted, tag), retry_in
 
 
-G = TypeVar("G", bound=Limiter)
-
-
-class Limiters:
-    """One for each cap that this worker's definitions and steps have named."""
-
-    def __init__(self, store: Store, worker: str, spawn: Callable[..., object], cleanup: ExitStack) -> None:
-        self._store, self._worker, self._spawn, self._cleanup = store, worker, spawn, cleanup
-        self._limits: dict[str, Limit] = {}
-        self._limiters: dict[str, Limiter] = {}
-
-    def of(self, limits: Sequence[Limit]) -> tuple[Limiter, ...]:
-        """Those of a definition. The worker has checked that its definitions agree."""
-        self._limits |= {limit.name: limit for limit in limits}
-        return self.of_step(limits)
-
-    def of_step(self, limits: Sequence[Limit]) -> tuple[Limiter, ...]:
-        """A step's numbers may come from data, so the latest count, unless a definition has that name too."""
-        for limit in limits:
-            if (defined := self._limits.get(limit.name, limit)) != limit:
-                raise ValueError(f"the limit {limit.name!r} is defined twice, differently: {defined} and {limit}")
-        return self._in_order(limits)
-
-    def _in_order(self, limits: Sequence[Limit]) -> tuple[Limiter, ...]:
-        """In the order to take them. Rates come last, so that a start is counted when it is made."""
-        caps: list[Limiter] = []
-        rates: list[Limiter] = []
-        for limit in dict.fromkeys(limits):
-            if limit.concurrency:
-                caps.append(cap := self._limiter(ConcurrencyLimiter, limit.name))
-                cap.capacity = limit.concurrency
-            if limit.rate:
-                rates.append(rate := self._limiter(RateLimiter, limit.name))
-                rate.capacity, window = parse_rate(limit.rate)
-                rate.window_ms = max(1, round(window * 1000))
-        return (*caps, *rates)
-
-    def forget(self, name: str) -> None:
-        """Let the limit of an unregistered action be defined afresh."""
-        self._limits.pop(name, None)
-
-    def _limiter(self, cls: type[G], name: str) -> G:
-        channel = cls.command.topic(name)
-        limiter = self._limiters.get(channel)
-        if not isinstance(limiter, cls):
-            limiter = self._limiters[channel] = cls(self._store, self._worker, name, self._spawn)
-            self._cleanup.enter_context(self._store.signals.hearing(channel, limiter.hear))
-        return limiter
+def in_order(*groups: Sequence[Limiter]) -> tuple[Limiter, ...]:
+    """In the order to take them. Rates come last, so that a start is counted when it is made."""
+    return tuple(sorted((each for group in groups for each in group), key=lambda each: isinstance(each, RateLimiter)))
 
 
 def without_rates(limiters: Sequence[Limiter]) -> tuple[Limiter, ...]:
@@ -211,7 +193,8 @@ async def take_all(limiters: Sequence[Limiter], wanted: int, starting: bool = Tr
     if not limiters:
         return wanted, []
     # Two takers of the same limiters would each keep a turn that the other needs.
-    async with limiters[0].takers[limiters]:
+    turn = limiters[0].takers.setdefault(tuple(map(id, limiters)), asyncio.Lock())
+    async with turn:
         busy, setbacks = limiters[0], 0
         while True:
             timeout = backoff(_FIRST_TIMEOUT, setbacks, longest=FOREVER) if setbacks else 0

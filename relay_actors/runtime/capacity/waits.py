@@ -63,7 +63,7 @@ class Waits:
         for job, waits in self._by_job.items():
             if job.task and all(w.since < earlier and (w.awaited.call or w.awaited.agent or w.needed) for w in waits):
                 of_steps = {id(wait.held): wait.held for wait in waits}.values()
-                held = [each for some in (job.allocation.limiters, *of_steps) for each in without_rates(some)]
+                held = [each for some in (job.allocation.permits, *of_steps) for each in without_rates(some)]
                 found.append(
                     Blocked(
                         job=job.entry.subject,

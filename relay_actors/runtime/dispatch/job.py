@@ -8,16 +8,21 @@ from msgspec import Struct
 from ...store.queues import QueueEntry
 from ...store.transport.shard import Shard
 from ..capacity.allocation import Allocation
+from ..capacity.limits import Limiter
 
 
 class Job(Struct, eq=False):
-    """A suspect of crashes has `end_isolation`, to be called once it has got somewhere, and so is no poison."""
+    """A suspect of crashes has `end_isolation`, to be called once it has got somewhere, and so is no poison.
+
+    An agent that has gone back to its queue to wait for its steps' permits leaves what it `needs`.
+    """
 
     shard: Shard
     entry: QueueEntry
     allocation: Allocation
     end_isolation: Callable[[], None] | None = None
     task: asyncio.Task[None] | None = None
+    needs: tuple[Limiter, ...] = ()
     begun: bool = False
     _interrupted: bool = False
 

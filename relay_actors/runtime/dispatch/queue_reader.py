@@ -1,24 +1,27 @@
 """Where the next job is chosen: claiming as many of a queue's entries as there are slots and permits for.
 
 Each queue has a reader in each shard, and they take turns at the slots. Within one, lua/queues/claim.lua gives
-the entries in order.
+the entries in order. The permits that all work shares are taken before a claim. A tenant's own are taken after it,
+since only then is the tenant known: one that has none left is held back in Redis, and served as its permits come.
 """
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 
 from msgspec import Struct, field
 
 from ...client.scope import running_job
 from ...model.errors import Unavailable
+from ...model.limits import Limit
 from ...store.commands.base import LeaseLost
-from ...store.commands.workers import SUSPECT, Claim, SetAside, Takes, requeue_command
+from ...store.commands.workers import FORMAT_1_ASIDE, NEW, SUSPECT, Claim, SetAside, requeue_command, section_for
 from ...store.queues import Queue, QueueEntry
 from ...store.store import FOREVER
 from ...store.transport.shard import BATCH_COMMANDS, Shard
 from ..capacity.allocation import Allocation
-from ..capacity.limits import Grant, Limiter, keep_only, take_all, try_all, without_rates
+from ..capacity.limits import Grant, Limiter, in_order, keep_only, take_all, try_all, without_rates
 from ..capacity.slots import Use
 from ..capacity.waits import Running
 from ..execution.handlers import LOOP_ENDINGS
@@ -32,31 +35,32 @@ log = logging.getLogger("relay_actors")
 _FIRST_BATCH = 2
 _LULL = 0.1
 _BACKLOG_FIRST_EVERY = 4
+# Of one tenant in one claim, where they may have to be handed back.
+_MOST_ON_TRUST = 4
+# The others that are held back wait for their holds to lapse.
+_MOST_HELD_TENANTS = 256
 OUTAGE = 2.0
 """Seconds after which the claims and jobs of a shard that is down give their slots to the other shards."""
 
 
+_Admitted = tuple[QueueEntry, tuple[Limiter, ...]]
+"""An entry that may start, and the limiters of its tenant, whose permits it holds."""
+
+
 class _Claimer(Struct):
-    """One way to claim. A kind with a rate has two, so that agents that resume never queue behind new ones.
+    """One way to claim. New agents that wait for a rate have a `section`, so that those that resume pass them.
 
     Each is there twice: for slots that are free, and for those that are lent, which only the queue's front may `use`.
+    One for a `tenant` that is held back lasts as long as that is. It also takes what its agents' steps `need`.
     """
 
     use: Use
-    limiters: tuple[Limiter, ...]
-    takes: Takes = "unread"
-    sets_new_aside: bool = False
+    section: str = ""
+    tenant: str | None = None
+    need: tuple[Limiter, ...] = ()
     claims: int = 0
+    turn: int = 0
     backlog: asyncio.Event = field(default_factory=asyncio.Event)
-
-
-def _claimers_of(queue: Queue, limiters: tuple[Limiter, ...], use: Use) -> list[_Claimer]:
-    if queue.type == "action":
-        return [_Claimer(use, limiters)]
-    if without_rates(limiters) == limiters:
-        # The kind may have had a rate before a deploy.
-        return [_Claimer(use, limiters, "both")]
-    return [_Claimer(use, without_rates(limiters), sets_new_aside=True), _Claimer(use, limiters, "aside")]
 
 
 class QueueReader:
@@ -68,14 +72,16 @@ class QueueReader:
         shard: Shard,
         queue: Queue,
         label: str,
-        limiters: tuple[Limiter, ...],
+        limits: tuple[Limit, ...],
         run: Callable[[Job], Awaitable[None]],
     ) -> None:
         self._worker, self._shard, self._queue = worker, shard, queue
-        self._label, self._limiters, self._run = label, limiters, run
+        self._label, self._limits, self._run = label, limits, run
         self.jobs: dict[str, Job] = {}
         self._unstarted: set[str] = set()
-        self._claimers = _claimers_of(queue, limiters, "backlog") + _claimers_of(queue, limiters, "front")
+        self._claimers = [_Claimer("backlog"), _Claimer("front")]
+        self._for_new = {each.use: _Claimer(each.use, NEW) for each in self._claimers if queue.type == "agent"}
+        self._for_held: dict[tuple[str, str], tuple[_Claimer, asyncio.Task[None]]] = {}
         self._claiming = asyncio.Lock()
         self._stopped = False
         self.task = worker.in_background(self._claim_in_all_ways())
@@ -100,21 +106,25 @@ class QueueReader:
     async def recover(self) -> None:
         """Put back entries that Redis delivered to this worker in a reply that was lost."""
         async with self._claiming:
-            for entry in await held_by(self._shard, self._queue, self._worker.id):
-                if entry.id not in self.jobs:
-                    await self._shard.submit(requeue_command(self._queue, entry), FOREVER)
+            await self._put_back_all_of(self._worker.id)
+
+    async def _put_back_all_of(self, holder: str) -> None:
+        entries = [entry for entry in await held_by(self._shard, self._queue, holder) if entry.id not in self.jobs]
+        await asyncio.gather(*(self._shard.submit(requeue_command(self._queue, each), FOREVER) for each in entries))
 
     async def _claim_in_all_ways(self) -> None:
-        tasks = [asyncio.create_task(self._claim_forever(claimer)) for claimer in self._claimers]
+        tasks = [asyncio.create_task(self._claim_forever(each)) for each in (*self._claimers, *self._for_new.values())]
         try:
+            if self._for_new:
+                await self._put_back_all_of(FORMAT_1_ASIDE)
             await asyncio.gather(*tasks)
         finally:
-            for task in tasks:
+            for task in (*tasks, *(task for _, task in self._for_held.values())):
                 task.cancel()
 
     async def _claim_forever(self, claimer: _Claimer) -> None:
         clock, batch, last_claim = self._worker.store.loop.time, _FIRST_BATCH, 0.0
-        while True:
+        while claimer.tenant is None or self._goes_on_serving(claimer):
             await claimer.backlog.wait()
             if clock() - last_claim > _LULL:
                 batch = _FIRST_BATCH
@@ -122,35 +132,69 @@ class QueueReader:
                 batch = min(2 * batch, BATCH_COMMANDS)
             last_claim = clock()
 
+    def _serve_held(self, section: str, tenant: str, need: tuple[Limiter, ...] = ()) -> None:
+        if (section, tenant) not in self._for_held and len(self._for_held) < _MOST_HELD_TENANTS and not self._stopped:
+            claimer = _Claimer("resuming", section, tenant, need)
+            self._for_held[section, tenant] = claimer, self._worker.in_background(self._serve(claimer, tenant))
+        if serving := self._for_held.get((section, tenant)):
+            serving[0].backlog.set()
+
+    async def _serve(self, claimer: _Claimer, tenant: str) -> None:
+        try:
+            await self._claim_forever(claimer)
+        finally:
+            del self._for_held[claimer.section, tenant]
+            if claimer.backlog.is_set() and not self._shard.closed:  # Another worker is to go on with it.
+                lift = Claim(queue=self._queue, worker=self._worker.id, count=0, section=claimer.section, tenant=tenant)
+                self._shard.submit(lift, FOREVER)
+
+    def _goes_on_serving(self, claimer: _Claimer) -> bool:
+        """A full worker gives a tenant back its usual turns, which another worker may have room for."""
+        if claimer.need:
+            return claimer.backlog.is_set()
+        claimer.use = "backlog" if self._worker.slots.room("backlog", self._queue) else "front"
+        return claimer.backlog.is_set() and self._worker.slots.room(claimer.use, self._queue) > 0
+
+    def _limiters(self, claimer: _Claimer, tenant: str | None) -> tuple[Limiter, ...]:
+        """Those that all work shares, or a tenant's own. A kind's rate counts only first starts."""
+        if not self._limits:
+            return ()
+        limiters = self._worker.limiters.of(self._limits, tenant)
+        return limiters if self._queue.type == "action" or claimer.section == NEW else without_rates(limiters)
+
+    def _needed_first(self, claimer: _Claimer) -> tuple[Limiter, ...]:
+        shared = self._limiters(claimer, None)
+        if claimer.tenant is None:
+            return shared
+        return in_order(claimer.need, self._limiters(claimer, claimer.tenant), shared)
+
     async def _claim(self, claimer: _Claimer, wanted: int) -> int:
         slots, use = self._worker.slots, claimer.use
         if self._shard.down:
             await self._shard.until(down=False)
         await slots.wait_for_room(use, self._queue)
-        taken = slots.take(wanted, use, self._queue)
+        taken, limiters = slots.take(wanted, use, self._queue), self._needed_first(claimer)
         grants: list[Grant] = []
         entries, started = [], 0
         try:
             # The first try keeps its slots, or on a full worker others would always have them by the time it succeeds.
-            permitted, grants = await try_all(claimer.limiters, taken)
+            permitted, grants = await try_all(limiters, taken)
             if not permitted:
                 # Work that waits for a permit stays in Redis, and holds no slot.
                 slots.give(taken)
                 taken = 0
-                permitted, grants = await take_all(claimer.limiters, wanted)
-                taken = slots.take(permitted, use, self._queue)
+                permitted, grants = await take_all(limiters, wanted)
+                if limiters == self._needed_first(claimer):  # They may have been changed meanwhile.
+                    taken = slots.take(permitted, use, self._queue)
             async with self._claiming:
                 if taken and not self._stopped:
                     entries = await self._read(claimer, min(permitted, taken))
-                aside = []
-                for entry in entries:
-                    if claimer.sets_new_aside and entry.is_first_start:
-                        aside.append(entry.id)
-                    else:
-                        self._start(Job(self._shard, entry, Allocation(slots, self._queue, self._limiters)))
-                        started += 1
-                if aside:
-                    await self._set_aside(aside)
+                held = tuple(each for each in limiters if each not in claimer.need)
+                admitted = await self._admit(claimer, entries) if self._limits else [(each, ()) for each in entries]
+                for entry, own in admitted:
+                    allocation = Allocation(slots, self._queue, own + held, claimer.need)
+                    self._start(Job(self._shard, entry, allocation))
+                    started += 1
         finally:
             slots.give(taken - started)
             keep_only(grants, started)
@@ -158,21 +202,54 @@ class QueueReader:
 
     async def _read(self, claimer: _Claimer, count: int) -> list[QueueEntry]:
         claimer.backlog.clear()
-        claim = Claim(queue=self._queue, worker=self._worker.id, count=count, takes=claimer.takes)
         claimer.claims += 1
+        claim = Claim(queue=self._queue, worker=self._worker.id, count=count, section=claimer.section)
+        claim.tenant, claim.turn = claimer.tenant, claimer.turn
         claim.front, claim.backlog_first = claimer.use == "front", claimer.claims % _BACKLOG_FIRST_EVERY == 0
+        if claimer.tenant is None and self._limits and self._worker.limiters.count_tenants(self._limits):
+            claim.most = _MOST_ON_TRUST
         try:
-            entries, more = await self._shard.submit(claim, OUTAGE if len(self._worker.store.shards) > 1 else FOREVER)
+            timeout = OUTAGE if len(self._worker.store.shards) > 1 else FOREVER
+            entries, more, claimer.turn, has_new = await self._shard.submit(claim, timeout)
         except Unavailable:  # What it may have claimed is put back when the shard answers again: see `recover`.
-            entries, more = [], True
+            entries, more, has_new = [], True, False
         if more:
             claimer.backlog.set()
+        if has_new and claimer.section != NEW and claimer.use in self._for_new:
+            self._for_new[claimer.use].backlog.set()
         return entries
 
-    async def _set_aside(self, entries: list[str]) -> None:
-        await self._shard.submit(SetAside(queue=self._queue, worker=self._worker.id, entries=entries), FOREVER)
-        for claimer in self._claimers:
-            if claimer.takes == "aside":
+    async def _admit(self, claimer: _Claimer, entries: list[QueueEntry]) -> list[_Admitted]:
+        """Those that may start, in their order. The others go back."""
+        if self._for_new and claimer.section == "" and self._worker.limiters.have_a_rate(self._limits):
+            await self._set_aside([entry for entry in entries if entry.is_first_start], NEW)
+            entries = [entry for entry in entries if not entry.is_first_start]
+        if claimer.tenant is not None or not self._worker.limiters.count_tenants(self._limits):
+            return [(entry, ()) for entry in entries]
+        by_tenant: defaultdict[str, list[QueueEntry]] = defaultdict(list)
+        for entry in entries:
+            by_tenant[entry.tenant].append(entry)
+        permits: dict[str, tuple[Limiter, ...]] = {}
+
+        async def admit(tenant: str, own: list[QueueEntry]) -> None:
+            limiters = self._limiters(claimer, tenant)
+            permitted, _ = await try_all(limiters, len(own))
+            permits.update((entry.id, limiters) for entry in own[:permitted])
+            await self._set_aside(own[permitted:], claimer.section, tenant)
+
+        await asyncio.gather(*(admit(*each) for each in by_tenant.items()))
+        return [(entry, permits[entry.id]) for entry in entries if entry.id in permits]
+
+    async def _set_aside(self, entries: list[QueueEntry], section: str, tenant: str | None = None) -> None:
+        if not entries:
+            return
+        ids = [entry.id for entry in entries]
+        command = SetAside(queue=self._queue, worker=self._worker.id, entries=ids, section=section, tenant=tenant)
+        await self._shard.submit(command, FOREVER)
+        if tenant is not None:
+            self._serve_held(section, tenant)
+        else:
+            for claimer in self._for_new.values():
                 claimer.backlog.set()
 
     def _start(self, job: Job) -> None:
@@ -197,6 +274,8 @@ class QueueReader:
         else:
             if job.end_isolation:
                 job.end_isolation()
+            if job.needs:
+                self._serve_held(section_for(each.limit.name for each in job.needs), job.entry.tenant, job.needs)
         finally:
             if self.jobs.get(job.entry.id) is job:
                 del self.jobs[job.entry.id]

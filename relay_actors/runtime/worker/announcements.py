@@ -43,7 +43,7 @@ def announcement(worker: WorkerState, definition: Definition) -> Announce:
     start = definition.start if isinstance(definition, ListenerDefinition) else None
     description = description_of(worker.settings, definition)
     command = Announce(queue=queue_of(definition), worker=worker.id, description=description, start=start)
-    if limits := [each.name for each in getattr(definition, "limits", ()) if each.concurrency]:
+    if limits := [each.name for each in getattr(definition, "limits", ())]:
         command.limits = msgspec.json.encode(limits).decode()
     return command
 
@@ -91,7 +91,9 @@ async def withdraw(worker: WorkerState, shard: Shard, action: str) -> None:
         Claim(queue=queue, worker=worker.id, count=BATCH_COMMANDS),
     )
     withdrawn = await shard.submit(withdrawal, FOREVER)
-    while withdrawn and (entries := (await shard.submit(claim, FOREVER)).entries):
+    more = True
+    while withdrawn and more:
+        entries, more, *_ = await shard.submit(claim, FOREVER)
         # Another worker may have announced it since, and then these calls are for that one.
         withdrawn = await shard.submit(withdrawal, FOREVER)
         commands = (

@@ -97,8 +97,8 @@ class Incarnation:
 
     async def _serve(self, definition: Definition, deps: Any, timeout: float | None) -> None:
         worker, queue = self.worker, queue_of(definition)
-        limiters = worker.limiters.of(getattr(definition, "limits", ()))
         self._served[queue] = definition
+        await worker.limiters.define(limits := getattr(definition, "limits", ()), timeout)
         await self._store.everywhere(announcement(worker, definition), timeout)
         if worker.draining:
             return
@@ -115,7 +115,7 @@ class Incarnation:
         else:
             label, run = f"the agent {definition.kind!r}", partial(run_agent, worker, definition, deps)
         self._fronts[queue.front] = queue
-        self._readers[queue] = [QueueReader(worker, shard, queue, label, limiters, run) for shard in self._store.shards]
+        self._readers[queue] = [QueueReader(worker, shard, queue, label, limits, run) for shard in self._store.shards]
 
     def running(self) -> list[str]:
         listening = (listener.task for listener in self._listeners if listener.busy)

@@ -18,7 +18,7 @@ from ...model.marks import Marks
 from ...model.results import Caller
 from ...store.commands.base import LeaseLost
 from ...store.transport.shard import Shard
-from ..capacity.limits import Limiters
+from ..capacity.limiters import Limiters
 from ..capacity.reservations import Reservations
 from ..capacity.slots import Slots
 from ..capacity.waits import Waits

@@ -115,12 +115,13 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
 
 
 class Resume(OnAgent[bool]):
-    """Gives whether it was blocked."""
+    """Gives whether it was paused or blocked."""
 
     script = "agents/resume"
     result = yes_or_no
 
     keep: str | None = None
+    by: str | None = None
 
 
 class Released(NamedTuple):

@@ -51,6 +51,16 @@ def dead_letter_in(id: str, fields: Fields) -> DeadLetter:
     )
 
 
+def names_in(letter: Fields) -> set[str]:
+    """The agents and actors whose letter it is: it holds what they made, or what was meant for them."""
+    work = _work_in(letter)
+    senders = (role for role in ("caller", "sender") if work.get(f"{role}_type") == "agent")
+    names = {work.get(role) for role in ("agent", "actor", "to", *senders)}
+    if letter.get("type") == "agent":
+        names.add(letter["name"])
+    return {name for name in names if isinstance(name, str)}
+
+
 def redrive_command(id: str, fields: Fields) -> Command[Any]:
     """The new work's id is made from the letter's, so a redrive that is cut short can be done again."""
     kind, name, work = fields.get("type", ""), fields.get("name", ""), _work_in(fields)

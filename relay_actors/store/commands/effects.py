@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from .. import keys
 from ..queues import Queue
-from . import agents, calls, messaging, schedules
+from . import agents, calls, control, messaging, schedules
 from .base import Command, Effect, OnAgent, StreamEntry, entries_in, pairs
 
 _EFFECTS: dict[str, type[Effect[Any]]] = {
@@ -20,6 +20,8 @@ _EFFECTS: dict[str, type[Effect[Any]]] = {
     "spawn": agents.Spawn,
     "release": agents.Release,
     "stop_turn": agents.StopTurn,
+    "pause": control.Pause,
+    "cancel_agent": control.CancelAgent,
     "watch": agents.Watch,
     "unwatch": agents.Unwatch,
     "send": messaging.Send,
@@ -29,6 +31,7 @@ _EFFECTS: dict[str, type[Effect[Any]]] = {
     **dict.fromkeys(("due", "tell_callers"), calls.OnCall),
     **dict.fromkeys(("outcome", "timeout", "deadline", "expire", "orphans", "adopt", "spend"), OnAgent),
     **dict.fromkeys(("enlist", "delist", "stop_loose", "overspent"), OnAgent),
+    **dict.fromkeys(("pause_above", "pass_down", "grace"), OnAgent),
     "mail": messaging.Mail,
     "tick": schedules.Tick,
     "run_ended": schedules.OnSchedule,
@@ -142,7 +145,8 @@ _carried = msgspec.json.Decoder(Carried).decode
 
 
 def _census(backlog: list[str], first: str, ms: int, audits: list[Any]) -> Census:
-    return Census(list(map(Queue, backlog)), first or None, ms / 1000, {name: _carried(text) for name, text in audits})
+    queues = list(set(map(Queue.of_stream, backlog)))
+    return Census(queues, first or None, ms / 1000, {name: _carried(text) for name, text in audits})
 
 
 class ConfirmOutbox(Command[None], kw_only=True):

@@ -1,11 +1,19 @@
 """Commands on fleet-wide limits."""
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+import msgspec
+
+from ...model.limits import Limit
 from .. import keys
 from ..ids import route_of_name
-from .base import Command
+from .base import Command, R, pairs
+
+
+def share_name(limit: str, tenant: str | None) -> str:
+    """What is counted: a whole limit, or one tenant's share of it. Work with no tenant has the empty one."""
+    return limit if tenant is None else f"{limit}\t{tenant}"
 
 
 class Granted(NamedTuple):
@@ -32,14 +40,14 @@ class OnLimit(Command[Granted], kw_only=True):
         return keys.limit(self.prefix, self.limit)
 
     def route(self) -> int:
-        return route_of_name(self.limit)
+        return route_of_name(self.limit.partition("\t")[0])
 
     def result(self, permits: int, wait_ms: int) -> Granted:
         return Granted(permits, wait_ms / 1000 or None)
 
     @classmethod
     def topic(cls, limit: str) -> str:
-        """Where it is announced that the limit has room."""
+        """Where it is announced that the limit has room. The message is the rest of the name of the share."""
         return f"{cls.prefix}:{limit}"
 
 
@@ -60,3 +68,64 @@ class Starts(OnLimit, kw_only=True):
     window: int
     tag: str
     unused: list[str] = []
+
+
+class OnFirstShard(Command[R]):
+    def route(self) -> int:
+        return 0
+
+
+class DeclareLimit(OnFirstShard[None], kw_only=True):
+    script = "queues/declare_limit"
+
+    limit: str
+    declared: str
+
+    @classmethod
+    def of(cls, limit: Limit) -> "DeclareLimit":
+        return cls(limit=limit.name, declared=msgspec.json.encode(limit).decode())
+
+
+class SetLimit(OnFirstShard[None], kw_only=True):
+    """`numbers` is the JSON of `Numbers`, or None for the code's. An empty `tenant` stands for the limit as a whole."""
+
+    script = "queues/set_limit"
+
+    limit: str
+    tenant: str
+    numbers: str | None = None
+
+
+class ReadLimits(OnFirstShard[tuple[str, dict[str, str]]], kw_only=True):
+    script = "queues/read_limits"
+
+    cursor: str
+    overrides: bool = False
+
+    def result(self, cursor: str, flat: list[str]) -> tuple[str, dict[str, str]]:
+        return str(cursor), pairs(flat)
+
+
+class Use(NamedTuple):
+    """`permits` are by worker. `tenants` are those with a share in use."""
+
+    permits: dict[str, int]
+    starts: int
+    waiting: set[str]
+    tenants: set[str]
+
+
+class ReadUse(Command[Use], kw_only=True):
+    script = "queues/read_use"
+
+    limit: str
+    window: int
+
+    def keys(self) -> Sequence[str]:
+        return *keys.limit(Permits.prefix, self.limit), *keys.limit(Starts.prefix, self.limit)
+
+    def route(self) -> int:
+        return route_of_name(self.limit.partition("\t")[0])
+
+    def result(self, permits: list[Any], starts: int, waiting: list[str], shares: list[str]) -> Use:
+        return Use(dict(permits), starts, set(waiting), {share.partition("\t")[2] for share in shares})

@@ -1,7 +1,7 @@
 """Commands of the worker that owns an agent. `entry`, the id of its ready entry, is the epoch."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -73,11 +73,16 @@ class LogEntry(Struct, omit_defaults=True):
     public: bool = False
 
 
+Hold = Literal["pause", "cancel"]
+"""Why an agent's worker is to let go of it."""
+
+
 class Committed(NamedTuple):
     """`state` is not the one asked for if there was mail to stop the agent parking, or if it has exited."""
 
     state: str
     inbox: InboxPage
+    hold: Hold | None
 
 
 class Commit(OnAgent[Committed | None], kw_only=True):
@@ -116,15 +121,25 @@ class Commit(OnAgent[Committed | None], kw_only=True):
     idle: bool = False
     disown: bool = False
     handover: bool = False
+    section: str | None = None  # where in its queue it is to wait: see lua/lib/lines.lua
     exit: dict[str, str] | None = None
 
     def keys(self) -> Sequence[str]:
-        if not (self.exit or self.usage or self.charge or self.children or self.replies or self.turns or self.snapshot):
+        if not (
+            self.exit
+            or self.disown
+            or self.usage
+            or self.charge
+            or self.children
+            or self.replies
+            or self.turns
+            or self.snapshot
+        ):
             return keys.ready(self.kind), *keys.running(self.agent)
         touched = [keys.ready(self.kind), *keys.agent(self.agent), *map(keys.reply, self.replies)]
         if self.turns or self.snapshot:
             touched += [keys.snapshot(self.agent), *(keys.call(turn.call) for turn in self.turns)]
         return touched
 
-    def result(self, state: str = "", inbox: Any = ()) -> Committed | None:
-        return Committed(state, InboxPage.read(*inbox)) if state else None
+    def result(self, state: str = "", inbox: Any = (), hold: Hold | None = None) -> Committed | None:
+        return Committed(state, InboxPage.read(*inbox), hold) if state else None

@@ -24,7 +24,7 @@ class ReadCatalog(Command[dict[Queue, str]]):
 
 
 class ReadQueueLimits(Command[dict[Queue, list[str]]]):
-    """Gives the names of the limits of concurrency that each queue has."""
+    """Gives the names of the limits that each queue has."""
 
     script = ReadCatalog.script
 
@@ -90,7 +90,7 @@ class ReadShard(Command[ShardCounts], kw_only=True, omit_defaults=False):
             {worker: float(ends) for worker, ends in pairs(leases).items()},
             {worker: list(map(Queue, queues.split("\n"))) for worker, queues in pairs(hosts).items()},
             # A queue that no worker ever announced is in the backlog for as long as anything waits in it.
-            set(map(Queue, (*announced, *backlog))),
+            set(map(Queue.of_stream, (*announced, *backlog))),
             {(int(field.split()[0]), field.split()[1]): int(count) for field, count in pairs(tally).items()},
             dict(zip(self.states, agents, strict=True)),
             [ListenerCounts(*each) for each in listeners],
@@ -99,18 +99,20 @@ class ReadShard(Command[ShardCounts], kw_only=True, omit_defaults=False):
 
 
 class QueueCounts(NamedTuple):
-    """Of its `length`, workers have `held` and a rate has `set_aside`. `lag` is the oldest unread one's age, in ms."""
+    """Of its `length`, workers have `held` and limits have `set_aside`. `lag` is the oldest other one's age, in ms."""
 
     length: int
-    held: int
-    set_aside: int
-    lag: int
+    held: int = 0
+    set_aside: int = 0
+    lag: int = 0
+    lines: int = 0
 
 
 class ReadQueue(Command[QueueCounts], kw_only=True):
     script = "queues/read_queue"
 
     queue: Queue
+    tenant: str | None = None  # Then the `length` is of what that has waiting.
 
     def keys(self) -> Sequence[str]:
         return (self.queue,)

@@ -1,8 +1,9 @@
 """Commands on leases and queues."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
+from ..ids import derived_id
 from ..queues import Queue, QueueEntry
 from .base import Command, R, pairs, yes_or_no
 from .calls import RequeueCall
@@ -86,7 +87,7 @@ class OnQueue(Command[R], kw_only=True):
 
 
 class Announce(OnQueue[None], kw_only=True):
-    """`start` is where a listener's new group begins. `limits` is a JSON list of those of concurrency, by name."""
+    """`start` is where a listener's new group begins. `limits` is a JSON list of their names."""
 
     script = "workers/announce"
 
@@ -109,36 +110,54 @@ class LeaveQueue(OnQueue[None]):
     script = "queues/leave_queue"
 
 
-Takes = Literal["unread", "aside", "both"]
-"""New agents that wait for a rate are set aside, where they hold up no agent that resumes."""
+NEW = "new"
+"""The section of a queue in which new agents wait for a rate, and hold up no agent that resumes."""
+
+FORMAT_1_ASIDE = "aside"
+"""Format 1 kept those as if a worker of this name held them."""
+
+
+def section_for(limits: Iterable[str]) -> str:
+    """Where agents wait whose steps all need these limits."""
+    return "steps " + derived_id(*limits)[:12]
 
 
 class Claimed(NamedTuple):
+    """`turn` is for the next claim. With `has_new`, the section `NEW` may have entries."""
+
     entries: list[QueueEntry]
     more: bool
+    turn: int = 0
+    has_new: bool = False
 
 
 class Claim(OnQueue[Claimed], kw_only=True):
-    """For slots that are lent, it reads only the `front` of the queue: see lua/lib/queues.lua.
+    """For slots that are lent, it reads only the `front` of the queue: see lua/lib/queues.lua and lines.lua.
 
-    Now and then it puts the `backlog_first`, ahead of nested work, which may go on making more of itself.
+    Now and then it puts the `backlog_first`, ahead of work that may go on making more of itself. It takes at `most` so
+    many of one tenant, or only those of a `tenant` that is held back. `turn` is its place in the priorities' shares.
     """
 
     script = "queues/claim"
 
     count: int
-    takes: Takes = "unread"
+    section: str = ""
     front: bool = False
     backlog_first: bool = False
+    most: int | None = None
+    tenant: str | None = None
+    turn: int = 0
 
-    def result(self, entries: list[Any], more: int) -> Claimed:
-        return Claimed([QueueEntry(id, pairs(flat)) for id, flat in entries], bool(more))
+    def result(self, entries: list[Any], more: int, turn: int, has_new: int) -> Claimed:
+        return Claimed([QueueEntry(id, pairs(flat)) for id, flat in entries], bool(more), turn, bool(has_new))
 
 
 class SetAside(OnQueue[None], kw_only=True):
     script = "queues/set_aside"
 
     entries: list[str]
+    section: str = ""
+    tenant: str | None = None
 
 
 class ReadPending(OnQueue[list[QueueEntry]], kw_only=True):

@@ -10,7 +10,8 @@ from ..ids import route_of_id, route_of_name
 
 BY_SUBJECT: dict[str, Callable[[str], int]] = {
     **dict.fromkeys(("agent", "log", "inbox", "waits", "children", "past", "snapshot"), route_of_name),
-    **dict.fromkeys(("channel", "members", "starts", "schedule"), route_of_name),
+    **dict.fromkeys(("channel", "members", "schedule"), route_of_name),
+    "starts": lambda subject: route_of_name(subject.partition("\t")[0]),
     **dict.fromkeys(("call", "answered"), route_of_id),
     "left": lambda subject: route_of_name(subject.rpartition("\t")[0]),
 }
@@ -21,7 +22,7 @@ UNADDRESSED = frozenset({"sent", "reply"})
 
 EVERYWHERE = frozenset({"catalog", "withdrawn", "kinds"})
 
-QUEUES = frozenset({"mailbox", "ready", "nested", "returned"})
+QUEUES = frozenset({"mailbox", "ready", "nested", "returned", "begun", "marked"})
 
 LEFT_BEHIND = frozenset(
     {
@@ -38,9 +39,9 @@ LEFT_BEHIND = frozenset(
         "seed",
         "recent",
     }
-    | {"outbox", "broadcasts", "carried", "delivered", "backlog", "tally", "dropped"}
+    | {"outbox", "broadcasts", "carried", "delivered", "backlog", "lines", "turns", "counted", "tally", "dropped"}
 )
-"""At rest these say nothing that lasts: no worker runs and every outbox is delivered. The queues give the backlog."""
+"""At rest these say nothing that lasts: no worker runs and every outbox is delivered. The queues give their order."""
 
 
 def _route_of_timer(item: Any) -> int:
@@ -59,6 +60,7 @@ BY_ITEM: dict[str, Callable[[Any], int]] = {
     "finished": lambda line: route_of_id(line.partition(" ")[2]),
     "agents": lambda item: route_of_name(item[0].rpartition("\t")[2]),
     "open": _route_of_open,
+    **dict.fromkeys(("limits", "overrides"), lambda _: 0),
     "schedules": lambda item: route_of_name(item[0]),
     **dict.fromkeys(("questions", "asked", "inputs", "input_uses"), lambda item: route_of_id(item[0])),
 }

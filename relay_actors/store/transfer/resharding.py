@@ -19,6 +19,7 @@ from .writing import Copier, add_items
 
 log = logging.getLogger("relay_actors")
 
+_BAND_WIDTH = 10**13
 _REPOINT = """
 local record = cjson.decode(redis.call('GET', KEYS[1]) or '{}')
 if record.entry == ARGV[1] then
@@ -29,7 +30,17 @@ end
 
 
 def _lane_of(stream: str) -> str:
-    return next((lane for lane in keys.FRONT if stream.startswith(lane)), "")
+    return next((lane for lane in keys.LANES if stream.startswith(lane)), "")
+
+
+async def _line_up(wire: Wire, queue: str, position: str, fields: dict[str, str]) -> None:
+    """As `line_up` in lua/lib/lines.lua, with no tenant held back."""
+    priority = {"high": 1, "low": 3}.get(fields.get("priority", ""), 2)
+    line = f"\t\t{fields.get('tenant', '')}\t{priority}"
+    place = "{}\t{}{:08}\t{}".format(fields["rank"], *order_of(position), keys.MARKED + position)
+    await wire.write("ZADD", wire.prefix + "lines", 0, f"{queue}{line}\t{place}")
+    turns = (priority - 1) * _BAND_WIDTH, "any" + line, (priority + 2) * _BAND_WIDTH, "front" + line
+    await wire.write("ZADD", f"{wire.prefix}turns:{queue}", *turns)
 
 
 class Resharder:
@@ -71,10 +82,9 @@ class Resharder:
     async def finish(self) -> None:
         await self._feed.finish()
         for stream, dealer in self._queues.items():
-            queue = stream.removeprefix(_lane_of(stream))
             for wire in dealer.last:
                 await wire.write("XGROUP", "CREATE", wire.prefix + stream, "workers", "0")
-                await wire.write("SADD", wire.prefix + "backlog", queue, keys.NESTED + queue)
+                await wire.write("SADD", wire.prefix + "backlog", stream)
         if self._unknown:
             log.warning(
                 "This release does not know the keys %s. Each was copied to every shard that it may belong to.",
@@ -85,9 +95,11 @@ class Resharder:
         dealer, lane = self._queues.setdefault(piece.key, Dealer(self._shards, piece.key)), _lane_of(piece.key)
         for id, flat in piece.items:
             wire, new_id = await dealer.add(placement.route_of_entry(flat, piece.shard), id, flat)
+            fields = pairs(flat)
+            if lane == keys.MARKED:
+                await _line_up(wire, piece.key.removeprefix(lane), new_id, fields)
             if new_id == id:
                 continue
-            fields = pairs(flat)
             if "call" in fields or "agent" in fields:
                 record = keys.call(fields["call"]) if "call" in fields else keys.head(fields["agent"])
                 await wire.write("EVAL", _REPOINT, 1, wire.prefix + record, lane + id, lane + new_id)

@@ -180,7 +180,8 @@ class Shard:
         if script.wakes_agents:
             names.update(self._learned[name])
         if script.has_queues:
-            names.update([lane + queue for queue in names if queue.startswith(keys.QUEUES) for lane in keys.FRONT])
+            queues = [name for name in names if name.startswith(keys.QUEUES)]
+            names.update([start + queue for queue in queues for start in keys.BESIDE_QUEUE])
         if name not in self._contexts:
             self._contexts[name] = encode({setting: self._context[setting] for setting in script.settings})
         arguments: list[bytes | str] = [self._contexts[name]]

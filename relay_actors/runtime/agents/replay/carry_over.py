@@ -192,7 +192,7 @@ def _given_up(records: Sequence[Record], kept: dict[str, Record]) -> set[str]:
     released: list[str] = []
     given_up: set[str] = set()
     for record in records:
-        if record.kind == "release":
+        if record.kind in ("release", "cancel_agent"):
             released += (key for key in spawns.get(record.name, ()) if _cause(key, kept) == "released")
         elif record.kind in (*_WORK, "spawn") and record.key in kept and record.outcome:
             given_up.update(released)

@@ -23,7 +23,7 @@ from .digests import changed_parts
 from .history import COUNTED
 from .inbox import Inbox
 from .loop import AgentLoop
-from .operation import COMPANION, TIMED_OUT, Operation, Role, Step, phase_of, running_step
+from .operation import CANCELLED, COMPANION, TIMED_OUT, Operation, Role, Step, phase_of, running_step
 from .pending import Pending
 from .places import Places
 from .records import Record
@@ -32,6 +32,10 @@ from .runs import Runs
 _PER_COMMIT = 128
 _SHOWN_ARGUMENTS = 200
 _OF_ONE_RUN = ("place", "added", "begun_in")
+
+
+HeldBack = Literal["nothing", "steps", "all"]
+"""What may not begin for now. The operations that a running step makes always may."""
 
 
 class Verdict(NamedTuple):
@@ -69,7 +73,7 @@ class Journal:
         self.inbox, self.pending = Inbox(incoming, draft, wake, head), Pending()
         self.verdict: Verdict | None = None
         self.has_final = head.final is not None
-        self.holds_steps_back = False
+        self.holds_back = self.is_cancelled = False
         self.message_headers: str | None = None  # of the message that the agent took last
         self.is_chat = False
         self.next_turn: Operation | None = None  # It waits for the stop of the turn that the next message begins.
@@ -316,6 +320,15 @@ class Journal:
 
     # What the run calls
 
+    def expect_cancel(self, raise_it: Callable[[], object]) -> None:
+        """Have the cancel that is in the log, or in the inbox, take effect in its turn among the outcomes."""
+        operation = Operation(CANCELLED, "cancelled", "", "", "filed", self.loop.create_future(), None)
+        operation.begun = operation.recorded = True
+        operation.future.add_done_callback(lambda _: raise_it())
+        self.is_cancelled = self.history.match(operation) is not None
+        if not self.is_cancelled:
+            self.pending.add(operation)
+
     def deliver_next(self) -> bool:
         """Give the function one outcome. False if there is none."""
         while self._orphans and self._adopt_one():
@@ -332,9 +345,11 @@ class Journal:
             due.operation.future.set_result(due.outcome)
         return True
 
-    def begin_new(self, steps: bool) -> None:
-        """End the replay, and begin what the code has asked for. Without `steps`, those are left to the next owner."""
-        self._live = True
+    def begin_new(self, held_back: HeldBack) -> None:
+        """End the replay, and begin what the code has asked for."""
+        self._live, self.holds_back = True, False
+        if self.head.cancel and not self.is_cancelled:
+            held_back = "all"
         self._new.extendleft(reversed(self._held))
         self._held.clear()
         if not self._new:
@@ -345,7 +360,7 @@ class Journal:
             return  # Neither a takeover nor a retry may start again what a person has stopped.
         if self.history.records.by_key and not all(map(self._may_begin, islice(self._new, _PER_COMMIT))):
             return
-        for _ in range(min(len(self._new), _PER_COMMIT)):
+        for _ in range(len(self._new) if held_back == "all" else min(len(self._new), _PER_COMMIT)):
             if self.draft.full:
                 return
             if (operation := self._new.popleft()) not in self.pending or operation.recorded:
@@ -353,10 +368,10 @@ class Journal:
             if operation in self._orphans and any(each.role != "rest" for each in self._claimants(operation)):
                 self._held.append(operation)  # That work will end, and then show whose the record is.
                 continue
-            if operation.role in ("step", "resident") and not steps:
-                self._close(operation)
-                operation.settle()
-                self.holds_steps_back = True
+            is_step = operation.role in ("step", "resident")
+            if (held_back == "all" and not operation.step) or (held_back != "nothing" and is_step):
+                self._held.append(operation)
+                self.holds_back = True
                 continue
             operation.begun, operation.added = True, self.history.first_strict() is not None
             if operation.timeout_ms is not None:
@@ -433,12 +448,16 @@ class Journal:
         for operation in list(self.pending):
             self.abandon(operation)
 
-    def close(self) -> None:
-        """Stop the steps and unwind the function, whose `finally` blocks can now record and start nothing."""
-        self._closed = True
+    def stop_steps(self) -> None:
+        """Cancel their tasks. Nothing is recorded of them, so the next owner may run them again."""
         for operation in list(self.pending.with_role("step", "resident")):
             if operation.undo:
                 operation.undo()
+
+    def close(self) -> None:
+        """Stop the steps and unwind the function, whose `finally` blocks can now record and start nothing."""
+        self._closed = True
+        self.stop_steps()
         self.loop.close()
         for operation in list(self.pending):
             self._close(operation)
@@ -498,7 +517,10 @@ class Journal:
         key = fields.pop("op")
         if fields.pop("generation") != self.generation:
             return
-        if operation := self.pending.get(key):
+        if (operation := self.pending.get(key)) and key == CANCELLED:
+            self.is_cancelled, reason = True, {"reason": fields["error"]} if "error" in fields else {}
+            self._stage(operation, {"type": "agent.cancelled", "op": key, **reason}, public=True)
+        elif operation:
             if fields.get("code") == TIMED_OUT and operation.undo:
                 operation.undo()
             self._stage(operation, operation.entry(phase_of(operation.kind, fields), fields))

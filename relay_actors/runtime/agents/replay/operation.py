@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from ....model.events.entries import Fields
 from ....model.results import Wait
 from ....store.ids import Dependant, derived_id
+from ...capacity.limits import Limiter
 from .places import Place
 
 Role = Literal["instant", "step", "resident", "receipt", "work", "rest", "filed"]
@@ -25,6 +26,8 @@ filed    Nothing waits for it; its outcome is copied to the log in case somethin
 """
 
 TIMED_OUT = "timed_out"
+CANCELLED = "cancelled.0.1"
+"""The key of the operation whose outcome raises `CancelledError` in the function. lua/lib/control.lua has it too."""
 COMPANION = ".outcome"
 """Ends the key of the operation that files how the call or the child of another one ended."""
 
@@ -81,6 +84,7 @@ class Operation(Struct, eq=False):
     companion: "Operation | None" = None
     dependant: Dependant | None = None
     wait: Wait | None = None
+    needs: tuple[Limiter, ...] = ()  # A step that has had no attempt yet is waiting for these.
     midway: bool = False  # A step that waits for a budget has started its function, so it cannot simply be dropped.
     timeout_ms: int | None = None
     begin: Callable[[], None] | None = None

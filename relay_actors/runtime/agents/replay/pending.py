@@ -7,6 +7,8 @@ from typing import get_args
 
 import msgspec
 
+from ....model.results import Wait
+from ...capacity.limits import Limiter
 from .operation import Operation, Role
 
 _ROLES = get_args(Role)
@@ -52,10 +54,19 @@ class Pending:
 
     def is_working(self) -> bool:
         """Whether a step is running, rather than waiting to start for a permit or for room in a budget."""
-        return any(step.midway or not step.wait or step.wait.type not in ("permit", "budget") for step in self.steps)
+        begun = (step for step in self.steps if step.begun)
+        return any(step.midway or not step.wait or step.wait.type not in ("permit", "budget") for step in begun)
+
+    def needed_by_all_steps(self) -> tuple[Limiter, ...]:
+        """The limiters that every step waits for, if they all wait for the same."""
+        needs = {step.needs for step in self.steps}
+        return needs.pop() if len(needs) == 1 else ()
 
     def waiting_on(self) -> str | None:
         """What `status()` shows, as JSON."""
         active = islice(self.with_role("step", "work", "rest", "receipt"), _SHOWN_WAITS)
-        waits = [operation.wait for operation in active if operation.wait]
+        waits: list[Wait] = []
+        for operation in active:
+            limits = dict.fromkeys(Wait("limit", limiter.limit.name) for limiter in operation.needs)
+            waits += [operation.wait, *limits] if operation.wait else []
         return msgspec.json.encode(waits).decode() if waits else None

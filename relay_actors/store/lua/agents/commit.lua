@@ -1,10 +1,11 @@
 --@include leases
 --@include budgets
 --@include calls
+--@include control
 --@include turns
 -- Record all that an agent or an actor has done since its last commit, or none of it.
 -- Command  ownership.Commit
--- Reply    nothing if there is no news; otherwise the agent's state, and a page of its inbox
+-- Reply    nothing if there is no news; otherwise the agent's state, a page of its inbox, and what holds it
 -- Events   those in the command; agent.idle; agent.exited; the ends of an actor's calls
 
 -- The records of the calls that an actor answers, or nil if one was cancelled meanwhile: its turn must not count.
@@ -34,6 +35,7 @@ end
 local function record(head, commit)
   for _, entry in ipairs(commit.entries or NONE) do
     local position = append(head, entry.fields, entry.public)
+    if head.cancel then note_clean_up(head, entry.fields) end
     if entry.fields[2] == "agent.blocked" then
       set(head, "disputed", field_in(entry.fields, "record") and "1")
     elseif entry.fields[2] == "agent.continued" then
@@ -54,6 +56,7 @@ local function record(head, commit)
     -- Whoever waits for this agent waits, through it, for what it starts.
     emit_json(head.nested and '{"nested":"1",' .. string.sub(effect, 2) or effect)
   end
+  for _, child in ipairs(is_paused(head) and commit.children or NONE) do pass_down(head, table.concat(child, "\t")) end
   for _, question in ipairs(commit.questions or NONE) do open_question(head, question) end
   for _, id in ipairs(commit.closed or NONE) do close_question(head, id) end
   for op, delay in pairs(commit.timers or NONE) do start_timer(head, op, delay) end
@@ -88,7 +91,7 @@ local function settle(head, commit)
 
   if state == "queued" and commit.disown then
     set(head, "resumed", commit.handover and "handover")
-    make_ready(head, commit.handover and RETURNED)
+    make_ready(head, commit.handover and RETURNED, (head.inbox or "0-0") == commit.seen and commit.section or nil)
     return state
   end
   enter(head, state)
@@ -119,6 +122,9 @@ return each(function(commit)
   end
   if head.state == "exited" then return {"ok", "exited", {commit.seen, NONE, 0}} end
   local state = settle(head, commit)
+  if head.cancel then advance_cancel(head) end
+  local holding = head.owner and held_by_what(head)
+  if holding then return {"ok", state, holding == "cancel" and {commit.seen, NONE, 0} or read_inbox(head, commit.seen), holding} end
   if state == commit.state and (head.inbox or "0-0") == commit.seen then return OK end
   if commit.disown then return {"ok", state, {commit.seen, NONE, 0}} end
   return {"ok", state, read_inbox(head, commit.seen)}

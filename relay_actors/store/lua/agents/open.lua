@@ -8,7 +8,7 @@
 local SHOWN = {
   "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "actor", "poisoned", "headers",
   "format", "raw", "named_by", "joining", "on_failure", "forked_from", "fork", "max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd",
-  "tenant", "labels", "priority", "above", "account", "within", "loose",
+  "cancel", "tenant", "labels", "priority", "above", "account", "within", "loose",
 }
 
 return each(function(command)
@@ -43,6 +43,7 @@ return each(function(command)
   end
 
   if not head.owner then
+    set(head, "aside", nil)
     take_ownership(head, command.worker)
     if not head.ready then
       -- A retry keeps the format of the records that it carries over.

@@ -1,4 +1,4 @@
---@include exit
+--@include control
 --@include crashes
 -- Put back an agent that its worker will not go on with: it is draining, it never saw the entry, or it died.
 -- Command  ownership.RequeueAgent
@@ -14,6 +14,7 @@ return each(function(command)
     disown(head)
     -- Its worker would have marked it idle when it let go.
     if not head.idle then make_ready(head, RETURNED) end
+    if head.cancel then advance_cancel(head) end
     return {"ok"}
   end
 
@@ -32,5 +33,6 @@ return each(function(command)
     end
   end
   make_ready(head, RETURNED)
+  if head.cancel then advance_cancel(head) end
   return {"ok"}
 end)

@@ -19,11 +19,12 @@ local function mailbox_refusal(call)
     announced[action] = redis.call("HEXISTS", key("catalog"), "mailbox:" .. action) == 1
     if not announced[action] then return unannounced(action) end
   end
-  -- Nested calls are counted apart, so that a full backlog does not fail the work that has begun.
-  local lane = call.nested and NESTED or ""
-  local counted = call.nested and lane .. action or action
-  lengths[counted] = (lengths[counted] or lane_length(lane, mailbox_of(action))) + 1
-  if lengths[counted] > context.max_mailbox then
+  -- Each lane and each tenant is counted apart, so that a full backlog fails neither work that has begun nor a neighbour.
+  local lane, most = lane_of(call), context.max_mailbox
+  local stream = is_marked(call) and MARKED or lane
+  local counted = stream .. action
+  lengths[counted] = (lengths[counted] or lane_length(stream, mailbox_of(action))) + 1
+  if lengths[counted] > most and (stream ~= MARKED or crowd_of(lane, mailbox_of(action), call) >= most) then
     return {"limit_exceeded", "the mailbox of '" .. action .. "' is full: max_mailbox is " .. context.max_mailbox}
   end
 end

@@ -202,6 +202,9 @@ local function due_timer(id, record)
   )
 end
 
+-- One that is being tried again has begun, and so has whatever commits one to an outbox, `at` some time.
+local function lane_of(call) return call.nested and NESTED or (call.at or call.attempt) and BEGUN or "" end
+
 local delayed = 0
 
 -- Puts a call in its mailbox, or aside until its delay has passed.
@@ -215,7 +218,7 @@ local function queue_call(call, record, delay, lane)
   elseif is_withdrawn(call.action) then
     return conclude(call, record, unregistered(call.action))
   else
-    record.entry = enqueue(lane or call.nested and NESTED, mailbox_of(call.action), queued_fields(call))
+    record.entry = enqueue(lane or lane_of(call), mailbox_of(call.action), call, nil, queued_fields(call))
   end
   save_call(call.call, record)
 end

@@ -37,7 +37,7 @@ local function has_started(record)
   if not record.actor then
     local mailbox = mailbox_of(record.action)
     local call = entry_fields(mailbox, record.entry)
-    return not call or call.attempt or call.crashes or holder(mailbox, record.entry)
+    return not call or call.attempt or call.crashes or (holder(mailbox, record.entry) or ASIDE) ~= ASIDE
   end
   -- An actor takes its calls in order, and each leaves the inbox as it ends.
   local first = redis.call("XRANGE", key("inbox:", record.actor), "-", "+", "COUNT", 1)[1]

@@ -34,6 +34,18 @@ local function release_next_page(effect)
   return OK
 end
 
+-- Has a listed child follow its parent's pause or cancel. A cancelled one's end takes it off the list.
+local function pass_down(head, child)
+  local name, generation = string.match(child, "(.*)\t(.*)")
+  if generation == "" then return end
+  if head.cancel == "children" then
+    local reason, address = "its parent '" .. head.name .. "' was cancelled", head.name .. "\t" .. head.generation .. "\t\t" .. child
+    emit({type = "cancel_agent", agent = name, generation = generation, reason = reason, grace = tonumber(head.grace), tell = address})
+  else
+    emit({type = "pause_above", agent = name, generation = generation, paused = is_paused(head) or nil})
+  end
+end
+
 -- Asks an agent's parent to list a child, its own or a descendant, that was retried from outside `since` that time.
 -- `attached` is the parent's lap in which it was spawned, or "no". Format 1 lacks it, and attached is the safe guess.
 local function rejoin_parent(head, child, generation, since, is_stranded)
@@ -58,6 +70,7 @@ local function adopt(effect)
     -- One that has ended still has its budget, and the next ancestor may be alive.
     redis.call("ZADD", key("children:" .. head.name), head.serial, effect.child .. "\t" .. effect.generation)
     set(head, "has_children", 1)
+    if is_paused(head) or head.cancel == "children" then pass_down(head, effect.child .. "\t" .. effect.generation) end
     if has_exited then rejoin_parent(head, effect.child, effect.generation, effect.since, is_stranded) end
   end
   return OK

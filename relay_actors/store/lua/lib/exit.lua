@@ -9,6 +9,10 @@
 
 local function deadline_timer(head) return timer("type", "deadline", "agent", head.name, "generation", head.generation) end
 
+local function expiry_timer(name, generation) return timer("type", "expire", "agent", name, "generation", generation) end
+
+local function grace_timer(head) return timer("type", "grace", "agent", head.name, "generation", head.generation) end
+
 -- Closes a page of what a generation that has exited left open.
 local function wind_up(effect)
   local head, generation = head_of(effect.agent), effect.generation
@@ -41,9 +45,23 @@ local function forget_undo(head, op)
 end
 
 local EXIT_FIELDS = {"error", "error_type", "traceback", "code", "signal", "by", "waiting_on"}
-local WHILE_ALIVE = {"waiting_on", "crashes", "resumed", "nested"}
+local WHILE_ALIVE = {"waiting_on", "crashes", "resumed", "nested", "paused", "paused_above", "cancel", "cancel_reason", "cancelled_by", "grace"}
+
+-- Its worker gives the cause "cancelled" once its clean-up has run to its end, well or not.
+local function details_of_cancel(head, cause, details)
+  local said = {head.cancel_reason}
+  if cause ~= "cancelled" then
+    said[#said + 1] = "its clean-up was cut short: " .. (details.error or "it was released")
+  elseif details.error then
+    said[#said + 1] = "its clean-up failed: " .. details.error
+  end
+  unschedule(grace_timer(head))
+  return {error = said[1] and table.concat(said, "; "), error_type = details.error_type, traceback = details.traceback, by = head.cancelled_by}
+end
 
 local function exit(head, cause, details)
+  -- A function that came to its end before anything was raised in it has ended by itself.
+  if head.cancel and cause ~= "completed" and cause ~= "failed" then cause, details = "released", details_of_cancel(head, cause, details) end
   if STOPPED[cause] then details.waiting_on = head.waiting_on end
   local fields = copy_fields({"type", "agent.exited", "cause", cause}, details, EXIT_FIELDS)
   if head.nano_usd then copy_fields(fields, {usage = usage_json(head)}, {"usage"}) end
@@ -67,7 +85,7 @@ local function exit(head, cause, details)
   for _, op in ipairs(lines(head.timers)) do stop_timer(head, op) end
   if head.deadline then unschedule(deadline_timer(head)) end
   local retention = tonumber(head.retention or context.agent_retention)
-  schedule(timer("type", "expire", "agent", head.name, "generation", head.generation), retention)
+  schedule(expiry_timer(head.name, head.generation), retention)
 end
 
 local function is_live(head, generation) return head.generation == generation and head.state ~= "exited" end
@@ -102,6 +120,15 @@ local function release(command)
   return {"ok", 1}
 end
 
+-- With every generation, so that the name is free again.
+local function erase(head)
+  close_account(head)
+  drop_inbox(head)
+  redis.call("UNLINK", key("log:" .. head.name), key("past:" .. head.name))
+  if head.has_children then release_children(head.name, {serial = head.serial}) end
+  clear(head)
+end
+
 -- Removes a generation that has been kept long enough; with the last one, the name is free again.
 local function expire(command)
   local head = head_of(command.agent)
@@ -110,11 +137,7 @@ local function expire(command)
       set(head, "expired", 1)
       return OK
     end
-    close_account(head)
-    drop_inbox(head)
-    redis.call("UNLINK", key("log:" .. head.name), key("past:" .. head.name))
-    if head.has_children then release_children(head.name, {serial = head.serial}) end
-    clear(head)
+    erase(head)
     return {"ok"}
   end
   local marks = marks_of(head, command.generation)

@@ -1,19 +1,24 @@
 --@include pages
+--@include lines
 -- Queues: an action's mailbox, or a kind's ready queue. Only this file knows that each is streams with one group.
 --
 -- An entry is delivered once, to one worker. Work that changes hands gets a new entry, so the entry's id is the
 -- epoch that fences its owner.
 --
--- A queue has three lanes, which are read in this order: work that a dead or stopping worker has RETURNED; NESTED work,
--- which running work has started or woken; and the backlog. A lane is what its stream's name and its entries' ids
--- begin with. The first two are the front, which alone may have a slot that is lent, and is named as the second.
+-- A queue has lanes. A lane is what its stream's name and its entries' ids begin with. The plain ones are read in this
+-- order: work that a dead or stopping worker has RETURNED; NESTED work, which running work has started or woken; work
+-- that has BEGUN, or that such work starts; and the backlog. The first two are the front, which alone may have a slot
+-- that is lent, and is named as the second. Work with a tenant or a priority is in MARKED instead, and in a line.
+--
+-- `backlog` has the name of each stream that may have entries to take.
 
-local RETURNED, NESTED = "returned:", "nested:"
-local LANES, FRONT = {RETURNED, NESTED, ""}, {RETURNED, NESTED}
+local RETURNED, NESTED, BEGUN, MARKED = "returned:", "nested:", "begun:", "marked:"
+local LANES = {RETURNED, NESTED, BEGUN, "", MARKED}
+local RANK_OF = {[RETURNED] = 0, [NESTED] = 1, [BEGUN] = 2, [""] = 3}
 
 local GROUP = "workers"
--- New agents that must wait for a rate stay pending under this consumer, where they hold up no agent that resumes.
-local ASIDE = "aside"
+-- An entry that was handed back stays pending under this consumer, and is found through its line.
+local ASIDE = "lines"
 
 local function create_queue(queue) redis.pcall("XGROUP", "CREATE", key(queue), GROUP, "0", "MKSTREAM") end
 
@@ -51,13 +56,35 @@ local function mark_idle(queue, worker)
   if with_worker ~= idle then redis.call("HSET", key("idle"), queue, with_worker) end
 end
 
-local grown, taken = {}, {}
+-- By name: the streams that have grown, the queues and fronts whose workers are to be woken, and the entries that end.
+local grown, woken, taken = {}, {}, {}
 
-local function enqueue(lane, queue, ...)
-  grown[queue] = grown[queue] or key(queue)
-  if not lane then return redis.call("XADD", grown[queue], "*", ...) end
-  grown[NESTED .. queue] = true
-  return lane .. redis.call("XADD", key(lane, queue), "*", ...)
+local function note_grown(queue, lane, is_front)
+  grown[lane .. queue], woken[queue] = true, true
+  if is_front then woken[NESTED .. queue] = true end
+end
+
+local function is_marked(work) return work.tenant or work.priority end
+
+-- `work` has the tenant and the priority, which must also be among the fields. With a `section`, it waits there.
+local function enqueue(lane, queue, work, section, ...)
+  if not lane or (lane == BEGUN and context.format == 1) then lane = "" end -- Workers of format 1 read no other.
+  local rank = RANK_OF[lane]
+  if lane == RETURNED or not (section or is_marked(work)) then
+    if not grown[lane .. queue] then note_grown(queue, lane, rank <= 1) end
+    return lane .. redis.call("XADD", key(lane, queue), "*", ...)
+  end
+  note_grown(queue, MARKED, rank <= 1)
+  local entry = MARKED .. redis.call("XADD", key(MARKED, queue), "*", "rank", rank, ...)
+  line_up(queue, section or "", work.tenant or "", PRIORITY_OF[work.priority] or NORMAL, rank, entry)
+  return entry
+end
+
+-- How many of the same tenant wait with marked work that would otherwise go in that lane.
+local function crowd_of(lane, queue, work)
+  save_lines()
+  local start = lines_of(queue, "", work.tenant or "")
+  return count_from(lane == "" and start or start .. (PRIORITY_OF[work.priority] or NORMAL) .. "\t" .. RANK_OF[lane] .. "\t")
 end
 
 local function dequeue(queue, entry)
@@ -100,56 +127,84 @@ local function forget_consumer(queue, worker)
   for _, lane in ipairs(LANES) do redis.pcall("XGROUP", "DELCONSUMER", key(lane, queue), GROUP, worker) end
 end
 
-local function read_unread(stream, worker, count)
-  local found = redis.pcall("XREADGROUP", "GROUP", GROUP, worker, "COUNT", count, "STREAMS", stream, ">")
-  if found and found.err then
-    -- A lane has no group until it is first used, and someone may have deleted a stream.
-    if redis.call("EXISTS", stream) == 0 then return NONE end
-    redis.call("XGROUP", "CREATE", stream, GROUP, "0")
-    return read_unread(stream, worker, count)
-  end
-  return found and found[1] and found[1][2] or NONE
+-- A lane has no group until it is first used, and someone may have deleted a stream.
+local function with_group(stream, ...)
+  local found = redis.pcall(...)
+  if not (found and found.err) then return found end
+  if redis.call("EXISTS", stream) == 0 then return end
+  redis.call("XGROUP", "CREATE", stream, GROUP, "0")
+  return redis.call(...)
+end
+
+-- Notes in `claim.has` which lanes may have entries.
+local function read_flags(claim)
+  local queue = claim.queue
+  local flags = redis.call("SMISMEMBER", key("backlog"), RETURNED .. queue, NESTED .. queue, BEGUN .. queue, queue, MARKED .. queue)
+  claim.has = {}
+  for i = 1, #LANES do claim.has[LANES[i]] = flags[i] == 1 end
+  -- Only an entry that was added by hand can be there unflagged.
+  if flags[1] + flags[2] + flags[3] + flags[5] == 0 then claim.has[""] = true end
+end
+
+local function note_empty(claim, lane)
+  claim.has[lane], claim.emptied = false, claim.emptied or {}
+  table.insert(claim.emptied, lane .. claim.queue)
 end
 
 -- Adds to `entries`, up to `count` in all. Gives whether the lane may have more.
-local function take_unread(lane, queue, worker, count, entries)
-  local stream = key(lane, queue)
-  local found, more = page(count - #entries, function(chunk) return read_unread(stream, worker, chunk) end, true)
+local function take_lane(claim, lane, count, entries)
+  local stream = key(lane, claim.queue)
+  local found, more = page(count - #entries, function(chunk)
+    local read = with_group(stream, "XREADGROUP", "GROUP", GROUP, claim.worker, "COUNT", chunk, "STREAMS", stream, ">")
+    return read and read[1] and read[1][2] or NONE
+  end, true)
   for i = 1, #found do
     if lane ~= "" then found[i][1] = lane .. found[i][1] end
     entries[#entries + 1] = found[i]
   end
+  if not more then note_empty(claim, lane) end
   return more
 end
 
-local function set_aside(queue, entry)
-  local stream, position = locate(queue, entry)
-  redis.call("XCLAIM", key(stream), GROUP, ASIDE, 0, position, "JUSTID")
-end
+local function may_have_plain(claim) return claim.has[NESTED] or not claim.front and (claim.has[BEGUN] or claim.has[""]) end
 
-local function take_aside(lanes, queue, worker, count)
-  local entries = {}
-  for _, id in ipairs(held_by(lanes, queue, ASIDE, count)) do
-    local stream, position = locate(queue, id)
-    local entry = redis.call("XCLAIM", key(stream), GROUP, worker, 0, position)[1]
-    entries[#entries + 1] = entry and {id, entry[2]}
+local function take_plain(claim, count, entries)
+  for _, lane in ipairs(claim.front and {NESTED} or claim.backlog_first and {"", NESTED, BEGUN} or {NESTED, BEGUN, ""}) do
+    if claim.has[lane] and take_lane(claim, lane, count, entries) then return true end
   end
-  return entries
 end
 
--- How many entries there are, how many workers hold, how many are set aside, and the age in ms of the oldest unread one.
+-- One that a line points to, unless it has ended meanwhile.
+local function take_entry(queue, id, worker)
+  local name, position = locate(queue, id)
+  local entry = (with_group(key(name), "XCLAIM", key(name), GROUP, worker, 0, position, "FORCE") or NONE)[1]
+  if not entry then return end
+  replied = replied + size_of(entry[2])
+  return {id, entry[2]}
+end
+
+local function set_aside(queue, section, entry)
+  local fields, stream, position = entry_fields(queue, entry), locate(queue, entry)
+  if not fields then return end
+  local rank = tonumber(fields.rank) or RANK_OF[string.match(entry, "^%a+:") or ""]
+  redis.call("XCLAIM", key(stream), GROUP, ASIDE, 0, position, "JUSTID")
+  line_up(queue, section, fields.tenant or "", PRIORITY_OF[fields.priority] or NORMAL, rank, entry)
+  grown[MARKED .. queue] = true
+end
+
+-- How many entries there are, how many workers hold, and the age in ms of the oldest unread one of the plain lanes.
 local function queue_counts(queue)
-  local length, held, aside, lag = 0, 0, 0, 0
+  local length, held, lag = 0, 0, 0
   for _, lane in ipairs(LANES) do
     local pending = redis.pcall("XPENDING", key(lane, queue), GROUP)
     for _, consumer in ipairs(pending[4] or NONE) do
-      if consumer[1] == ASIDE then aside = aside + consumer[2] else held = held + consumer[2] end
+      if consumer[1] ~= ASIDE then held = held + consumer[2] end
     end
     -- An entry that has been read is pending or deleted, so those after the last pending one are the unread.
-    local unread = redis.call("XRANGE", key(lane, queue), "(" .. (pending[3] or "0-0"), "+", "COUNT", 1)[1]
+    local unread = lane ~= MARKED and redis.call("XRANGE", key(lane, queue), "(" .. (pending[3] or "0-0"), "+", "COUNT", 1)[1]
     length, lag = length + lane_length(lane, queue), math.max(lag, unread and now() - time_of(unread[1]) or 0)
   end
-  return length, held, aside, lag
+  return length, held, lag
 end
 
 -- Redis counts an entry that was deleted unread as lag for ever, or gives no lag at all, and autoscalers read that.
@@ -183,14 +238,14 @@ local WORTH_A_TRIM = 8
 finally(function()
   for queue, entries in pairs(taken) do
     local delivered = redis.pcall("XACK", key(queue), GROUP, unpack(entries))
-    if delivered == #entries and delivered >= WORTH_A_TRIM then
+    if string.sub(queue, 1, #MARKED) == MARKED then
+      redis.call("XDEL", key(queue), unpack(entries)) -- They are not taken in order.
+    elseif delivered == #entries and delivered >= WORTH_A_TRIM then
       delete_delivered(key(queue), entries)
     elseif redis.call("XDEL", key(queue), unpack(entries)) ~= delivered then
       recount_lag(key(queue))
     end
   end
-  for queue in pairs(grown) do
-    redis.call("SADD", key("backlog"), queue)
-    wake(queue)
-  end
+  for stream in pairs(grown) do redis.call("SADD", key("backlog"), stream) end
+  for queue in pairs(woken) do wake(queue) end
 end)

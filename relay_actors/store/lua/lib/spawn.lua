@@ -62,6 +62,8 @@ local function revive(head, command)
   -- It stays under its parent's budgets, whoever retries it.
   old.from_outside = command.parent ~= head.parent
   if old.from_outside then old.above, old.above_tokens, old.above_nano_usd = head.above, head.above_tokens, head.above_nano_usd end
+  -- The clean-up of a cancel may have undone what its steps did.
+  if head.undone and not command.kept_before then old.lineage, old.kept_from, old.lap, old.format = command.generation, nil, nil, nil end
   if head.letters then take_letters_back(head) end
   begin(head, old, old)
   -- A parent that retries its child has listed it already.

@@ -5,7 +5,20 @@
 -- A waiting worker asks again every second, so a turn that is older than this has been abandoned.
 local TURN_KEPT_MS = 3000
 
-local function announce(limit) redis.call("PUBLISH", context.channel .. limit, "") end
+-- The name of a tenant's own share of a limit has the tenant after a tab.
+local function announce(limit)
+  local name, tenant = string.match(limit, "([^\t]*)(.*)")
+  redis.call("PUBLISH", context.channel .. name, tenant)
+end
+
+-- `counted:NAME` has each tenant's share that is in use, until the time given, so that they can be listed.
+local function note_use(limit, last)
+  local family, name, tenant = string.match(limit, "(%a+):([^\t]*)\t(.*)")
+  if not family then return end
+  local counted = key("counted:", name)
+  redis.call("ZADD", counted, last, family .. "\t" .. tenant)
+  redis.call("ZREMRANGEBYSCORE", counted, "-inf", whole(now()))
+end
 
 -- How many workers are ahead of this one, and since when it has waited.
 local function place_in(line, command)

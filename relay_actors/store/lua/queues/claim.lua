@@ -1,32 +1,35 @@
 --@include leases
---@include queues
--- Choose a worker's next jobs: up to `count` entries of a queue, or only of its `front`. They come lane by lane, oldest
--- first, and those that were set aside before the unread. With a count of 0, only pass the wake-up on.
+--@include fairness
+-- Choose a worker's next jobs: up to `count` entries of a queue, or only of its `front`. Those that were returned come
+-- first. With a count of 0, only pass the wake-up on.
 -- Command  workers.Claim
--- Reply    entries; whether there may be more
+-- Reply    entries; whether there may be more; the claim's `turn`; whether new agents may be waiting for a rate
 
--- Gives whether there may be more.
-local function take_in_order(command, entries)
-  local queue, worker, count = command.queue, command.worker, command.count
-  local has_front = redis.call("SISMEMBER", key("backlog"), NESTED .. queue) == 1
-  local lanes = command.front and FRONT or command.backlog_first and {RETURNED, "", NESTED} or LANES
-  for _, lane in ipairs(lanes) do
-    if (has_front or lane == "") and take_unread(lane, queue, worker, count, entries) then return true end
-  end
-  if has_front then redis.call("SREM", key("backlog"), NESTED .. queue) end
+local function take_any(claim, entries)
+  local queue, has = claim.queue, claim.has
+  if claim.section == "" and has[RETURNED] and take_lane(claim, RETURNED, claim.count, entries) then return true end
+  if not (has[MARKED] or claim.most) then return claim.section == "" and take_plain(claim, claim.count, entries) end
+  local more = take_in_turn(claim, entries)
+  if has[MARKED] and not more and redis.call("EXISTS", key("turns:", queue)) == 0 then note_empty(claim, MARKED) end
+  return more
 end
 
-return each(function(command)
-  if not holds_lease(command.worker) then return LOST end
-  local queue, worker, count = command.queue, command.worker, command.count
-  local waited_on = command.front and NESTED .. queue or queue
-  local entries = command.takes and take_aside(command.front and FRONT or LANES, queue, worker, count) or {}
-  local more = #entries == count
-  if not more and command.takes ~= "aside" then
-    more = take_in_order(command, entries)
-    if not more then mark_idle(waited_on, worker) end
-    if not (more or command.front) then redis.call("SREM", key("backlog"), queue) end
+return each(function(claim)
+  if not holds_lease(claim.worker) then return LOST end
+  local queue, entries, more = claim.queue, {}, true
+  local waited_on = claim.front and NESTED .. queue or queue
+  claim.section, claim.turn = claim.section or "", claim.turn or 0
+  if claim.count > 0 then read_flags(claim) end
+  if claim.tenant then
+    more = take_held(claim, entries)
+    -- What this worker leaves is any worker's again.
+    if not more then note_grown(queue, MARKED, true) end
+  elseif claim.count > 0 then
+    more = take_any(claim, entries)
+    if not more then mark_idle(waited_on, claim.worker) end
   end
-  if more then wake(waited_on) end
-  return {"ok", entries, more and 1 or 0}
+  if claim.emptied then redis.call("SREM", key("backlog"), unpack(claim.emptied)) end
+  if more and not claim.tenant then wake(waited_on) end
+  local has_new = claim.has and claim.has[MARKED] and redis.call("ZCOUNT", key("turns:", queue), band_range(6, 11)) > 0
+  return {"ok", entries, more and 1 or 0, claim.turn, has_new and 1 or 0}
 end)

@@ -21,6 +21,7 @@ return each(function(command)
   local limit = "permits:" .. command.limit
   local granted = share(limit, command, function() return free_permits(command, key(limit)) end)
   store_field(key(limit), command.worker, command.held + granted > 0 and whole(command.held + granted))
+  if string.find(limit, "\t", 1, true) then note_use(limit, redis.call("EXISTS", key(limit)) == 1 and "+inf" or 0) end
   if command.freed then announce(limit) end
   return {"ok", granted, 0}
 end)

@@ -1,12 +1,12 @@
 --@include queues
--- Hand back claimed entries, to wait for a rate.
+-- Hand back claimed entries, to wait in a section of their lines; with a `tenant`, until that has permits again.
 -- Command  workers.SetAside
 
 return each(function(command)
+  local queue, section = command.queue, command.section or ""
   for _, entry in ipairs(command.entries) do
-    if holder(command.queue, entry) == command.worker then set_aside(command.queue, entry) end
+    if holder(queue, entry) == command.worker then set_aside(queue, section, entry) end
   end
-  wake(command.queue)
-  wake(NESTED .. command.queue)
+  if command.tenant then hold_back(queue, section, command.tenant) end
   return OK
 end)

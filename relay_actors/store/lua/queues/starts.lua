@@ -22,5 +22,6 @@ return each(function(command)
   end
   for i = 1, granted do redis.call("ZADD", starts, whole(now()), command.tag .. ":" .. i) end
   redis.call("PEXPIRE", starts, whole(command.window))
+  note_use(limit, whole(now() + command.window))
   return {"ok", granted, 0}
 end)

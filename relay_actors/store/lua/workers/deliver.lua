@@ -2,6 +2,7 @@
 --@include cancel
 --@include watch
 --@include messages
+--@include control
 --@include budgets
 --@include turns
 --@include schedules
@@ -24,6 +25,8 @@ end
 local function outcome(effect)
   if effect.child then redis.call("ZREM", key("children:" .. effect.agent), effect.child) end
   local head = head_of(effect.agent)
+  if effect.child and head.cancel then raise_if_alone(head) end
+  if effect.op == "" then return OK end -- It told only that a cancelled child has gone.
   if is_live(head, effect.generation) then
     forget_undo(head, effect.op)
     fire_timers_due_by(head, effect.at)
@@ -42,6 +45,7 @@ local transitions = {
   outcome = outcome, timeout = timeout, stop_turn = stop_turn, run_ended = run_ended,
   deadline = function(effect) return {"ok", exit_if_overdue(head_of(effect.agent))} end,
   orphans = release_next_page, adopt = adopt,
+  pause = pause, pause_above = pause_above, cancel_agent = cancel_agent, pass_down = pass_next_page, grace = end_grace,
   spend = deliver_charge, enlist = enlist, delist = delist, stop_loose = stop_loose, overspent = overspent,
 }
 

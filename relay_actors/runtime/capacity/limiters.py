@@ -1,0 +1,117 @@
+"""Which limiters apply to a piece of work now: the numbers of the code, under those that `set_limit` has stored."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+from ...model.limits import Limit, Overrides, numbers_of
+from ...store.commands.limits import DeclareLimit, share_name
+from ...store.limits import read_overrides
+from ...store.store import FOREVER, Store
+from .limits import ConcurrencyLimiter, Limiter, RateLimiter, in_order
+
+_SORTS: tuple[type[Limiter], ...] = (ConcurrencyLimiter, RateLimiter)
+
+
+class Limiters:
+    """A limiter lasts as long as work holds or awaits it, so an idle tenant costs nothing."""
+
+    def __init__(self, store: Store, worker: str, spawn: Callable[..., asyncio.Task[Any]], cleanup: ExitStack) -> None:
+        self._store, self._worker, self._spawn, self._cleanup = store, worker, spawn, cleanup
+        self._defined: dict[str, Limit] = {}
+        self._declared: dict[str, Limit] = {}
+        self._overrides: Overrides = {}
+        self._by_topic: dict[str, WeakValueDictionary[str, Limiter]] = {}
+        self._loaded, self._stale = asyncio.Event(), asyncio.Event()
+        self._subscriptions = -1
+
+    async def define(self, limits: Sequence[Limit], timeout: float | None) -> None:
+        """Those of a definition. The worker has checked that its definitions agree."""
+        self._defined |= {limit.name: limit for limit in limits}
+        await asyncio.gather(*(self._declare(limit, timeout) for limit in limits))
+        if limits:
+            await self.loaded()
+
+    def declare_for_step(self, limits: Sequence[Limit]) -> None:
+        """A step's numbers may come from data, so the latest count, unless a definition has that name too."""
+        for limit in limits:
+            if (defined := self._defined.get(limit.name, limit)) != limit:
+                raise ValueError(f"the limit {limit.name!r} is defined twice, differently: {defined} and {limit}")
+            if self._declared.get(limit.name) != limit:
+                self._declare(limit, FOREVER)
+
+    def forget(self, name: str) -> None:
+        """Let the limit of an unregistered action be defined afresh."""
+        self._defined.pop(name, None)
+
+    async def loaded(self) -> None:
+        await self._loaded.wait()
+
+    def of(self, limits: Sequence[Limit], tenant: str | None = None) -> tuple[Limiter, ...]:
+        """Those that all work shares, or those that are one tenant's own."""
+        found = []
+        for limit in dict.fromkeys(limits):
+            numbers = numbers_of(limit, self._overrides, tenant)
+            for sort in (sort for sort in _SORTS if sort.is_needed(numbers)):
+                found.append(limiter := self._limiter(sort, limit, tenant))
+                limiter.configure(numbers)
+        return in_order(found) if found else ()
+
+    def of_work(self, limits: Sequence[Limit], tenant: str) -> tuple[Limiter, ...]:
+        """The tenant's own come first, so that one at its limit waits with nothing of the others' in hand."""
+        return in_order(self.of(limits, tenant), self.of(limits))
+
+    def count_tenants(self, limits: Sequence[Limit]) -> bool:
+        return any(limit.per_tenant or any(self._overrides.get(limit.name, ())) for limit in limits)
+
+    def have_a_rate(self, limits: Sequence[Limit]) -> bool:
+        return any(
+            limit.rate or any(each.rate for each in self._overrides.get(limit.name, {}).values()) for limit in limits
+        )
+
+    def _declare(self, limit: Limit, timeout: float | None) -> asyncio.Future[None]:
+        if not self._declared:
+            self._cleanup.enter_context(self._store.signals.hearing("limits", self._hear_of_overrides))
+            self._spawn(self._follow_overrides())
+        self._declared[limit.name] = limit
+        return self._store.submit(DeclareLimit.of(limit), timeout)
+
+    def _hear_of_overrides(self, message: str | None) -> None:
+        """A change may have been announced while there was no subscription."""
+        known, self._subscriptions = self._subscriptions, self._store.signals.subscriptions_made
+        if message is not None or known != self._subscriptions:
+            self._stale.set()
+
+    async def _follow_overrides(self) -> None:
+        while True:
+            self._stale.clear()
+            earlier, self._overrides = self._overrides, await read_overrides(self._store, FOREVER)
+            self._loaded.set()
+            if earlier != self._overrides:
+                self._reconfigure()
+            await self._stale.wait()
+
+    def _reconfigure(self) -> None:
+        for limiters in self._by_topic.values():
+            for limiter in list(limiters.values()):
+                limiter.configure(numbers_of(limiter.limit, self._overrides, limiter.tenant))
+                limiter.hear()
+
+    def _limiter(self, sort: type[Limiter], limit: Limit, tenant: str | None) -> Limiter:
+        topic = sort.command.topic(limit.name)
+        if topic not in self._by_topic:
+            self._by_topic[topic] = WeakValueDictionary()
+            self._cleanup.enter_context(self._store.signals.hearing(topic, partial(_hear, self._by_topic[topic])))
+        share = share_name("", tenant)
+        if (limiter := self._by_topic[topic].get(share)) is None:
+            limiter = self._by_topic[topic][share] = sort(self._store, self._worker, limit, tenant, self._spawn)
+        limiter.limit = limit
+        return limiter
+
+
+def _hear(limiters: WeakValueDictionary[str, Limiter], share: str | None) -> None:
+    for limiter in list(limiters.values()) if share is None else filter(None, [limiters.get(share)]):
+        limiter.hear()
