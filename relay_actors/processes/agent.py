@@ -80,7 +80,7 @@ def cli_agent(
     if not HAS_MCP and (use := next(filter(uses.get, uses), None)):
         raise ImportError(needs_mcp(f"the agent {kind!r} has {use}, which"))
 
-    runner_type = TurnRunner
+    runner_type: type[TurnRunner] = TurnRunner
     if isinstance(program, Terminal):
         from .terminal_turn import TerminalRunner  # Its emulator is an extra.
 

@@ -1,5 +1,6 @@
 """`Terminal`: an interactive program. A message is typed at its prompt, and the answer is what it shows next."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -56,6 +57,6 @@ class Terminal(Program):
         return turn.input if isinstance(turn.input, str) else as_json(turn.input)
 
     def _transcript(self, **options: Any) -> Transcript:
-        from .terminal_turn import ScreenTranscript  # Its emulator is an extra.
+        from .screen_transcript import ScreenTranscript  # Its emulator is an extra.
 
-        return ScreenTranscript(self, **options)
+        return ScreenTranscript(os.path.basename(self.argv[0]), **options)

@@ -173,7 +173,8 @@ class ChatLoop:
             return RunningTurn(self, message.id, message.data, message)
         if not (done := [name for name, news in self._news.items() if news.done()]):
             receiving, names = self.ctx.receive(_ANY), list(self._news)
-            winner, message = await self.ctx.first(receiving, *self._news.values()) if names else (0, await receiving)
+            rivals: list[Awaitable[Any]] = [receiving, *self._news.values()]
+            winner, message = await self.ctx.first(*rivals) if names else (0, await receiving)
             if winner == 0 and is_an_agents_reply(message, self.ctx.name):
                 self._watch(after_message=True)
                 return None

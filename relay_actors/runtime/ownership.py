@@ -119,7 +119,7 @@ class Ownership:
         commit.kind, commit.number, commit.seen = self.kind, self._commits, self._seen
         now_in = commit.state = "queued" if state == "parked" and self.inbox else state
         commit.waiting_on, commit.idle, commit.disown, commit.handover = waiting_on, idle, disown, self.worker.draining
-        commit.charge = self.bill and self.bill.take()
+        commit.charge = self.bill.take() if self.bill else None
         if self.before_commit:
             self.before_commit(commit)
         if news := await self.job.shard.submit(commit, FOREVER):

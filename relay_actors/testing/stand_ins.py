@@ -31,7 +31,7 @@ class StandIn(Generic[In, Out]):
     def __init__(
         self, target: Any, *, returns: Any = _NOT_GIVEN, raises: Any = _NOT_GIVEN, runs: Any = _NOT_GIVEN
     ) -> None:
-        if isinstance(target, ActorAction) and target._key is not None:
+        if isinstance(target, ActorAction) and target.is_keyed:
             raise TypeError(f"a stand-in serves all keys of {target.name}: leave out .key(), and read ctx.key in runs=")
         if not isinstance(target, Action | Agent):
             raise TypeError(f"a stand-in is for an Action or an Agent, such as Action('mail.send'), got {target!r}")

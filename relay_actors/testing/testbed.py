@@ -242,7 +242,7 @@ def _commit_point(before: object, after: object) -> CommitPoint:
     subject = after if before is None else before
     if not isinstance(subject, str | Action):
         raise TypeError(f"a crash point is a step's name or an Action, got {subject!r}")
-    if isinstance(subject, ActorAction) and subject._key is not None:
+    if isinstance(subject, ActorAction) and subject.is_keyed:
         raise TypeError(f"a crash point is the first turn of {subject.name} on any key: leave out .key()")
     when: Literal["before", "after"] = "after" if before is None else "before"
     return CommitPoint(when, "step", subject) if isinstance(subject, str) else CommitPoint(when, "action", subject.name)

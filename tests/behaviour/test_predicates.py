@@ -72,6 +72,8 @@ async def test_an_event_has_one_id_for_every_reader_and_a_json_form(relay, submi
         "caller": {"name": "sales", "type": "client", "kind": None},
         "input": {"lead": "acme", "score": 90},
         "output": {"hot": True},
+        "tenant": None,
+        "labels": {},
     }
 
 

@@ -14,6 +14,7 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 
 from relay_actors import ActionDenied, ActionFailed, App, InvalidInput, Relay, StepFailed, Worker, step_id
 from relay_actors.model.events.events import EVENT_TYPES
+from relay_actors.store.keys import LANES
 
 ROOT = Path(__file__).parents[2]
 SCHEMAS = ROOT / "schemas"
@@ -137,11 +138,15 @@ class VariedRun:
 
     def read_streams(self):
         for key in self.redis.scan_iter(f"{self.relay.namespace}:*", _type="stream"):
-            self.entries[key.split(":")[2]] += [fields for _, fields in self.redis.xrange(key)]
+            queue = next(part for part in key.split(":")[2:] if f"{part}:" not in LANES)
+            self.entries[queue] += [fields for _, fields in self.redis.xrange(key)]
 
     async def run(self):
         relay = self.relay
         agent = await relay.spawn(self.parent, name="parent", channels=["news"], result_schema={"type": "string"})
+        await agent.pause()
+        await relay.resume("parent")
+        await (await relay.spawn(self.parent, name="unwanted")).cancel("not needed")
         await relay.send("#news", Note("hello"), mentions=["parent"], thread="t")
         await relay.invoke(self.invert, 2)
         await relay.invoke(self.note.key("a"), "from a client")

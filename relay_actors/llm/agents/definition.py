@@ -7,6 +7,7 @@ from relay_actors import Agent, AgentContext, AgentOptions, App, Schema
 from relay_actors.llm.adapters.protocol import Adapter
 from relay_actors.llm.agents.answers import Answerer
 from relay_actors.llm.agents.conversation import ConversationOptions, agent_conversation, split_options
+from relay_actors.llm.agents.delegates import Delegate
 from relay_actors.llm.agents.front_ends import instructions, tools_of
 from relay_actors.llm.agents.inbox import serve_inbox
 from relay_actors.llm.agents.retries import answer_across_retries
@@ -117,7 +118,9 @@ class _Blueprint:
             raise TypeError(f"adapter must be one such as OpenAIChat(...), or a function of (ctx), got {adapter!r}")
         fixed = Toolbox((), ()) if callable(tools) else Toolbox(tools, approve)
         Conversation(cast(Adapter, adapter), tools=fixed.tools, **split_options(options)[1])
-        self.background = [each._tool.name for each in fixed.prepared if getattr(each, "_background", False)]
+        self.background = [
+            each._tool.name for each in fixed.prepared if isinstance(each, Delegate) and each._background
+        ]
         self._tools = tools if callable(tools) else fixed.prepared
         self._adapter, self._system, self._approve, self._options = adapter, system, approve, options
 

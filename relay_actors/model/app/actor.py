@@ -115,7 +115,7 @@ class Actor(Generic[S]):
         stored = matching(Clause(definition.name, "kind", self.kind))
 
         def match(entry: Entry) -> Emitted[Ev] | None:
-            found = stored.match(entry)
+            found: Emitted[Any] | None = stored.match(entry)
             return found and replace(found, data=self._read(entry.fields)[1], version=definition.version)
 
         return Predicate(Matcher(stored.clauses, match), f"{self!r}.recorded({event.__name__})")

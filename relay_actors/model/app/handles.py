@@ -129,6 +129,11 @@ class ActorAction(Action[In, Out]):
         keyed._key = check_name(key, "an actor's key")
         return keyed
 
+    @property
+    def is_keyed(self) -> bool:
+        """Whether `key` has chosen an actor."""
+        return self._key is not None
+
     async def unregister(self) -> None:
         raise TypeError(f"{self.name} belongs to a stateful actor, whose actions cannot be unregistered")
 

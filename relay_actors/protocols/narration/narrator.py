@@ -162,7 +162,7 @@ class Narrator:
             if not (self._turn and id in self._turn.ids):
                 yield from self._end_turn(self._root.result)
                 self._turn = _OpenTurn([id])
-                yield self._held.pop(id, None) or MessageTaken(id, data.get("message"), None)
+                yield self._held.pop(id, MessageTaken(id, data.get("message"), None))
             self._turn.busy = as_text(data.get("busy"))
         elif self._turn and type == "turn.joined" and id in self._held:
             self._turn.ids.append(id)

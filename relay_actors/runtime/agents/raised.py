@@ -35,7 +35,7 @@ def listed_classes(given: type[Exception] | Iterable[type[Exception]] | Raises) 
     classes = tuple(given) if isinstance(given, Iterable) else (given,)
     if not all(isinstance(cls, type) and issubclass(cls, Exception) for cls in classes):
         raise TypeError(f"raises takes classes of exceptions, as in raises=(KeyError,), got {given!r}")
-    return lambda: classes  # type: ignore[return-value]
+    return lambda: classes
 
 
 def record_raised(error: BaseException | None, raises: Raises, settings: Settings) -> Outcome:
