@@ -6,12 +6,12 @@ Each SDK reads its own variables for the rest, such as `OPENAI_API_KEY` and `OPE
 import os
 
 from relay_actors import RelayError
-from relay_actors.llm import AnthropicMessages, OpenAIChat
+from relay_actors.llm import AnthropicMessages, OpenAIChat, OpenAIResponses
 
 HOW = "set RELAY_MODEL to openai:NAME or anthropic:NAME, and OPENAI_API_KEY or ANTHROPIC_API_KEY"
 
-Model = OpenAIChat | AnthropicMessages
-_PROVIDERS: dict[str, type[Model]] = {"openai": OpenAIChat, "anthropic": AnthropicMessages}
+Model = OpenAIResponses | OpenAIChat | AnthropicMessages
+_PROVIDERS: dict[str, type[Model]] = {"openai": OpenAIResponses, "anthropic": AnthropicMessages}
 
 
 def configured_model() -> Model | None:
@@ -21,4 +21,6 @@ def configured_model() -> Model | None:
     provider, _, name = setting.partition(":")
     if provider not in _PROVIDERS or not name:
         raise RelayError(f"RELAY_MODEL is {setting!r}: {HOW}")
+    if provider == "openai" and os.environ.get("OPENAI_BASE_URL"):  # Many other servers speak only the older API.
+        return OpenAIChat(name)
     return _PROVIDERS[provider](name)

@@ -4,24 +4,29 @@ import json
 import os
 from contextlib import asynccontextmanager
 
-from tests.llm.support import Server, openai_call, openai_stream
+from tests.llm.support import Server, openai_call, openai_stream, responses_call, responses_stream
 
 TEXT = "Acme has 12 staff."
 CALLS = {"pay": {"amount": 900}, "lookup": {"company": "Acme"}, "scorer": {"value": "Acme"}}
 
 
 def answer(request):
-    tools = {tool["function"]["name"]: tool["function"] for tool in request.get("tools", ())}
-    if request["messages"][-1]["role"] == "user" and (name := next((name for name in CALLS if name in tools), None)):
-        return calling(name, CALLS[name])
+    """In the form of whichever of OpenAI's two APIs was asked."""
+    name, arguments = chosen_call(request) or (None, None)
+    if "input" in request:
+        return responses_stream(responses_call(name, json.dumps(arguments)) if name else TEXT)
+    return openai_stream(openai_call(name, json.dumps(arguments)), finish="tool_calls") if name else openai_stream(TEXT)
+
+
+def chosen_call(request):
+    tools = {tool["name"]: tool for tool in (each.get("function", each) for each in request.get("tools", ()))}
+    last = (request.get("messages") or request["input"])[-1]
+    if last.get("role") == "user" and (name := next((name for name in CALLS if name in tools), None)):
+        return name, CALLS[name]
     for name, tool in tools.items():
         if "final answer" in tool["description"]:
-            return calling(name, {"score": 80} if "score" in tool["parameters"]["properties"] else {"value": ["Why"]})
-    return openai_stream(TEXT)
-
-
-def calling(name, arguments):
-    return openai_stream(openai_call(name, json.dumps(arguments)), finish="tool_calls")
+            return name, {"score": 80} if "score" in tool["parameters"]["properties"] else {"value": ["Why"]}
+    return None
 
 
 @asynccontextmanager
