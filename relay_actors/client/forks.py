@@ -114,6 +114,7 @@ async def fork(
         retention=_number(head.retention),
         max_tokens=_number(head.max_tokens),
         max_nano_usd=_number(head.max_nano_usd),
+        on_exceeded=head.on_exceeded,
         named_by=named_by,
         tenant=head.tenant,
         labels=head.marks.given({"labels": labels}).labels,

@@ -249,6 +249,8 @@ class Relay:
             await store.namespace.require_upgrade(_MARKS)
         if command.on_failure:
             await store.namespace.require_upgrade("on_failure=")
+        if command.on_exceeded:
+            await store.namespace.require_upgrade("on_exceeded=")
         spawned = await store.submit(marked(command, store))
         # The spawn has already queued these; doing them here too makes it a member by the time this returns.
         for channel in command.channels:
@@ -280,6 +282,8 @@ class Relay:
         command = Retry(agent=name, generation=new_id()[:16], deadline=deadline)
         if (budget := options.get("budget")) is not None:
             command.set_budget(budget)
+        if command.on_exceeded:
+            await self._store.namespace.require_upgrade("on_exceeded=")
         if (at := options.get("at")) is not None:
             await forks.retry_at(self._store, command, at)
         spawned = await self._store.submit(marked(command, self._store))
@@ -303,15 +307,21 @@ class Relay:
         spawned = await forks.fork(self._store, self._scope, source_name, at, name, outcome, budget, labels)
         return self._handle(spawned, getattr(source, "_result", JSON))
 
-    async def resume(self, name: str, *, keep: bool | None = None) -> bool:
+    async def resume(self, name: str, *, keep: bool | None = None, budget: Budget | None = None) -> bool:
         """Lift an agent's own pause, or else let one that is blocked go on. False if it was neither.
 
+        `budget` is a new total, which one that its budget has paused needs. It is taken in any state but `exited`.
         Where an operation's arguments or name have changed, `keep=True` gives it the old record; False runs it anew.
         """
         command = Resume(agent=admit_name(self.settings, name, "an agent's name"), by=self.name)
         if keep is not None:
             await self._store.namespace.require_upgrade("resume(keep=)")
             command.keep = "true" if keep else "false"
+        if budget is not None:
+            if keep is not None:
+                raise ValueError("keep= settles a block and budget= lifts a pause: resume once with each")
+            await self._store.namespace.require_upgrade("resume(budget=)")
+            command.set_budget(budget)
         return await self._store.submit(command)
 
     async def delete(self, name: str) -> None:
@@ -376,10 +386,16 @@ class Relay:
     # Limits
 
     async def set_limit(
-        self, name: str, *, tenant: str | None = None, concurrency: int | None = None, rate: str | None = None
+        self,
+        name: str,
+        *,
+        tenant: str | None = None,
+        concurrency: int | None = None,
+        rate: str | None = None,
+        tokens: str | None = None,
     ) -> None:
         """Replace the stored numbers of a limit, or of one tenant's share. One left out is the code's; 0 holds work."""
-        numbers = Numbers(concurrency, "0/s" if rate in (0, "0") else rate)
+        numbers = Numbers(concurrency, *("0/s" if each in (0, "0") else each for each in (rate, tokens)))
         await limits.set_limit(self._whole("a limit"), name, tenant, numbers)
 
     async def limits(self) -> list[LimitInfo]:

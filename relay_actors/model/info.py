@@ -75,8 +75,8 @@ class QueueInfo(Struct, frozen=True, kw_only=True):
 class LimitInfo(Struct, frozen=True, kw_only=True):
     """A limit, or with a `tenant` that one's share of it. Its numbers are those in force, and `is_set` by `set_limit`.
 
-    `permits` are held by each worker, and `starts` are in the rate's window. `queued` calls and agents wait in the
-    `actions` and `kinds` that it is on, and the `waiting` workers ask for it now.
+    `permits` are held by each worker. `starts` and `tokens_used`, with those reserved, are in their windows. `queued`
+    calls and agents wait in the `actions` and `kinds` that it is on, and the `waiting` workers ask for it now.
     """
 
     name: str
@@ -84,9 +84,11 @@ class LimitInfo(Struct, frozen=True, kw_only=True):
     per_tenant: bool
     concurrency: int | None
     rate: str | None
+    tokens: str | None
     is_set: bool
     permits: dict[str, int]
     starts: int
+    tokens_used: int
     is_full: bool
     actions: tuple[str, ...]
     kinds: tuple[str, ...]

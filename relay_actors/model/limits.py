@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
+from fractions import Fraction
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from .names import check_name
 # Lua counts in doubles. Nobody can tell these from more, or from longer.
 _MOST, _LONGEST = 10**14, 1000 * 365 * 86400.0
 _RATE = re.compile(r"\s*(\d{1,100})\s*/\s*(\d+(?:\.\d+)?)?\s*([a-z]+)\s*")
+_ABBREVIATED = re.compile(r"^\s*(\d{1,20}(?:\.\d{1,20})?)\s*([km])(?=\s*/)")
 _UNITS = {
     **dict.fromkeys(("s", "sec", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "minute", "minutes"), 60),
@@ -23,23 +25,26 @@ _UNITS = {
 class Limit:
     """A cap shared by everything that names it: at most `concurrency` at once, and `rate` starts in any window.
 
-    With `per_tenant`, each tenant is counted apart.
+    `tokens`, such as "2M/min", caps what model requests use. With `per_tenant`, each tenant is counted apart.
     """
 
     name: str
     _: KW_ONLY
     concurrency: int | None = None
     rate: str | None = None
+    tokens: str | None = None
     per_tenant: bool = False
 
     def __post_init__(self) -> None:
         check_name(self.name, "a limit's name")
-        if self.concurrency is None and self.rate is None:
-            raise ValueError(f"the limit {self.name!r} needs a concurrency, a rate or both")
+        if self.concurrency is None and self.rate is None and self.tokens is None:
+            raise ValueError(f"the limit {self.name!r} needs a concurrency, a rate or tokens")
         if self.concurrency is not None and (not isinstance(self.concurrency, int) or self.concurrency < 1):
             raise ValueError(f"concurrency must be a whole number, 1 or more, got {self.concurrency!r}")
         if self.rate is not None:
             parse_rate(self.rate)
+        if self.tokens is not None:
+            parse_tokens(self.tokens)
 
 
 class Numbers(Struct, frozen=True, omit_defaults=True):
@@ -47,6 +52,7 @@ class Numbers(Struct, frozen=True, omit_defaults=True):
 
     concurrency: int | None = None
     rate: str | None = None
+    tokens: str | None = None
 
     def over(self, others: "Numbers | Limit") -> "Numbers":
         own = ((getattr(self, name), getattr(others, name)) for name in self.__struct_fields__)
@@ -75,6 +81,18 @@ def parse_rate(rate: str, least: int = 1) -> tuple[int, float]:
     if match and match[3] in _UNITS and int(match[1]) >= least and (window := float(match[2] or 1) * _UNITS[match[3]]):
         return min(int(match[1]), _MOST), min(window, _LONGEST)
     raise ValueError(f'rate must read like "100/min", "5/10s" or "1000/hour", got {rate!r}')
+
+
+def parse_tokens(tokens: str, least: int = 1) -> tuple[int, float]:
+    """As a rate, whose count may be in thousands or millions: `"500k/min"`, `"1.5M/min"`."""
+    try:
+        return parse_rate(_ABBREVIATED.sub(_in_full, tokens.lower()) if isinstance(tokens, str) else tokens, least)
+    except ValueError:
+        raise ValueError(f'tokens must be a rate like "2M/min", "500k/min" or "9000/10s", got {tokens!r}') from None
+
+
+def _in_full(count: re.Match[str]) -> str:
+    return str(int(Fraction(count[1]) * (10**3 if count[2] == "k" else 10**6)))
 
 
 def check_agreement(limits: Iterable[Limit]) -> None:

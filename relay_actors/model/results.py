@@ -79,7 +79,8 @@ class Wait(Struct, frozen=True):
     """One thing that an agent waits for.
 
     A `pause` names the agent that has it, or the parent that it comes through. A step's `permit` is followed by each
-    `limit` that it needs. One that is being cancelled waits for its `children`.
+    `limit` that it needs. One that is being cancelled waits for its `children`. A `larger_budget` names the agent
+    whose budget has paused it.
     Any other `type` is `worker`, `step`, `budget`, `call`, `agent`, `message`, `question`, `timer` or `resume`.
     """
 

@@ -1,6 +1,7 @@
 """What models cost, and caps on it."""
 
 import math
+from typing import Literal
 
 from msgspec import Struct
 
@@ -32,13 +33,20 @@ class Usage(Struct, frozen=True, kw_only=True):
 
 
 class Budget(Struct, frozen=True, kw_only=True):
-    """The most that an agent and its descendants may spend together. Past it, the agent exits."""
+    """The most that an agent and its descendants may spend together.
+
+    Past it they exit, or with `on_exceeded="pause"` wait for a larger one. In a retry, a fork or a resume, an
+    `on_exceeded` that is left out stays as it was.
+    """
 
     tokens: int | None = None
     usd: float | None = None
+    on_exceeded: Literal["exit", "pause"] | None = None
 
     def __post_init__(self) -> None:
-        for name in self.__struct_fields__:
+        if self.on_exceeded not in ("exit", "pause", None):
+            raise ValueError(f'on_exceeded must be "exit" or "pause", got {self.on_exceeded!r}')
+        for name in ("tokens", "usd"):
             if (amount := getattr(self, name)) is not None:
                 _check_amount(name, amount)
 

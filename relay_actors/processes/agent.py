@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 import msgspec
 
-from relay_actors import Action, Agent, AgentContext, AgentOptions, App, JsonSchema, StepFailed
+from relay_actors import Action, Agent, AgentContext, AgentOptions, App, JsonSchema, StepFailed, Usage
 from relay_actors.protocols.chat_loop import Busy, ChatLoop, RunningTurn, check_busy, failure
 from relay_actors.protocols.grants import Grants
 
@@ -145,7 +145,10 @@ class _Turns(msgspec.Struct):
         turn = TurnInput(input, runner.result is not None, tuple(self.earlier), self.stopped)
         while True:
             # Without arguments, the step is matched by its count alone, so a deploy may reword the prompt.
-            outcome = self.last = await ctx.step("process", partial(runner.run, turn, self.last))
+            # It cannot know what to reserve, but does not start under a limit on tokens that has nothing left.
+            outcome = self.last = await ctx.options(reserve=Usage()).step(
+                "process", partial(runner.run, turn, self.last)
+            )
             # A retry replays earlier generations' steps. It goes on from the one that did not see the agent through.
             if outcome.generation == ctx.generation or (runner.chat and not outcome.error):
                 break

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Self
 
 from ..model.events.entries import Fields
+from ..model.limits import Limit
 from ..model.results import Wait
 from ..model.usage import Usage
 from ..store.commands.base import StreamEntry, encode
@@ -37,6 +38,7 @@ class Ownership:
         self.cancelled: set[str] = set()  # Calls to an actor that have been cancelled since it was opened.
         self.before_commit: Callable[[Commit], None] | None = None
         self.draft = Draft()
+        self.limits: tuple[Limit, ...] = ()  # those of its kind
         self.bill: Bill | None = None  # Made when a step first uses something.
         self._ended = False
         self._seen = "0-0"

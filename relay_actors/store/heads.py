@@ -69,6 +69,7 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     spawned_at: str = "0"
     paused: str | None = None
     paused_above: str | None = None
+    unfunded: str | None = None  # the agents whose budgets have paused it, one on each line
     cancel: str | None = None  # its stage: see lua/lib/control.lua
     aside: str | None = None  # It has left its worker until its steps can have their permits.
 
@@ -88,6 +89,9 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     nano_usd: str = "0"
     max_tokens: str | None = None
     max_nano_usd: str | None = None
+    on_exceeded: str | None = None
+    first_tokens: str | None = None  # its own totals as they were before any resume changed them
+    first_nano_usd: str | None = None
     above_tokens: str | None = None
     above_nano_usd: str | None = None
     # These four are explained in lua/lib/usage.lua.
@@ -106,7 +110,11 @@ class Head(Struct, omit_defaults=True, kw_only=True):
         return _least(self.max_tokens, self.above_tokens), _least(self.max_nano_usd, self.above_nano_usd)
 
     def budget(self) -> Budget | None:
-        tokens, nano_usd = caps = self.caps()
+        """Those caps as they were when it began."""
+        tokens, nano_usd = caps = (
+            _least(self.first_tokens or self.max_tokens, self.above_tokens),
+            _least(self.first_nano_usd or self.max_nano_usd, self.above_nano_usd),
+        )
         return None if caps == (None, None) else Budget(tokens=tokens, usd=None if nano_usd is None else nano_usd / 1e9)
 
     def is_live(self, generation: str) -> bool:
@@ -114,7 +122,7 @@ class Head(Struct, omit_defaults=True, kw_only=True):
 
     @property
     def is_paused(self) -> bool:
-        return bool(self.paused or self.paused_above) and not self.cancel and self.state != "exited"
+        return bool(self.paused or self.paused_above or self.unfunded) and not self.cancel and self.state != "exited"
 
     @property
     def shown_state(self) -> State:
@@ -131,8 +139,10 @@ class Head(Struct, omit_defaults=True, kw_only=True):
         waiting_on = msgspec.json.decode(self.waiting_on, type=tuple[Wait, ...])
         if self.state == "queued" and not (self.aside or self.cancel == "children"):
             waiting_on = () if self.is_paused else (Wait("worker", self.kind),)
-        if self.is_paused:
+        if self.is_paused and (self.paused or self.paused_above):
             waiting_on = Wait("pause", name if self.paused else self.parent or ""), *waiting_on
+        if self.is_paused and self.unfunded:
+            waiting_on = *(Wait("larger_budget", each) for each in self.unfunded.split("\n")), *waiting_on
         return Status(
             name=name,
             kind=self.kind,

@@ -164,7 +164,7 @@ def limit(family: str, name: str) -> tuple[str, ...]:
     """The name of one tenant's share has the tenant after a tab."""
     return (
         "counted:" + name.partition("\t")[0],  # sorted set: the tenants' shares that are in use
-        f"{family}:{name}",  # "permits", a hash: how many each worker holds; "starts", a sorted set: the rate's window
+        f"{family}:{name}",  # "permits", a hash: how many each worker holds; "starts" and "tokens", sorted sets
         f"line:{family}:{name}",  # hash, expiring: the workers that wait, and since when
     )
 

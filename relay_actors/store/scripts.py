@@ -56,27 +56,43 @@ def load(name: str, shebang: bool) -> Script:
 
 
 def _linked(files: list[str]) -> str:
-    """One script, with only what it uses, and with each file's own names in a block that ends with it.
+    """One script, with only what it uses. Each name is declared in a block that ends soon after its last use.
 
     Redis makes a script's functions and tables afresh at every call, which is most of what a small batch costs. And Lua
     allows 200 local names at a time.
     """
-    blocks: list[str] = []
-    used: set[str] = set()
-    for text in reversed(files):
-        kept, exported, used_later = [], [], used.copy()
+    texts: list[str] = []
+    last_use: dict[str, int] = {}
+    spans: dict[str, tuple[int, int]] = {}
+    for at, text in reversed(list(enumerate(files))):
+        kept, own = [], []
         for statement in reversed(_STATEMENT.split(_COMMENT.sub("", text))):
             defined = _DEFINED.match(statement)
             names = _WORD.findall(defined[1] or defined[2]) if defined else []
-            if names and used.isdisjoint(names):
+            if names and last_use.keys().isdisjoint(names):
                 continue
-            used.update(_WORD.findall(statement))
-            if not used_later.isdisjoint(names):
-                exported += names
+            for word in _WORD.findall(statement):
+                last_use.setdefault(word, at)
+            own += names
+            if (last := max((last_use[name] for name in names), default=at)) > at:
+                assert spans.keys().isdisjoint(names), f"two files of one script export {names}"
+                spans |= dict.fromkeys(names, (at, last))
                 statement = statement.removeprefix("local ")
             kept.append(statement)
-        blocks.append(f"{'local ' * bool(exported)}{', '.join(exported)}\ndo\n{''.join(reversed(kept))}\nend\n")
-    return "".join(reversed(blocks))
+        for name in own:
+            last_use.pop(name, None)
+        texts.insert(0, "".join(reversed(kept)))
+    return _block(texts, spans, 0, len(texts))
+
+
+def _block(texts: list[str], spans: dict[str, tuple[int, int]], start: int, stop: int) -> str:
+    """It declares the names that its first half defines for its second. A span is a name's first and last file."""
+    if stop - start == 1:
+        return f"do\n{texts[start]}\nend\n"
+    middle = (start + stop) // 2
+    shared = ", ".join(name for name, (first, last) in spans.items() if start <= first < middle <= last < stop)
+    halves = _block(texts, spans, start, middle) + _block(texts, spans, middle, stop)
+    return f"do\nlocal {shared}\n{halves}end\n" if shared else halves
 
 
 def _include(library: str, included: dict[str, str]) -> None:

@@ -248,7 +248,7 @@ async def test_a_step_that_waits_for_a_permit_keeps_no_room_from_the_permits_hol
     async def both(ctx) -> str:
         async def late_request() -> None:
             inside.set()
-            await eventually(waits_of(run), (Wait("step", "holds"), Wait("permit", "reserves")))
+            await eventually(waits_of(run), (Wait("step", "holds"), Wait("permit", "reserves"), Wait("limit", "one")))
             async with ctx.meter("m", "", max_output_tokens=99):
                 pass
 

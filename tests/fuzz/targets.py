@@ -24,7 +24,7 @@ from relay_actors.cli.batch.rows.row import FileError, ReadOptions
 from relay_actors.cli.common.arguments import duration
 from relay_actors.llm import StreamParser, parse_lenient
 from relay_actors.model.durations import milliseconds
-from relay_actors.model.limits import parse_rate
+from relay_actors.model.limits import parse_rate, parse_tokens
 from relay_actors.processes import Command
 from relay_actors.processes.claude_stream import ClaudeStream
 from relay_actors.processes.codex_stream import CodexStream
@@ -145,11 +145,12 @@ def durations(data, url):
             found.append(milliseconds(Settings.from_env().reply_timeout, "it"))
         except ValueError as error:
             assert "reply_timeout" in str(error).lower(), error  # noqa: PT017
-    try:
-        count, window = parse_rate(Limit("limit", rate=text).rate)
-        found += [count, round(window * 1000)]
-    except ValueError as error:
-        assert "rate" in str(error), error  # noqa: PT017
+    for option, read in (("rate", parse_rate), ("tokens", parse_tokens)):
+        try:
+            count, window = read(getattr(Limit("limit", **{option: text}), option))
+            found += [count, round(window * 1000)]
+        except ValueError as error:
+            assert option in str(error), error  # noqa: PT017
     assert all(0 <= number < 2**53 for number in found), found
     return bool(found)
 
@@ -217,6 +218,8 @@ TARGETS = {
     "json-lines": Target(json_lines, _files("inputs.jsonl")[0].splitlines(), 1000),
     "program-output": Target(program_output, _files("output-*"), 500),
     "export-file": Target(export_file, _files("export.jsonl"), 150),
-    "durations": Target(durations, [b"90", b"1.5s", b"250ms", b"7d", b"100/min", b"5 / 0.5s", b"1000/Hours"], 1000),
+    "durations": Target(
+        durations, [b"90", b"1.5s", b"250ms", b"7d", b"100/min", b"1.5M/m", b"5 / 0.5s", b"1000/Hours"], 1000
+    ),
     "rows": Target(rows, _files("rows*"), 400),
 }

@@ -5,7 +5,7 @@ import asyncio
 import msgspec
 
 from ...model.info import LimitInfo
-from ...model.limits import NO_NUMBERS, Limit, Numbers, Overrides, numbers_of, parse_rate
+from ...model.limits import NO_NUMBERS, Limit, Numbers, Overrides, numbers_of, parse_rate, parse_tokens
 from ...model.marks import check_tenant
 from ...model.names import check_name
 from ...store.commands.limits import ReadUse, SetLimit, share_name
@@ -20,6 +20,8 @@ async def set_limit(store: Store, name: str, tenant: str | None, numbers: Number
         raise ValueError(f"concurrency must be a whole number, 0 or more, got {numbers.concurrency!r}")
     if numbers.rate is not None:
         parse_rate(numbers.rate, least=0)
+    if numbers.tokens is not None:
+        parse_tokens(numbers.tokens, least=0)
     command = SetLimit(limit=check_name(name, "a limit's name"), tenant="" if tenant is None else check_tenant(tenant))
     command.numbers = None if numbers == NO_NUMBERS else msgspec.json.encode(numbers).decode()
     await store.namespace.require_upgrade("set_limit")
@@ -46,18 +48,22 @@ async def _row(store: Store, limit: Limit, overrides: Overrides, queues: list[Qu
     share = "" if tenant is None and limit.per_tenant else tenant
     numbers = numbers_of(limit, overrides, share)
     most_starts, window = parse_rate(numbers.rate, least=0) if numbers.rate else (None, 0)
-    use = await store.submit(ReadUse(limit=share_name(limit.name, share), window=round(window * 1000)))
+    most_tokens, token_window = parse_tokens(numbers.tokens, least=0) if numbers.tokens else (None, 0)
+    name = share_name(limit.name, share)
+    use = await store.submit(ReadUse(limit=name, window=round(window * 1000), token_window=round(token_window * 1000)))
     counts = await asyncio.gather(*(store.everywhere(ReadQueue(queue=queue, tenant=tenant)) for queue in queues))
-    used = ((sum(use.permits.values()), numbers.concurrency), (use.starts, most_starts))
+    used = ((sum(use.permits.values()), numbers.concurrency), (use.starts, most_starts), (use.tokens, most_tokens))
     return LimitInfo(
         name=limit.name,
         tenant=tenant,
         per_tenant=limit.per_tenant,
         concurrency=numbers.concurrency,
         rate=numbers.rate,
+        tokens=numbers.tokens,
         is_set=(tenant or "") in overrides.get(limit.name, ()),
         permits=use.permits,
         starts=use.starts,
+        tokens_used=use.tokens,
         is_full=any(most is not None and count >= most for count, most in used),
         actions=tuple(queue.name for queue in queues if queue.type == "action"),
         kinds=tuple(queue.name for queue in queues if queue.type == "agent"),

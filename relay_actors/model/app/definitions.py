@@ -134,6 +134,12 @@ class ActionDefinition(Struct, frozen=True, eq=False):
         handler = Handler.of(fn)
         if policy is not None and not accepts(policy, 2):
             raise TypeError(f"policy must be a function of (ctx, input), got {policy!r}")
+        limits = limits_of(f"action:{name}", concurrency, rate, limit)
+        if counting := next((each.name for each in limits if each.tokens), None):
+            raise ValueError(
+                f"the action {name!r} reports no usage, so the tokens of the limit {counting!r} would not hold: "
+                "put them in a Limit of their own, on an agent or a step"
+            )
         return cls(
             check_name(name, "an action's name"),
             handler,
@@ -143,7 +149,7 @@ class ActionDefinition(Struct, frozen=True, eq=False):
             Audience.of(available_to),
             policy,
             Retries.of(retries, backoff, timeout),
-            limits_of(f"action:{name}", concurrency, rate, limit),
+            limits,
             optional_milliseconds(retention, "retention"),
         )
 

@@ -29,6 +29,7 @@ from ...model.results import Message, Wait
 from ...model.settings import JSON, admit_name, write_payload
 from ...model.usage import Budget, Usage
 from ...store.commands.messaging import Join, Leave, Membership
+from ..capacity.tokens import TokenReservation
 from . import delegation, messaging
 from .host import Host
 from .meters import MeterOptions, RequestMeter
@@ -36,6 +37,7 @@ from .raised import listed_classes
 from .recorded import recorded_head, run_effect
 from .replay.journal import Verdict
 from .results import ResultWriter
+from .spending import spending_of, token_limiters
 from .steps import StepPolicy, run_step
 
 if TYPE_CHECKING:
@@ -183,15 +185,23 @@ class AgentContext(StepRunner, Generic[Deps]):
         await self._note("emit", check_own_type(admit_name(self._settings, type, "an event's type")), data, public)
 
     async def spend(self, usage: Usage) -> None:
-        """Count usage against the budgets of this agent and its ancestors. Past its own, the agent ends here."""
+        """Count usage against the budgets of this agent and its ancestors. Past its own, it ends or pauses here."""
         if not isinstance(usage, Usage):
             raise TypeError(f"spend takes a Usage, got {usage!r}")
         text = msgspec.json.encode(usage).decode()
-        if self._host.ownership and self._journal.current_step():  # No replay would come here to count it.
-            self._host.ownership.charge(self._journal.head, usage)
+        journal, ownership = self._journal, self._host.ownership
+
+        def count() -> None:
+            journal.draft.spend(usage)
+            if ownership:
+                TokenReservation(token_limiters(journal, ownership)).use(usage.tokens)
+
+        if ownership and (step := journal.current_step()):  # No replay would come here to count it.
+            ownership.charge(journal.head, usage)
+            spending_of(journal, ownership, step).tokens.use(usage.tokens)
             await self._remember("spend", text)
         else:
-            await self._remember("spend", text, along=lambda: self._journal.draft.spend(usage))
+            await self._remember("spend", text, along=count)
 
     async def usage(self) -> Usage:
         """What this agent and its descendants had spent when it first came here."""

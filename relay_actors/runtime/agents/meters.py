@@ -12,6 +12,7 @@ from ...model.errors import UnknownCost
 from ...model.prices import list_price
 from ...model.usage import Usage
 from ..capacity.reservations import Reservation
+from ..capacity.tokens import TokenReservation
 from .host import Host
 from .spending import Spending, spending_of
 
@@ -21,6 +22,8 @@ _BYTES_PER_TOKEN = 2
 # A model is charged for a file by its pixels, pages or seconds, which take far more bytes than words do.
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{1000,}")
 _BASE64_PER_TOKEN = 50
+# A request whose cost only its reply can tell reserves more than any budget has, so that it goes alone.
+_UNKNOWN_USD = 1e6
 _EXAMPLE = "price=lambda usage: (3 * usage.input_tokens + 15 * usage.output_tokens) / 1e6"
 
 
@@ -38,7 +41,7 @@ class RequestMeter:
     """One request to a model, from `ctx.meter`. Send it with `max_output_tokens`, and `report` its usage.
 
     If the request is a whole step, run that with `ctx.options(reserve=meter)`. Inside a larger step, send it under
-    `async with meter:`. Either way it waits for room in every budget, and what was last reported is counted.
+    `async with meter:`. Either way it waits for room in every budget and limit, and its last report is counted.
     """
 
     _host: Host = field(repr=False)
@@ -49,7 +52,7 @@ class RequestMeter:
     provider: str | None = None
     reports_cost: bool = False
     usage: Usage = field(default_factory=Usage, init=False)
-    _open: tuple[Spending, Reservation] | None = field(default=None, init=False, repr=False)
+    _open: tuple[Spending, Reservation, TokenReservation] | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.max_output_tokens is None and self._host.journal.head.budget():
@@ -81,29 +84,37 @@ class RequestMeter:
         if self._open:
             raise RuntimeError("a meter is for one request at a time: get another from ctx.meter(...)")
         spending = spending_of(journal, ownership, step)
-        self._open = spending, await spending.reserve(self._begin(), midway=True)
+        most = self._begin(spending)
+        reservation = await spending.reserve(most, midway=True)
+        try:
+            self._open = spending, reservation, await spending.reserve_tokens(most.tokens)
+        except BaseException:
+            reservation.give_back()
+            raise
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, raised: type[BaseException] | None, *_: object) -> None:
         assert self._open
-        (spending, reservation), self._open = self._open, None
+        (spending, reservation, tokens), self._open = self._open, None
         spending.count(self.usage, reservation)
+        tokens.use(self.usage.tokens)
+        tokens.close(succeeded=raised is None)
 
-    def _begin(self) -> Usage:
+    def _begin(self, spending: Spending) -> Usage:
         """The most that it is expected to use."""
         self.usage = Usage()
-        if not self._host.journal.head.budget():
+        if not (self._host.journal.head.budget() or spending.tokens.limiters):
             return Usage()
-        most = Usage(input_tokens=_tokens_in(self._prompt), output_tokens=self.max_output_tokens or 0)
-        if (max_usd := self._max_usd) is None:
+        most = Usage(input_tokens=_tokens_in(self._prompt), output_tokens=self.max_output_tokens or _DEFAULT_CAP)
+        if self._max_usd is None:
             return most
         if not (self.reports_cost or self._is_priced()):
             raise self._no_price()
         if self.price:
             return replace(most, usd=self.price(most))
-        # A gateway that reports costs charges about what the model's maker does. With no such guide, it goes alone.
+        # A gateway that reports costs charges about what the model's maker does.
         guesses = (list_price(self.model, provider, most) for provider in (self.provider, None))
-        return replace(most, usd=next((usd for usd in guesses if usd is not None), max_usd or 1.0))
+        return replace(most, usd=next((usd for usd in guesses if usd is not None), _UNKNOWN_USD))
 
     @property
     def _max_usd(self) -> float | None:

@@ -36,10 +36,13 @@ _OPERATIONS_A_SECOND = 100
 _LONGEST_LINGER = 60.0
 # How long the steps of an agent that is cancelled get to unwind, before its clean-up may begin.
 _UNWIND = 5.0
+# How long an agent that began under a paused budget gives that pause to reach it, before it goes back to its queue.
+_PAUSE_ON_ITS_WAY = 0.1
 
 
 async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any, job: Job) -> None:
     with Ownership(worker, job, definition.kind) as ownership:
+        ownership.limits = definition.limits
         opened = await ownership.open(definition.deadline_ms, definition.retention_ms)
         head, (entries, earlier) = opened.head, await read_for_replay(worker.store, ownership.name, opened)
         for channel in head.joining.split("\n") if head.joining else ():
@@ -53,8 +56,10 @@ async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any,
         runs = Runs.of(entries, earlier)
         journal = Journal(ownership.name, head, runs, ownership.draft, ownership.inbox, ownership.wake)
         try:
-            if head.loose and not journal.history.length:
-                await check_budgets(journal, ownership)
+            if head.loose and not journal.history.length and not await check_budgets(journal, ownership):
+                await asyncio.sleep(_PAUSE_ON_ITS_WAY)
+                await ownership.commit("queued", disown=True)
+                return
             with _instrumented(journal) if installed else nullcontext() as watch:
                 run = _AgentRun(journal, ownership, definition, runs.start, deps)
                 del entries, earlier, runs, opened  # The records hold all that is still needed of them.

@@ -1,13 +1,16 @@
 """What one attempt at a step reserves, and what it then has counted."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from ...client.scope import Awaited, waiting_on
+from ...model.limits import Limit
 from ...model.results import Wait
 from ...model.usage import Usage
+from ..capacity.limits import take_all
 from ..capacity.reservations import OutOfBudget, Reservation
+from ..capacity.tokens import TokenLimiter, TokenReservation
 from ..ownership import Ownership
 from .replay.journal import Journal, Verdict
 from .replay.operation import Step
@@ -19,18 +22,27 @@ _KEPT_UNCOUNTED = 0.25
 
 
 class Spending:
-    """`own` is the reservation of the step as a whole."""
+    """`own` is the reservation of the step as a whole in budgets, and `tokens` that in limits."""
 
     def __init__(self, journal: Journal, ownership: Ownership, step: Step) -> None:
         self._journal, self._ownership, self._step = journal, ownership, step
         self._loop = ownership.worker.store.loop
         self.own: Reservation | None = None
+        self.tokens = TokenReservation(token_limiters(journal, ownership, step.limits))
         self._used, self._frees = Usage(), list[str]()
         self._waits = 0
 
-    async def reserve_own(self, amount: Usage, *, midway: bool) -> None:
-        """Have `own`, unless it still does."""
-        self.own = self.own or await self.reserve(amount, midway=midway)
+    async def reserve_own(self, amount: Usage) -> None:
+        self.own = await self.reserve(amount, midway=False)
+
+    async def regain_own(self, amount: Usage) -> bool:
+        """Have `own`, unless it still does. False if a budget has paused its tree."""
+        if self.own is None:
+            reservation = self._reservation(amount)
+            if await self._take(reservation.take_unless_paused, midway=True):
+                return False
+            self.own = reservation
+        return True
 
     @contextmanager
     def starting(self) -> Iterator[None]:
@@ -43,13 +55,18 @@ class Spending:
 
     async def reserve(self, amount: Usage, *, midway: bool) -> Reservation:
         """A step that waits `midway` lends its slot. One that has not started leaves it."""
-        self._charge()
-        journal, worker = self._journal, self._ownership.worker
-        within = enclosing(journal, self._step)
-        reservation = Reservation(worker.reservations, journal.head.budgets(journal.name), amount, within)
-        with ExitStack() as waits:
-            await _take(journal, reservation, lambda name: waits.enter_context(self._waiting(name, midway)))
+        reservation = self._reservation(amount)
+        await self._take(reservation.take, midway)
         return reservation
+
+    async def reserve_tokens(self, tokens: int) -> TokenReservation:
+        """For a request inside the step. The step gives up its own, or the request could be waiting for that."""
+        self.tokens.close(succeeded=False)
+        if not (limiters := self.tokens.limiters):
+            return self.tokens
+        with self._waiting(Wait("limit", limiters[0].limit.name), midway=True):
+            _, grants = await take_all(limiters, 1, tokens=tokens)
+        return TokenReservation(limiters, grants, tokens)
 
     def count(self, usage: Usage, reservation: Reservation | None) -> None:
         """A request inside the step has ended."""
@@ -59,10 +76,25 @@ class Spending:
         else:
             self._loop.call_later(_KEPT_UNCOUNTED, self._charge)
 
-    def end(self, usage: Usage) -> None:
+    def end(self, usage: Usage, succeeded: bool) -> None:
         """The attempt has ended, and the step as a whole has used that much."""
+        self.tokens.use(usage.tokens)
+        self.tokens.close(succeeded)
         self._add(usage, self.own)
         self._charge()
+
+    def _reservation(self, amount: Usage) -> Reservation:
+        journal, shared = self._journal, self._ownership.worker.reservations
+        return Reservation(shared, journal.head.budgets(journal.name), amount, enclosing(journal, self._step))
+
+    async def _take(self, take: Callable[[Callable[[str], None]], Awaitable[str | None]], midway: bool) -> str | None:
+        self._charge()
+        try:
+            with ExitStack() as waits:
+                return await take(lambda name: waits.enter_context(self._waiting(Wait("budget", name), midway)))
+        except OutOfBudget as refusal:
+            _end(self._journal, refusal)
+            return await asyncio.Future[str]()  # The end of the run cancels the step.
 
     def _add(self, usage: Usage, reservation: Reservation | None) -> None:
         self._used += usage
@@ -79,9 +111,9 @@ class Spending:
             self.own = None
 
     @contextmanager
-    def _waiting(self, budget: str, midway: bool) -> Iterator[None]:
+    def _waiting(self, wait: Wait, midway: bool) -> Iterator[None]:
         self._waits += 1
-        self._show(Wait("budget", budget), midway)
+        self._show(wait, midway)
         try:
             with ExitStack() as lending:
                 if midway:
@@ -104,27 +136,25 @@ def spending_of(journal: Journal, ownership: Ownership, step: Step) -> Spending:
     return spending
 
 
+def token_limiters(journal: Journal, ownership: Ownership, limits: Sequence[Limit] = ()) -> tuple[TokenLimiter, ...]:
+    """Those of a step's `limits` and of its agent's kind."""
+    return ownership.worker.limiters.of_tokens((*limits, *ownership.limits), journal.head.tenant or "")
+
+
 def enclosing(journal: Journal, step: Step | None) -> list[str]:
     """The reservations that work here draws on: the step's, then those of the steps that its agent was spawned in."""
     own = [step.spending.own.id] if step and step.spending and step.spending.own else []
     return own + (journal.head.within.split("\n") if journal.head.within else [])
 
 
-async def check_budgets(journal: Journal, ownership: Ownership) -> None:
-    """End an agent that is under a budget which has been passed, before it does anything."""
+async def check_budgets(journal: Journal, ownership: Ownership) -> bool:
+    """End an agent that is under a budget which has been passed, before it does anything. False if it is to pause."""
     nothing = Reservation(ownership.worker.reservations, journal.head.budgets(journal.name), Usage())
     try:
-        await nothing.take(lambda _: None)
+        return not await nothing.take_unless_paused(lambda _: None) or bool(journal.head.cancel)
     except OutOfBudget as refusal:
         _end(journal, refusal)
-
-
-async def _take(journal: Journal, reservation: Reservation, on_wait: Callable[[str], None]) -> None:
-    try:
-        await reservation.take(on_wait)
-    except OutOfBudget as refusal:
-        _end(journal, refusal)
-        await asyncio.Future()  # The end of the run cancels the step.
+        return True
 
 
 def _end(journal: Journal, refusal: OutOfBudget) -> None:

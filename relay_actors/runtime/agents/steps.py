@@ -23,7 +23,8 @@ from ...model.results import Wait
 from ...model.settings import Settings, admit_name, write_payload
 from ...model.usage import Usage
 from ...store.commands.base import LeaseLost
-from ..capacity.limits import take_all, without_rates
+from ..capacity.limits import in_order, take_all, without_rates
+from ..capacity.tokens import TokenReservation
 from ..capacity.waits import Running
 from ..execution import handlers
 from ..execution.instruments import Instrumented
@@ -184,25 +185,28 @@ class _Attempts(Struct):
 
     async def _try_once(self, owner: handlers.Owner, untouched: contextvars.Context, attempt: int) -> Outcome:
         step = Step(self.journal.lineage, self.operation.key, self.operation.name, self.journal, attempt)
-        step.background = self.operation.role == "resident"
+        step.background, step.limits, succeeded = self.operation.role == "resident", self.limits, False
         step.variant, finished = self.operation.digests if self.operation.redone else "", False
         try:
             work = self._run_with_permits(step, owner)
             # Where there are several, each gets a task of its own, so that it leaves nothing to the next.
             is_alone = attempt == 1 and not self.retries.count
             outcome = await (work if is_alone else untouched.run(handlers.TaskPerHandler().run, work))
-            finished = True
+            finished = succeeded = True
         except handlers.Failed as failed:
             outcome = failed.outcome | record_raised(failed.__cause__, self.raises, self.settings)
             if "raised" not in outcome:  # The agent expects those.
                 failed.warn(f"The step {step.name!r} of {self.journal.name!r} failed", attempt)
             finished = self.retries.pause_after(outcome, attempt) is None
         finally:
-            self._end(step, finished)
+            self._end(step, finished, succeeded)
         return outcome
 
     async def _run_with_permits(self, step: Step, owner: handlers.Owner) -> Outcome:
-        async with AsyncExitStack() if self.limits else nullcontext() as permits:
+        is_limited = self.limits or (self.reserve is not None and self.ownership.limits)
+        async with AsyncExitStack() if is_limited else nullcontext() as permits:
+            if permits:
+                await self.ownership.worker.limiters.loaded()
             if self.reserve is None:
                 await self._get_ready(step, permits)
             else:
@@ -217,19 +221,24 @@ class _Attempts(Struct):
     async def _reserve(self, step: Step, permits: AsyncExitStack | None, reserve: Usage | RequestMeter) -> None:
         """The budget comes first, so that a tree which waits for its own keeps no permits from its neighbours."""
         spending = spending_of(self.journal, self.ownership, step)
-        amount = reserve if isinstance(reserve, Usage) else reserve._begin()
-        await spending.reserve_own(amount, midway=False)
-        with spending.starting():
-            await self._get_ready(step, permits)
-        await spending.reserve_own(amount, midway=True)
+        amount = reserve if isinstance(reserve, Usage) else reserve._begin(spending)
+        while True:
+            await spending.reserve_own(amount)
+            with spending.starting():
+                await self._get_ready(step, permits, amount.tokens)
+            if await spending.regain_own(amount):
+                return
+            spending.tokens.close(succeeded=False)
+            if permits:
+                await permits.aclose()
 
-    async def _get_ready(self, step: Step, permits: AsyncExitStack | None) -> None:
+    async def _get_ready(self, step: Step, permits: AsyncExitStack | None, tokens: int = 0) -> None:
         ownership = self.ownership
         worker, job = ownership.worker, ownership.job
-        if permits:
+        if permits and (self.limits or spending_of(self.journal, ownership, step).tokens.limiters):
             self.operation.wait = Wait("permit", step.name)
             ownership.wake()
-            await self._take_permits(step, permits)
+            await self._take_permits(step, permits, tokens)
             await job.allocation.retake()
             self.operation.wait = Wait("step", step.name)
         if not job.allocation.held and not step.background:
@@ -237,21 +246,23 @@ class _Attempts(Struct):
         if worker.must_check(job.shard):
             await worker.check_before_start(job.shard)
 
-    async def _take_permits(self, step: Step, permits: AsyncExitStack) -> None:
+    async def _take_permits(self, step: Step, permits: AsyncExitStack, tokens: int) -> None:
         """Under a limit that its kind has too, steps take turns at the agent's own permit, and cannot wait for it."""
         ownership, job = self.ownership, self.ownership.job
-        await ownership.worker.limiters.loaded()
         limiters = ownership.worker.limiters.of_work(self.limits, self.journal.head.tenant or "")
         kinds = without_rates(job.allocation.limiters)
         others = tuple(limiter for limiter in limiters if limiter not in kinds)
         if others != limiters:
             await permits.enter_async_context(ownership.own_permit)
-        if not job.allocation.use_credit(others):
+        spending = spending_of(self.journal, ownership, step)
+        counting = spending.tokens.limiters
+        if wanted := in_order(() if job.allocation.use_credit(others) else others, counting):
             # Another owner would count its attempts afresh, so after the first it waits here.
-            self.operation.needs = others if step.attempt == 1 else ()
-            with ownership.worker.waits.for_permits(job, others):
-                await take_all(others, 1)
-            self.operation.needs = ()
+            self.operation.needs = wanted if step.attempt == 1 else ()
+            self.operation.reserves_tokens = bool(counting)
+            with ownership.worker.waits.for_permits(job, wanted):
+                _, grants = await take_all(wanted, 1, tokens=tokens)
+            self.operation.needs, spending.tokens = (), TokenReservation(counting, grants, tokens)
         for limiter in others:
             permits.callback(limiter.give, 1)
         running_job.set(Running(ownership.worker.waits, job, others))
@@ -266,10 +277,10 @@ class _Attempts(Struct):
         except (InvalidOutput, LimitExceeded) as error:
             return {"code": "step_failed", "error": str(error), "error_type": type(error).__name__, "final": "1"}
 
-    def _end(self, step: Step, finished: bool) -> None:
+    def _end(self, step: Step, finished: bool, succeeded: bool) -> None:
         step.ended = True
         if step.spending:
-            step.spending.end(self.reserve.usage if isinstance(self.reserve, RequestMeter) else Usage())
+            step.spending.end(self.reserve.usage if isinstance(self.reserve, RequestMeter) else Usage(), succeeded)
         inbox = self.journal.inbox
         if step.borrowed:  # Those that were still on their way to it go back in any case.
             inbox.give_back(step, [receive for receive in step.borrowed if receive.future.cancel()])

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from weakref import WeakValueDictionary
 
 from ...model.limits import Limit, Overrides, numbers_of
@@ -12,6 +12,7 @@ from ...store.commands.limits import DeclareLimit, share_name
 from ...store.limits import read_overrides
 from ...store.store import FOREVER, Store
 from .limits import ConcurrencyLimiter, Limiter, RateLimiter, in_order
+from .tokens import TokenLimiter
 
 _SORTS: tuple[type[Limiter], ...] = (ConcurrencyLimiter, RateLimiter)
 
@@ -50,12 +51,14 @@ class Limiters:
     async def loaded(self) -> None:
         await self._loaded.wait()
 
-    def of(self, limits: Sequence[Limit], tenant: str | None = None) -> tuple[Limiter, ...]:
+    def of(
+        self, limits: Sequence[Limit], tenant: str | None = None, sorts: Sequence[type[Limiter]] = _SORTS
+    ) -> tuple[Limiter, ...]:
         """Those that all work shares, or those that are one tenant's own."""
         found = []
         for limit in dict.fromkeys(limits):
             numbers = numbers_of(limit, self._overrides, tenant)
-            for sort in (sort for sort in _SORTS if sort.is_needed(numbers)):
+            for sort in (sort for sort in sorts if sort.is_needed(numbers)):
                 found.append(limiter := self._limiter(sort, limit, tenant))
                 limiter.configure(numbers)
         return in_order(found) if found else ()
@@ -63,6 +66,10 @@ class Limiters:
     def of_work(self, limits: Sequence[Limit], tenant: str) -> tuple[Limiter, ...]:
         """The tenant's own come first, so that one at its limit waits with nothing of the others' in hand."""
         return in_order(self.of(limits, tenant), self.of(limits))
+
+    def of_tokens(self, limits: Sequence[Limit], tenant: str) -> tuple[TokenLimiter, ...]:
+        found = (each for share in (tenant, None) for each in self.of(limits, share, [TokenLimiter]))
+        return cast(tuple[TokenLimiter, ...], tuple(found)) if limits else ()
 
     def count_tenants(self, limits: Sequence[Limit]) -> bool:
         return any(limit.per_tenant or any(self._overrides.get(limit.name, ())) for limit in limits)

@@ -14,7 +14,7 @@ from ...store.ids import new_id
 from ...store.store import FOREVER, Store
 
 # For a cap that was taken away while work waited for it.
-_NO_CAP = 10**9
+NO_CAP = 10**14
 # Nothing announces that a dead worker's permits are free again.
 _LOOK_AGAIN = 1.0
 _FIRST_TIMEOUT = 0.05
@@ -52,8 +52,8 @@ class Limiter(ABC):
     @abstractmethod
     def configure(self, numbers: Numbers) -> None: ...
 
-    async def take(self, wanted: int, timeout: float | None = None) -> Grant:
-        """Up to `wanted` permits; none only if `timeout` ran out."""
+    async def take(self, wanted: int, timeout: float | None = None, tokens: int = 0) -> Grant:
+        """Up to `wanted` permits; none only if `timeout` ran out. `tokens` are for the limiters that count them."""
         if timeout == 0:
             return (await self._ask(wanted, in_line=False))[0]
         with suppress(TimeoutError):
@@ -115,7 +115,7 @@ class ConcurrencyLimiter(Limiter):
         return numbers.concurrency is not None
 
     def configure(self, numbers: Numbers) -> None:
-        self.capacity = _NO_CAP if numbers.concurrency is None else numbers.concurrency
+        self.capacity = NO_CAP if numbers.concurrency is None else numbers.concurrency
 
     def give(self, count: int) -> None:
         self._held -= count
@@ -138,7 +138,7 @@ class ConcurrencyLimiter(Limiter):
 
 
 class RateLimiter(Limiter):
-    command = Starts
+    command: ClassVar[type[OnLimit]] = Starts
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -150,7 +150,7 @@ class RateLimiter(Limiter):
         return numbers.rate is not None
 
     def configure(self, numbers: Numbers) -> None:
-        self.capacity, window = parse_rate(numbers.rate, least=0) if numbers.rate else (_NO_CAP, 1)
+        self.capacity, window = parse_rate(numbers.rate, least=0) if numbers.rate else (NO_CAP, 1)
         self.window_ms = max(1, round(window * 1000))
 
     def give(self, count: int) -> None:
@@ -183,7 +183,9 @@ def without_rates(limiters: Sequence[Limiter]) -> tuple[Limiter, ...]:
     return tuple(limiter for limiter in limiters if not isinstance(limiter, RateLimiter))
 
 
-async def take_all(limiters: Sequence[Limiter], wanted: int, starting: bool = True) -> tuple[int, list[Grant]]:
+async def take_all(
+    limiters: Sequence[Limiter], wanted: int, starting: bool = True, tokens: int = 0
+) -> tuple[int, list[Grant]]:
     """The same number of permits, at least one, from every limiter.
 
     It waits at one limiter with nothing in hand, so that it holds up no user of the others. If they are all busy in
@@ -198,7 +200,7 @@ async def take_all(limiters: Sequence[Limiter], wanted: int, starting: bool = Tr
         busy, setbacks = limiters[0], 0
         while True:
             timeout = backoff(_FIRST_TIMEOUT, setbacks, longest=FOREVER) if setbacks else 0
-            grants = await _take_rest(limiters, [await busy.take(wanted)], wanted, timeout)
+            grants = await _take_rest(limiters, [await busy.take(wanted, None, tokens)], wanted, timeout, tokens)
             if grants[-1].permits:
                 return grants[-1].permits, grants
             busy, setbacks = grants[-1].limiter, setbacks + 1
@@ -210,7 +212,9 @@ async def try_all(limiters: Sequence[Limiter], wanted: int) -> tuple[int, list[G
     return grants[-1].permits if grants else wanted, grants
 
 
-async def _take_rest(limiters: Sequence[Limiter], grants: list[Grant], wanted: int, timeout: float) -> list[Grant]:
+async def _take_rest(
+    limiters: Sequence[Limiter], grants: list[Grant], wanted: int, timeout: float, tokens: int = 0
+) -> list[Grant]:
     """Equal grants from all the limiters; or empty ones, of which the last is that of the limiter that refused."""
     try:
         for place, limiter in enumerate(limiters):
@@ -218,7 +222,8 @@ async def _take_rest(limiters: Sequence[Limiter], grants: list[Grant], wanted: i
             if limiter not in held:
                 # Waiting out of order could deadlock, and waiting with a start in hand would count it too early.
                 may_wait = all(each in limiters[:place] and not isinstance(each, RateLimiter) for each in held)
-                grants.append(await limiter.take(grants[-1].permits if grants else wanted, timeout if may_wait else 0))
+                count = grants[-1].permits if grants else wanted
+                grants.append(await limiter.take(count, timeout if may_wait else 0, tokens))
                 if not grants[-1].permits:
                     break
     except BaseException:

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from msgspec.structs import replace
 
 from ...model.usage import Usage
-from ...store.commands.budgets import Reserve, Reserved
+from ...store.commands.budgets import Answer, Reserve, Reserved
 from ...store.heads import stored_usage
 from ...store.ids import new_id
 from ...store.store import FOREVER, Store
@@ -36,7 +36,7 @@ class Reservations:
 
     def __init__(self, store: Store, worker: str) -> None:
         self.store, self.worker = store, worker
-        self.lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self.lines: WeakValueDictionary[tuple[Answer, str], asyncio.Lock] = WeakValueDictionary()
 
 
 class Reservation:
@@ -50,14 +50,25 @@ class Reservation:
 
     async def take(self, on_wait: Callable[[str], None]) -> None:
         """`on_wait` gets the name of each agent whose budget it has to wait for. Raises `OutOfBudget`."""
+        while paused := await self.take_unless_paused(on_wait):
+            self._free_enclosing(self._budgets)
+            on_wait(paused.partition("\t")[0])
+            await Reservation(self._shared, (), Usage())._wait_while("paused", paused)
+
+    async def take_unless_paused(self, on_wait: Callable[[str], None]) -> str | None:
+        """Gives the budget that has paused its tree. That may last for days, so it keeps nothing of the others."""
         try:
             for budget in self._budgets:
                 self._asked.append(budget)
                 if (reserved := await self._take_from(budget, on_wait)).answer == "passed":
                     raise OutOfBudget(reserved.error)
+                if reserved.answer == "paused":
+                    self.give_back()
+                    return budget
         except BaseException:
             self.give_back()
             raise
+        return None
 
     def give_back(self) -> None:
         """Nothing was used. This follows any request of `take` that is still on its way, on the same connection."""
@@ -73,25 +84,30 @@ class Reservation:
 
     async def _take_from(self, budget: str, on_wait: Callable[[str], None]) -> Reserved:
         # One that draws on a step's reservation must not queue behind those who wait for that step.
-        is_next = self._within or budget not in self._shared.lines
+        is_next = self._within or ("full", budget) not in self._shared.lines
         if is_next and (reserved := await self._store.submit(self._command(budget), FOREVER)).answer != "full":
             return reserved
         # The steps that wait for this one have lost their part of this budget, and must not keep that of inner ones.
-        for inner, enclosing in product(self._budgets[len(self._asked) :], self._within):
-            self._store.tell(replace(self._command(inner, unused=True), id=enclosing), FOREVER)
+        self._free_enclosing(self._budgets[len(self._asked) :])
         on_wait(budget.partition("\t")[0])
-        line = self._shared.lines.setdefault(budget, asyncio.Lock())
-        async with line:
-            return await self._wait_for_room(budget)
+        return await self._wait_while("full", budget)
 
-    async def _wait_for_room(self, budget: str) -> Reserved:
+    def _free_enclosing(self, budgets: Sequence[str]) -> None:
+        for budget, enclosing in product(budgets, self._within):
+            self._store.tell(replace(self._command(budget, unused=True), id=enclosing), FOREVER)
+
+    async def _wait_while(self, answer: Answer, budget: str) -> Reserved:
+        async with self._shared.lines.setdefault((answer, budget), asyncio.Lock()):
+            return await self._ask_while(answer, budget)
+
+    async def _ask_while(self, answer: Answer, budget: str) -> Reserved:
         store, freed, lost_since = self._store, asyncio.Event(), dict[str, float]()
         with store.signals.hearing(Reserve.topic(budget.partition("\t")[0]), lambda _: freed.set()):
             while True:
                 freed.clear()
                 command = self._command(budget)
                 command.reclaim = [each for each, at in lost_since.items() if store.loop.time() - at >= _RECLAIM_AFTER]
-                if (reserved := await store.submit(command, FOREVER)).answer != "full":
+                if (reserved := await store.submit(command, FOREVER)).answer != answer:
                     return reserved
                 lost_since = {worker: lost_since.get(worker, store.loop.time()) for worker in reserved.lost}
                 with suppress(TimeoutError):

@@ -8,7 +8,7 @@ import msgspec
 from ...model.usage import Budget
 from .. import keys
 from ..heads import Head, Identity, Snapshot
-from .base import OnAgent, StreamEntry, entries_in, pairs, yes_or_no
+from .base import OnAgent, R, StreamEntry, entries_in, pairs, yes_or_no
 
 
 class Spawned(NamedTuple):
@@ -18,18 +18,23 @@ class Spawned(NamedTuple):
     created: bool
 
 
-class NewGeneration(OnAgent[Spawned], kw_only=True):
-    """The sender chooses the `generation`, so that the script knows the same command when it comes twice."""
-
-    generation: str
-    deadline: int | None = None
+class Budgeted(OnAgent[R], kw_only=True):
     max_tokens: int | None = None
     max_nano_usd: int | None = None
+    on_exceeded: str | None = None
 
     def set_budget(self, budget: Budget) -> None:
         if not isinstance(budget, Budget):
             raise TypeError(f"budget must be a Budget, got {budget!r}")
         self.max_tokens, self.max_nano_usd = budget.tokens, None if budget.usd is None else round(budget.usd * 1e9)
+        self.on_exceeded = budget.on_exceeded or self.on_exceeded
+
+
+class NewGeneration(Budgeted[Spawned], kw_only=True):
+    """The sender chooses the `generation`, so that the script knows the same command when it comes twice."""
+
+    generation: str
+    deadline: int | None = None
 
     def result(self, generation: str, kind: str, parent: str, created: int, *marks: str) -> Spawned:
         who = Identity(self.agent, generation, kind, parent or None, *(mark or None for mark in marks))
@@ -114,7 +119,7 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
         return Spawned(Identity(self.agent, self.generation, self.kind, None, self.tenant, self.labels), True)
 
 
-class Resume(OnAgent[bool]):
+class Resume(Budgeted[bool], kw_only=True):
     """Gives whether it was paused or blocked."""
 
     script = "agents/resume"

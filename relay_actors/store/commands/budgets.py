@@ -17,10 +17,13 @@ class Charge(Struct, omit_defaults=True):
     frees: list[str] = []
 
 
+Answer = Literal["held", "full", "passed", "paused"]
+
+
 class Reserved(NamedTuple):
     """A budget that is "passed" gives an `error` to end with; a "full" one, the `lost` workers that hold some."""
 
-    answer: Literal["held", "full", "passed"]
+    answer: Answer
     error: str = ""
     lost: Sequence[str] = ()
 
@@ -42,7 +45,7 @@ class Reserve(OnAgent[Reserved], kw_only=True):
     reclaim: Sequence[str] = ()
     unused: bool = False
 
-    def result(self, answer: Literal["held", "full", "passed"], error: str = "", lost: Sequence[str] = ()) -> Reserved:
+    def result(self, answer: Answer, error: str = "", lost: Sequence[str] = ()) -> Reserved:
         return Reserved(answer, error, lost)
 
     @staticmethod

@@ -30,7 +30,7 @@ _EFFECTS: dict[str, type[Effect[Any]]] = {
     # These are made in Lua; of each, only what it acts on is needed here.
     **dict.fromkeys(("due", "tell_callers"), calls.OnCall),
     **dict.fromkeys(("outcome", "timeout", "deadline", "expire", "orphans", "adopt", "spend"), OnAgent),
-    **dict.fromkeys(("enlist", "delist", "stop_loose", "overspent"), OnAgent),
+    **dict.fromkeys(("enlist", "delist", "stop_loose", "overspent", "fund", "fund_loose"), OnAgent),
     **dict.fromkeys(("pause_above", "pass_down", "grace"), OnAgent),
     "mail": messaging.Mail,
     "tick": schedules.Tick,

@@ -70,6 +70,21 @@ class Starts(OnLimit, kw_only=True):
     unused: list[str] = []
 
 
+class Tokens(OnLimit, kw_only=True):
+    """The `wanted` tokens are reserved as `tag`. First it cuts earlier ones to what is `kept`, and counts `added`.
+
+    Those are by tag, and a tag ends with its number of tokens, after a colon.
+    """
+
+    script = "queues/tokens"
+    prefix = "tokens"
+
+    window: int
+    tag: str
+    kept: dict[str, int] = {}
+    added: list[str] = []
+
+
 class OnFirstShard(Command[R]):
     def route(self) -> int:
         return 0
@@ -111,6 +126,7 @@ class Use(NamedTuple):
 
     permits: dict[str, int]
     starts: int
+    tokens: int
     waiting: set[str]
     tenants: set[str]
 
@@ -120,12 +136,13 @@ class ReadUse(Command[Use], kw_only=True):
 
     limit: str
     window: int
+    token_window: int = 0
 
     def keys(self) -> Sequence[str]:
-        return *keys.limit(Permits.prefix, self.limit), *keys.limit(Starts.prefix, self.limit)
+        return [key for sort in (Permits, Starts, Tokens) for key in keys.limit(sort.prefix, self.limit)]
 
     def route(self) -> int:
         return route_of_name(self.limit.partition("\t")[0])
 
-    def result(self, permits: list[Any], starts: int, waiting: list[str], shares: list[str]) -> Use:
-        return Use(dict(permits), starts, set(waiting), {share.partition("\t")[2] for share in shares})
+    def result(self, permits: list[Any], starts: int, tokens: int, waiting: list[str], shares: list[str]) -> Use:
+        return Use(dict(permits), starts, tokens, set(waiting), {share.partition("\t")[2] for share in shares})

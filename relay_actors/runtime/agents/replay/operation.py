@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from ....model.events.entries import Fields
+from ....model.limits import Limit
 from ....model.results import Wait
 from ....store.ids import Dependant, derived_id
 from ...capacity.limits import Limiter
@@ -47,6 +48,7 @@ class Step(Struct, eq=False):
     borrowed: dict["Operation", tuple[str, Fields]] = field(default_factory=dict)
     operations: set["Operation"] = field(default_factory=set)
     spending: Any = None  # Its `Spending`, once it reserves anything. That does I/O, so nothing here knows it.
+    limits: tuple[Limit, ...] = ()
     background: bool = False
     ended: bool = False
 
@@ -85,7 +87,8 @@ class Operation(Struct, eq=False):
     dependant: Dependant | None = None
     wait: Wait | None = None
     needs: tuple[Limiter, ...] = ()  # A step that has had no attempt yet is waiting for these.
-    midway: bool = False  # A step that waits for a budget has started its function, so it cannot simply be dropped.
+    reserves_tokens: bool = False  # Only the step knows how many, so no worker can get them for it while it is queued.
+    midway: bool = False  # A step that waits to reserve has started its function, so it cannot simply be dropped.
     timeout_ms: int | None = None
     begin: Callable[[], None] | None = None
     undo: Callable[[], None] | None = None

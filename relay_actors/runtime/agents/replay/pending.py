@@ -59,7 +59,7 @@ class Pending:
 
     def needed_by_all_steps(self) -> tuple[Limiter, ...]:
         """The limiters that every step waits for, if they all wait for the same."""
-        needs = {step.needs for step in self.steps}
+        needs = {() if step.reserves_tokens else step.needs for step in self.steps}
         return needs.pop() if len(needs) == 1 else ()
 
     def waiting_on(self) -> str | None:

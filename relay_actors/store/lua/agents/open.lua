@@ -8,7 +8,7 @@
 local SHOWN = {
   "generation", "lineage", "parent", "lap", "start", "kept_from", "final", "actor", "poisoned", "headers",
   "format", "raw", "named_by", "joining", "on_failure", "forked_from", "fork", "max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd",
-  "cancel", "tenant", "labels", "priority", "above", "account", "within", "loose",
+  "cancel", "tenant", "labels", "priority", "above", "account", "within", "loose", "first_tokens", "first_nano_usd",
 }
 
 return each(function(command)

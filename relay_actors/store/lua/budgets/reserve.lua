@@ -2,8 +2,8 @@
 --@include budgets
 -- Hold part of one budget for a request, or give that back unused.
 -- Command  budgets.Reserve
--- Reply    "held"; "passed", and how; or "full", and the workers that hold part of it and have lost their leases
--- Events   agent.exited, if the budget has nothing left
+-- Reply    "held"; "passed", and how; "paused"; or "full", and the workers that hold part of it and have lost their leases
+-- Events   agent.exited or agent.paused, if the budget has nothing left
 
 local function fits(head, wanted)
   local tokens, usd = used(head)
@@ -61,11 +61,14 @@ return each(function(command)
   if not holds_lease(command.worker) then return LOST end
   if held(head, command.id) then return HELD end
 
-  local passed = head.overspent or passed_budget(head, NONE, command)
-  if passed then
-    enforce(head, passed)
-    return {"ok", "passed", ancestors_error(head, passed)}
+  local passed, short_of = passed_budget(head, NONE, command)
+  passed = head.overspent or passed
+  if passed then enforce(head, passed, short_of) end
+  if head.short_of then
+    set(head, "wanted", 1)
+    return {"ok", "paused"}
   end
+  if passed then return {"ok", "passed", ancestors_error(head, passed)} end
   if command.tokens + command.nano_usd == 0 then return HELD end
   for _, worker in ipairs(command.reclaim or NONE) do
     if not holds_lease(worker) then reclaim(head, worker) end

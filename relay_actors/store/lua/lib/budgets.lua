@@ -1,23 +1,63 @@
---@include exit
--- Counting usage up a tree, and stopping the tree whose budget it passes.
+--@include control
+-- Counting usage up a tree, and stopping or pausing the tree whose budget it passes.
 --
 -- A reservation is an item of a budget's ledger: its id, which begins with its worker's, its tokens and its money.
 -- The head has their number and their sums. Usage carries the ids that it frees from one ancestor to the next, so no
 -- budget ever sees room that has been used.
+--
+-- A budget that has ended its tree is `overspent`. One that has paused it is `short_of` "tokens" or "nano_usd", and
+-- its name is a line of `unfunded` in its own agent and in each loose descendant.
 
--- How a budget is passed, if it is: that in `raised`, or else the agent's own. One with nothing left counts as passed
--- for a request that has `wanted` some.
+-- How a budget is passed, if it is, and in what: that in `raised`, or else the agent's own. One with nothing left
+-- counts as passed for a request that has `wanted` some.
 local function passed_budget(head, raised, wanted)
   local tokens, usd = used(head)
   local max_tokens, max_usd = raised.max_tokens or head.max_tokens, raised.max_nano_usd or head.max_nano_usd
   if max_tokens and tokens + math.min(1, wanted and wanted.tokens or 0) > tonumber(max_tokens) then
-    return "it spent " .. whole(tokens) .. " tokens of a budget of " .. whole(tonumber(max_tokens))
+    return "it spent " .. whole(tokens) .. " tokens of a budget of " .. whole(tonumber(max_tokens)), "tokens"
   elseif max_usd and usd + math.min(1, wanted and wanted.nano_usd or 0) > tonumber(max_usd) then
-    return "it spent $" .. usd / 1e9 .. " of a budget of $" .. tonumber(max_usd) / 1e9
+    return "it spent $" .. usd / 1e9 .. " of a budget of $" .. tonumber(max_usd) / 1e9, "nano_usd"
   end
 end
 
 local function ancestors_error(head, passed) return "its ancestor '" .. head.name .. "' is out of budget: " .. passed end
+
+-- Tells those who wait that there may be room.
+local function announce_room(head)
+  if not head.wanted then return end
+  set(head, "wanted", nil)
+  redis.call("PUBLISH", context.channel .. "budget:" .. head.name, "")
+end
+
+local function fund_member(budget, member, is_funded)
+  local name, generation = string.match(member, "(.*)\t(.*)")
+  emit({type = "fund", agent = name, generation = generation, budget = budget, is_funded = is_funded})
+end
+
+local function fund(effect)
+  local head, change = head_of(effect.agent), effect.is_funded and without_line or with_line
+  if is_live(head, effect.generation) then set_pause(head, "unfunded", change(head.unfunded, effect.budget), effect.by) end
+  return OK
+end
+
+-- Has a page of the loose descendants follow their budget into a pause or out of it. One that has gone lets them go.
+local function fund_loose(effect)
+  local head, start = head_of(effect.agent), section(effect.agent, "$" .. effect.account, "loose")
+  local members, has_gone = open_items(start, effect.after), account_of(head) ~= effect.account
+  for _, member in ipairs(members) do
+    fund_member(head.name, member, has_gone or not head.short_of)
+    if has_gone then redis.call("ZREM", key("open"), start .. member) end
+  end
+  if #members == PAGE then emit({type = "fund_loose", agent = head.name, account = effect.account, after = members[PAGE]}) end
+  return OK
+end
+
+local function set_shortage(head, short_of, by)
+  set(head, "short_of", short_of)
+  fund({agent = head.name, generation = head.generation, budget = head.name, is_funded = not short_of, by = by})
+  if head.has_ledger then fund_loose({agent = head.name, account = account_of(head)}) end
+  announce_room(head)
+end
 
 local function stop_member(head, member, passed)
   local name, generation = string.match(member, "(.*)\t(.*)")
@@ -34,7 +74,8 @@ local function stop_loose(effect)
   return OK
 end
 
-local function enforce(head, passed)
+local function enforce(head, passed, short_of)
+  if head.on_exceeded == "pause" then return head.short_of or set_shortage(head, short_of) end
   if head.state ~= "exited" then
     exit(head, "budget", {error = passed})
   elseif head.has_children then
@@ -58,6 +99,7 @@ local function enlist(effect)
   redis.call("ZADD", key("open"), 0, ledger(head, "loose") .. effect.member)
   set(head, "has_ledger", 1)
   if head.overspent then stop_member(head, effect.member, head.overspent) end
+  if head.short_of then fund_member(head.name, effect.member, false) end
   return OK
 end
 
@@ -67,13 +109,6 @@ local function delist(effect)
   redis.call("ZREM", key("open"), ledger(head, "loose") .. effect.member)
   if head.expired and not has_loose(head) then emit({type = "expire", agent = head.name, generation = head.generation}) end
   return OK
-end
-
--- Tells those who wait that there may be room.
-local function announce_room(head)
-  if not head.wanted then return end
-  set(head, "wanted", nil)
-  redis.call("PUBLISH", context.channel .. "budget:" .. head.name, "")
 end
 
 local function add_held(head, count, tokens, usd)
@@ -117,8 +152,8 @@ local function spend(head, charge)
       usage = charge.usage, frees = head.above and charge.frees,
     })
   end
-  local passed = passed_budget(head, NONE)
-  if passed then enforce(head, passed) end
+  local passed, short_of = passed_budget(head, NONE)
+  if passed then enforce(head, passed, short_of) end
 end
 
 -- A charge for an agent that has expired or was replaced goes on to the nearest budget above it.

@@ -1,7 +1,8 @@
 --@include exit
 -- Pausing and cancelling an agent, and with it its attached descendants.
 --
--- `head.paused` is its own pause, and `paused_above` an ancestor's. `head.cancel` goes through these stages:
+-- `head.paused` is its own pause, `paused_above` an ancestor's, and `unfunded` a budget's: see lib/budgets.lua.
+-- `head.cancel` goes through these stages:
 --
 --   stopping  its worker is to cancel its steps and let go
 --   children  its children are being cancelled, and it waits for them to exit
@@ -43,10 +44,10 @@ local function pass_next_page(effect)
   return OK
 end
 
--- `field` is "paused" or "paused_above".
+-- `field` is one of those three.
 local function set_pause(head, field, paused, by)
   local was_paused = is_paused(head)
-  set(head, field, paused and "1")
+  set(head, field, paused == true and "1" or paused)
   if not was_paused == not is_paused(head) then return end
   append(head, copy_fields({"type", was_paused and "agent.unpaused" or "agent.paused"}, {by = by}, {"by"}), true)
   if head.owner then

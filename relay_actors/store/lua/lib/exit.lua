@@ -45,7 +45,7 @@ local function forget_undo(head, op)
 end
 
 local EXIT_FIELDS = {"error", "error_type", "traceback", "code", "signal", "by", "waiting_on"}
-local WHILE_ALIVE = {"waiting_on", "crashes", "resumed", "nested", "paused", "paused_above", "cancel", "cancel_reason", "cancelled_by", "grace"}
+local WHILE_ALIVE = {"waiting_on", "crashes", "resumed", "nested", "paused", "paused_above", "unfunded", "cancel", "cancel_reason", "cancelled_by", "grace"}
 
 -- Its worker gives the cause "cancelled" once its clean-up has run to its end, well or not.
 local function details_of_cancel(head, cause, details)

@@ -11,7 +11,7 @@ local heads, changed = {}, {}
 -- For the heads that may have moved in the index: where they were.
 local was_shown, was_listed = {}, {}
 
-local SHOWN_BY = {state = true, paused = true, paused_above = true, cancel = true}
+local SHOWN_BY = {state = true, paused = true, paused_above = true, unfunded = true, cancel = true}
 local LISTED_BY = {kind = true, parent = true, tenant = true, labels = true, cause = true, spawned_at = true, indexed = true}
 
 -- The head of that name. It has no `generation` if there is no such agent, or it is `foreign`: another tenant's.
@@ -26,7 +26,7 @@ local function head_of(name)
   return head
 end
 
-local function is_paused(head) return (head.paused or head.paused_above) and not head.cancel and head.state ~= "exited" end
+local function is_paused(head) return (head.paused or head.paused_above or head.unfunded) and not head.cancel and head.state ~= "exited" end
 
 local function shown_state(head) return is_paused(head) and "paused" or head.state or false end
 

@@ -2,7 +2,7 @@
 -- Starting a generation.
 
 local MARKS = {"start", "ready", "result", "final", "exit", "tenant"}
-local CAPS = {"max_tokens", "max_nano_usd", "above_tokens", "above_nano_usd", "above", "within"}
+local CAPS = {"max_tokens", "max_nano_usd", "on_exceeded", "above_tokens", "above_nano_usd", "above", "within"}
 local FROM_SPAWN = {
   "kind", "digest", "parent", "parent_lineage", "attached", "retention", "actor", "raw", "named_by", "nested", "headers",
   "tenant", "labels", "priority", "on_failure", "fork", "forked_from", "lap", "format", "kept_from", unpack(CAPS),
@@ -66,6 +66,7 @@ local function revive(head, command)
   if head.undone and not command.kept_before then old.lineage, old.kept_from, old.lap, old.format = command.generation, nil, nil, nil end
   if head.letters then take_letters_back(head) end
   begin(head, old, old)
+  if old.short_of then set_shortage(head, nil) end
   -- A parent that retries its child has listed it already.
   if command.parent ~= head.parent then rejoin_parent(head, head.name, head.generation, head.spawned_at) end
   set(head, "joining", old.channels)

@@ -29,6 +29,10 @@ local function has_loose(head) return head.has_ledger and open_items(ledger(head
 local function close_account(head)
   if not head.has_ledger then return end
   local start = head.name .. "\t$" .. account_of(head)
+  if head.on_exceeded and has_loose(head) then -- It may have paused them. `fund_loose` lets them go, and takes them off.
+    emit({type = "fund_loose", agent = head.name, account = account_of(head)})
+    start = start .. "\theld"
+  end
   redis.call("ZREMRANGEBYLEX", key("open"), "[" .. start .. "\t", "(" .. start .. "\n")
 end
 

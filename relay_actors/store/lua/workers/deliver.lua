@@ -47,6 +47,7 @@ local transitions = {
   orphans = release_next_page, adopt = adopt,
   pause = pause, pause_above = pause_above, cancel_agent = cancel_agent, pass_down = pass_next_page, grace = end_grace,
   spend = deliver_charge, enlist = enlist, delist = delist, stop_loose = stop_loose, overspent = overspent,
+  fund = fund, fund_loose = fund_loose,
 }
 
 -- An agent that started the effect hears how it went; a refusal that nobody waits for is a dead letter.
