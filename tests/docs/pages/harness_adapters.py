@@ -18,4 +18,4 @@ async def walk(page):
             "Hello",
         ]
     assert server.requests[0]["max_completion_tokens"] == 4096
-    assert server.requests[1]["thinking"] == {"type": "adaptive"}
+    assert server.requests[1]["max_tokens"] == 16_000
