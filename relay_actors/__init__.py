@@ -7,6 +7,7 @@ from .client.feed import Subscription
 from .client.handles.agent import AgentHandle
 from .client.handles.channel import Channel
 from .client.handles.invocation import Invocation
+from .client.queries.archive import UsageFilters
 from .client.queries.listing import AgentFilters
 from .client.relay import Relay
 from .client.requests import CallOptions, InvokeOptions, MapOptions, RetryOptions, SendOptions, SpawnOptions
@@ -68,6 +69,7 @@ from .model.events.predicates import MessagePredicate, Named, Predicate, message
 from .model.info import (
     ActionInfo,
     AgentInfo,
+    ArchiveInfo,
     Catalog,
     LimitInfo,
     ListenerInfo,
@@ -75,6 +77,7 @@ from .model.info import (
     Overview,
     QueueInfo,
     ServerInfo,
+    UsageTotal,
     WorkerInfo,
 )
 from .model.instruments import Instrument, Work, current_work
@@ -149,6 +152,7 @@ __all__ = [
     "AgentSpawned",
     "AgentUnpaused",
     "App",
+    "ArchiveInfo",
     "BlockingAgentHandle",
     "BlockingChannel",
     "BlockingInvocation",
@@ -227,6 +231,8 @@ __all__ = [
     "Unavailable",
     "UnknownCost",
     "Usage",
+    "UsageFilters",
+    "UsageTotal",
     "Wait",
     "Work",
     "Worker",

@@ -77,7 +77,7 @@ setup_arq() {
 # The tests import only part of what is installed, so Python compiles that as they do, and must be allowed to keep it.
 setup_dev_packages() {
   unset PYTHONDONTWRITEBYTECODE
-  setup_python tests --no-compile --editable '.[openai,anthropic,mcp,openapi,otel,prometheus,server,terminal]' --group dev
+  setup_python tests --no-compile --editable '.[archive,openai,anthropic,mcp,openapi,otel,prometheus,server,terminal]' --group dev
 }
 
 # Both environments at once, since pip uses one core.

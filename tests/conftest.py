@@ -9,11 +9,15 @@ from contextlib import AsyncExitStack
 import pytest
 
 from relay_actors import App, Relay, Worker
-from tests.support import fast_lua
+from tests.support import all_archived, fast_lua
 from tests.support.cluster import Cluster
+from tests.support.postgres import Postgres
 from tests.support.servers import RedisServer
 
 BACKENDS = ["cluster"] if os.environ.get("RELAY_TEST_CLUSTER") else ["one-shard", "four-shards", "memory"]
+
+
+ARCHIVE = os.environ.get("RELAY_TEST_ARCHIVE")
 
 
 def pytest_configure():
@@ -43,6 +47,29 @@ def cluster(tmp_path_factory):
     """A real Cluster of three primaries that tests share."""
     with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real PostgreSQL that tests share."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", autouse=bool(ARCHIVE))
+def everything_archived(request, tmp_path_factory):
+    if ARCHIVE == "postgresql":
+        url = (server := request.getfixturevalue("postgres")).url(server.new_database())
+    else:
+        url = f"{ARCHIVE}:///{tmp_path_factory.mktemp('archive')}/archive.db"
+    with pytest.MonkeyPatch.context() as patch:
+        all_archived.archive_everything(url, patch)
+        yield
+
+
+def pytest_terminal_summary(terminalreporter):
+    for what, count in all_archived.counts.items():
+        terminalreporter.write_line(f"{what}: {count}")
 
 
 @pytest.fixture
@@ -87,9 +114,10 @@ def worker_options():
 @pytest.fixture
 async def serve(app, relay, worker_options):
     """Starts a `Worker` in this process. It ends with the test, or earlier through `await worker.__aexit__()`."""
+    defaults = {"drain": 0, "linger": 0} if ARCHIVE else {"drain": 0}  # Only an agent that has left memory hibernates.
     async with AsyncExitStack() as running:
 
         def start(app=app, relay=relay, **options):
-            return running.enter_async_context(Worker(app, relay, **{"drain": 0} | worker_options | options))
+            return running.enter_async_context(Worker(app, relay, **defaults | worker_options | options))
 
         yield start

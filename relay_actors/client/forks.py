@@ -79,7 +79,7 @@ async def retry_at(store: Store, command: Retry, at: Event | str) -> None:
     """Have the command keep only what a fork there would."""
     cut = await cut_at(store, command.agent, at)
     command.of, command.lap = cut.head.generation, str(cut.lap)
-    command.kept_from, command.kept_before = cut.before[0][0], cut.at[0]
+    (command.kept_from, command.start), command.kept_before = cut.before[0], cut.at[0]
 
 
 async def fork(

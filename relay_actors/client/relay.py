@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable, Mapping, Sequence
 from copy import copy
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
@@ -18,7 +18,7 @@ from ..model.app.signatures import accepts
 from ..model.durations import Duration, optional_milliseconds, optional_seconds, seconds
 from ..model.events.events import Emitted, Event
 from ..model.events.predicates import Named, Predicate, as_predicate, name_of_one
-from ..model.info import Catalog, LimitInfo, Overview, ServerInfo
+from ..model.info import ArchiveInfo, Catalog, LimitInfo, Overview, ServerInfo, UsageTotal
 from ..model.limits import Numbers
 from ..model.marks import check_labels, check_tenant
 from ..model.names import channel_name
@@ -26,6 +26,8 @@ from ..model.payloads import JsonSchema, Schema
 from ..model.results import Caller, DeadLetter, MappedFailure, MappedResult, Message, Page, Question, SavedState, Status
 from ..model.settings import JSON, Settings, admit_name
 from ..model.usage import Budget
+from ..store.archive.location import locate
+from ..store.archive.runs import restore_head
 from ..store.commands.agents import Resume, Retry, Spawned
 from ..store.commands.feed import RemoveListener
 from ..store.commands.messaging import Join
@@ -45,6 +47,7 @@ from .handles.ports import DirectAgent
 from .mapping import map_inputs
 from .queries import actors, dead_letters, limits, questions
 from .queries.agents import check_parents_allow_retry
+from .queries.archive import UsageFilters, read_archive, read_usage
 from .queries.catalog import read_catalog
 from .queries.inbox import unread_messages
 from .queries.listing import AgentFilters, checked_filters, list_agents, wanted_tenant
@@ -81,6 +84,7 @@ class Relay:
     `url` and `namespace` default to `RELAY_URL` and `RELAY_NAMESPACE`, as for the commands.
     With `create=False`, a namespace or an embedded server that does not exist yet is `NotFound`, and is not made.
     `credential_provider` is asked at each new connection. By default it is what `RELAY_CREDENTIAL_PROVIDER` names.
+    `archive` is a `sqlite:///` or `postgresql://` URL, or `"none"`. It defaults to `RELAY_ARCHIVE`.
     """
 
     def __init__(
@@ -93,6 +97,7 @@ class Relay:
         settings: Settings | None = None,
         create: bool = True,
         credential_provider: CredentialProvider | None = None,
+        archive: str | None = None,
     ) -> None:
         if namespace is None:
             namespace = os.environ.get("RELAY_NAMESPACE") or "relay"
@@ -101,6 +106,7 @@ class Relay:
         self.settings = settings or Settings.from_env()
         self._scope = Scope(Caller(admit_name(self.settings, name, "a client's name")))
         self._endpoint = endpoint_for(url, credential_provider)
+        self._archive = locate(archive, self._endpoint.folder)
         self._shards, self._create = shards, create
         self._opened: Store | None = None
         self._subscriptions: set[Subscription] = set()
@@ -109,7 +115,7 @@ class Relay:
     async def __aenter__(self) -> Self:
         if self._opened:
             raise RuntimeError("this Relay is open already")
-        store = Store(self._endpoint, self.namespace, self.settings, self.name)
+        store = Store(self._endpoint, self.namespace, self.settings, self.name, archive=self._archive)
         await store.open(self._shards, self._create)
         self._opened = store
         return self
@@ -286,6 +292,7 @@ class Relay:
             await self._store.namespace.require_upgrade("on_exceeded=")
         if (at := options.get("at")) is not None:
             await forks.retry_at(self._store, command, at)
+        await restore_head(self._store, name)
         spawned = await self._store.submit(marked(command, self._store))
         return self._handle(spawned, JSON if agent is None else as_agent(agent).result)
 
@@ -377,6 +384,17 @@ class Relay:
     async def overview(self) -> Overview:
         """Workers, backlogs, listeners' lag, and counts of agents and of what ended in the last hour."""
         return await read_overview(self._whole("the overview"))
+
+    async def usage(self, by: str | Sequence[str] = (), **filters: Unpack[UsageFilters]) -> list[UsageTotal]:
+        """What agents have spent, grouped `by` any of "tenant", "kind", "model", "day" (in UTC) and labels' keys.
+
+        It needs an archive. For a label that has one of those four names, write "label:" before it.
+        """
+        return await read_usage(self._store, by, filters)
+
+    async def archive(self) -> ArchiveInfo | None:
+        """Whether the namespace's archive answers, and how much waits to move there. None if it has none."""
+        return await read_archive(self._whole("the state of the archive"))
 
     async def servers(self) -> tuple[ServerInfo, ...]:
         """The version, persistence and memory of Redis: of each primary, on a Cluster."""

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from .results import Caller
+from .usage import Usage
 
 
 class ActionInfo(Struct, frozen=True, kw_only=True):
@@ -152,3 +153,24 @@ class ServerInfo(Struct, frozen=True, kw_only=True):
     evicted_keys: int | None = None
     used_memory: int | None = None
     max_memory: int | None = None
+
+
+class ArchiveInfo(Struct, frozen=True, kw_only=True):
+    """`problem` says why this process cannot use the archive, if it cannot.
+
+    `waiting` counts the logs that are due to move, and `unfiled` the rows, such as usage, that are still to be written.
+    `lag` is how many seconds overdue the oldest of either is.
+    """
+
+    url: str
+    problem: str | None
+    waiting: int
+    unfiled: int
+    lag: float
+
+
+class UsageTotal(Struct, frozen=True):
+    """What one `group` has spent. It has a value, or None, for each key that `Relay.usage` was to group by."""
+
+    group: dict[str, str | None]
+    usage: Usage

@@ -90,7 +90,7 @@ class Wait(Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Status:
-    """An agent as it is now. `usage` includes its descendants'."""
+    """An agent as it is now. `usage` includes its descendants'. If `archived`, some of its log has left Redis."""
 
     name: str
     kind: str
@@ -107,6 +107,7 @@ class Status:
     tenant: str | None = None
     labels: dict[str, str] = field(default_factory=dict)
     priority: Priority = "normal"
+    archived: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -29,6 +29,9 @@ DEFAULT_RETENTION = {
     "listener_absence": 7 * _DAY_MS,
     "max_channel_history": 10_000,
     "max_dead_letters": 100_000,
+    "archive_after": 600_000,
+    "hibernate_after": 3_600_000,
+    "archive_retention": 1000 * 365 * _DAY_MS,
 }
 """That of a namespace which has stored none. Durations are in milliseconds."""
 
@@ -56,6 +59,9 @@ class Settings:
     listener_absence: Duration | None = None
     max_channel_history: int | None = None
     max_dead_letters: int | None = None
+    archive_after: Duration | None = None
+    hibernate_after: Duration | None = None
+    archive_retention: Duration | None = None
 
     connect_timeout: Duration = 5.0
     reply_timeout: Duration = 10.0
@@ -70,7 +76,7 @@ class Settings:
             if value is None and field.name in DEFAULT_RETENTION:
                 continue
             if _type_of(field) is float:
-                if not seconds(value, field.name):
+                if not seconds(value, field.name) and field.name not in ("archive_after", "hibernate_after"):
                     raise ValueError(f"{field.name} must be more than zero")
             elif field.name.startswith("max_") and (not isinstance(value, int) or value < 1):
                 raise ValueError(f"{field.name} must be a whole number, 1 or more, got {value!r}")

@@ -131,7 +131,7 @@ class TurnRunner:
             transcript.activity.add("process.session", session.id, reported=msgspec.to_builtins(session.reported))
         streaming = await transcript.activity.flush()
         if (usage := transcript.meter.take()) != Usage():
-            await self.ctx.spend(usage)
+            await self.ctx.spend(usage, model=transcript.model)
         elif streaming:
             await asyncio.sleep(PAUSE)
 

@@ -13,9 +13,11 @@ from ..model.errors import ActionDenied, InvalidInput, InvalidOutput, LimitExcee
 from ..model.failures import Outcome, failure, is_retried, refusal, storable
 from ..model.instruments import doing, installed
 from ..model.settings import read_payload, write_payload
+from ..store.archive.reading import resolve
 from ..store.commands.base import LeaseLost
 from ..store.commands.calls import Report
 from ..store.store import FOREVER
+from .dispatch.cold_start import ColdStart
 from .dispatch.job import Job
 from .execution import handlers
 from .execution.contexts import ActionContext
@@ -25,6 +27,10 @@ from .worker.state import WorkerState
 
 async def run_call(worker: WorkerState, definition: ActionDefinition, deps: Any, job: Job) -> None:
     report = Report.on(definition.name, job.entry.id, job.entry.fields, worker.id)
+    if worker.store.archive.id and report.input.startswith(worker.store.archive.references.marker):
+        with ColdStart(worker, job) as start:
+            report.input = await resolve(worker.store.archive, report.input, FOREVER)
+        await start.take_slot_again()
     report.retention = definition.retention_ms
 
     async def progress(text: str) -> None:

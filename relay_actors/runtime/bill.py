@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from ..model.usage import Usage
 from ..store.commands.budgets import Charge, Settle
-from ..store.heads import Head, stored_usage
+from ..store.heads import Head, add_usage
 from ..store.ids import new_id
 from ..store.store import FOREVER, Store
 
@@ -21,11 +21,10 @@ class Bill:
         self.due: Charge | None = None
         self.sent: Charge | None = None
 
-    def add(self, usage: Usage, frees: Iterable[str] = ()) -> None:
+    def add(self, usage: Usage, frees: Iterable[str], model: str | None) -> None:
         charge = self.due or Charge(new_id()[:16])
         if usage != Usage():
-            earlier = charge.usage or {}
-            charge.usage = {name: amount + earlier.get(name, 0) for name, amount in stored_usage(usage).items()}
+            add_usage(charge, usage, model)
         charge.frees += frees
         self.due = charge if charge.usage or charge.frees else None
 
@@ -36,9 +35,11 @@ class Bill:
 
     def close(self) -> None:
         """No more commits will come."""
-        lineage, above = self._head.lineage, self._head.above
+        lineage, above, who = self._head.lineage, self._head.above, self._head.identity(self._name)
         for charge, sent_by in ((self.sent, self._worker), (self.due, None)):
             if charge:
-                settle = Settle(agent=self._name, lineage=lineage, above=above, charge=charge, sent_by=sent_by)
+                settle = Settle(
+                    agent=self._name, lineage=lineage, above=above, charge=charge, spender=who, sent_by=sent_by
+                )
                 self._store.tell(settle, FOREVER)
         self.sent = self.due = None

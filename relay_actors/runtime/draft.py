@@ -7,7 +7,7 @@ from ..model.usage import Usage
 from ..store.commands.base import BUDGET, Effect, encode, flatten
 from ..store.commands.calls import Report
 from ..store.commands.ownership import Commit, LogEntry
-from ..store.heads import stored_usage
+from ..store.heads import add_usage
 from ..store.ids import Dependant
 
 _BLANK = Commit()
@@ -76,9 +76,8 @@ class Draft:
     def stop_timer(self, operation: str) -> None:
         self._commit.stopped.append(operation)
 
-    def spend(self, usage: Usage) -> None:
-        earlier = self._commit.usage or {}
-        self._commit.usage = {name: amount + earlier.get(name, 0) for name, amount in stored_usage(usage).items()}
+    def spend(self, usage: Usage, model: str | None) -> None:
+        add_usage(self._commit, usage, model)
 
     def report(self, turn: Report) -> None:
         """An actor's answer to a call, or its progress on one."""

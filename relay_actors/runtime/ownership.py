@@ -42,6 +42,7 @@ class Ownership:
         self.bill: Bill | None = None  # Made when a step first uses something.
         self._ended = False
         self._seen = "0-0"
+        self._tenant: str | None = None
         self._commits = 0
         self._woken = False
         self._sleeping: asyncio.Future[None] | None = None
@@ -87,12 +88,13 @@ class Ownership:
         )
         opened = await self.job.shard.submit(command, FOREVER)
         self._take_in(opened.inbox)
+        self._tenant = opened.head.tenant if self.worker.store.archive.id else None
         return opened
 
-    def charge(self, head: Head, usage: Usage, frees: Iterable[str] = ()) -> None:
+    def charge(self, head: Head, usage: Usage, frees: Iterable[str] = (), model: str | None = None) -> None:
         """Have a step's usage counted, whatever becomes of the step or of the agent."""
         self.bill = self.bill or Bill(self.worker.store, self.worker.id, self.name, head)
-        self.bill.add(usage, frees)
+        self.bill.add(usage, frees, model)
         if self._ended:
             self.bill.close()
         self.wake()
@@ -118,7 +120,7 @@ class Ownership:
         if self.cancelled and not self.inbox:
             self.cancelled.clear()  # Redis no longer has them, so no later page will.
         commit.agent, commit.entry, commit.worker = self.name, self.job.entry.id, self.worker.id
-        commit.kind, commit.number, commit.seen = self.kind, self._commits, self._seen
+        commit.kind, commit.number, commit.seen, commit.tenant = self.kind, self._commits, self._seen, self._tenant
         now_in = commit.state = "queued" if state == "parked" and self.inbox else state
         commit.waiting_on, commit.idle, commit.disown, commit.handover = waiting_on, idle, disown, self.worker.draining
         commit.charge = self.bill.take() if self.bill else None

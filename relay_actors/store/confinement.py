@@ -21,7 +21,7 @@ C = TypeVar("C", bound=Command[Any])
 _GRANTED: tuple[type[Command[Any]], ...] = (
     *(calls.Invoke, calls.ReadCall, calls.Cancel, calls.AcknowledgeFailure),
     *(agents.Spawn, agents.Retry, agents.Seed, agents.Resume, agents.Release, agents.StopTurn),
-    *(agents.ReadHead, agents.ReadLog, agents.Watch),
+    *(agents.ReadHead, agents.ReadLog, agents.ReadEntries, agents.Watch),
     *(control.Pause, control.CancelAgent, control.ReadChildren, control.Delete),
     *(messaging.Send, messaging.ReadQuestions, messaging.Answer),
     *(reads.ReadCatalog, reads.ReadRange, index.ListAgents, index.MeasureSections),
@@ -49,7 +49,7 @@ def confined(command: C, tenant: str) -> C:
             raise denied(tenant, "another tenant's work")
         case reads.ReadRange():
             own.agent = own.stream.partition(":")[2]
-            if own.stream not in (keys.log(own.agent), keys.inbox(own.agent)):
+            if own.stream != keys.inbox(own.agent):
                 raise denied(tenant, "this")
     return cast(C, own)
 

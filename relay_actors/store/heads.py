@@ -1,11 +1,12 @@
 """`Head`: the summary of an agent that is kept beside its log. lua/lib/heads.lua writes it."""
 
-from typing import cast
+from typing import Protocol, cast
 
 import msgspec
 from msgspec import Struct, field
 
 from ..model.events.entries import Entry, Fields, time_of
+from ..model.failures import storable
 from ..model.marks import Marks, Priority, labels_in
 from ..model.results import Cause, State, Status, Wait
 from ..model.usage import Budget, Usage
@@ -13,7 +14,7 @@ from ..model.usage import Budget, Usage
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 
 
-class Identity(Struct, frozen=True):
+class Identity(Struct, frozen=True, omit_defaults=True):
     """One generation of an agent."""
 
     name: str
@@ -80,6 +81,12 @@ class Head(Struct, omit_defaults=True, kw_only=True):
     past: str = "{}"  # in format 1: the marks of those generations, by generation
     final: str | None = None
     last: str = "0-0"
+    exit: str | None = None
+
+    # What has moved to the archive: see lua/lib/archive.lua
+    moved: str | None = None
+    segment: str | None = None
+    chain: str | None = None
 
     input_tokens: str = "0"
     output_tokens: str = "0"
@@ -156,6 +163,7 @@ class Head(Struct, omit_defaults=True, kw_only=True):
             usage=Usage(**{name: int(getattr(self, name)) for name in _TOKENS}, usd=int(self.nano_usd) / 1e9),
             cause=cast(Cause | None, self.cause),
             forked_from=self.forked_from,
+            archived=self.moved is not None,
             tenant=self.tenant,
             labels=labels_in(self.labels),
             priority=cast(Priority, self.priority or "normal"),
@@ -177,3 +185,21 @@ class Snapshot(Struct):
 def stored_usage(usage: Usage) -> dict[str, int]:
     """Money is counted in whole billionths of a dollar, so that sums are exact."""
     return {name: getattr(usage, name) for name in _TOKENS} | {"nano_usd": round(usage.usd * 1e9)}
+
+
+class Spent(Protocol):
+    """`models` has all of the `usage` again by model, with "" for none, once any of it has named one."""
+
+    usage: dict[str, int] | None
+    models: dict[str, dict[str, int]] | None
+
+
+def add_usage(spent: Spent, usage: Usage, model: str | None) -> None:
+    def plus(earlier: dict[str, int] | None) -> dict[str, int]:
+        return {name: amount + (earlier or {}).get(name, 0) for name, amount in stored_usage(usage).items()}
+
+    if model or spent.models:
+        spent.models = spent.models or ({"": spent.usage} if spent.usage else {})
+        name = storable(model or "")
+        spent.models[name] = plus(spent.models.get(name))
+    spent.usage = plus(spent.usage)

@@ -43,6 +43,8 @@ SHARD_KEYS = (
     "open",  # sorted set: the questions, timeouts and waiters that each living agent has
     "inputs",  # hash: large inputs, which their calls' progress events share
     "input_uses",  # sorted set: when each was last in such an event
+    "cooling",  # sorted set: when each log is due to move to the archive
+    "filings",  # stream: runs, usage and erasures on their way to the archive's tables
 )
 CONFIRMED = "confirmed"  # string, expiring: a write for `WAIT` to cover
 
@@ -101,7 +103,7 @@ def agent(name: str) -> tuple[str, ...]:
     return (
         *running(name),
         "children:" + name,  # sorted set: running children to release with it, and calls to cancel
-        "past:" + name,  # hash: where earlier generations are in the log
+        "past:" + name,  # hash: where earlier generations are in the log, and marked entries that have moved
     )
 
 

@@ -1,6 +1,7 @@
 """Where a log is read: for a replay, for an actor's state, and for whoever follows an agent or a whole tree.
 
-Nothing else in Python reads one, and scripts read old entries only through `log_entry` in lua/lib/heads.lua.
+Nothing else in Python reads one, and scripts read old entries only through `log_entry` in lua/lib/heads.lua. Every page
+is asked of Redis, which gives it or says where in the archive it is, so a log may move between any two pages.
 """
 
 import asyncio
@@ -13,13 +14,14 @@ from msgspec import Struct, field
 
 from ..model.errors import NotFound
 from ..model.events.entries import Entry, Fields, order_of
-from . import keys
-from .commands.agents import LogStatus, NewGeneration, ReadHead, ReadLog
-from .commands.base import StreamEntry
+from .archive.reading import first_of, read_cold
+from .archive.runs import cold_from, find_run, marked_entry
+from .commands.agents import Cold, LogPage, LogStatus, NewGeneration, ReadEntries, ReadHead, ReadLog
+from .commands.base import StreamEntry, StreamPage
 from .commands.ownership import Opened
 from .heads import Head, Identity
 from .store import FOREVER, Store
-from .streams import read_inbox, read_stream
+from .streams import read_inbox
 from .transport.waiters import log_topic
 
 Place = tuple[tuple[int, int], str]
@@ -37,14 +39,67 @@ _SWEEP_PAUSE = 0.0005
 async def read_head(store: Store, name: str) -> Head:
     if head := await store.submit(ReadHead(agent=name)):
         return head
-    raise NotFound(f"there is no agent named {name!r}, or it has expired")
+    if run := await find_run(store, name, None):
+        return run.head
+    raise _no_agent(name)
 
 
-def read_range(
+async def read_archived_milestone(store: Store, who: Identity, what: str) -> Fields:
+    """The entry that ends a wait on a run whose head has gone, as lua/lib/milestones.lua would have given it."""
+    if not (run := await find_run(store, who.name, who.generation)):
+        raise _no_agent(who.name)
+    position, fields = await marked_entry(store, run, what)
+    return fields | {"position": position}
+
+
+def _no_agent(name: str) -> NotFound:
+    return NotFound(f"there is no agent named {name!r}, or it has expired")
+
+
+async def read_range(
     store: Store, name: str, start: str = "-", stop: str = "+", timeout: float | None = None
 ) -> AsyncIterator[StreamEntry]:
     """Entries of any generation of that name. A bound that begins with "(" is left out."""
-    return read_stream(store.shard_named(name), keys.log(name), start, stop, timeout)
+    more = True
+    while more:
+        page = await store.submit(ReadEntries(agent=name, start=start, stop=stop), timeout)
+        if page is None:
+            # Only an actor's log is read from its very beginning, and an actor never loses its head.
+            if start == "-" or not (run := await find_run(store, name, None, timeout)):
+                return
+            page = cold_from(run, start)
+        entries, more = await _read_cold_range(store, name, page, stop, timeout) if isinstance(page, Cold) else page
+        for entry in entries:
+            yield entry
+        start = "(" + entries[-1][0] if entries else start
+
+
+async def _read_cold_range(store: Store, name: str, cold: Cold, stop: str, timeout: float | None) -> StreamPage:
+    time, sequence = _END[0] if stop == "+" else order_of(stop.removeprefix("("))
+    end = time, sequence + (not stop.startswith("("))
+    read = await read_cold(store.archive, name, cold, timeout) if first_of(cold.start) < end else []
+    entries = [entry for entry in read if order_of(entry[0]) < end]
+    return StreamPage(entries, bool(read) and len(entries) == len(read))
+
+
+async def _read_log(
+    store: Store, who: Identity, after: str | None, waiter: str | None, timeout: float | None
+) -> LogPage:
+    """One page of a generation's log."""
+    try:
+        page = await store.submit(
+            ReadLog(agent=who.name, generation=who.generation, after=after, waiter=waiter), timeout
+        )
+    except NotFound:
+        if not (run := await find_run(store, who.name, who.generation, timeout)):
+            raise
+        start = "(" + after if after and order_of(after) >= order_of(run.head.start) else run.head.start
+        page = LogPage([], "more", 0, cold_from(run, start))
+    if not page.cold:
+        return page
+    entries = await read_cold(store.archive, who.name, page.cold, timeout)
+    has_ended = not entries or entries[-1][1]["type"] == "agent.exited"
+    return LogPage(entries, "end" if has_ended else "more", page.now)
 
 
 async def read_for_replay(store: Store, name: str, opened: Opened) -> tuple[list[Fields], list[Fields]]:
@@ -53,12 +108,23 @@ async def read_for_replay(store: Store, name: str, opened: Opened) -> tuple[list
     Among the latter, in order of time, are the outcomes that came too late for those generations to take.
     """
     head, (own, more), earlier = opened.head, opened.log, []
+    if (
+        head.moved
+        and order_of(head.moved) >= order_of(head.replay_from)
+        and not (own and own[0][0] == head.replay_from)
+    ):
+        cold, moved = Cold(head.segment or "", head.moved, head.replay_from), list[StreamEntry]()
+        while page := await read_cold(store.archive, name, cold, FOREVER):
+            moved += page
+            cold = cold._replace(start="(" + page[-1][0])
+        own = moved + own
     if more:
         own += [entry async for entry in read_range(store, name, "(" + own[-1][0], "+", FOREVER)]
     if head.kept_from:
         earlier = [entry async for entry in read_range(store, name, head.kept_from, "(" + head.start, FOREVER)]
         for generation, text in json.loads(head.past).items():
-            marks = json.loads(text)
+            if "exit" not in (marks := json.loads(text)):
+                continue  # A copy of an entry that has moved
             for position, fields in earlier:
                 is_own = order_of(marks["start"]) < order_of(position) < order_of(marks["exit"])
                 if is_own and fields["type"] == "operation.started":
@@ -79,7 +145,7 @@ async def read_for_replay(store: Store, name: str, opened: Opened) -> tuple[list
 
 async def read_page(store: Store, who: Identity, after: str | None) -> tuple[list[Entry], LogStatus]:
     """One page of a generation's log, however long Redis takes to answer."""
-    page = await store.submit(ReadLog(agent=who.name, generation=who.generation, after=after), FOREVER)
+    page = await _read_log(store, who, after, None, FOREVER)
     return [who.entry(*entry) for entry in page.entries], page.status
 
 
@@ -160,8 +226,7 @@ class _Follower:
     async def _read(self, log: _Log) -> None:
         who, waiter = log.who, self._store.id if self._follow else None
         try:
-            command = ReadLog(agent=who.name, generation=who.generation, after=log.position, waiter=waiter)
-            entries, log.status, now = await self._store.submit(command, self._timeout)
+            entries, log.status, now, _ = await _read_log(self._store, who, log.position, waiter, self._timeout)
         except NotFound:
             if len(self._known) == 1:
                 raise

@@ -39,6 +39,10 @@ class Namespace:
         return DEFAULT_RETENTION | self._stored.retention | self._given
 
     @property
+    def stored(self) -> StoredNamespace:
+        return self._stored
+
+    @property
     def is_upgraded(self) -> bool:
         """If not, workers of an earlier format may be running."""
         return self._stored.format == keys.FORMAT
@@ -101,7 +105,19 @@ class Namespace:
 
     def configure_shards(self) -> None:
         for shard in self._shards:
-            shard.configure(self.retention | {"format": self._stored.format})
+            shard.configure({**self.retention, "format": self._stored.format, "archive": self._archive_settings()})
+
+    def _archive_settings(self) -> dict[str, int] | bool:
+        """`context.archive`. A run `outlives` its head unless the user has limited how long agents are kept."""
+        if not self._stored.archive:
+            return False
+        retention, is_limited = self.retention, "agent_retention" in self._stored.retention | self._given
+        return {
+            "after": min(retention["archive_after"], DEFAULT_RETENTION["agent_retention"]),
+            "hibernate": retention["hibernate_after"],
+            "retention": retention["archive_retention"],
+            "outlives": not is_limited and retention["archive_retention"] > retention["agent_retention"],
+        }
 
     def _reread(self, reading: asyncio.Future[StoredNamespace | None]) -> None:
         if not reading.cancelled() and not reading.exception() and (stored := reading.result()):

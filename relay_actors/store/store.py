@@ -10,6 +10,9 @@ from ..model.durations import seconds
 from ..model.errors import NotFound
 from ..model.settings import Settings
 from . import keys
+from .archive.archive import Archive
+from .archive.location import Location
+from .archive.payloads import Payloads
 from .commands.base import Command, R
 from .commands.calls import ReadCall
 from .commands.messaging import Send
@@ -47,7 +50,13 @@ class Store:
     """Set only in a view of the `whole` that is confined to one: see confinement.py."""
 
     def __init__(
-        self, endpoint: Endpoint, namespace: str, settings: Settings, client: str, purpose: str = "shard"
+        self,
+        endpoint: Endpoint,
+        namespace: str,
+        settings: Settings,
+        client: str,
+        purpose: str = "shard",
+        archive: Location | None = None,
     ) -> None:
         self.endpoint, self.name, self.settings, self.client = endpoint, namespace, settings, client
         self._purpose, self.whole = purpose, self
@@ -56,8 +65,10 @@ class Store:
         self.health = Health(endpoint.label, quiet=True)
         self.shards: list[Shard] = []
         self.namespace = Namespace(namespace, endpoint.label, self.shards, settings, self._reshape)
+        self.archive = Archive(archive, namespace, self.namespace, settings, endpoint.clock)
+        self._payloads = Payloads(self.archive)
         self._subscriptions = 0
-        self.waiters = Waiters(confirming=bool(settings.wait_for_replicas or settings.wait_for_fsync))
+        self.waiters = Waiters(bool(settings.wait_for_replicas or settings.wait_for_fsync), self._payloads.are_in)
         self._cleanup = AsyncExitStack()
         self._sender = Sender(self.shards, seconds(settings.unavailable_after, "unavailable_after"))
         self._parting: set[asyncio.Future[Any]] = set()
@@ -80,7 +91,9 @@ class Store:
     def add_shards(self, count: int) -> None:
         for index, tag in list(enumerate(keys.tags(count)))[len(self.shards) :]:
             name = connection_name(self.name, self.client, f"{self._purpose}-{index}")
-            self.shards.append(Shard(self.endpoint, self.name, index, tag, self.settings, self.health, name))
+            self.shards.append(
+                Shard(self.endpoint, self.name, index, tag, self.settings, self.health, name, self._payloads)
+            )
         self.namespace.configure_shards()
 
     async def close(self) -> None:
@@ -91,8 +104,10 @@ class Store:
             if self._parting and self.health.ok:
                 await asyncio.wait(self._parting, timeout=_PARTING)
         finally:
+            await self._payloads.close()
             for shard in self.shards:
                 await shard.close()
+            await self.archive.close()
             await self._cleanup.aclose()
 
     async def _open_namespace(self, wanted: int | None, create: bool) -> int:
@@ -103,7 +118,9 @@ class Store:
         # Only a connection tells whether this is a Cluster, and so how many shards a new namespace should have.
         is_new = await self.shards[0].submit(OpenNamespace(), timeout) is None and create
         await check_servers(self.endpoint, self.settings, for_new_namespace=is_new)
-        return await self.namespace.open(wanted, (wanted or self.endpoint.default_shards) if create else None, timeout)
+        count = await self.namespace.open(wanted, (wanted or self.endpoint.default_shards) if create else None, timeout)
+        await self.archive.open(self.shards[0], is_new=is_new)
+        return count
 
     async def restore_namespace(self) -> None:
         """A Redis that came back empty has forgotten the format, the number of shards and the retention."""

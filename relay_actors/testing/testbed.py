@@ -22,7 +22,7 @@ class Testbed:
     """An async context manager: a private `memory://` server, a worker that runs `app`, and a client, `relay`.
 
     `deps` and `force_replay` are the worker's. Without `settings`, nothing expires. No method here waits for more
-    than `patience` of real time.
+    than `patience` of real time. It has an `archive` only if it is given one, such as `sqlite:///` and a new file.
     """
 
     __test__ = False  # pytest would collect it, for its name.
@@ -35,11 +35,12 @@ class Testbed:
         force_replay: bool = False,
         settings: Settings | None = None,
         patience: Duration = 60,
+        archive: str = "none",
     ) -> None:
         for each in stand_ins:
             if not isinstance(each, StandIn):
                 raise TypeError(f"after the app come stand-ins, such as StandIn(submit, returns=...), got {each!r}")
-        self._app, self._stand_ins = app, stand_ins
+        self._app, self._stand_ins, self._archive = app, stand_ins, archive
         self._options = {"deps": deps, "force_replay": force_replay}
         self._settings, self._patience = settings or _KEEP_ALL, seconds(patience, "patience")
         self._opened: World | None = None
@@ -53,7 +54,7 @@ class Testbed:
         if self._opened:
             raise RuntimeError("this Testbed is open already")
         async with AsyncExitStack() as cleanup:
-            world = self._opened = World(self._settings)
+            world = self._opened = World(self._settings, self._archive)
             cleanup.callback(setattr, self, "_opened", None)
             await cleanup.enter_async_context(world.relay)
             cleanup.push_async_callback(self._stop)

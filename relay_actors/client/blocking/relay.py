@@ -48,6 +48,7 @@ class BlockingRelay:
         settings: Settings | None = None,
         create: bool = True,
         credential_provider: CredentialProvider | None = None,
+        archive: str | None = None,
     ) -> None:
         self._template = Relay(
             url,
@@ -57,6 +58,7 @@ class BlockingRelay:
             settings=settings,
             create=create,
             credential_provider=credential_provider,
+            archive=archive,
         )
         self.namespace, self.settings = self._template.namespace, self._template.settings
         self._bridge = Bridge(Connections(self._template), lambda relay: relay)
@@ -247,6 +249,8 @@ class BlockingRelay:
     catalog = blocking(Relay.catalog)
     overview = blocking(Relay.overview)
     servers = blocking(Relay.servers)
+    usage = blocking(Relay.usage)
+    archive = blocking(Relay.archive)
 
     # Messages and questions
 

@@ -9,12 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from ...model.durations import seconds
+from ...model.errors import NotFound
 from ...model.events.entries import Entry, Fields
 from ...store.commands.agents import Release, StopTurn, Watch, Watched
 from ...store.commands.control import CancelAgent, Pause
 from ...store.commands.messaging import Send
 from ...store.heads import Head, Identity
-from ...store.logs import follow_log, read_head
+from ...store.logs import follow_log, read_archived_milestone, read_head
 from ...store.outbox import drain_all
 from ...store.store import Store
 from ...store.transport.waiters import milestone_topic
@@ -91,7 +92,10 @@ class DirectAgent:
         self._store, self._who, self._created = store, who, created
 
     async def milestone(self, what: str, timeout: float | None) -> Fields | None:
-        return await _MilestoneWait(self._store).entry(self._who, what, timeout, self._created)
+        try:
+            return await _MilestoneWait(self._store).entry(self._who, what, timeout, self._created)
+        except NotFound:
+            return await read_archived_milestone(self._store, self._who, what)
 
     async def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]:
         async with aclosing(follow_log(self._store, self._who, after, follow, children)) as pages:

@@ -1,4 +1,4 @@
-"""Finding agents in the index: by name within each shard, or newest first across them all."""
+"""Finding agents in the index: by name within each shard, or newest first across them all; and in the archive."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -13,6 +13,7 @@ from ...model.events.predicates import Named, name_of, name_of_one
 from ...model.marks import check_labels, check_tenant, labels_in
 from ...model.names import check_name
 from ...model.results import Cause, Page, State, Status
+from ...store.archive.runs import list_runs
 from ...store.commands.agents import ReadHead
 from ...store.commands.base import PAGE
 from ...store.commands.index import END_OF_TIME, Filters, ListAgents, MeasureSections
@@ -97,14 +98,28 @@ async def list_agents(
     if newest:
         await store.namespace.require_upgrade("Finding agents by time, cause, tenant or label")
         lists = await asyncio.gather(*(_newest_in(shard, wanted, position, limit + 1) for shard in store.shards))
+        lists.append(await _archived(store, wanted, position, limit + 1, [each for some in lists for each in some]))
         found = [(0, each) for each in sorted((each for some in lists for each in some), key=_position, reverse=True)]
     for shard in () if newest else store.shards[first_shard:]:
         listing = ListAgents.where(wanted)
         listing.after, position = position, None
         found += [(shard.index, each) async for each in _read(shard, listing, wanted, limit + 1 - len(found))]
+    if not newest and len(found) <= limit:  # The archive comes after the last shard.
+        archived = await _archived(store, wanted, position, limit + 1, [each for _, each in found])
+        found += [(len(store.shards), each) for each in archived]
     index, (position, _) = found[limit - 1] if len(found) > limit else (0, ("", None))
     cursor = f"{token}-{index}-{position.encode().hex()}" if position else None
     return Page(tuple(status for _, (_, status) in found[:limit]), cursor)
+
+
+async def _archived(store: Store, wanted: Filters, after: str | None, count: int, warm: list[_Found]) -> list[_Found]:
+    """It is read after Redis, so that a run whose head goes meanwhile is met twice, and not missed."""
+    time, _, name = (after or "").partition("\t")
+    runs = await list_runs(store, wanted, (int(time), name) if after else None, count)
+    known = {(status.name, status.generation) for _, status in warm}
+    heads = ((run.name, run.head) for run in runs)
+    found = ((f"{int(head.spawned_at):013}\t{name}", head.status(name)) for name, head in heads)
+    return [(position, status) for position, status in found if (status.name, status.generation) not in known]
 
 
 async def _newest_in(shard: Shard, wanted: Filters, after: str | None, count: int) -> list[_Found]:

@@ -30,7 +30,7 @@ class Costs:
     async def after(self, meter: RequestMeter, reply: Reply) -> None:
         self.checked &= reply.strict
         if not reply.strict:  # Its step did not count it.
-            await self.ctx.spend(reply.usage)
+            await self.ctx.spend(reply.usage, model=meter.model)
         # Many providers report usage last, so a reply that the harness hung up on shows nothing about them.
         if self.checked and reply.finish != "hopeless":
             meter.check(reply.usage)

@@ -12,6 +12,8 @@ from ...model.app.definitions import ActionDefinition
 from ...model.events.entries import Fields
 from ...model.failures import Outcome, failure, storable
 from ...model.results import Caller
+from ...store.archive.archive import NoArchive
+from ...store.archive.rows import Missing
 from ...store.commands.agents import ReadSnapshot
 from ...store.commands.calls import Report
 from ...store.commands.messaging import Send
@@ -20,6 +22,7 @@ from ...store.heads import Snapshot
 from ...store.store import FOREVER
 from ...store.transport.shard import BATCH_COMMANDS
 from ..actions import attempt_call, is_dead_letter
+from ..dispatch.cold_start import ColdStart
 from ..dispatch.job import Job
 from ..execution.handlers import TaskPerHandler
 from ..execution.retries import with_retries
@@ -37,14 +40,22 @@ _TURNS_IN_A_ROW = 64
 
 async def run_actor(worker: WorkerState, actor: Actor[Any], deps: Any, job: Job) -> None:
     with OverlappingOwnership(worker, job, actor.kind) as ownership:
-        opened = await ownership.open()
+        with ColdStart(worker, job):  # Its first turn takes a slot again.
+            opened = await ownership.open()
         if not opened.head.actor:
             error = f"{actor.kind!r} is a stateful actor: call it, do not spawn it"
             ownership.draft.exit({"cause": "failed", "error": error})
             await ownership.commit("running")
             return
         try:
-            state, folded = await rebuild(worker.store, actor, ownership.name, opened.snapshot, timeout=FOREVER)
+            with ColdStart(worker, job):
+                state, folded = await rebuild(worker.store, actor, ownership.name, opened.snapshot, timeout=FOREVER)
+        except NoArchive:
+            raise
+        except Missing as error:
+            log.error("The actor %r is blocked: %s", ownership.name, error)
+            await ownership.block({"error": f"{error} Then resume it."}, "its log is missing from the archive")
+            return
         except Exception as error:
             reason = storable(f"Its log cannot be applied: {error!r}. Mend the code, then resume {ownership.name!r}.")
             log.warning("The actor %r is blocked. %s", ownership.name, reason)

@@ -184,20 +184,22 @@ class AgentContext(StepRunner, Generic[Deps]):
         """Append an event of your own type to the log, and with `public` to the feed."""
         await self._note("emit", check_own_type(admit_name(self._settings, type, "an event's type")), data, public)
 
-    async def spend(self, usage: Usage) -> None:
+    async def spend(self, usage: Usage, *, model: str | None = None) -> None:
         """Count usage against the budgets of this agent and its ancestors. Past its own, it ends or pauses here."""
         if not isinstance(usage, Usage):
             raise TypeError(f"spend takes a Usage, got {usage!r}")
+        if not isinstance(model, str | None):
+            raise TypeError(f"model must be a model's name, got {model!r}")
         text = msgspec.json.encode(usage).decode()
         journal, ownership = self._journal, self._host.ownership
 
         def count() -> None:
-            journal.draft.spend(usage)
+            journal.draft.spend(usage, model)
             if ownership:
                 TokenReservation(token_limiters(journal, ownership)).use(usage.tokens)
 
         if ownership and (step := journal.current_step()):  # No replay would come here to count it.
-            ownership.charge(journal.head, usage)
+            ownership.charge(journal.head, usage, model=model)
             spending_of(journal, ownership, step).tokens.use(usage.tokens)
             await self._remember("spend", text)
         else:

@@ -96,7 +96,7 @@ class RequestMeter:
     async def __aexit__(self, raised: type[BaseException] | None, *_: object) -> None:
         assert self._open
         (spending, reservation, tokens), self._open = self._open, None
-        spending.count(self.usage, reservation)
+        spending.count(self.usage, reservation, self.model)
         tokens.use(self.usage.tokens)
         tokens.close(succeeded=raised is None)
 

@@ -28,7 +28,7 @@ from ...store.commands.control import CancelAgent, Control, Pause
 from ...store.commands.messaging import Send
 from ...store.heads import Head, Identity
 from ...store.ids import derived_id
-from ...store.logs import follow_log, read_head, read_page
+from ...store.logs import follow_log, read_archived_milestone, read_head, read_page
 from .host import Host
 from .replay.journal import Journal
 from .replay.operation import TIMED_OUT, Operation
@@ -182,6 +182,9 @@ class RecordedAgent:
         outcome = await issue_effect(journal, operation, watch, at_exit=unwatch if may_outlive else None)
         if outcome.get("code") == TIMED_OUT:
             return None
+        if outcome.get("code") == "archived" and not self._from_ending(what):
+            read = partial(self._read_archived_milestone, what)
+            outcome = {"value": await recorded_read(self._host, "read", who.name, what, read)}
         return self._from_ending(what) or msgspec.json.decode(value_of(outcome), type=Fields)
 
     async def pages(self, after: str | None, follow: bool, children: bool) -> AsyncIterator[list[Entry]]:
@@ -236,6 +239,9 @@ class RecordedAgent:
             return None
         ending: dict[str, Fields] = msgspec.json.decode(value_of(self._ending.future.result()))
         return ending.get(what) or (ending.get("final") if what == "result" else None) or ending["exit"]
+
+    async def _read_archived_milestone(self, what: str) -> Fields:
+        return await read_archived_milestone(self._host.store, self._who, what)
 
     async def _read_log(self, after: str | None, follow: bool) -> Any:
         entries, status = await read_page(self._host.store, self._who, after)

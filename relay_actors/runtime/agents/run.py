@@ -13,10 +13,12 @@ from ...model.errors import LimitExceeded
 from ...model.events.entries import Fields
 from ...model.failures import storable
 from ...model.instruments import Ending, doing, installed
+from ...store.archive.rows import Missing
 from ...store.commands.messaging import Join
 from ...store.commands.workers import section_for
 from ...store.logs import read_for_replay
 from ...store.store import FOREVER
+from ..dispatch.cold_start import ColdStart
 from ..dispatch.job import Job
 from ..execution.instruments import Instrumented
 from ..ownership import Ownership
@@ -43,8 +45,15 @@ _PAUSE_ON_ITS_WAY = 0.1
 async def run_agent(worker: WorkerState, definition: AgentDefinition, deps: Any, job: Job) -> None:
     with Ownership(worker, job, definition.kind) as ownership:
         ownership.limits = definition.limits
-        opened = await ownership.open(definition.deadline_ms, definition.retention_ms)
-        head, (entries, earlier) = opened.head, await read_for_replay(worker.store, ownership.name, opened)
+        try:
+            with ColdStart(worker, job) as start:
+                opened = await ownership.open(definition.deadline_ms, definition.retention_ms)
+                head, (entries, earlier) = opened.head, await read_for_replay(worker.store, ownership.name, opened)
+        except Missing as error:
+            log.error("The agent %r is blocked: %s", ownership.name, error)
+            await ownership.block({"error": f"{error} Then resume it."}, "its log is missing from the archive")
+            return
+        await start.take_slot_again()
         for channel in head.joining.split("\n") if head.joining else ():
             with suppress(LimitExceeded):  # The spawn's own join has told of that.
                 join = Join(channel=channel, agent=ownership.name, generation=head.generation, of_spawn=True)

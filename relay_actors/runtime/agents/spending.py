@@ -29,7 +29,7 @@ class Spending:
         self._loop = ownership.worker.store.loop
         self.own: Reservation | None = None
         self.tokens = TokenReservation(token_limiters(journal, ownership, step.limits))
-        self._used, self._frees = Usage(), list[str]()
+        self._uncounted: list[tuple[Usage, Sequence[str], str | None]] = []
         self._waits = 0
 
     async def reserve_own(self, amount: Usage) -> None:
@@ -68,19 +68,19 @@ class Spending:
             _, grants = await take_all(limiters, 1, tokens=tokens)
         return TokenReservation(limiters, grants, tokens)
 
-    def count(self, usage: Usage, reservation: Reservation | None) -> None:
+    def count(self, usage: Usage, reservation: Reservation | None, model: str) -> None:
         """A request inside the step has ended."""
-        self._add(usage, reservation)
+        self._add(usage, reservation, model)
         if self._step.ended or self._waits:
             self._charge()
         else:
             self._loop.call_later(_KEPT_UNCOUNTED, self._charge)
 
-    def end(self, usage: Usage, succeeded: bool) -> None:
+    def end(self, usage: Usage, model: str | None, succeeded: bool) -> None:
         """The attempt has ended, and the step as a whole has used that much."""
         self.tokens.use(usage.tokens)
         self.tokens.close(succeeded)
-        self._add(usage, self.own)
+        self._add(usage, self.own, model)
         self._charge()
 
     def _reservation(self, amount: Usage) -> Reservation:
@@ -96,14 +96,13 @@ class Spending:
             _end(self._journal, refusal)
             return await asyncio.Future[str]()  # The end of the run cancels the step.
 
-    def _add(self, usage: Usage, reservation: Reservation | None) -> None:
-        self._used += usage
-        self._frees += reservation.hand_over() if reservation else ()
+    def _add(self, usage: Usage, reservation: Reservation | None, model: str | None) -> None:
+        if (frees := list(reservation.hand_over()) if reservation else []) or usage != Usage():
+            self._uncounted.append((usage, frees, model))
 
     def _charge(self) -> None:
-        if self._frees or self._used != Usage():
-            self._ownership.charge(self._journal.head, self._used, self._frees)
-            self._used, self._frees = Usage(), []
+        while self._uncounted:
+            self._ownership.charge(self._journal.head, *self._uncounted.pop(0))
 
     def _give_back(self) -> None:
         if self.own:

@@ -280,7 +280,8 @@ class _Attempts(Struct):
     def _end(self, step: Step, finished: bool, succeeded: bool) -> None:
         step.ended = True
         if step.spending:
-            step.spending.end(self.reserve.usage if isinstance(self.reserve, RequestMeter) else Usage(), succeeded)
+            meter = self.reserve if isinstance(self.reserve, RequestMeter) else None
+            step.spending.end(meter.usage if meter else Usage(), meter.model if meter else None, succeeded)
         inbox = self.journal.inbox
         if step.borrowed:  # Those that were still on their way to it go back in any case.
             inbox.give_back(step, [receive for receive in step.borrowed if receive.future.cancel()])

@@ -33,7 +33,7 @@ class CommitPoint(NamedTuple):
 class World:
     """`relay` is the test's client, for the caller to open. The worker has another, on a wire that a crash cuts."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, archive: str) -> None:
         # fakeredis is slow to import, and a scripted model has no use for it.
         from ...store.simulated import SimulatedServer, Wire
 
@@ -42,7 +42,7 @@ class World:
         self._new_wire: Callable[[], Wire] = partial(Wire, self._server)
         self._wire = self._new_wire()
         self.url = self._wire.label
-        self.relay = Relay(self.url, settings=settings)
+        self.relay, self._archive = Relay(self.url, settings=settings, archive=archive), archive
         self._worker_wire = self._new_wire()
         self._worker: Worker | None = None
         self._host: asyncio.Task[None] | None = None
@@ -58,7 +58,9 @@ class World:
         # A task of its own, since a lifespan may have to be left by the task that entered it.
         async def host() -> None:
             async with (
-                Relay(wire.label, namespace=self.relay.namespace, settings=self.relay.settings) as relay,
+                Relay(
+                    wire.label, namespace=self.relay.namespace, settings=self.relay.settings, archive=self._archive
+                ) as relay,
                 Worker(app, relay, lease=_LEASE, drain=0, **options) as self._worker,
             ):
                 ready.set_result(None)

@@ -27,6 +27,7 @@ from ..actors.run import run_actor
 from ..agents.run import run_agent
 from ..dispatch.queue_reader import OUTAGE, QueueReader
 from ..listeners.run import Listener
+from ..maintenance.archiver import start_archiving
 from ..maintenance.deadlocks import break_cycles
 from ..maintenance.reaper import reap
 from ..maintenance.roll_call import RollCaller
@@ -72,6 +73,8 @@ class Incarnation:
             await self._lease.until_present()
             self.worker.in_background(RollCaller(self.worker).run())
             self.worker.in_background(break_cycles(self.worker))
+            if self._store.archive.id:
+                start_archiving(self.worker)
             await asyncio.gather(*(self._serve(definition, deps, timeout) for definition, deps in definitions))
         self._started = True
 

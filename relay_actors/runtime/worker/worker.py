@@ -123,6 +123,7 @@ class Worker:
         await catch_up(self._store, groups)
 
     async def _begin(self, timeout: float | None) -> None:
+        await self._store.archive.admit_worker(self._store.shards[0])
         while True:
             self._incarnation = Incarnation(self._relay, self._options, self._threads)
             definitions = [(each, self._deps_of(each)) for each in self._app._definitions.values()]

@@ -5,10 +5,11 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from ...model.events.entries import Fields
 from ...model.usage import Budget
 from .. import keys
 from ..heads import Head, Identity, Snapshot
-from .base import OnAgent, R, StreamEntry, entries_in, pairs, yes_or_no
+from .base import OnAgent, R, StreamEntry, StreamPage, entries_in, pairs, yes_or_no
 
 
 class Spawned(NamedTuple):
@@ -50,6 +51,7 @@ class Retry(NewGeneration, kw_only=True):
     kept_from: str | None = None
     kept_before: str | None = None
     lap: str | None = None
+    start: Fields | None = None  # The entry at `kept_from`, which may have left Redis
 
 
 class Seed(OnAgent[None], kw_only=True):
@@ -219,12 +221,21 @@ LogStatus = Literal["more", "wait", "end"]
 """After a page: there is more to read, more may come, or the exit has been read."""
 
 
+class Cold(NamedTuple):
+    """The entries from the bound `start` to the position `moved` are in the archive, and end in that `segment`."""
+
+    segment: str
+    moved: str
+    start: str
+
+
 class LogPage(NamedTuple):
-    """`now` is the shard's time in milliseconds."""
+    """`now` is the shard's time in milliseconds. A page that is `cold` has no entries."""
 
     entries: list[StreamEntry]
     status: LogStatus
     now: int
+    cold: Cold | None = None
 
 
 class ReadLog(OnAgent[LogPage], kw_only=True):
@@ -234,5 +245,23 @@ class ReadLog(OnAgent[LogPage], kw_only=True):
     after: str | None = None
     waiter: str | None = None
 
-    def result(self, entries: list[Any], status: LogStatus, now: str) -> LogPage:
-        return LogPage(entries_in(entries), status, int(now))
+    def result(self, entries: list[Any], status: LogStatus, now: str, *cold: str) -> LogPage:
+        return LogPage(entries_in(entries), status, int(now), Cold(*cold) if cold else None)
+
+
+class ReadEntries(OnAgent[StreamPage | Cold | None], kw_only=True):
+    """Gives None if Redis has no such agent."""
+
+    script = "agents/read_entries"
+
+    start: str
+    stop: str
+
+    def keys(self) -> Sequence[str]:
+        return keys.head(self.agent), keys.log(self.agent)
+
+    def result(self, *reply: Any) -> StreamPage | Cold | None:
+        if not reply:
+            return None
+        entries, more, *cold = reply
+        return Cold(cold[0], cold[1], self.start) if cold else StreamPage(entries_in(entries), bool(more))

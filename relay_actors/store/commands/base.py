@@ -18,6 +18,9 @@ R = TypeVar("R", covariant=True, default=None)
 StreamEntry = tuple[str, Fields]
 """A position and its fields."""
 
+Parts = tuple[bytes, Sequence[str]]
+"""A command as it is sent: its JSON, and the fields that its script takes apart from that."""
+
 PAGE = 256
 """The most entries that a script reads at once."""
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from .. import keys
+from ..heads import Identity
 from .base import OnAgent
 
 
@@ -15,6 +16,7 @@ class Charge(Struct, omit_defaults=True):
     id: str
     usage: dict[str, int] | None = None
     frees: list[str] = []
+    models: dict[str, dict[str, int]] | None = None
 
 
 Answer = Literal["held", "full", "passed", "paused"]
@@ -62,6 +64,7 @@ class Settle(OnAgent[None], kw_only=True):
     lineage: str
     above: str | None = None
     charge: Charge
+    spender: Identity
     sent_by: str | None = None
 
     def keys(self) -> Sequence[str]:

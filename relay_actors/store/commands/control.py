@@ -45,13 +45,18 @@ class ReadChildren(OnAgent[Children], kw_only=True):
 
 
 class Delete(OnAgent[None], kw_only=True):
-    """If it is only `checking`, it is refused as it would be, and erases nothing."""
+    """If it is only `checking`, it is refused as it would be, and erases nothing.
+
+    The archive is to erase its log, and the logs in `chains`. The first is its own, if it was found only `archived`.
+    """
 
     script = "agents/delete"
 
     kind: str
     generation: str
     checking: bool = False
+    archived: bool = False
+    chains: list[str] = []
 
     def keys(self) -> Sequence[str]:
         return keys.ready(self.kind), keys.snapshot(self.agent), *keys.agent(self.agent)

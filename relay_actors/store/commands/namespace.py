@@ -7,9 +7,13 @@ from .base import Command, pairs
 
 
 class StoredNamespace(NamedTuple):
+    """`archive` is its id in its archive, if it has one, and `archive_at` says where that was first reached."""
+
     format: int
     shards: int
     retention: dict[str, int]
+    archive: str | None = None
+    archive_at: str | None = None
 
 
 class OpenNamespace(Command[StoredNamespace | None], kw_only=True):
@@ -25,7 +29,8 @@ class OpenNamespace(Command[StoredNamespace | None], kw_only=True):
         if not (stored := pairs(flat)):
             return None
         retention = {name: int(stored[name]) for name in DEFAULT_RETENTION if name in stored}
-        return StoredNamespace(int(stored["format"]), int(stored["shards"]), retention)
+        archive = stored.get("archive"), stored.get("archive_at")
+        return StoredNamespace(int(stored["format"]), int(stored["shards"]), retention, *archive)
 
 
 class UpdateNamespace(Command[None], kw_only=True):

@@ -96,6 +96,7 @@ class Commit(OnAgent[Committed | None], kw_only=True):
     worker: str = ""
     number: int = -1
     seen: str = ""
+    tenant: str | None = None  # whose its large payloads are
 
     entries: list[LogEntry] = []
     taken: list[str] = []  # inbox entries that the log now covers
@@ -109,6 +110,7 @@ class Commit(OnAgent[Committed | None], kw_only=True):
     undo: dict[str, str] = {}  # by operation: the effect that its exit is to emit, or "" for none any more
     replies: list[str] = []
     usage: dict[str, int] | None = None
+    models: dict[str, dict[str, int]] | None = None
     charge: Charge | None = None
     turns: list[Report] = []
     snapshot: Snapshot | None = None

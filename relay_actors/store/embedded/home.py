@@ -14,8 +14,12 @@ _HOME = "embedded"
 _MAX_SOCKET_PATH = 103  # sun_path holds 104 bytes on macOS and 108 on Linux, with the NUL
 
 
+def home_in(directory: Path) -> Path:
+    return directory / _HOME
+
+
 def has_home(directory: Path) -> bool:
-    return os.path.lexists(directory / _HOME)
+    return os.path.lexists(home_in(directory))
 
 
 def make_home(directory: Path) -> Path:

@@ -3,7 +3,8 @@
 import asyncio
 import contextvars
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from ...model.durations import backoff, seconds
 from ...model.errors import LimitExceeded, RelayError, Unavailable
 from ...model.settings import Settings
 from .. import keys, scripts
-from ..commands.base import BUDGET, Command, R, encode
+from ..commands.base import BUDGET, Command, Parts, R, encode
 from .endpoints import Endpoint
 from .health import Health, describe
 from .link import OUTAGES, Call, Link
@@ -36,6 +37,14 @@ class Receiver(Protocol):
     def set_exception(self, error: Exception, /) -> None: ...
 
 
+class PayloadSwapper(Protocol):
+    """Used once the namespace has an archive: see archive/payloads.py."""
+
+    def holds(self, command: Command[Any], parts: Parts, send: Callable[[Parts], None]) -> bool: ...
+
+    def resolves(self, command: Command[Any], reply: Any, timeout: float, settle: Callable[[Any], None]) -> bool: ...
+
+
 class _Waiting(Struct):
     command: Command[Any]
     text: bytes
@@ -52,8 +61,17 @@ class Shard:
     """
 
     def __init__(
-        self, endpoint: Endpoint, namespace: str, index: int, tag: str, settings: Settings, health: Health, name: str
+        self,
+        endpoint: Endpoint,
+        namespace: str,
+        index: int,
+        tag: str,
+        settings: Settings,
+        health: Health,
+        name: str,
+        payloads: PayloadSwapper,
     ) -> None:
+        self._payloads, self._has_archive = payloads, False
         self.index = index
         self._prefix = f"{namespace}:{{{tag}}}:"
         self._endpoint, self.slot = endpoint, keys.slot_of(tag)
@@ -86,9 +104,10 @@ class Shard:
         while self.down != down:
             await self._changed.wait()
 
-    def configure(self, stored: dict[str, int]) -> None:
+    def configure(self, stored: Mapping[str, object]) -> None:
         """Set what scripts read as `context`, from their next call on."""
-        self._context |= stored | {"cluster": self._endpoint.is_cluster}
+        self._context |= {**stored, "cluster": self._endpoint.is_cluster}
+        self._has_archive = bool(stored["archive"])
         self._contexts.clear()
 
     def submit(self, command: Command[R], timeout: float | None = None) -> asyncio.Future[R]:
@@ -103,6 +122,19 @@ class Shard:
         text, own = command.parts()
         deadline = self._loop.time() + (self._timeout if timeout is None else timeout)
         waiting, script = _Waiting(command, text, own, command.keys(), receiver, deadline), command.script
+        if not (
+            self._has_archive and self._payloads.holds(command, (text, own), partial(self._send_held, waiting, script))
+        ):
+            self._enqueue(waiting, script)
+
+    def _send_held(self, waiting: _Waiting, script: str, parts: Parts) -> None:
+        waiting.text, waiting.own = parts
+        if self._sender.done():
+            _fail([waiting], Unavailable("this Relay was closed"))
+        else:
+            self._enqueue(waiting, script)
+
+    def _enqueue(self, waiting: _Waiting, script: str) -> None:
         if script in self._waiting:
             self._waiting[script].append(waiting)
         else:
@@ -209,13 +241,12 @@ class Shard:
             if len(result) < len(batch):
                 self._put_back(name, batch[len(result) :])
             for waiting, reply in zip(batch, result, strict=False):
-                if not waiting.receiver.done():
-                    try:
-                        value = waiting.command.result() if reply == 1 else waiting.command.read(reply)
-                    except Exception as error:
-                        _fail([waiting], error.with_traceback(None))
-                    else:
-                        waiting.receiver.set_result(value)
+                if not (self._has_archive and reply != 1 and self._resolves(waiting, reply)):
+                    _give(waiting, reply)
+
+    def _resolves(self, waiting: _Waiting, reply: Any) -> bool:
+        timeout = waiting.deadline - self._loop.time()
+        return self._payloads.resolves(waiting.command, reply, timeout, partial(_give, waiting))
 
     def _learn(self, script: str, key: str) -> None:
         learned = self._learned[script]
@@ -233,6 +264,18 @@ class Shard:
         for queue in self._waiting.values():
             _fail(queue, error)
         self._waiting.clear()
+
+
+def _give(waiting: _Waiting, reply: Any) -> None:
+    if isinstance(reply, Exception):
+        _fail([waiting], reply)
+    elif not waiting.receiver.done():
+        try:
+            value = waiting.command.result() if reply == 1 else waiting.command.read(reply)
+        except Exception as error:
+            _fail([waiting], error.with_traceback(None))
+        else:
+            waiting.receiver.set_result(value)
 
 
 def _fail(batch: Iterable[_Waiting], error: Exception) -> None:

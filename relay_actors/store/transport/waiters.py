@@ -27,10 +27,11 @@ class Waiters:
     """A hint is a topic, a tab and a body. An empty body says only to read again.
 
     A body may come before its write is on a replica or on disk, so a client that is `confirming` writes drops it.
+    So does any client, if it `has_references` to payloads in the archive.
     """
 
-    def __init__(self, confirming: bool) -> None:
-        self._confirming = confirming
+    def __init__(self, confirming: bool, has_references: Callable[[str], bool]) -> None:
+        self._confirming, self._has_references = confirming, has_references
         self._hearers: dict[str, dict[Hearer, None]] = {}
 
     def awaited_calls(self) -> list[str]:
@@ -67,4 +68,4 @@ class Waiters:
         for line in message.split("\n"):
             topic, _, body = line.rpartition("\t")
             for hearer in self._hearers.get(topic, ()):
-                hearer("" if self._confirming else body)
+                hearer("" if self._confirming or self._has_references(body) else body)

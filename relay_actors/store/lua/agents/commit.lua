@@ -28,6 +28,7 @@ local function record_turns(head, commit, records)
     end
   end
   if commit.snapshot then
+    supersede(head)
     redis.call("HSET", key("snapshot:" .. head.name), "version", commit.snapshot.version, "position", head.last, "state", commit.snapshot.state)
   end
 end
@@ -39,6 +40,7 @@ local function record(head, commit)
     if entry.fields[2] == "agent.blocked" then
       set(head, "disputed", field_in(entry.fields, "record") and "1")
     elseif entry.fields[2] == "agent.continued" then
+      supersede(head)
       set(head, "replay_from", position)
       set(head, "lap", tonumber(head.lap or 0) + 1)
       set(head, "kept_from", nil)
@@ -69,8 +71,12 @@ local function record(head, commit)
   if head.joining then set(head, "joining", nil) end
   if commit.chat_turn then enter_turn(head, commit.chat_turn) end
   if commit.headers then set(head, "headers", commit.headers) end
-  if commit.usage then spend(head, {usage = commit.usage}) end
+  if commit.usage then
+    file_usage(head, commit)
+    spend(head, {usage = commit.usage})
+  end
   if commit.charge then
+    file_usage(head, commit.charge)
     set(head, "charged", commit.charge.id)
     spend(head, commit.charge)
   end

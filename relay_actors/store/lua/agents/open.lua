@@ -56,6 +56,7 @@ return each(function(command)
   end
 
   local shown = copy_fields({}, head, SHOWN)
+  if head.moved then copy_fields(shown, head, {"moved", "segment", "replay_from"}) end
   if head.kept_from and not head.format then
     copy_fields(shown, {past = cjson.encode(to_table(redis.call("HGETALL", key("past:", head.name))))}, {"past"})
   end

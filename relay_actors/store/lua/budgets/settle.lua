@@ -12,5 +12,6 @@ return each(function(command)
   if command.sent_by and (head_of(command.agent).charged == charge.id or not holds_lease(command.sent_by)) then return OK end
   if not redis.call("SET", key("sent:", charge.id), "", "NX", "PX", whole(REPEATS_MS)) then return OK end
   charge.agent, charge.lineage, charge.above = command.agent, command.lineage, command.above
+  file_usage(command.spender, charge)
   return deliver_charge(charge)
 end)

@@ -85,6 +85,7 @@ local function exit(head, cause, details)
   for _, op in ipairs(lines(head.timers)) do stop_timer(head, op) end
   if head.deadline then unschedule(deadline_timer(head)) end
   local retention = tonumber(head.retention or context.agent_retention)
+  if context.archive then retention = math.min(retention, context.archive.retention) end
   schedule(expiry_timer(head.name, head.generation), retention)
 end
 
@@ -132,15 +133,18 @@ end
 -- Removes a generation that has been kept long enough; with the last one, the name is free again.
 local function expire(command)
   local head = head_of(command.agent)
+  local marks = marks_of(head, command.generation)
+  if awaits_archive(head, marks) then return OK end
   if head.generation == command.generation then
     if has_loose(head) then -- Its budget must outlast them. The last to exit sends this again.
       set(head, "expired", 1)
       return OK
     end
+    leave_to_archive(head, head)
     erase(head)
     return {"ok"}
   end
-  local marks = marks_of(head, command.generation)
+  leave_to_archive(head, marks)
   redis.call("HDEL", key("past:" .. head.name), command.generation)
   -- A generation that `retry` began still reads its predecessors' steps.
   if marks and not (head.kept_from and before(head.kept_from, marks.exit)) then

@@ -84,8 +84,19 @@ finally(function()
   if #added > 0 then redis.call("ZADD", key("agents"), unpack(added)) end
 end)
 
+local function is_moved(head, position) return head.moved and not before(head.moved, position) end
+
+-- Whether a range that begins with the bound `start` begins in the archive.
+local function has_moved_from(head, start)
+  return head.moved and (start == "-" or start ~= "(" .. head.moved and is_moved(head, start))
+end
+
 -- The one way that a script reads an old entry of a log. It asks only for positions that a head or a `reply:` key
--- marks, so those are the entries that must stay in Redis for as long as the mark does.
-local function log_entry(head, position) return entry_at(key("log:", head.name), position) end
+-- marks, and archive/move.lua leaves a copy of each of those behind, with references in place of its larger fields.
+local function log_entry(head, position)
+  if not is_moved(head, position) then return entry_at(key("log:", head.name), position) end
+  local kept = redis.call("HGET", key("past:", head.name), position == head.replay_from and "input" or position)
+  return kept and cjson.decode(kept) or nil
+end
 
 local function no_agent(name) return {"not_found", "there is no agent named '" .. name .. "', or it has expired"} end

@@ -1,3 +1,4 @@
+--@include archive
 --@include feed
 --@include milestones
 -- Appending to an agent's log.
@@ -18,7 +19,7 @@ end
 
 -- `fields` is a flat list that begins with "type". A public event also goes to the feed, under the same id.
 local function append(head, fields, public)
-  local position = redis.call("XADD", key("log:", head.name), "*", unpack(fields))
+  local position = redis.call("XADD", key("log:", head.name), head.moved and next_position(head) or "*", unpack(fields))
   set(head, "last", position)
   if public and (head.parent or head.headers or head.tenant or head.labels) then
     publish_entry(head, position, unpack(copy_fields({unpack(fields, 2)}, head, HEAD_DETAILS)))

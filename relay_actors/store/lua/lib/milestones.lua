@@ -13,6 +13,7 @@ local function marks_of(head, generation)
 end
 
 local function marked(head, position)
+  if position and string.sub(position, 1, 1) == "{" then return cjson.decode(position) end -- A reply that has moved
   local entry = position and log_entry(head, position)
   if entry then entry.position = position end
   return entry or nil

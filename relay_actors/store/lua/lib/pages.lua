@@ -2,9 +2,15 @@
 
 local FIRST_CHUNK, LARGEST_CHUNK = 4, 64
 
+-- A reference to a large payload counts as what its reader will get: see store/archive/references.py.
+local REFERENCE_LENGTH = 99
+
 local function size_of(flat)
   local bytes = 0
-  for i = 2, #flat, 2 do bytes = bytes + #flat[i] end
+  for i = 2, #flat, 2 do
+    local size = #flat[i]
+    bytes = bytes + (size == REFERENCE_LENGTH and tonumber(string.match(flat[i], '^relay:.*:(%d+)"$') or size) or size)
+  end
   return bytes
 end
 

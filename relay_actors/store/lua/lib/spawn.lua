@@ -18,12 +18,16 @@ local function begin(head, spec, previous)
   -- Children are filed under a serial, which must rise even within a millisecond.
   local serial = math.max(now(), tonumber(head.serial or 0) + 1)
   if head.generation then
-    redis.call("HSET", key("past:" .. head.name), head.generation, cjson.encode(to_table(copy_fields({}, head, MARKS))))
+    -- The archive has a row for each run, made from its head.
+    local past, cold = (context.archive or head.chain) and head or to_table(copy_fields({}, head, MARKS)), cold_part(head)
+    redis.call("HSET", key("past:" .. head.name), head.generation, cjson.encode(past))
     if not previous then
       drop_inbox(head)
       close_account(head)
     end
     clear(head)
+    for field, value in pairs(cold) do set(head, field, value) end
+    supersede(head)
   end
   for _, field in ipairs(FROM_SPAWN) do
     if spec[field] then set(head, field, spec[field]) end
@@ -50,7 +54,7 @@ end
 
 -- The next generation of an agent that did not complete: the same input, its inbox and its successful steps.
 local function revive(head, command)
-  local old = log_entry(head, command.kept_from or head.replay_from)
+  local old = command.start or log_entry(head, head.replay_from)
   for field, value in pairs(head) do old[field] = value end
   old.kept_from, old.kept_before = command.kept_from or head.kept_from or head.replay_from, command.kept_before
   old.earlier_cause, old.earlier_error = head.cause, head.exit and log_entry(head, head.exit).error

@@ -5,6 +5,8 @@
 local function watch(command)
   local head = head_of(command.agent)
   local marks = head.generation and marks_of(head, command.generation)
+  -- An agent's log keeps this code, by which its replay too knows that it went on to ask the archive.
+  if not marks and context.archive and is_address(command.waiter) then return {"archived", no_agent(command.agent)[2]} end
   if not marks then return no_agent(command.agent) end
   -- A deadline must end its waits even when no worker is there to fire the timer.
   exit_if_overdue(head)

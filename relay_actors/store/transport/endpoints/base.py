@@ -1,5 +1,7 @@
 """What every kind of URL gives."""
 
+from pathlib import Path
+
 from redis.asyncio.connection import AbstractConnection
 
 from ...clock import Clock
@@ -11,6 +13,9 @@ class Endpoint:
 
     A worker's lease thread shares it with the main loop, so it holds nothing that belongs to a loop.
     """
+
+    folder: Path | None = None
+    """Where a private server keeps its data, and so its archive."""
 
     start_up = 0.0
     """Seconds that a first connection may take beyond `connect_timeout`."""

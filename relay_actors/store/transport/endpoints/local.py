@@ -21,7 +21,9 @@ class Embedded(Endpoint):
 
     def __init__(self, label: str, directory: Path) -> None:
         super().__init__(label, {"connection_class": UnixDomainSocketConnection})
-        self._directory = directory
+        from ...embedded.home import home_in
+
+        self._directory, self.folder = directory, home_in(directory)
 
     @property
     def exists(self) -> bool:
