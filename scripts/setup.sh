@@ -77,7 +77,9 @@ setup_arq() {
 # The tests import only part of what is installed, so Python compiles that as they do, and must be allowed to keep it.
 setup_dev_packages() {
   unset PYTHONDONTWRITEBYTECODE
-  setup_python tests --no-compile --editable '.[archive,openai,anthropic,mcp,openapi,otel,prometheus,server,terminal]' --group dev
+  local frameworks=pydantic-ai,openai-agents,langgraph
+  setup_python tests --no-compile --group dev --editable \
+    ".[$frameworks,archive,openai,anthropic,mcp,openapi,otel,prometheus,server,terminal]"
 }
 
 # Both environments at once, since pip uses one core.

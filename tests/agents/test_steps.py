@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import anyio.to_thread
 import pytest
 
 from relay_actors import InvalidInput, StepFailed, step_id
@@ -161,6 +162,16 @@ async def test_misuse_is_refused_with_what_to_do(app, relay, serve):
 
     await serve()
     assert await (await relay.spawn(clumsy)).result() == "refused"
+
+
+async def test_what_is_handed_to_anyios_threads_runs_in_line(app, relay, serve):
+    @app.agent("framework")
+    async def framework(ctx):
+        size = await anyio.to_thread.run_sync(len, "four")
+        return size + await ctx.step("more", len, "one")
+
+    await serve(force_replay=True)
+    assert await (await relay.spawn(framework)).result() == 7
 
 
 async def test_a_drain_lets_the_running_step_finish_and_leaves_the_next_to_another_worker(app, relay, serve):

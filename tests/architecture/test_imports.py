@@ -94,8 +94,11 @@ OUTER = [each for each in PACKAGE.iterdir() if each.is_dir() and each.name not i
 @pytest.mark.parametrize("folder", [*sorted(OUTER), ROOT / "workers"], ids=lambda folder: folder.name)
 def test_the_folders_after_runtime_use_no_private_attribute_of_another(folder):
     of_python = {"_exit", "_run_exitfuncs", "_replace", "_asdict", "_fields"}
+    # These are why the frameworks' extras name narrow ranges of versions.
+    of_frameworks = {"_afunc", "_aroute", "_arun_one", "_convert_tool_output_as_structured"}
+    of_frameworks |= {"_explicit_id", "_registered_model_id"}
 
-    assert foreign_private_attributes(sources_in(folder)) - of_python == set()
+    assert foreign_private_attributes(sources_in(folder)) - of_python - of_frameworks == set()
 
 
 def test_a_private_attribute_of_another_folder_is_noticed():

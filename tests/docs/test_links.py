@@ -34,7 +34,7 @@ def test_the_architecture_page_names_files_that_exist():
 def test_the_readme_names_every_extra():
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     sentence = re.search(r"The extras, .*?\n\n", (ROOT / "README.md").read_text(), re.DOTALL)[0]
-    assert set(re.findall(r"`(\w+)`", sentence)) == set(extras)
+    assert set(re.findall(r"`([\w-]+)`", sentence)) == set(extras)
 
 
 def test_the_readme_lists_every_page():

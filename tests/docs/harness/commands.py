@@ -73,5 +73,5 @@ def _check_services(arguments):
 
 def _check_extras(words):
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    for asked in re.findall(r"\[([\w,]+)\]", " ".join(words)):
+    for asked in re.findall(r"\[([a-z][\w,-]+)\]", " ".join(words)):
         assert set(asked.split(",")) <= set(extras), f"the extras are {sorted(extras)}, not {asked}"

@@ -25,6 +25,7 @@ _CANCELLATIONS = 20
 _LOOKED_AT = 8
 
 _AS_COMPLETED = ("as_completed", "_AsCompletedIterator.__init__")
+_ANYIO_THREADS = ("AsyncIOBackend.run_sync_in_worker_thread", "WorkerThreadPool.submit")  # By anyio's version.
 _NO_THREADS = "an agent's own code is replayed, so it cannot do I/O or start threads: do that in ctx.step(...)"
 NOT_SHARED = (
     "an agent's own code is replayed, so it cannot share a lock, a semaphore, an event or a queue with others: "
@@ -231,7 +232,7 @@ class AgentLoop(_Base):  # type: ignore[misc]
 
     def get_debug(self) -> bool:
         """Every new future asks, and that is the only sign that anyio is about to hand work to a thread."""
-        if self._refuse and sys._getframe(1).f_code.co_name == "run_sync_in_worker_thread":
+        if self._refuse and sys._getframe(1).f_code.co_qualname in _ANYIO_THREADS:
             self.awaits_thread = self._outer.create_future()
         return False
 

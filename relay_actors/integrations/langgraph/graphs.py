@@ -1,0 +1,194 @@
+"""A copy of a graph in which each node, each tool call and each of the user's routers is a step."""
+
+from collections.abc import Awaitable, Callable
+from copy import copy, deepcopy
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.callbacks import AsyncCallbackManager
+from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph._internal._runnable import RunnableCallable
+from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.graph import START
+from langgraph.graph._branch import BranchSpec
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.types import Command
+from langsmith import tracing_context
+
+from ..frameworks.recorder import DENIED, Recorder, as_json
+from ..frameworks.requests import RunningStep
+from .callbacks import watching
+from .interrupts import Answers, answer_to
+from .updates import Graph, Updates
+
+Call = Callable[[RunnableConfig], Awaitable[Any]]
+
+
+class RecordedGraph:
+    """`graph` is the copy, with no checkpointer or cache, whose I/O a replay would repeat: the log serves for both."""
+
+    def __init__(self, source: Graph, recorder: Recorder, tracing: Any, outer: "RecordedGraph | None" = None) -> None:
+        self._source, self._recorder, self._tracing, self._is_root = source, recorder, tracing, outer is None
+        serde = getattr(source.checkpointer, "serde", None) or (outer.updates.serde if outer else None)
+        self.updates: Updates = Updates(source, serde)
+        nodes = {
+            name: node.copy(
+                {
+                    "bound": node.bound if name == START else self._node(name, node.bound),
+                    "writers": [self._writer(writer) for writer in node.writers],
+                    "subgraphs": [],
+                }
+            )
+            for name, node in source.nodes.items()
+        }
+        breakpoints: dict[str, Any] = {"interrupt_before_nodes": [], "interrupt_after_nodes": []}
+        self.graph = source.copy({"nodes": nodes, "checkpointer": None, "cache": None, **breakpoints})
+
+    async def identified(self, input: Any) -> Any:
+        """A copy of an input, whose messages have ids that are the same on every replay."""
+        if not (isinstance(input, dict) and self.updates.message_keys):
+            return input
+        input, stem, numbers = deepcopy(input), await self._recorder.ctx.uuid(), count()
+        self.updates.identify(input, lambda: f"{stem}-{next(numbers)}")
+        return input
+
+    def _node(self, name: str, bound: Runnable[Any, Any]) -> Runnable[Any, Any]:
+        run: Callable[[Any, RunnableConfig], Awaitable[Any]]
+        if isinstance(bound, CompiledStateGraph):
+            run = partial(self._run_subgraph, RecordedGraph(bound, self._recorder, self._tracing, self))
+        elif isinstance(bound, ToolNode) and type(bound)._afunc is ToolNode._afunc:
+            run = self._tool_node(bound).ainvoke
+        else:
+            run = partial(self._run_node, name, bound)
+
+        async def node(state: Any, config: RunnableConfig) -> Any:
+            await self._breakpoint(self._source.interrupt_before_nodes, name, f"Run {name}?")
+            joined = await self._steering(state)
+            output = await run({**state, "messages": [*state["messages"], *joined]} if joined else state, config)
+            await self._breakpoint(self._source.interrupt_after_nodes, name, f"Go on after {name}?")
+            if not joined:
+                return output
+            return [Command(update={"messages": joined}), *(output if isinstance(output, list) else [output or {}])]
+
+        return RunnableCallable(None, node, name=name, trace=False, recurse=False)
+
+    async def _run_subgraph(self, inner: "RecordedGraph", state: Any, config: RunnableConfig) -> Any:
+        return await inner.graph.ainvoke(await inner.identified(state), config)
+
+    async def _run_node(self, name: str, bound: Runnable[Any, Any], state: Any, config: RunnableConfig) -> Any:
+        # It gets a copy, since a replay would not repeat a change that it made in place.
+        return await self._record(name, lambda config: bound.ainvoke(_copied(state), config), state, config)
+
+    def _tool_node(self, source: ToolNode) -> ToolNode:
+        """It sorts out the calls and their results on the agent's loop, and each call is a step."""
+
+        async def run_one(call: Any, input_type: Any, runtime: Any) -> Any:
+            recorder, id = self._recorder, call["id"]
+
+            def run(config: RunnableConfig) -> Awaitable[Any]:
+                return source._arun_one(call, input_type, replace(runtime, config=config, state=_copied(runtime.state)))
+
+            await recorder.tool_called(id, call["name"], call["args"])
+            try:
+                output = await self._record(f"tool:{call['name']}", run, runtime.state, runtime.config, id)
+            except Exception as error:
+                await recorder.tool_completed(id, error=str(error) or type(error).__name__)
+                raise
+            has_failed = isinstance(output, ToolMessage) and output.status == "error"
+            value = output.content if isinstance(output, ToolMessage) else output
+            await recorder.tool_completed(id, *((None, str(value)) if has_failed else (value,)))
+            return output
+
+        node = copy(source)
+        vars(node).update(_arun_one=run_one, afunc=node._afunc)
+        return node
+
+    def _writer(self, writer: Runnable[Any, Any]) -> Runnable[Any, Any]:
+        """A router of the user's may ask a model or toss a coin. LangChain's own only look at the state."""
+        branch = getattr(getattr(writer, "afunc", None), "__self__", None)
+        if not isinstance(branch, BranchSpec):
+            return writer
+        path: Any = branch.path
+        is_stock = getattr(getattr(path, "func", None), "__module__", "").startswith(("langchain.", "langgraph."))
+
+        async def route(state: Any, config: RunnableConfig) -> Any:
+            if is_stock:
+                return path.invoke(state, config)
+            name = f"route:{path.get_name()}"
+            return await self._record(name, partial(path.ainvoke, _copied(state)), state, config, speaks=False)
+
+        own: Any = copy(writer)
+        own.afunc = branch._replace(path=RunnableCallable(None, route, trace=False, recurse=False))._aroute
+        return own  # type: ignore[no-any-return]
+
+    async def _record(
+        self, name: str, call: Call, state: Any, config: RunnableConfig, key: str | None = None, speaks: bool = True
+    ) -> Any:
+        """One step, and one more after each interrupt."""
+        answers: list[Any] = []
+
+        async def work(step: RunningStep) -> dict[str, Any]:
+            async with watching(step, self._recorder.rules.stream) as handlers:
+                callbacks = AsyncCallbackManager.configure(config.get("callbacks"))
+                for handler in handlers:
+                    callbacks.add_handler(handler, inherit=True)
+                with tracing_context(enabled=self._tracing):
+                    given = Answers(answers, thread=step.ctx.name)
+                    ending = await self._attempt(name, call, {**config, "callbacks": callbacks}, given)
+            if "output" in ending:
+                output = deepcopy(ending["output"])  # It may be a constant of the user's.
+                self.updates.identify(output, lambda: str(uuid4()))
+                step.say(self.updates.said(output, state))
+                ending["output"] = self.updates.dump(output, state)
+            return ending
+
+        while "question" in (ending := await self._recorder.step(name, work, key=key, speaks=speaks and not key)):
+            answers.append(await answer_to(self._recorder, name, *ending["question"]))
+        output = self.updates.load(ending["output"], state)
+        if ending.get("to_parent"):
+            raise ParentCommand(output)
+        return output
+
+    async def _attempt(self, name: str, call: Call, config: RunnableConfig, answers: Answers) -> dict[str, Any]:
+        while True:
+            var_child_runnable_config.set(own := answers.config(config))
+            try:
+                return {"output": await call(own)}
+            except ParentCommand as command:
+                return {"output": command.args[0], "to_parent": True}
+            except GraphInterrupt as interrupted:
+                first, *others = interrupted.args[0]
+            question = [as_json(first.value), first.response_schema]
+            if answers.was_asked_by_node:
+                return {"question": question}
+            if others:
+                raise RuntimeError(
+                    f"a graph that {name} calls has several interrupts at once: add that graph as a node"
+                )
+            answers.for_inner_graph = [await answer_to(self._recorder, name, *question)]
+
+    async def _steering(self, state: Any) -> list[Any]:
+        """A graph does not say which node will ask a model. A message joins where one is due to answer."""
+        messages = state.get("messages") if isinstance(state, dict) else None
+        can_join = self._is_root and "messages" in self.updates.message_keys
+        if not (can_join and messages and isinstance(messages[-1], HumanMessage | ToolMessage)):
+            return []
+        inputs = [await self.identified(each) for each in await self._recorder.steering()]
+        return [message for input in inputs for message in input.get("messages", ())]
+
+    async def _breakpoint(self, nodes: Any, name: str, question: str) -> None:
+        if (nodes == "*" or name in nodes) and not await self._recorder.ask(question):
+            raise PermissionError(f"the graph was stopped at {name}. {DENIED}")
+
+
+def _copied(state: Any) -> Any:
+    try:
+        return deepcopy(state)
+    except TypeError:  # A managed value, or an input, may hold a client or a lock.
+        return copy(state)

@@ -1,0 +1,93 @@
+"""`durable_agent(chat=True)`, for every framework."""
+
+import asyncio
+
+from redis import Redis
+
+from relay_actors.protocols.chat_events import conversation_events
+from tests.frameworks.provider import script
+from tests.model_agents.support import PATIENCE, activity, first_event
+
+SLOW = ("look", {"city": "slow"})
+
+
+def say(agent, *replies):
+    return asyncio.ensure_future(agent.request(script(*replies), PATIENCE))
+
+
+async def test_a_turn_that_fails_is_forgotten_and_the_chat_goes_on(helper, relay, provider):
+    agent = await relay.spawn(await helper(chat=True))
+
+    assert await say(agent, "One") == "One"
+    failed = await say(agent, 400)
+    assert await say(agent, "Two") == "Two"
+    assert (failed["code"], "not now" in failed["error"]) == ("turn_failed", True)
+    assert provider.sent() == [("user", script("One")), ("assistant", "One"), ("user", script("Two"))]
+
+
+async def test_a_chat_window_gets_its_text_once(helper, relay):
+    agent = await relay.spawn(await helper(chat=True))
+    await say(agent, [("add", {"a": 1, "b": 2})], "Three")
+
+    shown = []
+    async for event, _ in conversation_events(agent, None):
+        shown.append(event)
+        if event["type"] == "done":
+            break
+    assert [event["text"] for event in shown if event["type"] == "chunk"] == ["Three"]
+
+
+async def test_a_stop_in_a_stream_keeps_the_text_so_far(helper, relay, provider):
+    agent = await relay.spawn(await helper(chat=True))
+    first = say(agent, "Once upon| a time")
+    await first_event(agent, "text.delta")
+
+    assert await agent.stop_turn()
+    assert (await first)["code"] == "stopped"
+    assert await say(agent, "Next") == "Next"
+    assert provider.sent()[:2] == [("user", script("Once upon| a time")), ("assistant", "Once upon")]
+    assert [type for type, _ in await activity(agent, "model.")][:2] == ["model.requested", "model.failed"]
+
+
+async def test_an_interruption_gives_the_open_call_a_result(helper, relay, provider, effects):
+    agent = await relay.spawn(await helper(chat=True, busy="interrupt"))
+    first = say(agent, [SLOW], "Never")
+    await effects.wait_for("began")
+
+    assert await say(agent, "Next") == "Next"
+    assert (await first)["code"] == "stopped"
+    assert [role for role, _ in provider.sent()] == ["user", "call", "tool", "user"]
+    assert "interrupted" in provider.sent()[2][1]
+    assert "interrupted" in (await activity(agent, "tool.completed"))[0][1]["error"]
+
+
+async def test_a_message_steers_the_turn_and_stays_where_it_joined(helper, relay, provider, effects):
+    agent = await relay.spawn(await helper(chat=True, busy="steer"))
+    first = say(agent, [SLOW], [("add", {"a": 1, "b": 2})], "Done")
+    await effects.wait_for("began")
+    await agent.send("Be brief")
+    effects.open("slow")
+
+    assert await first == "Done"
+    assert await say(agent, "Next") == "Next"
+    assert provider.sent(1)[-2:] == [("tool", "cold in slow"), ("user", "Be brief")]
+    roles = ["user", "call", "tool", "user", "call", "tool", "assistant", "user"]
+    assert [role for role, _ in provider.sent()] == roles
+
+
+async def test_the_log_grows_linearly_and_the_history_is_whole(helper, relay, provider, backend):
+    def size():
+        with Redis.from_url(backend["url"]) as redis:
+            (log,) = redis.keys(f"*{backend['namespace']}*log:{agent.name}")
+            return sum(len(name) + len(value) for _, fields in redis.xrange(log) for name, value in fields.items())
+
+    agent, sizes = await relay.spawn(await helper(chat=True, force_replay=False)), {}
+    texts = [" ".join(f"{turn * 7919 * word % 10007:x}" for word in range(40)) for turn in range(1, 101)]
+    for turn, text in enumerate(texts, 1):
+        assert await say(agent, text) == text
+        if turn in (10, 100):
+            sizes[turn] = size()
+
+    print(f"100 turns take {sizes[100] / sizes[10]:.1f} times the bytes of 10: {sizes}")
+    assert sizes[100] <= 12 * sizes[10]
+    assert [text for role, text in provider.sent() if role == "assistant"] == texts[:-1]
