@@ -173,7 +173,7 @@ async def agents(relay: Relay) -> None:
         assert_type(result.data, Score)
     async for mapped in relay.map(scorer, [Lead("")]):
         assert_type(mapped.outcome, Result[Score] | Exited)
-        if mapped.ok:
+        if mapped.ok is True:  # pyright does not narrow by truth alone.
             assert_type(mapped.outcome.data, Score)
         else:
             assert_type(mapped.outcome, Exited)
@@ -225,3 +225,4 @@ async def races_and_actors(ctx: AgentContext, action: ActionContext, relay: Rela
     assert_type(action.from_thread(count()), int)
     async for event in relay.events(actor.recorded(Score)):
         assert_type(event.data, Score)
+    assert_type(await ctx.first(*[count() for _ in range(5)]), tuple[int, int])
