@@ -453,8 +453,6 @@ class Relay:
             store, name, wanted_tenant(store, tenant), check_labels(labels), limit, cursor
         )
 
-        return await questions.open_questions(self._store, None if agent is None else name_of_one(agent, "agent="))
-
     async def answer(self, question: str | Question, value: object, *, by: str | None = None) -> None:
         """Answer a question, by its id. A value that does not fit is `InvalidInput`; a second answer a `Conflict`."""
         id = question.id if isinstance(question, Question) else question

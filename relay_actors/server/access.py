@@ -4,9 +4,12 @@ import hashlib
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
+from types import EllipsisType
 
 from starlette.requests import Request
+
+from relay_actors import Relay
 
 from .errors import Refusal
 
@@ -15,13 +18,26 @@ DEFAULT_CALLER = "http"
 _TOKEN = re.compile(r"[!-~]+")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, init=False)
 class Access:
-    """`name` is the caller that `available_to`, policies and the logs see. `read_only` allows only GET."""
+    """`name` is the caller that `available_to`, policies and the logs see. `read_only` allows only GET.
+
+    With a `tenant`, the caller has `relay.for_tenant(tenant)` on every route. Leave it out for one who may see all.
+    """
 
     name: str
-    _: KW_ONLY
-    read_only: bool = False
+    read_only: bool
+    tenant: str | None
+
+    def __init__(self, name: str, *, read_only: bool = False, tenant: str | EllipsisType = ...) -> None:
+        if tenant is None:  # As from a user's record that lacks one.
+            raise ValueError(f"{name!r} has the tenant None. For a caller who may see every tenant, leave tenant= out.")
+        for field, value in (("name", name), ("read_only", read_only), ("tenant", None if tenant is ... else tenant)):
+            object.__setattr__(self, field, value)
+
+
+def view_for(access: Access, relay: Relay) -> Relay:
+    return (relay if access.tenant is None else relay.for_tenant(access.tenant)).acting_as(access.name)
 
 
 Tokens = Mapping[str, Access | str]
@@ -40,8 +56,8 @@ class Authenticator:
         self._authenticate = authenticate
 
     @property
-    def names(self) -> set[str]:
-        return {access.name for access in self._tokens.values()}
+    def known(self) -> set[Access]:
+        return set(self._tokens.values())
 
     async def admit(self, request: Request) -> Access:
         access = await self._identify(request)

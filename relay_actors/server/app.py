@@ -12,7 +12,7 @@ from relay_actors import Relay
 from relay_actors.protocols.ag_ui.behaviors import ToolBehavior, checked_behaviors
 
 from . import errors
-from .access import DEFAULT_CALLER, Authenticate, Authenticator, Tokens
+from .access import DEFAULT_CALLER, Authenticate, Authenticator, Tokens, view_for
 from .fallback import Fallback
 from .openapi import DocumentedApp
 from .perimeter import LOOPBACK, Perimeter, checked_hosts, checked_origins
@@ -50,8 +50,8 @@ def create_app(
         tokens = secrets.token_urlsafe(24)
         print(f"The gateway's token is {tokens}", file=sys.stderr, flush=True)
     authenticator = Authenticator({tokens: DEFAULT_CALLER} if isinstance(tokens, str) else tokens or {}, authenticate)
-    for name in authenticator.names:
-        relay.acting_as(name)  # A bad name fails now, and not at its first request.
+    for access in authenticator.known:
+        view_for(access, relay)  # A bad name fails now, and not at its first request.
 
     app = DocumentedApp(
         title="relay-actors",

@@ -13,11 +13,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from relay_actors import Relay
+from relay_actors import Priority, Relay
 from relay_actors.protocols.ag_ui.behaviors import ToolBehavior
 from relay_actors.protocols.chatting import json_text
 
-from .access import Authenticator
+from .access import Authenticator, view_for
 from .errors import ErrorBody, Refusal
 from .responses import described
 
@@ -48,7 +48,7 @@ class _GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             gateway = gateway_of(request)
             access = await gateway.authenticator.admit(request)
-            request.scope["relay_actors"] = {"access": access, "relay": gateway.relay.acting_as(access.name)}
+            request.scope["relay_actors"] = {"access": access, "relay": view_for(access, gateway.relay)}
             try:
                 return await handle(request)
             except ValueError as error:  # How the library refuses a malformed name, cursor or amount.
@@ -71,6 +71,18 @@ class Body(BaseModel):
     """A misspelled member is an error, and not an option that is silently left out."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class MarkedBody(Body):
+    """Of a request that starts work."""
+
+    tenant: str | None = None
+    labels: dict[str, str] | None = None
+    priority: Priority | None = None
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        return {"tenant": self.tenant, "labels": self.labels, "priority": self.priority}
 
 
 async def _callers_relay(request: Request) -> Relay:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -304,3 +305,31 @@ async def test_a_process_messages_another_apps_agent_only_if_it_lists_it_or_has_
         for agent in (listed, known):
             await use(client, "send_message", to=agent.name, data="Done.")
             assert await agent.result(PATIENCE) == "Done."
+
+
+async def test_a_tenants_process_reaches_nothing_of_anothers(app, relay, as_process):
+    @app.agent("peer")
+    async def peer(ctx):
+        return (await ctx.receive()).data
+
+    await relay.spawn(peer, name="theirs", tenant="globex")
+    ours = await relay.spawn(peer, name="ours", tenant="acme")
+    spawn = {"tenant": "acme", "channels": ["news"]}
+
+    async with as_process(spawn, spawns=[peer], recipients=["theirs", "#news"]) as (_, client):
+        aimed = {
+            "send_message": [{"to": "theirs", "data": 1}, {"to": "#news", "data": 1}],
+            "wait_for_result": [{"agent": "theirs"}],
+            "release_agent": [{"agent": "theirs"}],
+        }
+        its_own = {"check_inbox", "reply_to_message", "ask_person", "spawn_peer"}
+        assert (await tools_of(client)).keys() == aimed.keys() | its_own, "a new tool needs its place in this test"
+        for tool, tries in aimed.items():
+            for arguments in tries:
+                assert re.search("no agent named|not open to the tenant", await refusal(client, tool, **arguments))
+        await use(client, "send_message", to="ours", data="hello")
+        child = await relay.attach((await use(client, "spawn_peer"))["agent"])
+
+    assert await ours.result(PATIENCE) == "hello"
+    assert (await child.status()).tenant == "acme"
+    assert await relay.inbox("theirs") == []

@@ -134,6 +134,10 @@ class VariedRun:
             await ctx.reply(await ctx.receive(Note), "thanks")
             return "done"
 
+        @app.agent("waiter")
+        async def waiter(ctx) -> None:
+            await ctx.receive()
+
         self.note, self.invert, self.parent = note, invert, parent
 
     def read_streams(self):
@@ -146,7 +150,7 @@ class VariedRun:
         agent = await relay.spawn(self.parent, name="parent", channels=["news"], result_schema={"type": "string"})
         await agent.pause()
         await relay.resume("parent")
-        await (await relay.spawn(self.parent, name="unwanted")).cancel("not needed")
+
         await relay.send("#news", Note("hello"), mentions=["parent"], thread="t")
         await relay.invoke(self.invert, 2)
         await relay.invoke(self.note.key("a"), "from a client")
@@ -156,6 +160,10 @@ class VariedRun:
                 await relay.call(self.invert, -1)
             await relay.once("question.asked", 60, after="oldest")
             await agent.wait_for_idle(60)
+            unwanted = await relay.spawn("waiter")
+            await unwanted.wait_for_idle(60)
+            await unwanted.cancel("not needed")
+            await unwanted.wait_for_exit(60)
             await worker.catch_up()
         await relay.redrive(next(letter for letter in await relay.dead_letters() if letter.type == "event"))
         (question,) = await relay.questions()

@@ -36,6 +36,7 @@ class Batch:
     name: str
     concurrency: int
     retry_failed: bool
+    marks: dict[str, Any]
 
     def agent_of(self, row: int) -> str:
         return f"{self.name}-{row}"
@@ -51,7 +52,13 @@ class Batch:
                 yield _GAP if row.error else row.value
 
         outcomes = relay.map(
-            agent, inputs(), name=self.name, concurrency=self.concurrency, ordered=True, retry_failed=self.retry_failed
+            agent,
+            inputs(),
+            name=self.name,
+            concurrency=self.concurrency,
+            ordered=True,
+            retry_failed=self.retry_failed,
+            **self.marks,
         )
         async with aclosing(outcomes):
             async for mapped in outcomes:

@@ -9,6 +9,7 @@ from relay_actors import Action, ActionInfo, ActorAction, Catalog, Relay
 from ..common.arguments import duration, or_stdin, read_argument
 from ..common.exits import CommandError
 from ..common.operator import operator_command
+from ..common.options import mark_options
 from ..common.waiting import await_call, timeout_option
 from ..diagnosis.calls import explain_call
 from ..diagnosis.results import Reason
@@ -27,6 +28,7 @@ from ..display.wording import alternatives
 @click.option("--key", metavar="KEY", help="Which stateful actor, if the action is an actor's.")
 @click.option("--idempotency-key", metavar="KEY", help="The same key again gives the first call's outcome.")
 @click.option("--delay", type=duration, help="Start it this much later.")
+@mark_options
 @click.option("--no-wait", is_flag=True, help="Print the call's id, for `wait --call`, and end.")
 @timeout_option
 @click.option("--as", "caller", default="cli", metavar="NAME", help="The caller's name.  [default: cli]")
@@ -36,10 +38,9 @@ async def command(
     action: str,
     input: str | None,
     key: str | None,
-    idempotency_key: str | None,
-    delay: float | None,
     no_wait: bool,
     timeout: float | None,
+    **options: Any,
 ) -> int:
     """Call an action, and print its output as JSON. INPUT is JSON, text, or - for stdin."""
     if no_wait and timeout is not None:
@@ -49,7 +50,7 @@ async def command(
     checked: Action[Any, Any] = Action(action, input=info.input)
     if actor is not None and key is not None:
         checked = ActorAction(actor, action.removeprefix(f"{actor}."), input=info.input).key(key)
-    call = await relay.invoke(checked, read_argument(input, info.input), idempotency_key=idempotency_key, delay=delay)
+    call = await relay.invoke(checked, read_argument(input, info.input), **options)
     if no_wait:
         out.show({"invocation_id": call.id, "created": call.created}, call.id)
         return 0

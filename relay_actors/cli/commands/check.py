@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, redirect_stdout
+from typing import Any
 
 import click
 from msgspec import Struct
@@ -53,11 +54,11 @@ async def command(
     app: App,
     pattern: str,
     kind: str | None,
-    parent: str | None,
     states: tuple[str, ...],
     exited_too: bool,
     lifespan: bool,
     allow_undecided: bool,
+    **filters: Any,
 ) -> int:
     """Replay every living agent of an app's kinds against that app, to tell whether it is safe to deploy.
 
@@ -68,7 +69,7 @@ async def command(
     async def names() -> AsyncIterator[str]:
         # Not by state, since an agent that changed its state between two such listings could be in neither.
         for each in [kind] if kind else app.agents:
-            async for status in every(relay.agents, kind=each, parent=parent):
+            async for status in every(relay.agents, kind=each, **filters):
                 if fits(status, pattern, wanted):
                     yield status.name
 

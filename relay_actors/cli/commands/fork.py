@@ -6,7 +6,7 @@ from relay_actors import Relay
 
 from ..common.arguments import or_stdin, read_argument
 from ..common.operator import operator_command
-from ..common.options import budget_options, with_budget
+from ..common.options import budget_options, label_option, with_budget
 from ..common.waiting import await_agent, timeout_option
 from ..display.output import Output
 
@@ -16,6 +16,7 @@ from ..display.output import Output
 @click.option("--at", required=True, metavar="PLACE", help="An operation's name, or the id of an event of its log.")
 @click.option("--name", metavar="NAME", help="The new agent's name. Without it, one is made.")
 @click.option("--outcome", metavar="VALUE", callback=or_stdin, help="Give this to that operation, which does not run.")
+@label_option("Beside the source's labels. May be repeated.")
 @budget_options
 @click.option("--wait", is_flag=True, help="Wait, and print the final result in place of the name.")
 @timeout_option
@@ -26,6 +27,7 @@ async def command(
     at: str,
     name: str | None,
     outcome: str | None,
+    labels: dict[str, str],
     max_tokens: int | None,
     max_usd: float | None,
     wait: bool,
@@ -38,7 +40,7 @@ async def command(
     if timeout is not None and not wait:
         raise click.UsageError("--timeout needs --wait.")
     given = {} if outcome is None else {"outcome": read_argument(outcome)}
-    agent = await relay.fork(source, at, **with_budget(max_tokens, max_usd, name=name, **given))
+    agent = await relay.fork(source, at, **with_budget(max_tokens, max_usd, name=name, labels=labels, **given))
     if not agent.created:
         out.remark(f"{agent.name} is that fork already, so nothing was started.")
     if wait:

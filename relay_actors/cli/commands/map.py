@@ -19,7 +19,7 @@ from ..batch.rows.row import ReadOptions
 from ..common.apps import find_kind, load_app
 from ..common.exits import WORK_FAILED
 from ..common.loop import run
-from ..common.options import connection_options, refuse_memory
+from ..common.options import connection_options, mark_options, refuse_memory
 from ..diagnosis.agents import explain
 from ..diagnosis.stalls import watch_for_stalls
 from ..display.terminal import printable, reserved_stdout
@@ -46,6 +46,7 @@ def _delimiter(text: str) -> str:
     "--concurrency", type=click.IntRange(1), default=64, show_default=True, metavar="N", help="Rows in flight at once."
 )
 @click.option("--retry-failed", is_flag=True, help="With --name: run the failed rows again, keeping their good steps.")
+@mark_options
 @click.option("--encoding", metavar="CODEC", help="The file's encoding, such as cp1250.")
 @click.option("--delimiter", type=_delimiter, metavar="CHARACTER", help="What parts a table's cells, or `tab`.")
 @click.option("--header-line", type=click.IntRange(0), metavar="N", help="Where a table's header is, or 0 for none.")
@@ -75,7 +76,8 @@ def command(
     if retry_failed and not name:
         raise click.UsageError("--retry-failed needs the --name of the earlier run.")
     file = Path("/dev/stdin") if str(file) == "-" else file
-    batch = Batch(f"{kind}-{secrets.token_hex(4)}" if name is None else name, concurrency, retry_failed)
+    marks = {mark: reading.pop(mark) for mark in ("tenant", "labels", "priority")}
+    batch = Batch(f"{kind}-{secrets.token_hex(4)}" if name is None else name, concurrency, retry_failed, marks)
     supervisor = Supervisor(WorkerConfig(app=app, url=url, namespace=namespace), workers or 1) if app else None
 
     async def run_batch(agent: Agent[Any, Any] | None, results: TextIO) -> BatchReport:

@@ -13,8 +13,9 @@ from ..common.options import connection_options, refuse_memory
 @click.option(
     "--name", default="mcp", show_default=True, metavar="NAME", help="The caller's name, as `available_to` sees it."
 )
+@click.option("--tenant", metavar="NAME", help="Start and see only this tenant's work.")
 @connection_options
-def command(name: str, url: str | None, namespace: str) -> None:
+def command(name: str, tenant: str | None, url: str | None, namespace: str) -> None:
     """Serve the actions and agents to an MCP client, on stdin and stdout."""
     refuse_memory(url)
     try:
@@ -24,6 +25,6 @@ def command(name: str, url: str | None, namespace: str) -> None:
 
     async def serve() -> None:
         async with Relay(url, namespace=namespace, name=name) as relay:
-            await serve_stdio(relay)
+            await serve_stdio(relay if tenant is None else relay.for_tenant(tenant))
 
     run(serve())

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import AsyncIterator
+from typing import Any
 
 import click
 
@@ -28,12 +29,11 @@ async def command(
     relay: Relay,
     out: Output,
     pattern: str,
-    kind: str | None,
-    parent: str | None,
     states: tuple[str, ...],
     exited_too: bool,
     limit: int | None,
     quiet: bool,
+    **filters: Any,
 ) -> None:
     """List the living agents, and what each waits for. PATTERN is a name with * and ? in it."""
     wanted = wanted_states(states, exited_too)
@@ -42,7 +42,7 @@ async def command(
         seen: set[str] = set()
         for each in _READ_IN_TURN:
             if each in wanted or (each == "exited" and wanted.intersection(CAUSES)):
-                async for status in every(relay.agents, kind=kind, parent=parent, status=each):
+                async for status in every(relay.agents, status=each, **filters):
                     if fits(status, pattern, wanted) and status.name not in seen:
                         seen.add(status.name)
                         yield status
@@ -63,15 +63,15 @@ def _for_xargs(name: str) -> str:
 
 
 def _table(found: list[Status]) -> list[SafeLine]:
-    header = ["NAME", "KIND", "STATE", "AGE", "QUIET", "SPENT", "FORKED FROM", "WAITING ON"]
+    header = ["NAME", "KIND", "TENANT", "STATE", "AGE", "QUIET", "SPENT", "FORKED FROM", "WAITING ON"]
     rows = [
         [
-            *(each.name, each.kind, state(each), age(each.spawned_at), age(each.last_activity_at)),
+            *(each.name, each.kind, each.tenant or "", state(each), age(each.spawned_at), age(each.last_activity_at)),
             *(spent(each.usage), each.forked_from or "", waits(each.waiting_on)),
         ]
         for each in found
     ]
-    for title in ("SPENT", "FORKED FROM"):
+    for title in ("TENANT", "SPENT", "FORKED FROM"):
         column = header.index(title)
         if not any(row[column] for row in rows):
             for row in (header, *rows):

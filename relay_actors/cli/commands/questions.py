@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import Any
 
 import click
 
 from relay_actors import Question, Relay
 
 from ..common.operator import operator_command
+from ..common.options import mark_filters
 from ..display.lines import SafeLine, block, line, paint
 from ..display.output import Output
 from ..display.statuses import wanted
@@ -16,9 +18,10 @@ from ..display.wording import age, command_line, payload, span
 
 @operator_command("questions", "questions", "questions --agent lead-17")
 @click.option("--agent", metavar="NAME", help="Only this agent's.")
-async def command(relay: Relay, out: Output, agent: str | None) -> None:
+@mark_filters
+async def command(relay: Relay, out: Output, **filters: Any) -> None:
     """List the questions that agents are waiting for a person to answer, oldest first."""
-    questions = await relay.questions(agent=agent)
+    questions = await relay.questions(**filters)
     out.show_all(questions, (each for question in questions for each in _lines(question)))
     if not questions:
         out.remark("No question is open.")

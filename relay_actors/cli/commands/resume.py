@@ -1,4 +1,4 @@
-"""`relay-actors resume`: let blocked agents go on."""
+"""`relay-actors resume`: let paused or blocked agents go on."""
 
 import click
 
@@ -16,7 +16,7 @@ from ..display.output import Output
     "--keep/--no-keep", default=None, help="Give a changed or renamed operation its old record, or run it as new."
 )
 async def command(relay: Relay, out: Output, names: tuple[str, ...], everyone: bool, keep: bool | None) -> int:
-    """Let blocked agents try again, once code that fits their logs is deployed, or their failure is mended.
+    """Lift agents' pauses, or let blocked ones try again once their code fits their logs or their failure is mended.
 
     An agent whose log still does not fit blocks again, and runs nothing. One that failed is retried in place.
     """
@@ -27,6 +27,8 @@ async def command(relay: Relay, out: Output, names: tuple[str, ...], everyone: b
 
     async def resume(name: str) -> Done:
         resumed = await relay.resume(name, keep=keep)
-        return {"resumed": resumed}, f"Resumed {name}." if resumed else f"{name} is not blocked."
+        return {
+            "resumed": resumed
+        }, f"Resumed {name}." if resumed else f"{name} is not blocked, and has no pause of its own."
 
     return await for_each(out, "agent", names, resume)

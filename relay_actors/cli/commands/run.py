@@ -10,7 +10,7 @@ from relay_actors import AgentHandle, Relay, Worker
 from ..chat.session import session_command
 from ..common.apps import find_kind, load_app
 from ..common.arguments import read_payload
-from ..common.options import refuse_memory
+from ..common.options import mark_options, refuse_memory
 
 
 @session_command("run")
@@ -18,14 +18,21 @@ from ..common.options import refuse_memory
 @click.argument("input", required=False)
 @click.option("--name", metavar="NAME", help="The agent's name. The same name and input again attaches to it.")
 @click.option("--app", metavar="MODULE:APP", help="Run this app's worker here. Without it, use running ones.")
+@mark_options
 async def command(
-    opened: AsyncExitStack, kind: str, input: str | None, name: str | None, app: str | None, **connection: Any
+    opened: AsyncExitStack,
+    kind: str,
+    input: str | None,
+    app: str | None,
+    url: str | None,
+    namespace: str,
+    **options: Any,
 ) -> tuple[Relay, AgentHandle[Any]]:
     """Spawn an agent and talk to it. INPUT is JSON, or text."""
     if app is None:
-        refuse_memory(connection["url"])
-    relay = await opened.enter_async_context(Relay(**connection, name="cli"))
+        refuse_memory(url)
+    relay = await opened.enter_async_context(Relay(url, namespace=namespace, name="cli"))
     if app:
         await opened.enter_async_context(Worker(load_app(app), relay, drain=0))
     info = find_kind(kind, (await relay.catalog()).agents, app)
-    return relay, await relay.spawn(kind, read_payload(input, info.input), name=name)
+    return relay, await relay.spawn(kind, read_payload(input, info.input), **options)

@@ -8,6 +8,7 @@ from relay_actors import NotFound, Relay, ScheduleInfo
 
 from ..common.arguments import duration, or_stdin, read_argument
 from ..common.operator import Done, ListsByDefault, for_each, operator_command
+from ..common.options import mark_options
 from ..display.lines import table
 from ..display.output import Output
 from ..display.wording import stamp
@@ -50,6 +51,7 @@ def _row(each: ScheduleInfo) -> tuple[str, ...]:
     "--catch-up", type=duration, help="After downtime, fire every tick of this time, and not only the latest."
 )
 @click.option("--paused/--unpaused", default=None, help="With neither, it stays as it is.")
+@mark_options
 async def _set(relay: Relay, out: Output, name: str, when: str, target: str, input: str | None, **options: Any) -> None:
     """Create or update one. WHEN is a cron expression, and TARGET an action or a kind of agent."""
     catalog = await relay.catalog()

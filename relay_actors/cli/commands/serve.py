@@ -54,6 +54,15 @@ _OPEN_FILES = 65_536
     metavar="[NAME:]TOKEN",
     help="The same, for a caller who may change nothing.",
 )
+@click.option(
+    "--tenant-token",
+    "tenant_tokens",
+    multiple=True,
+    envvar="RELAY_TENANT_TOKEN",
+    show_envvar=True,
+    metavar="TENANT:TOKEN",
+    help="The same, for a caller who starts and sees only that tenant's work.",
+)
 @click.option("--allow-host", "hosts", multiple=True, metavar="NAME", help="Another name that it is reached by.")
 @click.option("--allow-origin", "origins", multiple=True, metavar="ORIGIN", help="A site whose pages may use it.")
 @click.option("--tool-behaviors", metavar="MODULE:NAME", help="A dict of ToolBehavior by tool, for AG-UI.")
@@ -65,6 +74,7 @@ def command(
     port: int,
     tokens: tuple[str, ...],
     read_only_tokens: tuple[str, ...],
+    tenant_tokens: tuple[str, ...],
     hosts: tuple[str, ...],
     origins: tuple[str, ...],
     tool_behaviors: str | None,
@@ -86,13 +96,13 @@ def command(
     app = load_app(reference) if reference else None
     if config.otel:
         export_traces("relay-actors-gateway")
-    made = None if tokens or read_only_tokens else secrets.token_urlsafe(24)
+    made = None if tokens or read_only_tokens or tenant_tokens else secrets.token_urlsafe(24)
     shown_host = "localhost" if host in _EVERYWHERE else f"[{host}]" if ":" in host else host
     relay = Relay(config.url, namespace=config.namespace, name="gateway")
     try:
         gateway = create_app(
             relay,
-            tokens=made or _accesses(tokens, read_only=False) | _accesses(read_only_tokens, read_only=True),
+            tokens=made or _accesses(tokens, read_only_tokens, tenant_tokens),
             allowed_hosts=[*LOOPBACK, shown_host, *hosts],
             allowed_origins=origins,
             tool_behaviors=_load(tool_behaviors) if tool_behaviors else None,
@@ -140,11 +150,19 @@ def _announce(address: str, token: str | None, monitor: Address | None, _: objec
         click.echo(f"Token: {token}\nConsole: {address}/#token={token}")
 
 
-def _accesses(given: tuple[str, ...], read_only: bool) -> dict[str, Any]:
+def _accesses(full: tuple[str, ...], read_only: tuple[str, ...], of_tenants: tuple[str, ...]) -> dict[str, Any]:
     from relay_actors.server.access import DEFAULT_CALLER, Access
 
-    parts = (each.rpartition(":") for each in given)
-    return {token: Access(name or DEFAULT_CALLER, read_only=read_only) for name, _, token in parts}
+    accesses = {}
+    for given in (full, read_only, of_tenants):
+        for name, _, token in (each.rpartition(":") for each in given):
+            if given is not of_tenants:
+                accesses[token] = Access(name or DEFAULT_CALLER, read_only=given is read_only)
+            elif name:
+                accesses[token] = Access(name, tenant=name)
+            else:
+                raise click.UsageError("--tenant-token takes TENANT:TOKEN.")
+    return accesses
 
 
 def _load(reference: str) -> Any:

@@ -49,6 +49,9 @@ def _facts(status: Status) -> list[SafeLine]:
     facts = {
         "Agent": paint(status.name, "strong"),
         "Kind": status.kind,
+        "Tenant": status.tenant,
+        "Labels": ", ".join(f"{key}={value}" for key, value in status.labels.items()),
+        "Priority": None if status.priority == "normal" else status.priority,
         "State": state(status),
         "Waiting on": waits(status.waiting_on),
         "Worker": status.worker,

@@ -10,7 +10,7 @@ from ..common.apps import find_kind
 from ..common.arguments import or_stdin, read_argument
 from ..common.exits import CommandError
 from ..common.operator import operator_command
-from ..common.options import cap_options, with_budget
+from ..common.options import cap_options, mark_options, with_budget
 from ..common.waiting import await_agent, timeout_option
 from ..display.output import Output
 
@@ -29,6 +29,7 @@ from ..display.output import Output
 @click.option(
     "--on-failure", type=click.Choice(["exit", "block"]), help="With block, a failure waits for resume or release."
 )
+@mark_options
 @cap_options
 @click.option("--wait", is_flag=True, help="Wait, and print the final result in place of the name.")
 @timeout_option

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from fnmatch import fnmatchcase
 
 import click
@@ -10,13 +10,13 @@ import msgspec
 
 from relay_actors import ActionEvent, AgentEvent, Event, MessageCreated, NotFound, Relay
 
-from ..common.arguments import duration
+from ..common.arguments import ago
 from ..common.operator import operator_command
+from ..common.options import mark_filters
 from ..display.events import event_lines, subject_of
 from ..display.output import Output, while_read
 
 _NARROWEST, _WIDEST = 16, 40
-_CENTURY = 100 * 365 * 86400
 
 
 @operator_command("tail", "tail", "tail action.failed --since 1h --no-follow --full", "tail 'agent.*' --agent 'lead-*'")
@@ -24,7 +24,8 @@ _CENTURY = 100 * 365 * 86400
 @click.option("--agent", metavar="PATTERN", help="Only this agent's events, calls and messages. May hold * and ?.")
 @click.option("--kind", metavar="KIND", help="Likewise, for all agents of a kind.")
 @click.option("--action", metavar="PATTERN", help="Only this action's calls. May hold * and ?.")
-@click.option("--since", type=duration, help="Begin this long ago, as in 10m. Without it, begin now.")
+@mark_filters
+@click.option("--since", type=ago, metavar="WHEN", help="Begin then: 10m, or a date and time. Without it, begin now.")
 @click.option("--after", metavar="CURSOR", help="Begin after an event's cursor, from --json, or at `oldest`.")
 @click.option("--follow/--no-follow", default=True, help="Wait for new events, or end at the present.")
 @click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="End after N events.")
@@ -33,7 +34,9 @@ async def command(
     relay: Relay,
     out: Output,
     selector: str,
-    since: float | None,
+    tenant: str | None,
+    labels: dict[str, str],
+    since: datetime | None,
     after: str | None,
     follow: bool,
     limit: int | None,
@@ -47,15 +50,17 @@ async def command(
     """
     if since is not None and after is not None:
         raise click.UsageError("give --since or --after, not both.")
-    start = after if since is None else datetime.now(UTC) - timedelta(seconds=min(since, _CENTURY))
+    start = since or after
     if start is None:
         start = await relay.cursor() if follow else "oldest"
-    events = relay.events(selector, start, follow=follow)
+    events = (relay if tenant is None else relay.for_tenant(tenant)).events(selector, start, follow=follow)
     if option := await _meant_for(relay, selector):
         out.remark(f"SELECTOR is a type of event. For the {option} of that name, pass --{option} {selector}.")
     if follow:
         out.remark(f"Following {selector} in the namespace {relay.namespace}. Ctrl-C ends it.")
-    matching = (event async for event in events if _concerns(event, **filters))
+    matching = (
+        event async for event in events if _concerns(event, **filters) and labels.items() <= event.labels.items()
+    )
     async with aclosing(events):
         await while_read(_write(out, matching, limit, full))
 

@@ -2,6 +2,8 @@
 
 import re
 import sys
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import click
@@ -12,6 +14,7 @@ from relay_actors import InvalidPayload, Schema
 from .exits import CommandError
 
 _UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_CENTURY = 100 * 365 * 86400
 
 
 def duration(text: str) -> float:
@@ -56,3 +59,13 @@ def read_argument(text: str | None, schema: Any = None) -> Any:
 
 def _wants_text(schema: Any) -> bool:
     return isinstance(schema, dict) and schema.get("type") == "string"
+
+
+def ago(text: str) -> datetime:
+    """The time that a duration such as `2h` ago, or a date and time, stands for."""
+    try:
+        return datetime.now(UTC) - timedelta(seconds=min(duration(text), _CENTURY))
+    except (click.BadParameter, ValueError):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text).astimezone()
+    raise click.BadParameter(f"give how long ago, as in 2h, or a time, as in 2030-01-31T09:00; got {text!r}.")

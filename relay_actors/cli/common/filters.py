@@ -8,7 +8,8 @@ import click
 
 from relay_actors import Cause, State, Status
 
-from .options import F
+from .arguments import ago
+from .options import F, mark_filters
 
 # The blocked need a person, and come first, so that a limit hides them last.
 LIVING = sorted((each for each in get_args(State) if each != "exited"), key=lambda each: each != "blocked")
@@ -16,7 +17,7 @@ CAUSES = get_args(Cause)
 
 
 def filter_options(function: F) -> F:
-    """Adds what is passed as `pattern`, `kind`, `parent`, `states` and `exited_too`."""
+    """Adds what is passed as `pattern`, `states` and `exited_too`, and options that are filters of `Relay.agents`."""
     pattern = click.argument("pattern", default="*", metavar="[PATTERN]")
     kind = click.option("--kind", metavar="KIND", help="Only agents of this kind.")
     parent = click.option("--parent", metavar="NAME", help="Only this agent's children.")
@@ -29,7 +30,9 @@ def filter_options(function: F) -> F:
         help=f"Only {', '.join(LIVING)} or exited; or a cause: {', '.join(CAUSES)}. May be repeated.",
     )
     exited_too = click.option("-a", "--all", "exited_too", is_flag=True, help="Include those that have exited.")
-    return pattern(kind(parent(states(exited_too(function)))))
+    since = click.option("--since", type=ago, metavar="WHEN", help="Only those spawned since: 2h, or a date and time.")
+    until = click.option("--until", type=ago, metavar="WHEN", help="Only those spawned before then.")
+    return pattern(kind(parent(mark_filters(since(until(states(exited_too(function))))))))
 
 
 def wanted_states(states: Collection[str], exited_too: bool) -> set[str]:

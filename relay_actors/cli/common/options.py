@@ -3,11 +3,11 @@
 import logging
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 
-from relay_actors import Budget
+from relay_actors import Budget, Priority
 
 from .apps import import_here
 from .arguments import duration
@@ -65,6 +65,29 @@ def refuse_memory(url: str | None) -> None:
     """For commands whose work involves another process."""
     if url and url.startswith("memory://"):
         raise CommandError("no other process can reach memory://. For a private server, use --url embedded://DIR.")
+
+
+def _pairs(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if odd := [each for each in given if "=" not in each]:
+        raise click.BadParameter(f"give KEY=VALUE, got {odd[0]!r}.")
+    return dict(each.split("=", 1) for each in given)
+
+
+def label_option(help: str) -> Callable[[F], F]:
+    return click.option("--label", "labels", multiple=True, callback=_pairs, metavar="KEY=VALUE", help=help)
+
+
+def mark_options(function: F) -> F:
+    """Adds what is passed as `tenant`, `labels` and `priority`, for a command that starts work."""
+    tenant = click.option("--tenant", metavar="NAME", help="Whose work it is.")
+    priority = click.option("--priority", type=click.Choice(get_args(Priority)), help="Its share of the starts.")
+    return tenant(label_option("To find it by. May be repeated.")(priority(function)))
+
+
+def mark_filters(function: F) -> F:
+    """Adds what is passed as `tenant` and `labels`, for a command that lists."""
+    tenant = click.option("--tenant", metavar="NAME", help="Only this tenant's.")
+    return tenant(label_option("Only those with this label. May be repeated.")(function))
 
 
 def cap_options(function: F) -> F:

@@ -23,6 +23,7 @@ from ..display.events import fault
 from ..display.statuses import wanted
 from ..display.wording import command_line, count, span, stamp
 from .calls import explain_call
+from .limits import full_limits
 from .results import Reason
 
 _MOST_AGENTS = 25
@@ -55,8 +56,11 @@ class _Explainer:
             reasons = [await self._exit(agent, status)]
         elif status.state == "blocked":
             reasons = [await self._block(agent)]
-        elif status.state == "queued":
-            reasons = [self._no_host(status) or self._queue(status)]
+        elif status.state == "paused":
+            reasons = [await self._pause(status)]
+        elif status.state == "queued" and status.waiting_on[0].type == "worker":
+            no_host = self._no_host(status)
+            reasons = [no_host] if no_host else await self._limits(status, status.kind) or [self._queue(status)]
         else:
             reasons = [each for each in (self._lost_worker(status), self._no_host(status)) if each]
             for wait, times in Counter(status.waiting_on).items():
@@ -109,6 +113,26 @@ class _Explainer:
             return replace(reason, advice=advice)
         return reason
 
+    async def _pause(self, status: Status) -> Reason:
+        holder = status
+        while (through := holder.waiting_on[0].subject) != holder.name:
+            if (holder := await (await self._relay.attach(through)).status()).state != "paused":
+                return Reason(
+                    type="pause", subject=through, summary=f"is about to follow {through}, which was resumed."
+                )
+        return Reason(
+            type="pause",
+            subject=holder.name,
+            summary="is paused." if holder is status else f"is paused, because its ancestor {holder.name} is.",
+            stuck=True,
+            advice="To let it go on:",
+            command=command_line("resume", holder.name),
+        )
+
+    async def _limits(self, status: Status, kind: str | None = None, name: str | None = None) -> list[Reason]:
+        limits = await self._relay.limits()
+        return full_limits((each for each in limits if each.name == name or kind in each.kinds), status.tenant)
+
     def _no_host(self, status: Status) -> Reason | None:
         if any(worker.alive and status.kind in worker.kinds for worker in self._overview.workers):
             return None
@@ -139,7 +163,10 @@ class _Explainer:
             advice = "Wait, or raise its rate=."
         elif load:
             summary += f" {count(load.workers, 'worker')}: {load.running:,} running, {load.waiting:,} waiting."
-            advice = "If that is too slow, add workers, or raise their --concurrency or the kind's concurrency=."
+            advice = "If that is too slow, add workers, or raise their --concurrency."
+        if load and load.lines > 1:
+            whose = f"the tenant {status.tenant}" if status.tenant else "work with no tenant"
+            summary += f" It waits for the turn of {whose}, at {status.priority} priority, among {load.lines:,} lines."
         return Reason(type="queue", subject=status.kind, summary=summary, advice=advice)
 
     def _unnamed(self, status: Status) -> Reason:
@@ -168,8 +195,12 @@ class _Explainer:
             case "call":
                 actor = next((kind for kind, actions in self._catalog.actors.items() if subject in actions), None)
                 queue = explain_call(self._overview, subject, actor)
+                on_it = (each for each in await self._relay.limits() if subject in each.actions and each.queued)
                 calls = "a call" if times == 1 else f"{times} calls"
-                return [replace(queue, summary=f"waits for {calls} of {subject!r}. {queue.summary}")]
+                return [
+                    replace(queue, summary=f"waits for {calls} of {subject!r}. {queue.summary}"),
+                    *full_limits(on_it, status.tenant),
+                ]
             case "message":
                 summary = f"waits for a message{'' if subject == 'any' else f' of the type {subject}'}."
                 advice = "Send one:" if subject == "any" else "One of another type stays in its inbox. Send one:"
@@ -177,8 +208,12 @@ class _Explainer:
                     replace(reason, summary=summary, advice=advice, command=command_line("send", agent.name, "DATA"))
                 ]
             case "permit":
-                summary = f"waits for a permit to run the step {subject!r}, whose Limit is at its concurrency or rate."
-                return [replace(reason, summary=summary, advice="It goes on in its turn. To hurry, raise the Limit.")]
+                return [replace(reason, summary=f"waits for a permit to run the step {subject!r}.")]
+            case "limit":
+                return await self._limits(status, name=subject)
+            case "children":
+                summary = "is being cancelled, and waits for its children to exit."
+                return [replace(reason, summary=summary, command=command_line("ps --parent", agent.name))]
             case "budget":
                 summary = f"waits to reserve part of the budget of {subject}, which other steps have reserved."
                 advice = "It goes on as they end. For more to run at once, raise the budget or lower their output caps."

@@ -30,7 +30,7 @@ async def start_run(
     relay: Relay, kind: str, input: core.RunAgentInput, behaviors: Mapping[str, ToolBehavior], last_id: str | None
 ) -> Frames:
     """Raises if the run cannot start. Events that only open or close it have no position: a rejoin has its own."""
-    name = f"{kind}:{input.thread_id}"
+    name = f"{relay.tenant}:" * bool(relay.tenant) + f"{kind}:{input.thread_id}"
     after = await Position.find(await relay.attach(name), last_id) if last_id else None
     thread = await Thread.read(relay, kind, name, after.event if after else None)
     prompt, said = prompt_of(input, thread.failed), user_messages(input)

@@ -7,7 +7,7 @@ from typing import Any
 
 from mcp.server import Server
 
-from relay_actors import AgentContext, AgentHandle, Caller, Message, Schema
+from relay_actors import AgentContext, AgentHandle, Caller, Message, NotFound, Schema
 
 from ..grants import Grants
 from ..tool_schemas import arguments, embedding
@@ -27,6 +27,8 @@ class AgentTools:
         self._ctx, self._result, self._grants = ctx, result, grants
         self._received: dict[str, Message[Any]] = {}
         self.has_final = has_final
+        # The agent's own code may reach any tenant's work, but its process is led by a model.
+        self._relay = ctx.relay.for_tenant(ctx.tenant) if ctx.tenant else ctx.relay
 
     def server(self, turn: Callable[[], Context | None] | None = None) -> Server[Any]:
         return server_of(self._list, f"You are the agent {self._ctx.name!r}. These tools act in your name.", turn)
@@ -104,11 +106,12 @@ class AgentTools:
         """Another app's agent may do as a message says, with tools that this process was not given."""
         ctx = self._ctx
         senders = (each.sender.name for each in self._received.values())
-        if to in (ctx.parent, *self._grants.recipients, *senders):
+        if to in (ctx.parent, *senders) or (to in self._grants.recipients and not ctx.tenant):
             return True
         if to.startswith("#"):
-            return ctx.name in await ctx.relay.channel(to).members()
-        return self._grants.may_message_kind((await ctx.relay.attach(to)).kind)
+            return ctx.name in await self._relay.channel(to).members()
+        kind = (await self._relay.attach(to)).kind
+        return to in self._grants.recipients or self._grants.may_message_kind(kind)
 
     async def _check_inbox(self, wait_seconds: float = 0) -> Any:
         taken: list[Message[Any]] = []
@@ -141,6 +144,8 @@ class AgentTools:
 
     async def _child(self, name: str) -> AgentHandle[Any]:
         handle = await self._ctx.attach(name)
+        if self._ctx.tenant not in (None, (await handle.status()).tenant):
+            raise NotFound(f"there is no agent named {name!r}, or it has expired")
         if handle.parent != self._ctx.name:
             raise Refused(f"{name!r} is not an agent that you started")
         return handle

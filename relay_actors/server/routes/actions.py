@@ -12,12 +12,12 @@ from relay_actors.protocols.actions import actions_for, invoke_by_name
 from ..disconnects import while_connected
 from ..errors import failed
 from ..responses import Json, gives
-from ..routing import LONGEST_WAIT, AsCaller, Body, Name, Seconds, Timeout, guarded_router, member_text
+from ..routing import LONGEST_WAIT, AsCaller, MarkedBody, Name, Seconds, Timeout, guarded_router, member_text
 
 router = guarded_router("/api", "actions")
 
 
-class CallRequest(Body):
+class CallRequest(MarkedBody):
     input: Any = None
     key: str | None = Field(None, description="For an action of a stateful actor: which one")
     idempotency_key: str | None = None
@@ -54,6 +54,7 @@ async def call_action(relay: AsCaller, request: Request, name: Name, body: CallR
         body.key,
         idempotency_key=body.idempotency_key,
         delay=body.delay,
+        **body.marks,
     )
     return await _outcome(request, invocation, body.timeout)
 

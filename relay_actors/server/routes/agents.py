@@ -33,6 +33,7 @@ from ..routing import (
     AsCaller,
     Body,
     Labels,
+    MarkedBody,
     Name,
     PageSize,
     Seconds,
@@ -72,13 +73,14 @@ class ForkRequest(Body):
     name: str | None = None
     outcome: Any = None
     budget: BudgetRequest | None = None
+    labels: dict[str, str] | None = None
 
 
 class ResumeRequest(Body):
     keep: bool | None = None
 
 
-class SpawnRequest(_Capped):
+class SpawnRequest(_Capped, MarkedBody):
     kind: str
     input: Any = None
     name: str | None = None
@@ -198,7 +200,7 @@ async def list_agents(
 @router.post("/agents", responses=gives(Spawned, (201, "It is new")))
 async def spawn_agent(relay: AsCaller, request: Request, body: SpawnRequest) -> Json:
     """Start an agent, or attach to the one of that name and input."""
-    options = body.limits | body.model_dump(include={"memo", "on_failure"}, exclude_none=True)
+    options = body.limits | body.marks | body.model_dump(include={"memo", "on_failure"}, exclude_none=True)
     agent = await relay.spawn(
         body.kind,
         await member_text(request, "input"),
@@ -313,11 +315,12 @@ async def fork_agent(relay: AsCaller, request: Request, name: Name, body: ForkRe
     """Start a new agent that keeps this one's records before `at`, and goes on live from there."""
     outcome = await member_text(request, "outcome") if "outcome" in body.model_fields_set else ...
     budget = body.budget.budget() if body.budget else None
-    return Json(Spawned.of(await relay.fork(name, body.at, name=body.name, outcome=outcome, budget=budget)), 201)
+    forked = await relay.fork(name, body.at, name=body.name, outcome=outcome, budget=budget, labels=body.labels)
+    return Json(Spawned.of(forked), 201)
 
 
 @router.post("/agents/{name}/resume", responses=gives(Resumed))
 async def resume_agent(relay: AsCaller, name: Name, body: ResumeRequest | None = None) -> Json:
-    """Let a blocked agent go on. False if it was not blocked. `keep` settles a changed or renamed operation."""
+    """Lift an agent's own pause, or else its block. False if it had neither. `keep` settles a changed operation."""
     await relay.attach(name)
     return Json(Resumed(await relay.resume(name, keep=body.keep if body else None)))

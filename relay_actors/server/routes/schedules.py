@@ -8,12 +8,12 @@ from starlette.requests import Request
 from relay_actors import ScheduleInfo
 
 from ..responses import Json, gives
-from ..routing import AsCaller, Body, Name, Seconds, guarded_router, member_text
+from ..routing import AsCaller, Body, MarkedBody, Name, Seconds, guarded_router, member_text
 
 router = guarded_router("/api/schedules", "schedules")
 
 
-class ScheduleRequest(Body):
+class ScheduleRequest(MarkedBody):
     """`target` is an action's name or an agent's kind."""
 
     when: str

@@ -1,0 +1,44 @@
+"""Which limit holds work back."""
+
+from collections.abc import Iterable
+
+from relay_actors import LimitInfo
+
+from ..display.wording import command_line
+from .results import Reason
+
+
+def full_limits(limits: Iterable[LimitInfo], tenant: str | None) -> list[Reason]:
+    """A reason for each of those limits that has no room for that tenant's work."""
+    rows = list(limits)
+    has_its_own = {each.name for each in rows if tenant and each.tenant == tenant}
+    return [
+        _reason(each, tenant if each.tenant or each.per_tenant else None)
+        for each in rows
+        if each.is_full and (each.tenant == tenant or (not each.tenant and _is_shared(each, has_its_own)))
+    ]
+
+
+def _is_shared(limit: LimitInfo, has_its_own: set[str]) -> bool:
+    """The first row of a limit for each tenant has the use of no tenant, but a 0 in it holds all who have no row."""
+    return not limit.per_tenant or (limit.name not in has_its_own and 0 in (limit.concurrency, _most_starts(limit)))
+
+
+def _most_starts(limit: LimitInfo) -> int | None:
+    return 0 if limit.rate and limit.rate.startswith("0/") else None
+
+
+def _reason(limit: LimitInfo, tenant: str | None) -> Reason:
+    in_use = sum(limit.permits.values())
+    at_once = limit.concurrency is not None and in_use >= limit.concurrency
+    allows = f"{limit.concurrency:,} at once, and has {in_use:,}" if at_once else f"{limit.rate}"
+    whose = f" the tenant {tenant}" if tenant else ""
+    option = f"--tenant {tenant} " * bool(tenant) + ("--concurrency N" if at_once else "--rate RATE")
+    return Reason(
+        type="limit",
+        subject=limit.name,
+        summary=f"waits for the limit {limit.name!r}, which allows{whose} {allows}.",
+        stuck=0 in (limit.concurrency, _most_starts(limit)),
+        advice="To let more through:",
+        command=command_line(f"limits set {option}", limit.name),
+    )
