@@ -7,7 +7,7 @@ import sys
 import time
 from statistics import median
 
-from relay_actors import Action
+from relay_actors import Action, Agent
 from relay_actors.store.transport.signals import RECHECK
 
 from .machinery import ROOT
@@ -100,6 +100,37 @@ async def log_length(server, rounds):
     yield Finding("10 times the log length: CPU for each wait", await growth(rounds, each_wait, 200, 2000), at_most=1.3)
 
 
+async def tenants(server, rounds):
+    async def each(count):
+        async with rig(server) as made:
+            calls = many(
+                3 * CALLS, lambda number: made.relay.call(echo, number, tenant=f"t{number % count}"), CALLS // 2
+            )
+            return await made.cost(calls)
+
+    yield Finding(
+        "10,000 active tenants against 10: CPU for each call", await growth(rounds, each, 10, 10_000), at_most=1.3
+    )
+
+
+async def finding(server, rounds):
+    async def each(count):
+        async with rig(server) as made:
+
+            def spawn(number):
+                labels = {"customer": "wanted" if number % (count // 10) == 0 else f"c{number % 500}", "plan": "pro"}
+                return made.relay.spawn(Agent("unhosted"), labels=labels)
+
+            async def find(_):
+                assert len(await made.relay.agents(labels={"customer": "wanted", "plan": "pro"})) == 10
+
+            await many(count, spawn)
+            return await made.cost(many(1000, find, in_flight=10))
+
+    ratio = await growth(rounds, each, 1000, 100_000)
+    yield Finding("Finding 10 agents by label among 100,000, against 1,000: CPU", ratio, at_most=2)
+
+
 async def crowd(server, rounds):
     async def each(count):
         async with rig(server) as made:
@@ -136,4 +167,6 @@ async def importing(server, rounds):
 
 
 def run(server, options):
-    return run_all([calls, waiters, actions, listeners, log_length, crowd, idle, importing], server, options)
+    return run_all(
+        [calls, waiters, actions, listeners, log_length, tenants, finding, crowd, idle, importing], server, options
+    )

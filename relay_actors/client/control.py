@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..model.durations import backoff, seconds
 from ..model.errors import Conflict, NotFound
+from ..model.events.entries import order_of
 from ..store.archive.filing import apply_all_filings
 from ..store.archive.runs import find_run, runs_named
 from ..store.commands.agents import ReadHead
@@ -19,6 +20,8 @@ from ..store.outbox import Courier
 from ..store.store import Store
 from ..store.streams import read_dead_letters
 from .queries.listing import list_agents
+
+_CLOCKS_APART_MS = 5000
 
 
 async def until_quiet(store: Store, name: str, generation: str, timeout: float | None) -> bool:
@@ -90,7 +93,10 @@ async def delete(store: Store, name: str) -> None:
         level = [each for each in found if each.head.generation not in doomed]
         doomed |= {each.head.generation: each for each in level}
     names = {each.name for each in doomed.values() if not (each.archived and await _is_taken(store, each.name))}
+    timeout = seconds(store.settings.unavailable_after, "unavailable_after")
+    latest = max(order_of(each.head.last)[0] for each in doomed.values()) + _CLOCKS_APART_MS
     for shard in store.whole.shards:
+        await Courier(store.whole.shards, shard, timeout).erase(names, str(latest))
         async for position, letter in read_dead_letters(shard, "-"):
             if store.tenant in (None, letter.get("tenant")) and not names.isdisjoint(names_in(letter)):
                 await shard.submit(SettleDeadLetter(position=position))

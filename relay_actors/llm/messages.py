@@ -59,6 +59,7 @@ class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True, tag="tool_call")
     """What else the provider put in the call, such as a signature. It goes back with it."""
 
     def attached_by(self, provider: str) -> dict[str, Any]:
+        """What that provider attached to the call, or nothing if another did."""
         return self.attached.data if self.attached and self.attached.provider == provider else {}
 
 

@@ -11,6 +11,7 @@ _PAGE = 250
 
 
 async def every(listing: Callable[..., Awaitable[Page[T]]], **filters: Any) -> AsyncIterator[T]:
+    """Every item of a listing such as `relay.agents`, a page at a time."""
     after = None
     while True:
         page = await listing(limit=_PAGE, after=after, **filters)

@@ -9,15 +9,18 @@ is missing, and only then let entries go.
 import asyncio
 import logging
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence, Set
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import cast
 from zlib import crc32
 
+import msgspec
+
 from ..model.errors import Unavailable
 from ..model.events.entries import order_of
 from .commands.base import PAGE, StreamEntry
+from .commands.dead_letters import agents_in
 from .commands.effects import (
     BROADCASTS,
     OUTBOXES,
@@ -25,6 +28,7 @@ from .commands.effects import (
     CarriedReport,
     ConfirmOutbox,
     Deliver,
+    EraseEffects,
     OutboxPage,
     ReadNextEffect,
     Sweep,
@@ -36,6 +40,7 @@ from .commands.messaging import Send
 from .commands.reads import ReadRange
 from .commands.schedules import Tick
 from .ids import route_of_name
+from .streams import read_stream
 from .transport.shard import Shard
 
 log = logging.getLogger("relay_actors")
@@ -95,6 +100,13 @@ class Courier:
             confirm = ConfirmOutbox(outbox=outbox, position=carried.position, sent=carried.sent, keep=keep_ms)
             await self._source.submit(confirm, self._timeout)
 
+    async def erase(self, agents: Set[str], until: str) -> None:
+        """Drop the copies that it keeps of effects on those agents, or by them, up to that position."""
+        kept = read_stream(self._source, "outbox", stop=until, timeout=self._timeout)
+        theirs = [at async for at, fields in kept if agents & agents_in(msgspec.json.decode(fields["effect"]))]
+        for start in range(0, len(theirs), PAGE):
+            await self._source.submit(EraseEffects(positions=theirs[start : start + PAGE]), self._timeout)
+
     async def fire(self, timers: list[Timer], tick: Callable[[str], Awaitable[None]]) -> bool:
         """True if all were fired. Some wait for the effects that were committed before they were due.
 
@@ -137,6 +149,9 @@ class Courier:
         while True:
             entries, more = await self._source.submit(read, self._timeout)
             last, failed = await self._hand_on(outbox, entries, sent, only=target)
+            if not (failed or more) and order_of(sent[index]) < order_of(carried.sent[index]):
+                with suppress(Unavailable):  # The rest was erased with an agent.
+                    await target.submit(Deliver(source=name, position=carried.sent[index]), _PASS_AFTER)
             if failed or not more or last != entries[-1][0]:
                 return False
             read.start = "(" + entries[-1][0]

@@ -35,12 +35,17 @@ class Slots:
 
     def __init__(self, count: int) -> None:
         self._count = count
-        self._held = self._lent = self._foreign = self._spare = self.jobs = 0
+        self._held = self._lent = self._foreign = self._spare = self._in_line = self.jobs = 0
         self._lenders: Counter[Queue] = Counter()
         self._backlog_is_held = False
         self._waiting: dict[Use, deque[_Waiter]] = {use: deque() for use in get_args(Use)}
         self._tickets = itertools.count()
         self._trickle: asyncio.TimerHandle | None = None
+
+    @property
+    def is_full(self) -> bool:
+        """With jobs, and not only for the moment, with claims that are under way."""
+        return self.jobs >= self._count
 
     def room(self, use: Use, queue: Queue) -> int:
         free = self._count - self._held
@@ -52,16 +57,19 @@ class Slots:
 
     async def wait_for_room(self, use: Use, queue: Queue) -> None:
         """Returns with room for at least one, which the caller takes or passes on with `offer`."""
-        in_turn = not (self._waiting["backlog"] or self._waiting["resuming"])
+        in_turn, counts = not self._in_line, use != "front"
         while not (in_turn and self.room(use, queue)):
             turn = asyncio.get_running_loop().create_future()
             self._waiting[use].append(_Waiter(next(self._tickets), use, queue, turn))
+            self._in_line += counts  # Until it runs again, or a newcomer could take the room that it was woken for.
             self.offer()
             try:
                 await turn
             except asyncio.CancelledError:
                 self.offer()
                 raise
+            finally:
+                self._in_line -= counts
             in_turn = True
 
     def take(self, wanted: int, use: Use, queue: Queue) -> int:

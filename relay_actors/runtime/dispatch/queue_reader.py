@@ -152,8 +152,9 @@ class QueueReader:
         """A full worker gives a tenant back its usual turns, which another worker may have room for."""
         if claimer.need:
             return claimer.backlog.is_set()
-        claimer.use = "backlog" if self._worker.slots.room("backlog", self._queue) else "front"
-        return claimer.backlog.is_set() and self._worker.slots.room(claimer.use, self._queue) > 0
+        slots = self._worker.slots
+        claimer.use = "front" if slots.is_full and not slots.room("backlog", self._queue) else "backlog"
+        return claimer.backlog.is_set() and (claimer.use == "backlog" or slots.room("front", self._queue) > 0)
 
     def _limiters(self, claimer: _Claimer, tenant: str | None) -> tuple[Limiter, ...]:
         """Those that all work shares, or a tenant's own. A kind's rate counts only first starts."""

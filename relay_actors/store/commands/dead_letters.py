@@ -53,12 +53,12 @@ def dead_letter_in(id: str, fields: Fields) -> DeadLetter:
 
 def names_in(letter: Fields) -> set[str]:
     """The agents and actors whose letter it is: it holds what they made, or what was meant for them."""
-    work = _work_in(letter)
+    return agents_in(_work_in(letter)) | ({letter["name"]} if letter.get("type") == "agent" else set())
+
+
+def agents_in(work: dict[str, Any]) -> set[str]:
     senders = (role for role in ("caller", "sender") if work.get(f"{role}_type") == "agent")
-    names = {work.get(role) for role in ("agent", "actor", "to", *senders)}
-    if letter.get("type") == "agent":
-        names.add(letter["name"])
-    return {name for name in names if isinstance(name, str)}
+    return {name for role in ("agent", "actor", "to", *senders) if isinstance(name := work.get(role), str)}
 
 
 def redrive_command(id: str, fields: Fields) -> Command[Any]:

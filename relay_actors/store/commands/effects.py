@@ -149,6 +149,15 @@ def _census(backlog: list[str], first: str, ms: int, audits: list[Any]) -> Censu
     return Census(queues, first or None, ms / 1000, {name: _carried(text) for name, text in audits})
 
 
+class EraseEffects(Command[None], kw_only=True):
+    script = "workers/erase_effects"
+
+    positions: list[str]
+
+    def keys(self) -> Sequence[str]:
+        return ("outbox",)
+
+
 class ConfirmOutbox(Command[None], kw_only=True):
     script = "workers/confirm_outbox"
 

@@ -64,7 +64,7 @@ async def test_a_queued_agent_tells_no_host_from_a_rate_and_from_full_workers(cl
     await serve(concurrency=1)
 
     async def held_back():
-        return "rate holds back 1 new agent" in (await cli("why", "b")).stdout
+        return "waits for the limit" in (await cli("why", "b")).stdout
 
     await eventually(held_back)
     await relay.spawn("cashier", name="busy")
