@@ -8,6 +8,7 @@ from .client.handles.agent import AgentHandle
 from .client.handles.channel import Channel
 from .client.handles.invocation import Invocation
 from .client.queries.archive import UsageFilters
+from .client.queries.history import SearchOptions
 from .client.queries.listing import AgentFilters
 from .client.relay import Relay
 from .client.requests import CallOptions, InvokeOptions, MapOptions, RetryOptions, SendOptions, SpawnOptions
@@ -61,6 +62,7 @@ from .model.events.events import (
     Event,
     MessageCreated,
     MessageEvent,
+    MessageReacted,
     OperationEvent,
     QuestionAnswered,
     QuestionAsked,
@@ -195,6 +197,7 @@ __all__ = [
     "MessageCreated",
     "MessageEvent",
     "MessagePredicate",
+    "MessageReacted",
     "MinuteTally",
     "Named",
     "NotFound",
@@ -217,6 +220,7 @@ __all__ = [
     "ScheduleInfo",
     "ScheduleOptions",
     "Schema",
+    "SearchOptions",
     "SendOptions",
     "ServerInfo",
     "Settings",

@@ -435,7 +435,9 @@ class Relay:
 
     def channel(self, name: str) -> Channel:
         """A `#channel`, for its members and history. It exists as soon as it is named."""
-        return Channel(self._whole("a channel"), admit_name(self.settings, channel_name(name), "a channel's name"))
+        return Channel(
+            self._whole("a channel"), admit_name(self.settings, channel_name(name), "a channel's name"), self._scope
+        )
 
     async def questions(
         self,

@@ -112,7 +112,10 @@ class Status:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Message(Generic[T_co]):
-    """`channel` is set if it came through one; `thread` is the id of the message that began its thread."""
+    """`channel` is set if it came through one; `thread` is the id of the message that began its thread.
+
+    One that is read from a channel's history has its `reactions`: each emoji, with the names of those who gave it.
+    """
 
     id: str
     data: T_co
@@ -122,6 +125,7 @@ class Message(Generic[T_co]):
     thread: str | None = None
     mentions: tuple[str, ...] = ()
     metadata: dict[str, Any] | None = None
+    reactions: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

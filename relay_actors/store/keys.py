@@ -147,6 +147,11 @@ def history(channel: str) -> str:
     return "channel:" + channel
 
 
+def reactions(channel: str) -> str:
+    """Sorted set: the reactions to the messages in a channel's history."""
+    return "reactions:" + channel
+
+
 def members(channel: str) -> str:
     """Set: a channel's agents."""
     return "members:" + channel

@@ -26,7 +26,15 @@ FULL = " when full"
 
 # At `maxmemory` these are refused before their first write. All the others run, so that accepted work can finish.
 _NEW_WORK = frozenset(
-    {"calls/invoke", "calls/invoke_actor", "agents/spawn", "agents/retry", "agents/send", "agents/membership"}
+    {
+        "calls/invoke",
+        "calls/invoke_actor",
+        "agents/spawn",
+        "agents/retry",
+        "agents/send",
+        "agents/membership",
+        "agents/react",
+    }
 )
 
 

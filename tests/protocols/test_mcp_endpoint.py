@@ -89,7 +89,7 @@ async def test_a_child_process_mends_its_result_and_the_orchestrator_gets_it_typ
     assert await agent.wait_for_exit(PATIENCE) == Exited("completed", code=0)
     assert len([each async for each in agent.results()]) == 1
     seen = json.loads((await emitted(agent, "text.completed"))[0]["text"])
-    assert seen["tools"] == ["submit_result", "send_message", "check_inbox", "reply_to_message", "ask_person"]
+    assert seen["tools"][:5] == ["submit_result", "send_message", "check_inbox", "reply_to_message", "ask_person"]
     assert seen["refused"]
     assert "$.score must be at most 100, got 140" in seen["why"]
     assert "$.findings[0].line must be at least 1" in seen["why"]
@@ -333,3 +333,13 @@ async def test_a_tenants_process_reaches_nothing_of_anothers(app, relay, as_proc
     assert await ours.result(PATIENCE) == "hello"
     assert (await child.status()).tenant == "acme"
     assert await relay.inbox("theirs") == []
+
+
+async def test_a_process_searches_and_reacts_only_in_its_own_channels(relay, as_process):
+    id, hidden = await relay.send("#crew", "Ship it?"), await relay.send("#billing", "Ship the refund")
+    async with as_process(spawn={"channels": ["#crew"]}) as (_, client):
+        await use(client, "react_to_message", channel="crew", message_id=id, emoji="+1")
+        [found] = (await use(client, "search_messages", channel="#crew", query="ship"))["messages"]
+        assert (found["message_id"], found["data"], found["reactions"]) == (id, "Ship it?", {"+1": ["worker-1"]})
+        assert "not in #billing" in await refusal(client, "search_messages", channel="billing")
+        assert "not in" in await refusal(client, "react_to_message", channel="#billing", message_id=hidden, emoji="+1")

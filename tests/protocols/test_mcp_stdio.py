@@ -66,3 +66,8 @@ async def test_an_assistant_lists_and_calls_actions_spawns_agents_and_waits(app,
         await use(client, "send_message", to=agent, data=2)
         assert (await use(client, "wait_for_result", agent=agent))["data"] == 42
         assert "not_found" in await refusal(client, "wait_for_result", agent="nobody")
+
+        sent = await use(client, "send_message", to="#crew", data="Ship it?")
+        await use(client, "react_to_message", channel="#crew", emoji="+1", **sent)
+        [found] = (await use(client, "search_messages", channel="#crew", query="ship"))["messages"]
+        assert found["reactions"] == {"+1": ["desk"]}

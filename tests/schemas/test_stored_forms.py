@@ -150,8 +150,9 @@ class VariedRun:
         agent = await relay.spawn(self.parent, name="parent", channels=["news"], result_schema={"type": "string"})
         await agent.pause()
         await relay.resume("parent")
-
-        await relay.send("#news", Note("hello"), mentions=["parent"], thread="t")
+        news = await relay.send("#news", Note("hello"), mentions=["parent"], thread="t")
+        await relay.channel("#news").react(news, "+1")
+        await relay.channel("#news").react(news, "+1", remove=True)
         await relay.invoke(self.invert, 2)
         await relay.invoke(self.note.key("a"), "from a client")
         self.read_streams()

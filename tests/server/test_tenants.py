@@ -54,6 +54,11 @@ def requests_for(it):
         "wait_for_agent": [(failed, {"timeout": 0}, None)],
         "diff_agents": [({"name": "acme:own", "other": it.agent}, {}, None), (agent | {"other": "acme:own"}, {}, None)],
         "send_message": [(agent, {}, {"data": 1}), ({"name": it.channel}, {}, {"data": 1})],
+        "search_messages": [({"name": it.channel}, {}, None)],
+        **{
+            name: [({"name": it.channel, "id": it.message, "emoji": emoji}, {}, None)]
+            for name, emoji in (("add_reaction", "+1"), ("remove_reaction", "eyes"))
+        },
         "request_reply": [(agent, {}, {"data": 1, "timeout": 0})],
         "fork_agent": [(failed, {}, {"at": "note"})],
         "delete_agent": [(failed, {}, None), ({"name": f"notes/{it.actor}"}, {}, None)],
@@ -101,7 +106,8 @@ async def theirs(request, app, relay, serve):
         await call.result(30)
     for each in (agent, failed, chat, own):
         await each.wait_for_idle(30)
-    await relay.send("#theirs", SECRET)
+    message = await relay.send("#theirs", SECRET)
+    await relay.acting_as("ada").channel("#theirs").react(message, "eyes")
     await agent.send(SECRET)
     await relay.schedule("their-schedule", "0 0 1 1 *", broken, SECRET, **marks)
     return SimpleNamespace(
@@ -111,6 +117,7 @@ async def theirs(request, app, relay, serve):
         thread="their-thread",
         actor="their-key",
         channel="#theirs",
+        message=message,
         schedule="their-schedule",
         call=call.id,
         delayed=(await relay.invoke(broken, SECRET, delay=3600, **marks)).id,
@@ -129,6 +136,7 @@ async def state_of(relay, it):
         [message.id for message in await relay.inbox(it.agent)],
         [each.id for each in await relay.questions(agent=it.agent)],
         [each.id for each in await relay.dead_letters()],
+        await relay.channel(it.channel).history(),
         await relay.schedules(),
         [(each.name, each.is_set) for each in await relay.limits()],
     )
@@ -193,6 +201,8 @@ async def test_every_mcp_tool_shows_and_changes_nothing_of_anothers(relay, their
         "release_agent": [agent],
         "agent_status": [agent],
         "send_message": [{"to": theirs.agent, "data": 1}, {"to": theirs.channel, "data": 1}],
+        "search_messages": [{"channel": theirs.channel}],
+        "react_to_message": [{"channel": theirs.channel, "message_id": theirs.message, "emoji": "+1"}],
     }
     starts = {"spawn_asker", "spawn_chat", "broken"}
     before = await state_of(relay, theirs)

@@ -23,6 +23,7 @@ from relay_actors import (
     Event,
     MessageCreated,
     MessageEvent,
+    MessageReacted,
     OperationEvent,
     QuestionAnswered,
     QuestionAsked,
@@ -53,7 +54,7 @@ def event_lines(event: Event, *, full: bool, subject_width: int | None) -> list[
 
 def subject_of(event: Event) -> str:
     match event:
-        case ActionEvent(action=name) | AgentEvent(agent=name) | MessageCreated(to=name):
+        case ActionEvent(action=name) | AgentEvent(agent=name) | MessageCreated(to=name) | MessageReacted(channel=name):
             return name
     return ""
 
@@ -100,6 +101,8 @@ def _detail(event: Event, most: int | None) -> str:
             return cut(fault(event.cause, fault(event.error_type, event.error)), longer)
         case OperationEvent():
             return _operation(event, most, longer)
+        case MessageReacted(emoji=emoji, sender=sender):
+            return f"{emoji} {'removed' if event.removed else 'added'} by {sender.name}, on {event.message_id}"
         case MessageCreated(data=data, sender=sender) | MessageEvent(data=data, sender=sender):
             return payload(data, most) + ("" if event.type == "message.replied" else f" from {sender.name}")
         case QuestionAsked():

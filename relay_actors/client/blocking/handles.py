@@ -88,6 +88,8 @@ class BlockingChannel:
     leave = blocking(Channel.leave)
     members = blocking(Channel.members)
     history = blocking(Channel.history)
+    search = blocking(Channel.search)
+    react = blocking(Channel.react)
 
     def __repr__(self) -> str:
         return f"BlockingChannel({self.name!r})"

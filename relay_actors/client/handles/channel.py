@@ -1,26 +1,56 @@
 """A channel, from outside."""
 
 import asyncio
-from typing import Any
+from typing import Any, Self, Unpack
+
+from msgspec import Struct
 
 from ...model.errors import AgentExited
-from ...model.events.entries import message_in, raw_json
 from ...model.events.predicates import Named, name_of
+from ...model.names import channel_name, check_name
 from ...model.results import Message
 from ...store.commands.agents import ReadHead
-from ...store.commands.base import PAGE
-from ...store.commands.messaging import Join, Leave, ReadMembers
+from ...store.commands.messaging import Join, Leave, React, ReadMembers
 from ...store.logs import read_head
 from ...store.store import Store
-from ...store.streams import read_channel
-from ..requests import thread_of
+from ..queries.history import Search, SearchOptions, find, position_of
+from ..scope import Scope
+
+_LONGEST_EMOJI = 64
+
+
+class Reaction(Struct, frozen=True):
+    """A reaction whose arguments have been checked."""
+
+    channel: str
+    message: str
+    emoji: str
+    remove: bool
+
+    @classmethod
+    def of(cls, channel: str | None, message: str | Message[Any], emoji: str, remove: bool) -> Self:
+        if isinstance(message, Message):
+            channel, message = channel or message.channel, message.id
+        if channel is None:
+            raise ValueError("only a message in a channel takes reactions: give one, or its id and channel=")
+        if len(check_name(emoji, "a reaction")) > _LONGEST_EMOJI:
+            raise ValueError(f"a reaction is an emoji or a word, of up to {_LONGEST_EMOJI} characters")
+        return cls(channel_name(channel), check_name(message, "a message's id"), emoji, bool(remove))
+
+    async def send(self, store: Store, scope: Scope) -> None:
+        position = await position_of(store, self.channel, self.message)
+        command = React(channel=self.channel, position=position, message_id=self.message, emoji=self.emoji, sender="")
+        command.sender, command.sender_type, command.sender_kind = scope.stored()
+        command.removed = "true" if self.remove else None
+        await store.namespace.require_upgrade("A reaction")
+        await store.submit(command)
 
 
 class Channel:
     """Each member gets every message that others send to the channel after it joined. Send with `Relay.send`."""
 
-    def __init__(self, store: Store, name: str) -> None:
-        self._store = store
+    def __init__(self, store: Store, name: str, scope: Scope) -> None:
+        self._store, self._scope = store, scope
         self.name = name
 
     async def join(self, agent: str | Named) -> None:
@@ -51,19 +81,17 @@ class Channel:
         self, *, limit: int = 100, thread: str | Message[Any] | None = None, before: str | Message[Any] | None = None
     ) -> list[Message[Any]]:
         """The latest `limit` messages, oldest first: of one thread if given, and older than the message `before`."""
-        if not isinstance(limit, int) or limit < 1:
-            raise ValueError(f"limit must be a whole number, 1 or more, got {limit!r}")
-        shard, root = self._store.shard_named(self.name), thread_of(thread)
-        skip_to = before.id if isinstance(before, Message) else before
-        found: list[Message[Any]] = []
-        async for _, fields in read_channel(shard, self.name, PAGE if root or skip_to else limit):
-            if skip_to:
-                skip_to = None if fields["message_id"] == skip_to else skip_to
-            elif root is None or root in (fields["message_id"], fields.get("thread")):
-                found.append(message_in(fields, raw_json(fields["data"])))
-                if len(found) == limit:
-                    break
-        return found[::-1]
+        search = Search.of("", limit=limit, thread=thread, before=before)
+        return [each.message() for each in await find(self._store, self.name, search)]
+
+    async def search(self, query: str, **options: Unpack[SearchOptions]) -> list[Message[Any]]:
+        """The latest 20 messages, or `limit`, that hold every word of `query` in any case, oldest first."""
+        found = await find(self._store, self.name, Search.of(query, **options), self._store.settings.max_payload_bytes)
+        return [each.message() for each in found]
+
+    async def react(self, message: str | Message[Any], emoji: str, *, remove: bool = False) -> None:
+        """Add this caller's reaction to a message in the history, or `remove` it. The same again changes nothing."""
+        await Reaction.of(self.name, message, emoji, remove).send(self._store, self._scope)
 
     def __repr__(self) -> str:
         return f"Channel({self.name!r})"

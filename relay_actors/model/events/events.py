@@ -224,6 +224,16 @@ class MessageCreated(Event, Generic[O_co], frozen=True, kw_only=True):
     mentions: tuple[str, ...] = ()
 
 
+class MessageReacted(Event, frozen=True, kw_only=True):
+    """`sender` added a reaction to a channel's message, or `removed` it."""
+
+    message_id: str
+    channel: str
+    sender: Caller
+    emoji: str
+    removed: bool = False
+
+
 class MessageEvent(AgentEvent, frozen=True, kw_only=True):
     """The agent took a message from its inbox, or replied to one. In the log only."""
 
@@ -276,6 +286,7 @@ EVENT_TYPES: dict[str, type[Event]] = {
     "operation.completed": OperationEvent,
     "operation.failed": OperationEvent,
     "message.created": MessageCreated,
+    "message.reacted": MessageReacted,
     "message.received": MessageEvent,
     "message.replied": MessageEvent,
     "question.asked": QuestionAsked,

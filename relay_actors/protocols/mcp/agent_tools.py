@@ -7,11 +7,12 @@ from typing import Any
 
 from mcp.server import Server
 
-from relay_actors import AgentContext, AgentHandle, Caller, Message, NotFound, Schema
+from relay_actors import AgentContext, AgentHandle, Caller, Channel, Message, NotFound, Schema
 
 from ..grants import Grants
 from ..tool_schemas import arguments, embedding
 from .catalog_tools import DATA, TEXT, WAIT, action_tool, handle_tools, message_tool, spawn_tool
+from .channel_tools import channel_tools
 from .tools import JSON, Refused, ServedTool, server_of
 
 _MESSAGES_AT_ONCE = 20
@@ -39,6 +40,7 @@ class AgentTools:
         return [
             *([self._result_tool(self._result)] if self._result else []),
             *self._conversation_tools(),
+            *([] if ctx.tenant else channel_tools(self._channel)),  # Channels are no tenant's.
             *(handle_tools(self._child) if grants.spawns else []),
             *(spawn_tool(ctx, agent) for agent in catalog.agents.values() if agent.kind in grants.spawns),
             *(action_tool(ctx, action) for action in catalog.actions.values() if grants.offers(action, me)),
@@ -101,6 +103,12 @@ class AgentTools:
                 f"you may not message {to!r}: whoever defines your kind can allow it with recipients=[{to!r}]"
             )
         return await self._ctx.send(to, data)
+
+    async def _channel(self, name: str) -> Channel:
+        channel = self._relay.channel(name)
+        if not await self._may_message(name := channel.name):
+            raise Refused(f"you are not in {name}: whoever defines your kind can allow it with recipients=[{name!r}]")
+        return channel
 
     async def _may_message(self, to: str) -> bool:
         """Another app's agent may do as a message says, with tools that this process was not given."""

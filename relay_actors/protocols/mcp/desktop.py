@@ -5,11 +5,12 @@ from typing import Any
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from relay_actors import ActionInfo, Caller, Relay
+from relay_actors import ActionInfo, Caller, Channel, Relay
 
 from ..actions import actions_for, invoke_by_name
 from ..tool_schemas import arguments
 from .catalog_tools import AGENT, TEXT, action_tool, actor_tool, handle_tools, message_tool, spawn_tool
+from .channel_tools import channel_tools
 from .tools import ServedTool, server_of
 
 
@@ -26,6 +27,9 @@ def desktop_server(relay: Relay) -> Server[Any]:
         status = await (await relay.attach(agent)).status()
         waiting_on = [f"{wait.type}: {wait.subject}" for wait in status.waiting_on]
         return {"kind": status.kind, "state": status.state, "waiting_on": waiting_on, "cause": status.cause}
+
+    async def open_channel(name: str) -> Channel:
+        return relay.channel(name)
 
     fixed = [
         ServedTool(
@@ -45,6 +49,7 @@ def desktop_server(relay: Relay) -> Server[Any]:
         *handle_tools(relay.attach),
         ServedTool("agent_status", "See what an agent is doing.", arguments("agent", agent=AGENT), agent_status),
         message_tool(relay.send),
+        *channel_tools(open_channel),
     ]
 
     async def tools() -> list[ServedTool]:

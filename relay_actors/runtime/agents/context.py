@@ -10,7 +10,9 @@ import msgspec
 from typing_extensions import TypeVar
 
 from ...client.handles.agent import AgentHandle
+from ...client.handles.channel import Reaction
 from ...client.handles.invocation import Invocation
+from ...client.queries.history import Search, SearchOptions
 from ...client.relay import Relay
 from ...client.requests import CallOptions, InvokeOptions, Recipient, SendOptions, SpawnOptions
 from ...model.app.decorators import Returned
@@ -326,6 +328,17 @@ class AgentContext(StepRunner, Generic[Deps]):
     async def leave(self, channel: str) -> None:
         """Stop getting a channel's messages."""
         await self._membership(Leave, channel)
+
+    async def react(
+        self, message: Message[Any] | str, emoji: str, *, channel: str | None = None, remove: bool = False
+    ) -> None:
+        """As `Channel.react`, in this agent's name. A message that is given by its id needs its `channel`."""
+        await messaging.react(self._host, Reaction.of(channel, message, emoji, remove))
+
+    async def search(self, channel: str, query: str, **options: Unpack[SearchOptions]) -> list[Message[Any]]:
+        """As `Channel.search`: what the history held when the agent first came here."""
+        name = admit_name(self._settings, channel_name(channel), "a channel's name")
+        return await messaging.search(self._host, name, Search.of(query, **options))
 
     @overload
     async def ask(self, question: str, *, details: object = None, timeout: Duration | None = None) -> bool: ...

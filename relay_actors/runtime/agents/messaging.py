@@ -4,8 +4,12 @@ import asyncio
 from contextvars import copy_context
 from typing import Any
 
+import msgspec
+
 from ...client import requests
 from ...client.handles.agent import REQUEST_MARK
+from ...client.handles.channel import Reaction
+from ...client.queries.history import Found, Search, find
 from ...client.requests import SendOptions
 from ...model.durations import Duration, optional_milliseconds
 from ...model.errors import InvalidInput
@@ -16,7 +20,7 @@ from ...model.results import Message, Wait
 from ...model.settings import JSON, read_payload, write_payload
 from ...store.ids import derived_id
 from .host import Host
-from .recorded import fitted, run_effect
+from .recorded import fitted, recorded_read, run_effect
 from .replay.digests import question_digests
 from .replay.journal import Journal
 from .replay.operation import TIMED_OUT
@@ -119,6 +123,29 @@ async def reply(host: Host, message: Message[Any], data: object) -> None:
     sender = {"sender": journal.name, "sender_type": "agent", "sender_kind": journal.head.kind}
     entry = {"type": "message.replied", "message_id": message.id, **sender, "data": command.data}
     await journal.record(operation, entry, along=with_the_record)
+
+
+async def react(host: Host, reaction: Reaction) -> None:
+    """It needs no outbox: if a takeover sends it again, that changes nothing."""
+
+    async def send() -> None:
+        await reaction.send(host.store, host.scope)
+
+    if host.journal.current_step():
+        await send()
+    else:
+        await recorded_read(host, "react", reaction.channel, [reaction.message, reaction.emoji, reaction.remove], send)
+
+
+async def search(host: Host, channel: str, wanted: Search) -> list[Message[Any]]:
+    async def read() -> list[Found]:
+        return await find(host.store, channel, wanted, host.settings.max_payload_bytes)
+
+    if host.journal.current_step():
+        found = await read()
+    else:
+        found = msgspec.json.decode(await recorded_read(host, "search", channel, list(wanted), read), type=list[Found])
+    return [each.message() for each in found]
 
 
 async def ask(

@@ -15,7 +15,7 @@ from ...client.handles.agent import REQUEST_MARK
 from ...client.handles.invocation import DirectCall
 from ...client.handles.ports import DirectAgent
 from ...client.requests import add_headers
-from ...model.errors import InvalidPayload, NotFound, Unavailable
+from ...model.errors import InvalidPayload, LimitExceeded, NotFound, Unavailable
 from ...model.events.entries import Entry, Fields
 from ...model.failures import Outcome, error_from, refusal
 from ...model.instruments import installed
@@ -269,7 +269,7 @@ async def recorded_read(host: Host, kind: str, name: str, arguments: object, rea
         while True:
             try:
                 return {"value": msgspec.json.encode(await read()).decode()}
-            except NotFound as error:
+            except (NotFound, LimitExceeded) as error:
                 return refusal(error)
             except Unavailable:
                 await asyncio.sleep(1)

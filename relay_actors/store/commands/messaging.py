@@ -44,8 +44,9 @@ class Send(Effect[None], tag="send", kw_only=True):
     spares: str | None = None  # It is refused for the children of the agent of that name.
 
     def keys(self) -> Sequence[str]:
-        target = (keys.history(self.to), keys.members(self.to)) if self.is_broadcast else keys.agent(self.to)
-        return keys.sent(self.message_id), *target
+        if self.is_broadcast:
+            return keys.sent(self.message_id), keys.history(self.to), keys.reactions(self.to), keys.members(self.to)
+        return keys.sent(self.message_id), *keys.agent(self.to)
 
     @property
     def is_broadcast(self) -> bool:
@@ -102,6 +103,39 @@ class ReadMembers(OnChannel[list[tuple[str, str]]]):
 
     def result(self, members: list[str]) -> list[tuple[str, str]]:
         return [member.partition("\t")[::2] for member in members]
+
+
+class OnMessage(OnChannel[R], kw_only=True):
+    """`position` is the message's place in the channel's history."""
+
+    position: str
+
+    def keys(self) -> Sequence[str]:
+        return keys.history(self.channel), keys.reactions(self.channel)
+
+
+class React(OnMessage[None], kw_only=True):
+    script = "agents/react"
+
+    message_id: str
+    emoji: str
+    sender: str
+    sender_type: str | None = None
+    sender_kind: str | None = None
+    removed: str | None = None
+
+
+class ReadReactions(OnMessage[dict[str, list[str]]]):
+    """Gives each emoji, with the names of those who reacted with it."""
+
+    script = "agents/read_reactions"
+
+    def result(self, lines: str) -> dict[str, list[str]]:
+        reactions: dict[str, list[str]] = {}
+        for line in filter(None, lines.split("\n")):
+            _, emoji, name = line.split("\t")
+            reactions.setdefault(emoji, []).append(name)
+        return reactions
 
 
 class QuestionsPage(NamedTuple):

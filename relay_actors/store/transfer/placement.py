@@ -10,7 +10,7 @@ from ..ids import route_of_id, route_of_name
 
 BY_SUBJECT: dict[str, Callable[[str], int]] = {
     **dict.fromkeys(("agent", "log", "inbox", "waits", "children", "past", "snapshot"), route_of_name),
-    **dict.fromkeys(("channel", "members", "schedule"), route_of_name),
+    **dict.fromkeys(("channel", "reactions", "members", "schedule"), route_of_name),
     **dict.fromkeys(("starts", "tokens"), lambda subject: route_of_name(subject.partition("\t")[0])),
     **dict.fromkeys(("call", "answered"), route_of_id),
     "left": lambda subject: route_of_name(subject.rpartition("\t")[0]),

@@ -15,7 +15,7 @@ from .places import Place
 from .records import Record, Unmatched, records_in
 
 _WORK = ("step", "call", "receive", "ask")
-_KEPT = (*_WORK, "invoke", "spawn", "outcome", "now", "uuid", "send", "reply", "spend", "stop")
+_KEPT = (*_WORK, "invoke", "spawn", "outcome", "now", "uuid", "send", "reply", "spend", "stop", "search", "react")
 
 
 # These are appended again, to the new run's log.

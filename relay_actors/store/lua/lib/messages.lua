@@ -1,4 +1,5 @@
 --@include exit
+--@include reactions
 -- Messages to agents and channels. `members:#CHANNEL` holds a name and a generation for each member.
 
 local MESSAGE_FIELDS = {"message_id", "sender", "sender_type", "sender_kind", "channel", "thread", "mentions", "data_type", "headers", "sent", "data", "metadata"}
@@ -31,6 +32,7 @@ local function to_channel(message)
   message.channel = message.to
   local fields, copies = copy_fields({}, message, MESSAGE_FIELDS), {}
   redis.call("XADD", key("channel:" .. message.to), "MAXLEN", whole(context.max_channel_history), "*", unpack(fields))
+  trim_reactions(message.to)
   for _, member in ipairs(redis.call("SMEMBERS", key("members:" .. message.to))) do
     local agent, generation = string.match(member, "(.*)\t(.*)")
     if not (message.sender_type == "agent" and message.sender == agent) then
