@@ -1,12 +1,14 @@
 """Budgets hold when workers die and replies are lost."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
-from relay_actors import Budget, Relay, Usage
+from relay_actors import Budget, Limit, Relay, Usage
 from relay_actors.llm import llm_agent
 from relay_actors.testing import ScriptedModel
+from tests.agents.support import eventually
 from tests.budgets.crew_app import boss
 from tests.faults.support import calls_of
 from tests.support.processes import Workers
@@ -88,3 +90,26 @@ async def test_with_no_budget_a_model_agent_sends_no_reservation(app, relay, ser
     assert not seen.is_set()
     await (await relay.spawn(asker, "Go.", budget=Budget(tokens=10))).wait_for_exit(30)
     assert seen.is_set()
+
+
+@pytest.mark.parametrize("lost", [b'"wanted"', b'"kept"', b'"added"'])
+async def test_a_limit_counts_tokens_once_when_a_command_is_sent_twice(lost, app, relay, serve, server, proxy):
+    with server.client() as redis:
+        redis.script_load(calls_of("tokens")[1])
+
+    @app.agent("user")
+    async def user(ctx) -> str:
+        limit = Limit("api", tokens="1000/hour")
+        for used in (60, 130):
+            spend = partial(ctx.spend, Usage(input_tokens=used))
+            await ctx.options(limit=limit, reserve=Usage(input_tokens=100)).step("work", spend)
+        return "done"
+
+    async def counted():
+        return [each.tokens_used for each in await relay.limits()]
+
+    await serve()
+    dropped = proxy.drop_reply(lost)
+    assert await (await relay.spawn(user)).result(30) == "done"
+    assert await asyncio.to_thread(dropped.wait, 30)
+    await eventually(counted, [190])
