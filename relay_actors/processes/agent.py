@@ -1,6 +1,7 @@
 """`cli_agent`: the durable function around a program. Each run of the process is one step."""
 
 import asyncio
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
@@ -97,7 +98,9 @@ def cli_agent(
             await ctx.exit(code=(await turns.take(runner, opening)).code)
         # Starting over could move the agent to another worker, away from a program that lives on between turns.
         keeping = runner.keep_program()
-        await ChatLoop(ctx, busy).serve(partial(turns.answer, runner), opening, forever=keeping is not None)
+        await ChatLoop(ctx, busy).serve(
+            partial(turns.answer, runner), opening, turns=0 if keeping is None else math.inf
+        )
         turns.forget_beyond(min(_RECAP_BYTES, ctx.relay.settings.max_payload_bytes // 2))
         await ctx.continue_as_new(input, memo={"turns": msgspec.to_builtins(turns)})
 

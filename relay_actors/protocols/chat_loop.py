@@ -5,6 +5,7 @@ emits `turn.started`, `turn.joined` and, for a turn that has no message to reply
 """
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -124,8 +125,11 @@ class ChatLoop:
         self._announces = True
         self._stop: asyncio.Future[Any] | None = None
 
-    async def serve(self, answer: Answer, opening: Any = msgspec.UNSET, forever: bool = False) -> None:
-        """Take turns until it is time to `continue_as_new`. `opening` is the data of a first turn with no message."""
+    async def serve(self, answer: Answer, opening: Any = msgspec.UNSET, turns: float = 0) -> None:
+        """Take turns until it is time to `continue_as_new`, and at least `turns` of them.
+
+        `opening` is the data of a first turn with no message.
+        """
         await self._settle_rules()
         for name, call in self.background.items():
             self.tell_later(name, call)
@@ -138,8 +142,10 @@ class ChatLoop:
             if turn := await self._next_turn():
                 await self._take(turn, answer)
             # A run from before the turn events ends as soon as its replay does.
-            is_over = taken >= _MESSAGES_A_RUN if self._announces else await self.ctx.patched(f"turn {taken}")
-            if is_over and not self._waiting and not forever:
+            is_over = (
+                taken >= max(turns, _MESSAGES_A_RUN) if self._announces else await self.ctx.patched(f"turn {taken}")
+            )
+            if is_over and not self._waiting and turns < math.inf:
                 return
 
     def tell_later(self, name: str, call: str) -> None:

@@ -1,3 +1,4 @@
+import pytest
 from pydantic import BaseModel
 
 from relay_actors.llm import Message, ModelError, Text, llm_agent
@@ -25,6 +26,20 @@ async def test_a_chat_keeps_its_history_through_continue_as_new(app, relay, serv
     assert script.requests[-1].messages[:-2] == script.requests[-2].messages
     assert "agent.continued" in [event.type async for event in agent.events(follow=False)]
     assert len({data["id"] for _, data in await activity(agent, "text.completed")}) == 17
+
+
+@pytest.mark.parametrize("backend", ["one-shard"], indirect=True)
+async def test_the_log_of_100_turns_is_at_most_12_times_that_of_10(app, relay, serve):
+    chat = llm_agent(app, "chat", chat=True, adapter=Script(*[say("word " * 40)] * 100))
+    await serve()
+    agent, sizes = await relay.spawn(chat), {}
+    for turn in range(1, 101):
+        await agent.request("Hello there. " * 10, PATIENCE)
+        if turn in (10, 100):
+            events = [event async for event in agent.events(follow=False)]
+            sizes[turn] = sum(len(event.to_json()) for event in events)
+    assert sizes[100] <= 12 * sizes[10]
+    assert sum(event.type == "agent.continued" for event in events) == 3
 
 
 async def test_a_chat_outlives_a_bad_message_and_forgets_one_that_the_provider_refuses(app, relay, serve):

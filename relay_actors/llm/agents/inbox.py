@@ -24,7 +24,8 @@ async def serve_inbox(
 ) -> NoReturn:
     loop = ChatLoop(ctx, busy, ctx.memo.get("background") if isinstance(ctx.memo, dict) else None)
     chat = _ModelChat(ctx, open_chat, await open_chat(ctx, history, FrontEnd()), answerer)
-    await loop.serve(chat.answer)
+    # The history doubles before it is written again, so the log grows linearly with the conversation.
+    await loop.serve(chat.answer, turns=len(history) // 2)
     history = _within(chat.history, ctx.relay.settings.max_payload_bytes)
     await ctx.continue_as_new(history, memo={"background": loop.background} if loop.background else None)
 
