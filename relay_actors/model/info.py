@@ -78,6 +78,7 @@ class LimitInfo(Struct, frozen=True, kw_only=True):
 
     `permits` are held by each worker. `starts` and `tokens_used`, with those reserved, are in their windows. `queued`
     calls and agents wait in the `actions` and `kinds` that it is on, and the `waiting` workers ask for it now.
+    `is_full` goes by the concurrency and the rate, since whether tokens are left depends on the request.
     """
 
     name: str

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from relay_actors import Agent
+from relay_actors import Agent, Usage
 from tests.server.support import bearer, error_of
 from tests.support.effects import until
 
@@ -285,3 +285,23 @@ async def test_an_actor_is_shown_with_its_saved_state(app, relay, serve, http):
     await worker.__aexit__()
     saved = (await http.get("/api/agents/tally%2Fa")).json()["saved_state"]
     assert (saved["data"], saved["current"]) == (5, True)
+
+
+async def test_a_budget_pauses_and_is_raised_and_a_limit_is_given_tokens(app, relay, serve, http):
+    @app.agent("spender", concurrency=1)
+    async def spender(ctx) -> str:
+        await ctx.spend(Usage(input_tokens=100))
+        await ctx.sleep(0)
+        return "done"
+
+    await serve()
+    budget = {"tokens": 50, "on_exceeded": "pause"}
+    await http.post("/api/agents", json={"kind": "spender", "name": "s", "budget": budget})
+    await relay.once("agent.paused", 30, after="oldest")
+    assert error_of(await http.post("/api/agents/s/resume")) == (409, "conflict")
+    assert (await http.post("/api/agents/s/resume", json={"budget": {"tokens": 200}})).json() == {"resumed": True}
+    assert await (await relay.attach("s")).result(30) == "done"
+
+    assert (await http.put("/api/limits/agent:spender", json={"tokens": "2M"})).status_code == 400
+    assert (await http.put("/api/limits/agent:spender", json={"tokens": "2M/min"})).status_code == 204
+    assert "2M/min" in [each["tokens"] for each in (await http.get("/api/limits")).json()["items"]]

@@ -30,6 +30,7 @@ async def command(
     labels: dict[str, str],
     max_tokens: int | None,
     max_usd: float | None,
+    on_exceeded: str | None,
     wait: bool,
     timeout: float | None,
 ) -> int:
@@ -40,7 +41,9 @@ async def command(
     if timeout is not None and not wait:
         raise click.UsageError("--timeout needs --wait.")
     given = {} if outcome is None else {"outcome": read_argument(outcome)}
-    agent = await relay.fork(source, at, **with_budget(max_tokens, max_usd, name=name, labels=labels, **given))
+    agent = await relay.fork(
+        source, at, **with_budget(max_tokens, max_usd, on_exceeded, name=name, labels=labels, **given)
+    )
     if not agent.created:
         out.remark(f"{agent.name} is that fork already, so nothing was started.")
     if wait:

@@ -22,6 +22,7 @@ async def _list(relay: Relay, out: Output) -> None:
 @click.option("--tenant", metavar="NAME", help="Only for this tenant.")
 @click.option("--concurrency", type=click.IntRange(0), metavar="N", help="How many may run at once. 0 holds new work.")
 @click.option("--rate", metavar="RATE", help="How many may start in a time, as in 100/min.")
+@click.option("--tokens", metavar="RATE", help="How many tokens may be used in a time, as in 2M/min.")
 async def _set(relay: Relay, out: Output, name: str, **numbers: Any) -> None:
     """Replace a limit's stored numbers, on every worker. A number that is left out is the code's again."""
     await relay.set_limit(name, **numbers)
@@ -32,7 +33,7 @@ def _show(out: Output, limits: list[LimitInfo]) -> None:
     if not limits:
         out.remark("No worker has announced or used a limit.")
         return
-    titles = ["NAME", "TENANT", "CONCURRENCY", "RATE", "FROM", "HELD", "QUEUED"]
+    titles = ["NAME", "TENANT", "CONCURRENCY", "RATE", "TOKENS", "FROM", "HELD", "QUEUED"]
     out.show_all(limits, table(titles, [_row(each) for each in limits], numbers=["CONCURRENCY", "HELD", "QUEUED"]))
 
 
@@ -40,7 +41,8 @@ def _row(limit: LimitInfo) -> tuple[str, ...]:
     whose = limit.tenant or ("each" if limit.per_tenant else "all")
     concurrency = "" if limit.concurrency is None else str(limit.concurrency)
     use = str(sum(limit.permits.values())), str(limit.queued)
-    return limit.name, whose, concurrency, limit.rate or "", "set" if limit.is_set else "code", *use
+    tokens = f"{limit.tokens_used:,} of {limit.tokens}" if limit.tokens else ""
+    return limit.name, whose, concurrency, limit.rate or "", tokens, "set" if limit.is_set else "code", *use
 
 
 command = ListsByDefault(

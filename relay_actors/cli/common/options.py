@@ -91,7 +91,7 @@ def mark_filters(function: F) -> F:
 
 
 def cap_options(function: F) -> F:
-    """Adds the options that cap a generation of an agent, passed as `deadline`, `max_tokens` and `max_usd`."""
+    """Adds the options that cap a generation of an agent, which `with_budget` reads."""
     deadline = click.option("--deadline", type=duration, help="End the agent after this long.")
     return deadline(budget_options(function))
 
@@ -99,10 +99,13 @@ def cap_options(function: F) -> F:
 def budget_options(function: F) -> F:
     tokens = click.option("--max-tokens", type=click.IntRange(0), metavar="N", help="Its budget in tokens.")
     usd = click.option("--max-usd", type=click.FloatRange(0), metavar="USD", help="Its budget in dollars.")
-    return tokens(usd(function))
+    on_exceeded = click.option(
+        "--on-exceeded", type=click.Choice(["exit", "pause"]), help="What it does when that budget is passed."
+    )
+    return tokens(usd(on_exceeded(function)))
 
 
-def with_budget(max_tokens: int | None, max_usd: float | None, **options: Any) -> dict[str, Any]:
-    """A command's options, as the arguments of `Relay.spawn`, `retry` or `fork`."""
-    budget = None if max_tokens is None and max_usd is None else Budget(tokens=max_tokens, usd=max_usd)
-    return options | {"budget": budget}
+def with_budget(max_tokens: int | None, max_usd: float | None, on_exceeded: Any, **options: Any) -> dict[str, Any]:
+    """A command's options, as the arguments of `Relay.spawn`, `retry`, `resume` or `fork`."""
+    budget = Budget(tokens=max_tokens, usd=max_usd, on_exceeded=on_exceeded)
+    return options | {"budget": None if budget == Budget() else budget}

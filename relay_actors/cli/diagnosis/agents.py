@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from relay_actors import (
     AgentBlocked,
     AgentHandle,
+    AgentPaused,
     Catalog,
     Exited,
     NotFound,
@@ -23,7 +24,7 @@ from ..display.events import fault
 from ..display.statuses import wanted
 from ..display.wording import command_line, count, span, stamp
 from .calls import explain_call
-from .limits import full_limits
+from .limits import full_limits, token_limits
 from .results import Reason
 
 _MOST_AGENTS = 25
@@ -115,11 +116,13 @@ class _Explainer:
 
     async def _pause(self, status: Status) -> Reason:
         holder = status
-        while (through := holder.waiting_on[0].subject) != holder.name:
+        while holder.waiting_on[0].type == "pause" and (through := holder.waiting_on[0].subject) != holder.name:
             if (holder := await (await self._relay.attach(through)).status()).state != "paused":
                 return Reason(
                     type="pause", subject=through, summary=f"is about to follow {through}, which was resumed."
                 )
+        if holder.waiting_on[0].type == "larger_budget":
+            return await self._larger_budget(holder)
         return Reason(
             type="pause",
             subject=holder.name,
@@ -180,6 +183,19 @@ class _Explainer:
             advice="If that lasts, its code loops, blocks, or awaits something outside a step: see that worker's log.",
         )
 
+    async def _larger_budget(self, holder: Status) -> Reason:
+        owner, events = holder.waiting_on[0].subject, (await self._relay.attach(holder.name)).events(follow=False)
+        told = [None, *[event.reason async for event in events if isinstance(event, AgentPaused)]][-1]
+        return Reason(
+            type="larger_budget",
+            subject=owner,
+            summary=f"is paused, because the budget of {owner} is spent.",
+            detail=told,
+            stuck=True,
+            advice="To let it go on, give that budget a larger total:",
+            command=command_line(f"resume {_larger_total(told)}", owner),
+        )
+
     async def _wait(
         self, agent: AgentHandle[Any], status: Status, wait: Wait, times: int, waiters: tuple[str, ...]
     ) -> list[Reason]:
@@ -210,13 +226,14 @@ class _Explainer:
             case "permit":
                 return [replace(reason, summary=f"waits for a permit to run the step {subject!r}.")]
             case "limit":
-                return await self._limits(status, name=subject)
+                named = (each for each in await self._relay.limits() if each.name == subject)
+                return await self._limits(status, name=subject) or token_limits(named, status.tenant)
             case "children":
                 summary = "is being cancelled, and waits for its children to exit."
                 return [replace(reason, summary=summary, command=command_line("ps --parent", agent.name))]
             case "budget":
                 summary = f"waits to reserve part of the budget of {subject}, which other steps have reserved."
-                advice = "It goes on as they end. For more to run at once, raise the budget or lower their output caps."
+                advice = "It goes on as they end. For more at once, lower their output caps, or `resume` with more."
                 return [replace(reason, summary=summary, advice=advice)]
             case "step":
                 summary = f"is in the step {subject!r} on {status.worker}, and last recorded something {quiet} ago."
@@ -274,8 +291,12 @@ class _Explainer:
         return replace(reason, summary=f"{summary}, due by {stamp(until)}, {when}.", until=until)
 
 
+def _larger_total(passed: str | None) -> str:
+    return "--max-usd USD" if "budget of $" in (passed or "") else "--max-tokens N"
+
+
 def _higher_cap(exited: Exited) -> str:
     """A retry keeps the old caps unless it is given others."""
     if exited.cause == "budget":
-        return "--max-usd USD" if "$" in (exited.error or "") else "--max-tokens N"
+        return _larger_total(exited.error)
     return "--deadline DURATION" if exited.cause == "deadline" else ""

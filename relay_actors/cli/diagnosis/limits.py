@@ -19,13 +19,42 @@ def full_limits(limits: Iterable[LimitInfo], tenant: str | None) -> list[Reason]
     ]
 
 
+def token_limits(limits: Iterable[LimitInfo], tenant: str | None) -> list[Reason]:
+    """For a step that waits. Its reservation may not fit in a limit that is not yet full."""
+    rows = [each for each in limits if each.tokens and each.tenant in (None, tenant)]
+    if any(each.tenant for each in rows):
+        rows = [each for each in rows if each.tenant or not each.per_tenant]
+    return [_tokens_reason(each, tenant if each.tenant or each.per_tenant else None) for each in rows if _awaited(each)]
+
+
+def _awaited(limit: LimitInfo) -> bool:
+    return bool(limit.waiting) or _has_none(limit.tokens)
+
+
+def _has_none(rate: str | None) -> bool:
+    return bool(rate and rate.startswith("0/"))
+
+
+def _tokens_reason(limit: LimitInfo, tenant: str | None) -> Reason:
+    whose = f" the tenant {tenant}" if tenant else ""
+    return Reason(
+        type="limit",
+        subject=limit.name,
+        summary=f"waits to reserve tokens of the limit {limit.name!r}, which allows{whose} {limit.tokens}. "
+        f"{limit.tokens_used:,} are used or reserved.",
+        stuck=_has_none(limit.tokens),
+        advice="A request with a lower output cap reserves less. To let more through:",
+        command=command_line(f"limits set {f'--tenant {tenant} ' * bool(tenant)}--tokens RATE", limit.name),
+    )
+
+
 def _is_shared(limit: LimitInfo, has_its_own: set[str]) -> bool:
     """The first row of a limit for each tenant has the use of no tenant, but a 0 in it holds all who have no row."""
     return not limit.per_tenant or (limit.name not in has_its_own and 0 in (limit.concurrency, _most_starts(limit)))
 
 
 def _most_starts(limit: LimitInfo) -> int | None:
-    return 0 if limit.rate and limit.rate.startswith("0/") else None
+    return 0 if _has_none(limit.rate) else None
 
 
 def _reason(limit: LimitInfo, tenant: str | None) -> Reason:

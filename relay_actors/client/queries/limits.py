@@ -48,11 +48,11 @@ async def _row(store: Store, limit: Limit, overrides: Overrides, queues: list[Qu
     share = "" if tenant is None and limit.per_tenant else tenant
     numbers = numbers_of(limit, overrides, share)
     most_starts, window = parse_rate(numbers.rate, least=0) if numbers.rate else (None, 0)
-    most_tokens, token_window = parse_tokens(numbers.tokens, least=0) if numbers.tokens else (None, 0)
+    token_window = parse_tokens(numbers.tokens, least=0)[1] if numbers.tokens else 0
     name = share_name(limit.name, share)
     use = await store.submit(ReadUse(limit=name, window=round(window * 1000), token_window=round(token_window * 1000)))
     counts = await asyncio.gather(*(store.everywhere(ReadQueue(queue=queue, tenant=tenant)) for queue in queues))
-    used = ((sum(use.permits.values()), numbers.concurrency), (use.starts, most_starts), (use.tokens, most_tokens))
+    used = ((sum(use.permits.values()), numbers.concurrency), (use.starts, most_starts))
     return LimitInfo(
         name=limit.name,
         tenant=tenant,

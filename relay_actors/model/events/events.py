@@ -156,9 +156,10 @@ class AgentBlocked(AgentEvent, frozen=True, kw_only=True):
 
 
 class AgentPaused(AgentEvent, frozen=True, kw_only=True):
-    """The agent was paused `by` someone, or with an ancestor."""
+    """The agent was paused `by` someone, or with an ancestor. A budget that pauses it gives a `reason`."""
 
     by: str | None = None
+    reason: str | None = None
 
 
 class AgentUnpaused(AgentEvent, frozen=True, kw_only=True):

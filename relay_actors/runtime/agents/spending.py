@@ -64,7 +64,7 @@ class Spending:
         self.tokens.close(succeeded=False)
         if not (limiters := self.tokens.limiters):
             return self.tokens
-        with self._waiting(Wait("limit", limiters[0].limit.name), midway=True):
+        with self._waiting(Wait("permit", self._step.name), midway=True, needs=limiters):
             _, grants = await take_all(limiters, 1, tokens=tokens)
         return TokenReservation(limiters, grants, tokens)
 
@@ -110,9 +110,9 @@ class Spending:
             self.own = None
 
     @contextmanager
-    def _waiting(self, wait: Wait, midway: bool) -> Iterator[None]:
+    def _waiting(self, wait: Wait, midway: bool, needs: tuple[TokenLimiter, ...] = ()) -> Iterator[None]:
         self._waits += 1
-        self._show(wait, midway)
+        self._show(wait, midway, needs)
         try:
             with ExitStack() as lending:
                 if midway:
@@ -123,9 +123,10 @@ class Spending:
             if not self._waits:
                 self._show(Wait("step", self._step.name), midway=False)
 
-    def _show(self, wait: Wait, midway: bool) -> None:
+    def _show(self, wait: Wait, midway: bool, needs: tuple[TokenLimiter, ...] = ()) -> None:
         if operation := self._journal.pending.get(self._step.key):
             operation.wait, operation.midway = wait, midway
+            operation.needs, operation.reserves_tokens = needs, bool(needs)
             self._ownership.wake()
 
 

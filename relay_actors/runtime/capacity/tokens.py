@@ -67,7 +67,7 @@ def _tag(tokens: int) -> str:
 class TokenReservation:
     """What one request or step holds of each of its `limiters`. What it uses beyond that is counted as it comes."""
 
-    def __init__(self, limiters: Sequence[TokenLimiter], grants: Sequence[Grant] = (), tokens: int = 0) -> None:
+    def __init__(self, limiters: tuple[TokenLimiter, ...], grants: Sequence[Grant] = (), tokens: int = 0) -> None:
         self.limiters, self._left, self._used = limiters, tokens, 0
         self._grants: dict[Limiter, Grant] = {grant.limiter: grant for grant in grants}
 

@@ -48,9 +48,10 @@ router = guarded_router("/api", "agents")
 class BudgetRequest(Body):
     tokens: int | None = Field(None, ge=0, le=10**14)
     usd: float | None = Field(None, ge=0, le=10**9)
+    on_exceeded: Literal["exit", "pause"] | None = None
 
     def budget(self) -> Budget:
-        return Budget(tokens=self.tokens, usd=self.usd)
+        return Budget(tokens=self.tokens, usd=self.usd, on_exceeded=self.on_exceeded)
 
 
 class _Capped(Body):
@@ -78,6 +79,7 @@ class ForkRequest(Body):
 
 class ResumeRequest(Body):
     keep: bool | None = None
+    budget: BudgetRequest | None = None
 
 
 class SpawnRequest(_Capped, MarkedBody):
@@ -321,6 +323,11 @@ async def fork_agent(relay: AsCaller, request: Request, name: Name, body: ForkRe
 
 @router.post("/agents/{name}/resume", responses=gives(Resumed))
 async def resume_agent(relay: AsCaller, name: Name, body: ResumeRequest | None = None) -> Json:
-    """Lift an agent's own pause, or else its block. False if it had neither. `keep` settles a changed operation."""
+    """Lift an agent's own pause, or else its block. False if it had neither.
+
+    `keep` settles a changed operation, and `budget` is a new total.
+    """
     await relay.attach(name)
-    return Json(Resumed(await relay.resume(name, keep=body.keep if body else None)))
+    body = body or ResumeRequest()
+    budget = body.budget.budget() if body.budget else None
+    return Json(Resumed(await relay.resume(name, keep=body.keep, budget=budget)))

@@ -30,6 +30,7 @@ class LimitRequest(Body):
     tenant: str | None = None
     concurrency: int | None = Field(None, ge=0)
     rate: str | None = None
+    tokens: str | None = None
 
 
 class Paused(Struct):

@@ -35,7 +35,7 @@ return each(function(command)
     set_total(head, "tokens", command.max_tokens)
     set_total(head, "nano_usd", command.max_nano_usd)
     set(head, "on_exceeded", command.on_exceeded or head.on_exceeded)
-    if is_short then set_shortage(head, nil, command.by) else announce_room(head) end
+    if is_short then set_shortage(head, nil, nil, command.by) else announce_room(head) end
   end
   if is_short or head.paused and not command.keep then
     set_pause(head, "paused", false, command.by)

@@ -5,8 +5,8 @@
 -- The head has their number and their sums. Usage carries the ids that it frees from one ancestor to the next, so no
 -- budget ever sees room that has been used.
 --
--- A budget that has ended its tree is `overspent`. One that has paused it is `short_of` "tokens" or "nano_usd", and
--- its name is a line of `unfunded` in its own agent and in each loose descendant.
+-- A budget that has ended its tree is `overspent`. One that has paused it is `short_of` "tokens" or "nano_usd", as its
+-- `shortage` tells. Its name is then a line of `unfunded` in its own agent and in each loose descendant.
 
 -- How a budget is passed, if it is, and in what: that in `raised`, or else the agent's own. One with nothing left
 -- counts as passed for a request that has `wanted` some.
@@ -29,14 +29,15 @@ local function announce_room(head)
   redis.call("PUBLISH", context.channel .. "budget:" .. head.name, "")
 end
 
-local function fund_member(budget, member, is_funded)
+local function fund_member(budget, member, shortage)
   local name, generation = string.match(member, "(.*)\t(.*)")
-  emit({type = "fund", agent = name, generation = generation, budget = budget, is_funded = is_funded})
+  emit({type = "fund", agent = name, generation = generation, budget = budget, shortage = shortage})
 end
 
 local function fund(effect)
-  local head, change = head_of(effect.agent), effect.is_funded and without_line or with_line
-  if is_live(head, effect.generation) then set_pause(head, "unfunded", change(head.unfunded, effect.budget), effect.by) end
+  local head, change = head_of(effect.agent), effect.shortage and with_line or without_line
+  if not is_live(head, effect.generation) then return OK end
+  set_pause(head, "unfunded", change(head.unfunded, effect.budget), effect.by, effect.shortage)
   return OK
 end
 
@@ -45,16 +46,17 @@ local function fund_loose(effect)
   local head, start = head_of(effect.agent), section(effect.agent, "$" .. effect.account, "loose")
   local members, has_gone = open_items(start, effect.after), account_of(head) ~= effect.account
   for _, member in ipairs(members) do
-    fund_member(head.name, member, has_gone or not head.short_of)
+    fund_member(head.name, member, not has_gone and head.shortage or nil)
     if has_gone then redis.call("ZREM", key("open"), start .. member) end
   end
   if #members == PAGE then emit({type = "fund_loose", agent = head.name, account = effect.account, after = members[PAGE]}) end
   return OK
 end
 
-local function set_shortage(head, short_of, by)
+local function set_shortage(head, passed, short_of, by)
+  set(head, "shortage", passed and "'" .. head.name .. "' is out of budget: " .. passed)
   set(head, "short_of", short_of)
-  fund({agent = head.name, generation = head.generation, budget = head.name, is_funded = not short_of, by = by})
+  fund({agent = head.name, generation = head.generation, budget = head.name, shortage = head.shortage, by = by})
   if head.has_ledger then fund_loose({agent = head.name, account = account_of(head)}) end
   announce_room(head)
 end
@@ -75,7 +77,7 @@ local function stop_loose(effect)
 end
 
 local function enforce(head, passed, short_of)
-  if head.on_exceeded == "pause" then return head.short_of or set_shortage(head, short_of) end
+  if head.on_exceeded == "pause" then return head.short_of or set_shortage(head, passed, short_of) end
   if head.state ~= "exited" then
     exit(head, "budget", {error = passed})
   elseif head.has_children then
@@ -99,7 +101,7 @@ local function enlist(effect)
   redis.call("ZADD", key("open"), 0, ledger(head, "loose") .. effect.member)
   set(head, "has_ledger", 1)
   if head.overspent then stop_member(head, effect.member, head.overspent) end
-  if head.short_of then fund_member(head.name, effect.member, false) end
+  if head.short_of then fund_member(head.name, effect.member, head.shortage) end
   return OK
 end
 

@@ -45,11 +45,11 @@ local function pass_next_page(effect)
 end
 
 -- `field` is one of those three.
-local function set_pause(head, field, paused, by)
+local function set_pause(head, field, paused, by, reason)
   local was_paused = is_paused(head)
   set(head, field, paused == true and "1" or paused)
   if not was_paused == not is_paused(head) then return end
-  append(head, copy_fields({"type", was_paused and "agent.unpaused" or "agent.paused"}, {by = by}, {"by"}), true)
+  append(head, copy_fields({"type", was_paused and "agent.unpaused" or "agent.paused"}, {by = by, reason = reason}, {"by", "reason"}), true)
   if head.owner then
     signal(head.owner, "mail", head.name)
   elseif head.state == "queued" then

@@ -70,7 +70,7 @@ local function revive(head, command)
   if head.undone and not command.kept_before then old.lineage, old.kept_from, old.lap, old.format = command.generation, nil, nil, nil end
   if head.letters then take_letters_back(head) end
   begin(head, old, old)
-  if old.short_of then set_shortage(head, nil) end
+  if old.short_of then set_shortage(head) end
   -- A parent that retries its child has listed it already.
   if command.parent ~= head.parent then rejoin_parent(head, head.name, head.generation, head.spawned_at) end
   set(head, "joining", old.channels)
