@@ -155,7 +155,7 @@ async def test_a_paused_tree_keeps_no_permit_and_no_part_of_an_outer_budget(app,
 
         await ctx.options(limit=one, reserve=UNIT).step("work", work)
 
-    @app.agent("looper")
+    @app.agent("looper", concurrency=1)
     async def looper(ctx) -> int:
         async def work() -> int:
             for _ in range(2):
@@ -187,6 +187,7 @@ async def test_a_paused_tree_keeps_no_permit_and_no_part_of_an_outer_budget(app,
     await run.send("go")
     await run.result(timeout=PATIENCE)
     assert began[1:] == ["neighbour"]
+    assert await (await relay.spawn(looper)).result(timeout=PATIENCE) == 2
     assert await relay.resume("looper", budget=Budget(tokens=1000))
     assert await (await relay.attach("looper")).result(timeout=PATIENCE) == 2
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from relay_actors import AgentExited, App, Budget, Usage
+from relay_actors import AgentExited, App, Budget, Limit, Usage
 from tests.frameworks.provider import USAGE, script
 from tests.model_agents.support import PATIENCE, activity, first_event
 from tests.support.processes import Workers
@@ -160,6 +160,23 @@ async def test_twenty_agents_under_one_budget_pass_it_by_at_most_one_request(hel
 
     assert (await agent.wait_for_exit(PATIENCE)).cause == "budget"
     assert len(provider.requests) == 3
+
+
+async def test_a_budget_pauses_them_and_a_limit_counts_their_tokens(helper, app, relay, provider):
+    @app.agent("boss")
+    async def boss(ctx) -> list[object]:
+        children = [await ctx.spawn("helper", script("Done")) for _ in range(5)]
+        return [(await child.wait_for_exit()).cause for child in children]
+
+    await helper(force_replay=False, limit=Limit("api", concurrency=2, tokens="1M/hour"))
+    agent = await relay.spawn(boss, budget=Budget(tokens=200, on_exceeded="pause"))
+    await relay.once("agent.paused", PATIENCE, after="oldest")
+    await (await relay.spawn("helper", script("A neighbour"))).result(PATIENCE)
+    assert len(provider.requests) == 2 + 1
+
+    await relay.resume(agent.name, budget=Budget(tokens=10**6))
+    assert await agent.result(PATIENCE) == ["completed"] * 5
+    assert (len(provider.requests), (await relay.limits())[0].tokens_used) == (6, 660)
 
 
 async def test_a_budget_in_usd_refuses_a_model_with_no_price_before_it_is_asked(helper, relay, provider):

@@ -135,7 +135,7 @@ class _AgentRun(Driver):
         working = journal.pending.is_working()
         if ownership.leaving and not working:
             return await self._hand_over()
-        if journal.pending.steps and not working:
+        if journal.pending.steps and journal.pending.is_stalled():
             ownership.job.allocation.leave()
         if ownership.dirty or ownership.unread:
             # A step that is shown may be the very one whose outcome this records.

@@ -1,7 +1,7 @@
 """What one attempt at a step reserves, and what it then has counted."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from ...client.scope import Awaited, waiting_on
@@ -39,7 +39,7 @@ class Spending:
         """Have `own`, unless it still does. False if a budget has paused its tree."""
         if self.own is None:
             reservation = self._reservation(amount)
-            if await self._take(reservation.take_unless_paused, midway=True):
+            if await self._take(reservation, midway=True):
                 return False
             self.own = reservation
         return True
@@ -56,7 +56,11 @@ class Spending:
     async def reserve(self, amount: Usage, *, midway: bool) -> Reservation:
         """A step that waits `midway` lends its slot. One that has not started leaves it."""
         reservation = self._reservation(amount)
-        await self._take(reservation.take, midway)
+        while paused := await self._take(reservation, midway):
+            with self._waiting(Wait("larger_budget" if midway else "budget", paused.partition("\t")[0]), midway):
+                await reservation.wait_for_resume(paused)
+            if midway:  # Before it reserves, since those that have the permits may be waiting for this budget.
+                await self._ownership.job.allocation.retake()
         return reservation
 
     async def reserve_tokens(self, tokens: int) -> TokenReservation:
@@ -87,11 +91,13 @@ class Spending:
         journal, shared = self._journal, self._ownership.worker.reservations
         return Reservation(shared, journal.head.budgets(journal.name), amount, enclosing(journal, self._step))
 
-    async def _take(self, take: Callable[[Callable[[str], None]], Awaitable[str | None]], midway: bool) -> str | None:
+    async def _take(self, reservation: Reservation, midway: bool) -> str | None:
         self._charge()
         try:
             with ExitStack() as waits:
-                return await take(lambda name: waits.enter_context(self._waiting(Wait("budget", name), midway)))
+                return await reservation.take(
+                    lambda name: waits.enter_context(self._waiting(Wait("budget", name), midway))
+                )
         except OutOfBudget as refusal:
             _end(self._journal, refusal)
             return await asyncio.Future[str]()  # The end of the run cancels the step.
@@ -151,7 +157,7 @@ async def check_budgets(journal: Journal, ownership: Ownership) -> bool:
     """End an agent that is under a budget which has been passed, before it does anything. False if it is to pause."""
     nothing = Reservation(ownership.worker.reservations, journal.head.budgets(journal.name), Usage())
     try:
-        return not await nothing.take_unless_paused(lambda _: None) or bool(journal.head.cancel)
+        return not await nothing.take(lambda _: None) or bool(journal.head.cancel)
     except OutOfBudget as refusal:
         _end(journal, refusal)
         return True

@@ -48,15 +48,11 @@ class Reservation:
         self.id = f"{shared.worker}\t{new_id()[:16]}"
         self._asked: list[str] = []
 
-    async def take(self, on_wait: Callable[[str], None]) -> None:
-        """`on_wait` gets the name of each agent whose budget it has to wait for. Raises `OutOfBudget`."""
-        while paused := await self.take_unless_paused(on_wait):
-            self._free_enclosing(self._budgets)
-            on_wait(paused.partition("\t")[0])
-            await Reservation(self._shared, (), Usage())._wait_while("paused", paused)
+    async def take(self, on_wait: Callable[[str], None]) -> str | None:
+        """`on_wait` gets the name of each agent whose budget it has to wait for. Raises `OutOfBudget`.
 
-    async def take_unless_paused(self, on_wait: Callable[[str], None]) -> str | None:
-        """Gives the budget that has paused its tree. That may last for days, so it keeps nothing of the others."""
+        Gives any budget that has paused its tree. That may last for days, so it then holds nothing of the others.
+        """
         try:
             for budget in self._budgets:
                 self._asked.append(budget)
@@ -69,6 +65,10 @@ class Reservation:
             self.give_back()
             raise
         return None
+
+    async def wait_for_resume(self, budget: str) -> None:
+        self._free_enclosing(self._budgets)
+        await Reservation(self._shared, (), Usage())._wait_while("paused", budget)
 
     def give_back(self) -> None:
         """Nothing was used. This follows any request of `take` that is still on its way, on the same connection."""

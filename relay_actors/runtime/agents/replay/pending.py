@@ -57,6 +57,11 @@ class Pending:
         begun = (step for step in self.steps if step.begun)
         return any(step.midway or not step.wait or step.wait.type not in ("permit", "budget") for step in begun)
 
+    def is_stalled(self) -> bool:
+        """Whether no step needs a slot: each waits to start, or has come to a budget that is paused."""
+        waits = ((step.wait and step.wait.type, step.midway) for step in self.steps if step.begun)
+        return all(type == "larger_budget" or (type in ("permit", "budget") and not midway) for type, midway in waits)
+
     def needed_by_all_steps(self) -> tuple[Limiter, ...]:
         """The limiters that every step waits for, if they all wait for the same."""
         needs = {() if step.reserves_tokens else step.needs for step in self.steps}
