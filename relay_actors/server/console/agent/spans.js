@@ -16,7 +16,10 @@ const MOMENTS = new Map([
   ["agent.paused", (e) => ["paused", by(e), { Reason: e.reason }]],
   ["agent.unpaused", (e) => ["unpaused", by(e)]],
   ["agent.cancelled", (e) => ["cancelled", by(e), { Reason: e.reason }]],
-  ["agent.exited", (e) => ["exited", `${e.cause} ${by(e)}`.trim(), { Error: e.error }, endedWell(e) ? "done" : "failed"]],
+  [
+    "agent.exited",
+    (e) => ["exited", `${e.cause} ${by(e)}`.trim(), { Error: e.error }, endedWell(e) ? "done" : "failed"],
+  ],
   ["message.received", (e) => ["received", line(e.data), { From: e.sender.name, Data: e.data }]],
   ["message.replied", (e) => ["replied", line(e.data), { Data: e.data }]],
   ["text.completed", (e) => ["text", line(e.data?.text), { Text: e.data?.text }]],
@@ -63,7 +66,9 @@ export class Spans {
       const label = type.split(".")[0];
       // The same id again is a second attempt.
       this.#cutShort(`${label} ${data?.id}`, event);
-      this.#begin(`${label} ${data?.id}`, event, label, line(data?.name ?? data?.model), { Arguments: data?.arguments });
+      this.#begin(`${label} ${data?.id}`, event, label, line(data?.name ?? data?.model), {
+        Arguments: data?.arguments,
+      });
     } else if (/^(model\.(completed|failed)|tool\.completed)$/.test(type)) {
       this.#finish(`${type.split(".")[0]} ${data?.id}`, event, { Value: data?.value, Usage: data?.usage }, data?.error);
     } else if (!UNSHOWN.test(type)) {

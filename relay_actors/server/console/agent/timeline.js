@@ -64,7 +64,10 @@ function axis(spans, now) {
   return (time) => (100 * (busy(time) - from)) / Math.max(1, to - from);
 }
 
-function row({ number, key, label, title, details, start, end, state, kept, note, agent }, { place, now, fork, marked }) {
+function row(
+  { number, key, label, title, details, start, end, state, kept, note, agent },
+  { place, now, fork, marked },
+) {
   const length = (end ?? now) - start;
   const left = place(start);
   const bar = h("i", { style: { left: `${left}%`, width: `${place(end ?? now) - left}%` } });

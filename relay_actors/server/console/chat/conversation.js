@@ -22,7 +22,7 @@ export function conversation({ kind, name, info, named }, signal) {
   const takesJson = ["object", "array", "number", "integer", "boolean"].includes(inputType(info?.input));
   const transcript = new Transcript();
   const box = composer(send, () => (named ? `message to ${name}` : "new chat"), takesJson);
-  const outbox = new Outbox(name, { deliver, edit: box.add });
+  const outbox = new Outbox(name, { deliver, edit: box.add }, signal);
   const header = h("header", {}, h("h1", { class: "brief" }, named ? name : "New chat"));
   const trouble = h("div", { class: "trouble" });
   const welcome = session.read_only
@@ -104,7 +104,7 @@ export function conversation({ kind, name, info, named }, signal) {
 
   welcome.hidden = named;
   stayAtTheEnd(scroller, content, signal);
-  poll(load, { onData, signal });
+  poll(load, { onData, onError: (error) => error.temporary || patch(trouble, problem(error)), signal });
   if (!named) requestAnimationFrame(box.focus);
   return h("section", { class: "conversation" }, header, trouble, scroller, !session.read_only && box.element);
 }

@@ -22,11 +22,12 @@ export class Outbox {
   #draftName;
   #deliver;
   #edit;
+  #signal;
   #sending = Promise.resolve();
 
   /** `deliver(text, id)` sends one, harmlessly if twice. `edit(text)` gives one back to the person. */
-  constructor(name, { deliver, edit }) {
-    [this.#draftName, this.#deliver, this.#edit] = [`outbox ${name}`, deliver, edit];
+  constructor(name, { deliver, edit }, signal) {
+    [this.#draftName, this.#deliver, this.#edit, this.#signal] = [`outbox ${name}`, deliver, edit, signal];
     const interrupted = (entry) => (entry.state === "sending" ? { state: "unconfirmed", reason: UNCONFIRMED } : {});
     this.#own = (draft(this.#draftName) ?? []).map((entry) => ({ ...entry, ...interrupted(entry) }));
     this.#draw();
@@ -108,6 +109,8 @@ export class Outbox {
   }
 
   #save() {
+    // It goes on sending after its page is left, but by then a later visit may hold more.
+    if (this.#signal.aborted) return;
     const unsure = this.#own.filter(({ state }) => state !== "accepted");
     if (unsure.length) keepDraft(this.#draftName, unsure);
     else dropDraft(this.#draftName);

@@ -79,7 +79,9 @@ export class Transcript {
         break;
       case "end":
         this.#turns.clear();
-        this.#show(note(`The agent has exited (${event.cause}).${session.read_only ? "" : " A message starts it afresh."}`));
+        this.#show(
+          note(`The agent has exited (${event.cause}).${session.read_only ? "" : " A message starts it afresh."}`),
+        );
         this.#log.ariaBusy = null;
         break;
       case "caught_up":

@@ -85,7 +85,10 @@ export function agentsPage(route, signal) {
   return h(
     "div",
     { class: "page" },
-    heading("Agents", values.parent ? ["The children of ", agentLink(values.parent)] : "Living and exited, newest first."),
+    heading(
+      "Agents",
+      values.parent ? ["The children of ", agentLink(values.parent)] : "Living and exited, newest first.",
+    ),
     h("search", { class: "filters" }, search, kinds, states, filters.markBoxes()),
     view.element,
   );

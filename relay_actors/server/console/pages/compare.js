@@ -56,8 +56,7 @@ function comparison(names, signal) {
     const rows = OUTCOMES.filter(([, cell]) => cell(a) || cell(b));
     const sides = (content) => h("div", { class: "columns" }, names.map(content));
     const side = (name, index) => h("div", {}, h("h3", {}, name), described(events[index]));
-    const log = (name, index) =>
-      h("section", { class: "card" }, h("h2", {}, name), timelines[index].element);
+    const log = (name, index) => h("section", { class: "card" }, h("h2", {}, name), timelines[index].element);
     logs ??= h("div", { keep: true }, sides(log));
     return [
       difference

@@ -26,7 +26,13 @@ function scheduleCard(schedule) {
     h(
       "header",
       { class: "heading" },
-      h("div", { class: "title" }, h("h2", {}, name), paused && badge("paused", "warn"), running && badge("running", "busy")),
+      h(
+        "div",
+        { class: "title" },
+        h("h2", {}, name),
+        paused && badge("paused", "warn"),
+        running && badge("running", "busy"),
+      ),
       h("div", { class: "buttons", tabindex: -1 }, controls(schedule)),
     ),
     marks(schedule),

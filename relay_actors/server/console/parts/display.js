@@ -33,7 +33,9 @@ export function marks({ tenant, labels }) {
   const mark = (text, query) => h("a", { class: "badge", href: href("agents", "", query), title: text }, text);
   const pairs = Object.entries(labels ?? {}).map((pair) => pair.join("="));
   const own = tenant && !session.tenant && mark(tenant, { tenant });
-  return (own || pairs.length > 0) && h("div", { class: "marks" }, own, ...pairs.map((label) => mark(label, { label })));
+  return (
+    (own || pairs.length > 0) && h("div", { class: "marks" }, own, ...pairs.map((label) => mark(label, { label })))
+  );
 }
 
 /** Marks a card as dealt with. It keeps its height, so that nothing below it moves, and any focus that it had. */

@@ -28,7 +28,10 @@ export function filtersOf({ page, query }, onChange, signal) {
     set,
     box,
     any: () => Object.values(values).some(Boolean),
-    markBoxes: () => [!session.tenant && box("tenant", "Tenant", "Tenant"), box("label", "Labels", "Labels: key=value")],
+    markBoxes: () => [
+      !session.tenant && box("tenant", "Tenant", "Tenant"),
+      box("label", "Labels", "Labels: key=value"),
+    ],
     /** For the gateway. A comma parts two labels only if a key follows it. One that has no `=` yet is left out. */
     marks: () => ({
       tenant: values.tenant,
