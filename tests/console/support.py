@@ -13,7 +13,7 @@ from relay_actors.llm.adapters import CallPiece, Finish
 from relay_actors.server import Access, create_app
 from relay_actors.server.hosting import hosting, listen
 
-TOKEN, READ_ONLY_TOKEN = "a+token&that/may=write", "a-token-that-may-read"
+TOKEN, READ_ONLY_TOKEN, ACME_TOKEN = "a+token&that/may=write", "a-token-that-may-read", "a-token-of-one-tenant"
 
 
 class Console:
@@ -34,7 +34,8 @@ class Console:
         return f"http://127.0.0.1:{self._port}/ops/"
 
     async def start_gateway(self):
-        gateway = create_app(self._relay, tokens={TOKEN: "ops", READ_ONLY_TOKEN: Access("guest", read_only=True)})
+        others = {READ_ONLY_TOKEN: Access("guest", read_only=True), ACME_TOKEN: Access("ada", tenant="acme")}
+        gateway = create_app(self._relay, tokens={TOKEN: "ops", **others})
         listener = self._running.enter_context(listen("127.0.0.1", self._port))
         self._port = listener.getsockname()[1]
         await self._running.enter_async_context(hosting(Starlette(routes=[Mount("/ops", gateway)]), listener))
@@ -61,6 +62,10 @@ class Console:
         box = (page or self.page).get_by_role("textbox", name="Message")
         await box.fill(message)
         await box.press("Enter")
+
+    async def confirm(self, button, confirmation=None):
+        await self.page.get_by_role("button", name=button).click()
+        await self.page.get_by_role("dialog").get_by_role("button", name=confirmation or button).click()
 
     async def tab_to(self, locator):
         await locator.wait_for()

@@ -5,7 +5,8 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from relay_actors import ActionFailed, AgentContext
+from relay_actors import ActionFailed, AgentContext, Limit
+from tests.console.support import ACME_TOKEN
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -53,3 +54,86 @@ async def test_a_schedule_is_paused_and_removed(console, page, relay, clerk):
     await card.get_by_role("button", name="Remove").click()
     await page.get_by_role("dialog").get_by_role("button", name="Remove").click()
     await expect(page.get_by_text("No schedules")).to_be_visible()
+
+
+async def test_a_tree_is_paused_resumed_cancelled_and_deleted(app, console, page, relay, serve, clerk):
+    undone = []
+
+    @app.agent("order")
+    async def order(ctx: AgentContext) -> None:
+        try:
+            await (await ctx.spawn(clerk, "Ship?", name="child")).result()
+        finally:
+            await ctx.step("undo", lambda: undone.append(ctx.name))
+
+    await serve()
+    agent = await relay.spawn(order, None, name="order-1")
+    await console.open("agents", "order-1")
+    await expect(page.get_by_role("region", name="Tree")).to_contain_text("childparked")
+    await page.get_by_role("button", name="Pause").click()
+    await expect(page.get_by_role("button", name="Resume")).to_be_visible()
+    await console.open()
+    await page.get_by_role("link", name="2 paused agents").click()
+    await page.get_by_role("link", name="child").click()
+    waits = page.get_by_role("region", name="Waiting for")
+    await expect(waits).to_contain_text("the pause of order-1")
+    await expect(page.get_by_role("button", name=re.compile("Pause|Resume"))).to_have_count(0)
+    await waits.get_by_role("link").click()
+    await page.get_by_role("button", name="Resume").click()
+    await expect(page.locator(".timeline li", has_text="unpaused")).to_contain_text("by ops")
+
+    await page.get_by_role("button", name="Cancel").click()
+    await page.get_by_label("Reason").fill("sold out")
+    await page.get_by_role("button", name="Cancel the agent").click()
+    await expect(page.locator(".timeline .brief")).to_contain_text(["sold out", "undo", "released by ops"])
+    assert ((await agent.wait_for_exit(30)).cause, undone) == ("released", ["order-1"])
+    await console.confirm("Delete")
+    await expect(page.get_by_text("No agent is called order-1")).to_be_visible()
+    assert list(await relay.agents()) == []
+
+
+async def test_a_dialog_does_not_end_a_later_run_of_the_name(console, page, relay, serve, clerk):
+    await serve()
+    await relay.spawn(clerk, "First?", name="desk")
+    await console.open("agents", "desk")
+    await page.get_by_role("button", name="Release").click()
+    second = await relay.spawn(clerk, "Second?", name="desk", if_exists="replace")
+    await page.get_by_role("dialog").get_by_role("button", name="Release").click()
+    await expect(page.get_by_text("started again meanwhile")).to_be_visible()
+    assert (await second.status()).state != "exited"
+
+    await expect(page.get_by_role("region", name="Details")).to_contain_text(second.generation)
+    await console.confirm("Release")
+    assert (await second.wait_for_exit(30)).cause == "released"
+
+
+async def test_the_overview_names_the_limit_that_a_tenant_waits_for(app, console, page, relay, serve):
+    @app.agent("ticket", limit=Limit("tickets", concurrency=5, per_tenant=True))
+    async def ticket(ctx: AgentContext) -> None:
+        pass
+
+    await serve()
+    await relay.set_limit("tickets", tenant="acme", concurrency=0)
+    await console.open()
+    first = page.get_by_role("region", name="Limits").locator("tbody tr").first
+    await expect(first).to_contain_text("tickets acme full0 of 0")
+
+
+async def test_a_tenant_sees_and_starts_only_its_own(app, console, page, relay, serve, clerk):
+    await serve()
+    for tenant in ("acme", "other"):
+        await (await relay.spawn(clerk, f"Of {tenant}?", name=f"{tenant}-1", tenant=tenant)).wait_for_idle()
+    await console.open(token=ACME_TOKEN)
+    await expect(page.get_by_role("table").get_by_role("link")).to_have_text(["acme-1"])
+    await expect(page.get_by_role("link", name=re.compile("Questions|Overview"))).to_have_text(["Questions 1"])
+    await console.open("agents", "acme-1")
+    await expect(page.get_by_role("region", name="Tree")).to_contain_text("acme-1")
+    await expect(page.get_by_role("region", name="Timeline")).to_contain_text("Of acme?")
+    await expect(page.get_by_role("alert")).to_have_count(0)
+    await console.open("agents", "other-1")
+    await expect(page.get_by_text("No agent is called other-1")).to_be_visible()
+
+    await console.open("chat")
+    await console.say("Mine?")
+    await expect(page.get_by_role("article", name="Mine?")).to_be_visible()
+    assert len(await relay.agents(tenant="acme")) == 2

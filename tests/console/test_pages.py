@@ -234,9 +234,9 @@ async def test_on_a_phone_a_read_only_token_sees_all_and_can_press_nothing(app, 
     await console.open(token=READ_ONLY_TOKEN)
     assert READ_ONLY_TOKEN not in page.url
 
-    changing = page.get_by_role("button", name=re.compile("^(Yes|No|Release|Send)$"))
+    changing = page.get_by_role("button", name=re.compile("^(Yes|No|Pause|Cancel|Release|Send)$"))
     await expect(page.get_by_role("link", name="Chat")).to_be_in_viewport(ratio=1)
-    for place, buttons in {("questions",): 2, ("agents",): 0, ("agents", name): 3, ("chat", name): 2}.items():
+    for place, buttons in {("questions",): 2, ("agents",): 0, ("agents", name): 5, ("chat", name): 2}.items():
         await console.open(*place)
         await expect(page.get_by_role("main")).to_contain_text("Ship y")
         await expect(changing.and_(page.locator(":disabled"))).to_have_count(buttons)
@@ -258,4 +258,6 @@ async def test_stateful_actors_are_found_by_their_kind(app, console, page, relay
     await expect(page.get_by_role("table").get_by_role("link")).to_have_text(["shelf/top"])
     await page.get_by_role("link", name="shelf/top").click()
     await expect(page.get_by_role("region", name="Timeline")).to_be_visible()
-    await expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
+    await expect(page.get_by_role("main").get_by_role("button")).to_have_text(["Delete"])
+    await console.confirm("Delete")
+    await expect(page.get_by_text("No agent is called shelf/top")).to_be_visible()

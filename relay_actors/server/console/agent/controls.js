@@ -1,35 +1,65 @@
 // What a person can do to an agent.
 
-import { path, post } from "../lib/api.js";
+import { findAgent, path, post, remove } from "../lib/api.js";
 import { randomId } from "../lib/dom.js";
 import { count, dollars } from "../lib/format.js";
 import { href } from "../lib/routes.js";
 import { actionButton, dialogButton } from "../parts/actions.js";
 
 const REASON = { reason: { type: "string", title: "Reason" } };
+const GRACE = { type: "number", minimum: 0, default: 30, title: "Time to clean up", description: "In seconds" };
 const OUTCOME = { title: "Outcome", description: "JSON. If given, it has this value and does not run." };
 
 export function controls({ status, exit }) {
-  const { name, state, cause } = status;
+  const { name, state, cause, waiting_on } = status;
   const act = (verb, body) => post(path`agents/${name}/${verb}`, body);
-  const resume = async () => ((await act("resume")).resumed ? `Resumed ${name}` : `${name} was not blocked`);
+  if (state === "exited") return [cause !== "completed" && retryButton(status, exit), deleteButton(status)];
 
-  async function release(body) {
-    return (await act("release", body)).released ? `Released ${name}` : `${name} had ended already`;
-  }
-
-  const releasing = { title: `Release ${name}?`, text: "This ends it and its running children at once." };
+  const pause = async () => (await act("pause", { timeout: 0 }), `Paused ${name}. Steps that are running will finish.`);
+  const resume = async () => ((await act("resume")).resumed ? `Resumed ${name}` : `${name} was resumed already`);
+  const ended = `${name} had ended already`;
+  const cancel = async (body) => ((await act("cancel", body)).cancelled ? `Cancelling ${name}` : ended);
+  const release = async (body) => ((await act("release", body)).released ? `Released ${name}` : ended);
+  const held = state === "blocked" || waiting_on.some(({ type, subject }) => type === "pause" && subject === name);
   return [
-    state === "blocked" && actionButton("Resume", resume, { tone: "primary" }),
-    state === "exited" && cause !== "completed" && retryButton(status, exit),
-    state !== "exited" && dialogButton("Release", release, { ...releasing, fields: REASON, danger: true }),
+    held ? actionButton("Resume", resume, { tone: "primary" }) : state !== "paused" && actionButton("Pause", pause),
+    endingButton("Cancel", status, cancel, {
+      text: "Its running children end first. Each of them, and then this agent, gets time to clean up.",
+      fields: { ...REASON, grace: GRACE },
+      confirm: "Cancel the agent",
+    }),
+    endingButton("Release", status, release, {
+      text: "This ends it and its running children at once, with no clean-up.",
+      fields: REASON,
+    }),
   ];
 }
 
+export function deleteButton(status, text = "This erases every run of it and of its exited descendants, for good.") {
+  async function erase() {
+    await remove(path`agents/${status.name}`);
+    return `Deleted ${status.name}`;
+  }
+
+  return endingButton("Delete", status, erase, { text });
+}
+
+/** A dialog may stay open for long, and by then the name may belong to another run. */
+function endingButton(label, { name, generation }, act, asking) {
+  async function actIfUnchanged(body) {
+    const latest = (await findAgent(name))?.status.generation;
+    if (latest === generation) return act(body);
+    return latest ? `${name} was started again meanwhile, so nothing was done.` : `${name} is gone already`;
+  }
+
+  return dialogButton(label, actIfUnchanged, { ...asking, title: `${label} ${name}?`, about: generation, danger: true });
+}
+
 /** One that ran out of time or budget would only do so again, so it is asked for more. */
-function retryButton({ name, cause, usage }, exit) {
+function retryButton({ name, generation, cause, usage }, exit) {
   const retry = async (body) => (await post(path`agents/${name}/retry`, body), `Retrying ${name}`);
-  const asking = { tone: "primary", title: `Retry ${name}`, text: `It ended because ${exit?.error}.` };
+  const text = `It ended because ${exit?.error}.`;
+  const asking = { tone: "primary", title: `Retry ${name}`, text, about: generation };
   if (cause === "deadline") {
     const deadline = { type: "number", minimum: 0, title: "New deadline", description: "In seconds, from now" };
     return dialogButton("Retry…", retry, { ...asking, fields: { deadline }, required: ["deadline"] });

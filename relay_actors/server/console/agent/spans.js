@@ -13,9 +13,9 @@ const MOMENTS = new Map([
   ["agent.progress", (e) => ["progress", line(e.data), { Data: e.data }]],
   ["agent.result", (e) => [e.final ? "result" : "interim", line(e.data), { Data: e.data, Metadata: e.metadata }]],
   ["agent.blocked", (e) => ["blocked", line(e.error), { Error: e.error, Traceback: e.traceback }, "failed"]],
-  ["agent.paused", (e) => ["paused", by(e), { Reason: e.reason }]],
+  ["agent.paused", (e) => ["paused", by(e)]],
   ["agent.unpaused", (e) => ["unpaused", by(e)]],
-  ["agent.cancelled", (e) => ["cancelled", by(e), { Reason: e.reason }]],
+  ["agent.cancelled", (e) => ["cancelled", line(e.reason ?? ""), { Reason: e.reason }]],
   [
     "agent.exited",
     (e) => ["exited", `${e.cause} ${by(e)}`.trim(), { Error: e.error }, endedWell(e) ? "done" : "failed"],

@@ -54,6 +54,7 @@ export function troubles({ workers, queues, listeners, agents, dead_letters, dro
     ...listeners.map(({ group, lag }) => lag > LONG_LAG && [`The listener ${group} is ${duration(lag)} behind.`]),
     delivery_lag > LONG_LAG && [`Timers and effects between agents are ${duration(delivery_lag)} overdue.`],
     agents.blocked > 0 && [link(plural(agents.blocked, "blocked agent"), "agents", "", { status: "blocked" })],
+    agents.paused > 0 && [link(plural(agents.paused, "paused agent"), "agents", "", { status: "paused" })],
     dead_letters > 0 && [link(plural(dead_letters, "dead letter"), "dead-letters")],
     dropped_dead_letters > 0 && [`${plural(dropped_dead_letters, "dead letter")} did not fit, and got lost.`],
   ].filter(Boolean);

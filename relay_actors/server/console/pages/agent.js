@@ -1,6 +1,6 @@
 // One agent: what it waits for, its result, its timeline, its family and its usage.
 
-import { controls } from "../agent/controls.js";
+import { controls, deleteButton } from "../agent/controls.js";
 import { timeline } from "../agent/timeline.js";
 import { tree } from "../agent/tree.js";
 import { findAgent, get, getPages, path } from "../lib/api.js";
@@ -72,7 +72,7 @@ export function agentPage({ name }, signal) {
           { class: "buttons", tabindex: -1 },
           !isActor && h("a", { class: "button", href: href("chat", name) }, "Open as chat"),
           !isActor && h("a", { class: "button", href: compared }, "Compare"),
-          !isActor && controls(agent),
+          isActor ? deleteButton(status, "This erases its state and its events, for good.") : controls(agent),
         ),
       ),
       h("div", { class: "split" }, h("div", { class: "stack" }, main), h("div", { class: "stack" }, aside)),
@@ -83,7 +83,8 @@ export function agentPage({ name }, signal) {
 }
 
 function wait(each) {
-  return h("li", {}, each.type === "agent" ? ["the agent ", agentLink(each.subject)] : awaited(each));
+  const linked = { agent: "the agent ", pause: "the end of the pause of ", budget: "room in the budget of " }[each.type];
+  return h("li", {}, linked ? [linked, agentLink(each.subject)] : awaited(each));
 }
 
 function ending(end) {
@@ -106,9 +107,10 @@ function usage({ input_tokens, output_tokens, cached_tokens, reasoning_tokens, u
   ];
 }
 
-function details({ kind, worker, forked_from, generation, spawned_at, last_activity_at }) {
+function details({ kind, priority, worker, forked_from, generation, spawned_at, last_activity_at }) {
   return facts(
     ["Kind", h("a", { href: href("agents", "", { kind }) }, kind)],
+    priority !== "normal" && ["Priority", priority],
     forked_from && ["Forked from", agentLink(forked_from)],
     ["Spawned", when(spawned_at)],
     ["Last active", when(last_activity_at)],

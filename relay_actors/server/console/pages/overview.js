@@ -2,6 +2,7 @@ import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import { href } from "../lib/routes.js";
+import { limitsCard } from "../overview/limits.js";
 import { failureList, failureReader, LONG_LAG, queueLink, troubles } from "../overview/troubles.js";
 import { chart } from "../parts/chart.js";
 import { badge, card, heading, table, when } from "../parts/display.js";
@@ -55,6 +56,7 @@ export function overviewPage(_, signal) {
     { class: "page" },
     heading("Overview", "What is running, what is waiting and what failed."),
     view.element,
+    limitsCard(signal),
   );
 }
 

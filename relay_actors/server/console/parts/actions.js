@@ -20,9 +20,9 @@ export function acted(text) {
   dispatchEvent(new Event("acted"));
 }
 
-function button(label, tone, onclick) {
+function button(label, tone, onclick, key = label) {
   const barred = { disabled: session.read_only, title: session.read_only && "This token is read-only" };
-  return h("button", { type: "button", key: label, keep: true, class: tone, onclick, ...barred }, label);
+  return h("button", { type: "button", key, keep: true, class: tone, onclick, ...barred }, label);
 }
 
 /** `act` gives the words that report it. */
@@ -45,10 +45,10 @@ export function actionButton(label, act, { tone } = {}) {
 
 /**
  * A button that asks first, under a `title` that names what it acts on. `fields` and `required` are those of an
- * object's JSON Schema, and `act` is given that object.
+ * object's JSON Schema, and `act` is given that object. A redraw keeps the button while it is `about` the same thing.
  */
-export function dialogButton(label, act, { tone, ...asking }) {
-  return button(label, tone, () => ask(label, act, asking));
+export function dialogButton(label, act, { tone, about = "", confirm = label, ...asking }) {
+  return button(label, tone, () => ask(confirm, act, asking), label + about);
 }
 
 function ask(label, act, { title, text, fields = {}, required, danger, draftName = title }) {
