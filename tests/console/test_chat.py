@@ -206,6 +206,26 @@ async def test_stop_ends_the_turn_and_a_background_subagent_reports_later(app, c
     await expect(page.locator(SPINNERS)).to_have_count(0)
 
 
+async def test_a_message_that_steers_shares_its_turn(app, console, page, serve):
+    def look() -> str:
+        return "a timetable"
+
+    model = Puppet()
+    llm_agent(app, "chat", chat=True, adapter=model, tools=[look], busy="steer")
+    await serve()
+    await console.open("chat")
+    await console.say("Plan a trip")
+    model.write("By air?")
+    await expect(page.locator(BUBBLES).last).to_have_text("By air?")
+    await console.say("By train")
+    await expect(page.locator(".pending")).to_have_text("By trainQueued")
+    model.finish(("look", {}))
+    model.write("The 9:15.")
+    model.finish()
+    await expect(page.locator(".bubble")).to_have_text(["Plan a trip", "By air?", "By train", "The 9:15."])
+    await expect(page.locator(SPINNERS).or_(page.get_by_role("button", name="Stop"))).to_have_count(0)
+
+
 @pytest.fixture
 def clerk(app):
     """It asks before it echoes a message that ends in a question mark."""

@@ -6,8 +6,8 @@ from enum import Enum
 from pydantic import BaseModel
 
 from relay_actors import App
-from relay_actors.llm import llm_agent
-from relay_actors.testing import ScriptedModel
+from relay_actors.llm import agent_tool, llm_agent
+from relay_actors.testing import ScriptedModel, tool_call
 
 app = App()
 
@@ -85,3 +85,12 @@ def _describe(request):
 
 
 llm_agent(app, "looker", chat=True, input=str, adapter=ScriptedModel(otherwise=_describe))
+
+
+@app.agent("miner")
+async def miner(ctx) -> str:
+    return (await ctx.receive()).data
+
+
+_MANAGER = ScriptedModel(tool_call("miner"), ["Begun", asyncio.Event()], "Waiting.", "Rich!")
+llm_agent(app, "manager", chat=True, busy="interrupt", adapter=_MANAGER, tools=[agent_tool(miner, background=True)])

@@ -304,3 +304,16 @@ async def test_a_turn_is_stopped_by_a_line_or_by_the_command_and_a_picture_reach
         run.write(versioned("user_input", content="What is it?", images=["data:image/png;base64,aGk="]))
         await run.until("assistant.message", content="Text Image")
     assert not [each for each in run.lines if each["event"] == "unknown"]
+
+
+async def test_a_line_interrupts_a_turn_and_a_background_childs_result_comes_later(serve, relay):
+    await serve()
+    async with session(relay, agent := await relay.spawn("manager")) as run:
+        run.write(versioned("user_input", content="Dig"))
+        await run.until("assistant.message", content="Begun")
+        run.write(versioned("user_input", content="And?"))
+        await run.until("system.info", content="the turn was stopped")
+        await run.until("assistant.message", content="Waiting.")
+        [child] = await relay.agents(parent=agent.name)
+        await relay.send(child.name, "gold")
+        await run.until("assistant.message", content="Rich!")

@@ -10,6 +10,8 @@ from relay_actors.llm import Audio, File, Image, ModelError, Text, agent_tool, l
 from relay_actors.llm.adapters import Reasoning
 from relay_actors.server import ToolBehavior
 from relay_actors.testing import ScriptedModel, tool_call
+from tests.model_agents.support import first_event
+from tests.model_agents.test_stopping import Gate
 from tests.server.crew import pay
 from tests.server.support import error_of, of_type, read_all, read_until, stream
 from tests.server.test_ag_ui import client, request, resolving, run  # noqa: F401
@@ -77,12 +79,12 @@ async def test_a_message_that_comes_with_a_resume_is_answered_in_that_run(define
     assert [text for role, text in outcome.said if role == "user"] == ["Pay", "Use my card"]
 
 
-async def test_a_resume_entry_from_elsewhere_is_passed_over(define, relay, http):
+async def test_a_resume_entry_from_elsewhere_is_passed_over(define, relay, http, run):
     await define(tool_call("pay", {"amount": 9}), tools=[pay], approve=["pay"])
     [others] = (await read_all(http, "/ag-ui/chat", request(threadId="other")))[-1]["outcome"]["interrupts"]
     resume = [{"interruptId": id, "status": "resolved", "payload": True} for id in ("foreign", others["id"])]
 
-    assert (await read_all(http, "/ag-ui/chat", request(resume=resume)))[-1]["result"] == "Done."
+    assert (await run(http, "Go", resume=resume)).last["result"] == "Done."
     assert len(await relay.questions()) == 1
 
 
@@ -188,6 +190,46 @@ async def test_neither_a_run_nor_done_waits_for_a_background_child(app, define, 
         await (await relay.attach(of_type(events, "agent_spawn")[0]["agent"])).release("enough")
         [news] = of_type(await read_until(frames, "done"), "user")
     assert (news["sender"], "enough" in news["message"]) == (None, True)
+
+
+async def test_the_next_run_tells_once_what_came_of_a_background_child(app, define, relay, http, run):
+    @app.agent("digger")
+    async def digger(ctx) -> str:
+        return (await ctx.receive()).data
+
+    replies = tool_call("digger"), "Begun.", ["Gold!", tool_call("pay", {"amount": 9})], "Paid.", "Yes."
+    await define(*replies, tools=[agent_tool(digger, background=True), pay], approve=["pay"])
+    [started] = of_type((await run(http, "Dig")).events, "SUBAGENT_STARTED")
+    await relay.send(started["metadata"]["agent"], "gold")
+    await first_event(await relay.attach("chat:thread"), "question.asked")
+
+    asked = await run(http, "Any news?")
+    told = [text for role, text in (await run(http, resume=resolving(asked, True))).said if role == "assistant"]
+    assert told == ["Begun.", "Gold!", "Paid.", "Yes."]
+    for say, more in ((None, []), ("Thanks", ["Done."])):
+        assert [text for role, text in (await run(http, say)).said if role == "assistant"] == told + more
+
+
+async def test_a_run_that_interrupts_cancels_the_one_before(define, http, run):
+    await define(["Once ", asyncio.Event()], busy="interrupt")
+    async with stream(http, "/ag-ui/chat", request()) as frames:
+        await read_until(frames, "TEXT_MESSAGE_CONTENT")
+        assert (await run(http, "No, this")).said == [("user", "No, this"), ("assistant", "Done.")]
+        assert (await read_until(frames, "RUN_FINISHED"))[-1]["outcome"] == {"type": "cancelled"}
+
+
+@pytest.mark.parametrize(("busy", "ending"), [("steer", "done"), ("interrupt", "error")])
+async def test_each_request_to_a_busy_chat_comes_to_its_end(define, http, busy, ending):
+    gate = Gate()
+    await define(tool_call("work"), tools=[gate.work], busy=busy)
+    body = {"kind": "chat", "name": "c"}
+    async with stream(http, "/api/chat", body | {"message": "One"}) as first:
+        await gate.entered.wait()
+        async with stream(http, "/api/chat", body | {"message": "Two"}) as second:
+            if busy == "steer":
+                gate.open.set()
+            assert [each["text"] for each in of_type(await read_until(second, "done"), "chunk")] == ["Done."]
+        assert (await read_until(first, ending))[-1].get("code", "stopped") == "stopped"
 
 
 async def test_an_actions_values_reach_its_tools_handler_and_a_tools_come_while_it_works(app, define, gateway, run):

@@ -62,7 +62,8 @@ async def start_run(
         if paused.turn != turn.id and said:  # The rest of the turn that was paused is told first.
             earlier, later, start = paused.turn, [said[-1][1]], said[-2][0] + 1 if len(said) > 1 else 0
     messages = Messages(input.messages, start, later)
-    run = _AgUiRun(input, turn, earlier, AgUiTranslator(messages, behaviors), after, messages.ahead and not last_id)
+    translator, resets = AgUiTranslator(messages, behaviors), messages.ahead and not last_id
+    run = _AgUiRun(input, turn, earlier, thread.before(earlier or turn.id), translator, after, resets)
     if is_cancelled and not earlier:
         return run.cancelled()
     return run.frames(InterruptFinder(relay, turn, mark_of(prompt.id)))
@@ -90,7 +91,8 @@ class _AgUiRun:
     """The frames of one run.
 
     Up to `after`, it translates in silence. With `resets`, a snapshot undoes what the client has beyond that. It begins
-    in the turn `earlier`, if the request went on with that one and brought a message for the next.
+    in the turn `earlier`, if the request went on with that one and brought a message for the next. No run waits for
+    a background sub-agent, so it also tells the turns that their results have begun since the message `previous`.
     """
 
     def __init__(
@@ -98,6 +100,7 @@ class _AgUiRun:
         input: core.RunAgentInput,
         turn: ChatTurn,
         earlier: str | None,
+        previous: str | None,
         translator: AgUiTranslator,
         after: Position | None,
         resets: bool,
@@ -107,7 +110,8 @@ class _AgUiRun:
             **self._ids, parent_run_id=input.parent_run_id, protocol_version=core.PROTOCOL_VERSION
         )
         self._turn, self._translator, self._after, self._resets = turn, translator, after, resets
-        self._earlier, self._in_turn = earlier, False
+        self._earlier, self._previous = earlier, previous
+        self._in_turn = self._tells = self._follows_previous = False
         self._last: list[BaseEvent] = []
 
     async def cancelled(self) -> Frames:
@@ -143,7 +147,7 @@ class _AgUiRun:
                         yield each, None
                     self._end(update)
                     return
-            elif self._in_turn:
+            elif self._tells:
                 async with aclosing(self._translator.events(update)) as events:
                     async for event in events:
                         position, number = Position(id, number), number + 1
@@ -157,6 +161,8 @@ class _AgUiRun:
     def _ends_at(self, update: updates.MessageTaken | updates.TurnFinished | updates.RootExited) -> bool:
         if isinstance(update, updates.MessageTaken):
             self._in_turn |= update.id in (self._turn.id, self._earlier)
+            self._follows_previous = self._follows_previous if update.is_news else update.id == self._previous
+            self._tells = self._in_turn or (update.is_news and self._follows_previous)
             if update.id == self._turn.id:
                 self._translator.messages.take_later()
             return False

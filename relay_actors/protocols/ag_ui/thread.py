@@ -22,12 +22,21 @@ class Asked(NamedTuple):
 
 @dataclass(slots=True)
 class Thread:
-    """`failed` are the ids of the turns that ended in an error. `fatal` is the one that the agent failed in."""
+    """`failed` are the ids of the turns that ended in an error. `fatal` is the one that the agent failed in.
+
+    `taken` are the ids of the input and the messages that it has taken, in order.
+    """
 
     agent: AgentHandle[Any] | None = None
     asked: dict[str, Asked] = field(default_factory=dict)
     failed: set[str] = field(default_factory=set)
     fatal: str | None = None
+    taken: list[str] = field(default_factory=list)
+
+    def before(self, turn: str) -> str | None:
+        """The message that was taken last before that one, or last of all."""
+        earlier = self.taken[: self.taken.index(turn)] if turn in self.taken else self.taken
+        return earlier[-1] if earlier else None
 
     @classmethod
     async def read(cls, relay: Relay, kind: str, name: str, rejoined_at: str | None) -> "Thread":
@@ -40,6 +49,7 @@ class Thread:
         async with aclosing(narrate(agent, Narrator(name, agent.generation), follow=False)) as narration:
             async for event, updates in narration:
                 is_news |= event.id == rejoined_at
+                thread.taken += (each.id for each in updates if isinstance(each, MessageTaken) and not each.is_news)
                 for update in updates:
                     match update:
                         case MessageTaken(joins=False):

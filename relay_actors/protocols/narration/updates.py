@@ -22,6 +22,11 @@ class MessageTaken(Struct, frozen=True):
     sender: str | None
     joins: bool = False
 
+    @property
+    def is_news(self) -> bool:
+        """Whether it is a background sub-agent's result, which nobody sent."""
+        return self.sender is None and self.id != OPENING
+
 
 class TurnFinished(Struct, frozen=True):
     """The root has answered, failed or moved on.
