@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from relay_actors import ActionFailed, AgentContext, Limit
+from relay_actors import ActionFailed, AgentContext, Budget, Limit, Usage
 from tests.console.support import ACME_TOKEN
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -114,9 +114,32 @@ async def test_the_overview_names_the_limit_that_a_tenant_waits_for(app, console
 
     await serve()
     await relay.set_limit("tickets", tenant="acme", concurrency=0)
+    await relay.spawn(ticket, None, name="held", tenant="acme")
     await console.open()
     first = page.get_by_role("region", name="Limits").locator("tbody tr").first
     await expect(first).to_contain_text("tickets acme full0 of 0")
+    troubles = page.get_by_role("region", name="Needs attention")
+    await expect(troubles).to_contain_text("The limit tickets is full for acme, with 1 queued.")
+    await troubles.get_by_role("link", name="acme").click()
+    await page.get_by_role("link", name="held").click()
+    await expect(page.get_by_role("region", name="Waiting for")).to_contain_text("room under the limit tickets")
+
+
+async def test_one_that_its_budget_has_paused_is_resumed_with_a_larger_one(app, console, page, relay, serve):
+    @app.agent("spender")
+    async def spender(ctx: AgentContext) -> str:
+        await ctx.spend(Usage(input_tokens=20))
+        await ctx.step("more", lambda: None)
+        return "went on"
+
+    await serve()
+    await relay.spawn(spender, None, name="spender", budget=Budget(tokens=10, on_exceeded="pause"))
+    await console.open("agents", "spender")
+    await expect(page.get_by_role("region", name="Waiting for")).to_contain_text("a larger budget for spender")
+    await page.get_by_role("button", name="Resume…").click()
+    await page.get_by_label("New budget in tokens").fill("100")
+    await page.get_by_role("dialog").get_by_role("button", name="Resume").click()
+    await expect(page.get_by_role("region", name="Result")).to_contain_text("went on")
 
 
 async def test_a_tenant_sees_and_starts_only_its_own(app, console, page, relay, serve, clerk):

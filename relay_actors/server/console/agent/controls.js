@@ -16,13 +16,22 @@ export function controls({ status, exit }) {
   if (state === "exited") return [cause !== "completed" && retryButton(status, exit), deleteButton(status)];
 
   const pause = async () => (await act("pause", { timeout: 0 }), `Paused ${name}. Steps that are running will finish.`);
-  const resume = async () => ((await act("resume")).resumed ? `Resumed ${name}` : `${name} was resumed already`);
+  const resume = async (body) => ((await act("resume", body)).resumed ? `Resumed ${name}` : `${name} was not held`);
   const ended = `${name} had ended already`;
   const cancel = async (body) => ((await act("cancel", body)).cancelled ? `Cancelling ${name}` : ended);
   const release = async (body) => ((await act("release", body)).released ? `Released ${name}` : ended);
-  const held = state === "blocked" || waiting_on.some(({ type, subject }) => type === "pause" && subject === name);
+
+  /** An ancestor's pause is lifted on that one's page. */
+  function pauseOrResume() {
+    const own = waiting_on.filter(({ subject }) => subject === name).map(({ type }) => type);
+    const asking = { tone: "primary", title: `Resume ${name}`, text: "It has used up its budget." };
+    if (own.includes("larger_budget")) return budgetButton("Resume…", resume, status.usage, asking);
+    if (own.includes("pause") || state === "blocked") return actionButton("Resume", resume, { tone: "primary" });
+    return state !== "paused" && actionButton("Pause", pause);
+  }
+
   return [
-    held ? actionButton("Resume", resume, { tone: "primary" }) : state !== "paused" && actionButton("Pause", pause),
+    pauseOrResume(),
     endingButton("Cancel", status, cancel, {
       text: "Its running children end first. Each of them, and then this agent, gets time to clean up.",
       fields: { ...REASON, grace: GRACE },
@@ -64,8 +73,11 @@ function retryButton({ name, generation, cause, usage }, exit) {
     const deadline = { type: "number", minimum: 0, title: "New deadline", description: "In seconds, from now" };
     return dialogButton("Retry…", retry, { ...asking, fields: { deadline }, required: ["deadline"] });
   }
-  if (cause !== "budget") return actionButton("Retry", retry, { tone: "primary" });
+  if (cause === "budget") return budgetButton("Retry…", retry, usage, asking);
+  return actionButton("Retry", retry, { tone: "primary" });
+}
 
+function budgetButton(label, act, usage, asking) {
   const spent = usage.input_tokens + usage.output_tokens;
   const total = (amount) => `A total, which includes the ${amount} spent so far`;
   const fields = {
@@ -73,12 +85,12 @@ function retryButton({ name, generation, cause, usage }, exit) {
     usd: { type: "number", minimum: usage.usd, title: "New budget in dollars", description: total(dollars(usage.usd)) },
   };
 
-  function retryWith(budget) {
+  function actWith(budget) {
     if (budget.tokens === undefined && budget.usd === undefined) throw new Error("Give it a new budget.");
-    return retry({ budget });
+    return act({ budget });
   }
 
-  return dialogButton("Retry…", retryWith, { ...asking, fields });
+  return dialogButton(label, actWith, { ...asking, fields });
 }
 
 export function forkButton(source, { forkAt: at, label, title }) {

@@ -41,11 +41,12 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const fault = ({ error_type, error }) => [error_type, error].filter(Boolean).join(": ");
 
 const WAITS = new Map([
-  ["worker", (kind) => `a worker for ${kind}`],
+  ["worker", (kind) => `its turn in the queue of ${kind}`],
   ["step", (name) => `the step ${name}`],
   ["permit", (name) => `a permit for ${name}`],
   ["limit", (name) => `room under the limit ${name}`],
   ["pause", (name) => `the end of the pause of ${name}`],
+  ["larger_budget", (name) => `a larger budget for ${name}`],
   ["children", () => "its children to clean up"],
   ["budget", (name) => `room in the budget of ${name}`],
   ["call", (name) => `the action ${name}`],

@@ -5,8 +5,10 @@ import { h } from "../lib/dom.js";
 import { clip, count, duration, fault, plural } from "../lib/format.js";
 import { href } from "../lib/routes.js";
 import { agentLink, badge, card, folded, when } from "../parts/display.js";
+import { fullLimit } from "../parts/limits.js";
 
 const MOST_FAILURES = 5;
+const MOST_LIMITS = 3;
 const MOST_READ = 200;
 // A burst is worked off sooner than this.
 export const LONG_LAG = 30;
@@ -44,13 +46,16 @@ export function failureReader() {
   };
 }
 
-export function troubles({ workers, queues, listeners, agents, dead_letters, dropped_dead_letters, delivery_lag }) {
+export function troubles(overview) {
+  const { workers, queues, limits, listeners, agents, dead_letters, dropped_dead_letters, delivery_lag } = overview;
+  const holding = limits.filter(({ is_full, queued }) => is_full && queued > 0).slice(0, MOST_LIMITS);
   const link = (text, ...address) => h("a", { href: href(...address) }, text);
   const alive = workers.some((worker) => worker.alive);
   const found = [
     !alive && (queues.length > 0 || workers.length > 0) && ["No worker is running."],
     ...workers.map(({ id, alive }) => !alive && [`The worker ${id} is lost.`]),
     ...queues.map(stuck),
+    ...holding.map(fullLimit),
     ...listeners.map(({ group, lag }) => lag > LONG_LAG && [`The listener ${group} is ${duration(lag)} behind.`]),
     delivery_lag > LONG_LAG && [`Timers and effects between agents are ${duration(delivery_lag)} overdue.`],
     agents.blocked > 0 && [link(plural(agents.blocked, "blocked agent"), "agents", "", { status: "blocked" })],

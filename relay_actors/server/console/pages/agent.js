@@ -8,16 +8,22 @@ import { h } from "../lib/dom.js";
 import { awaited, clip, count, dollars, fault } from "../lib/format.js";
 import { href } from "../lib/routes.js";
 import { agentLink, card, facts, folded, marks, payload, stateBadge, when } from "../parts/display.js";
+import { limitReader, limitsOn } from "../parts/limits.js";
 import { draftedQuestions, questionCard } from "../parts/question.js";
 import { empty, live } from "../parts/states.js";
 import { worklist } from "../parts/worklist.js";
 
 export function agentPage({ name }, signal) {
+  const readLimits = limitReader();
   let log, catalog;
 
   async function load(signal) {
     catalog ??= await get("catalog", {}, signal);
     const agent = await findAgent(name, signal);
+    if (agent?.status.state === "queued") {
+      const full = limitsOn(agent.status, await readLimits(signal));
+      agent.status.waiting_on.unshift(...full.map(({ name }) => ({ type: "limit", subject: name })));
+    }
     if (agent?.status.state !== "blocked") return agent;
     const blocks = await getPages(path`agents/${name}/events`, { type: "agent.blocked" }, Infinity, signal);
     return { ...agent, block: blocks.items.at(-1) };
@@ -83,8 +89,8 @@ export function agentPage({ name }, signal) {
 }
 
 function wait(each) {
-  const linked = { agent: "the agent ", pause: "the end of the pause of ", budget: "room in the budget of " }[each.type];
-  return h("li", {}, linked ? [linked, agentLink(each.subject)] : awaited(each));
+  const namesAnAgent = ["agent", "pause", "budget", "larger_budget"].includes(each.type);
+  return h("li", {}, namesAnAgent ? [awaited({ ...each, subject: "" }), agentLink(each.subject)] : awaited(each));
 }
 
 function ending(end) {

@@ -2,10 +2,10 @@ import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import { href } from "../lib/routes.js";
-import { limitsCard } from "../overview/limits.js";
 import { failureList, failureReader, LONG_LAG, queueLink, troubles } from "../overview/troubles.js";
 import { chart } from "../parts/chart.js";
 import { badge, card, heading, table, when } from "../parts/display.js";
+import { limitReader, limitsCard } from "../parts/limits.js";
 import { empty, live } from "../parts/states.js";
 
 const FEWEST_MINUTES = 15;
@@ -43,11 +43,11 @@ const WORKERS = [
 ];
 
 export function overviewPage(_, signal) {
-  const readFailures = failureReader();
+  const [readFailures, readLimits] = [failureReader(), limitReader()];
 
   async function load(signal) {
     const overview = await get("overview", {}, signal);
-    return { ...overview, failures: await readFailures(overview, signal) };
+    return { ...overview, failures: await readFailures(overview, signal), limits: await readLimits(signal) };
   }
 
   const view = live(load, render, signal);
@@ -56,18 +56,18 @@ export function overviewPage(_, signal) {
     { class: "page" },
     heading("Overview", "What is running, what is waiting and what failed."),
     view.element,
-    limitsCard(signal),
   );
 }
 
 function render(overview) {
   const minutes = sinceFirstActivity(overview.minutes);
-  const { listeners, workers, failures, delivery_lag } = overview;
-  const queues = overview.queues.toSorted((a, b) => (b.lag > LONG_LAG) - (a.lag > LONG_LAG));
+  const { listeners, workers, failures, limits, delivery_lag } = overview;
+  const trouble = ({ lag, throttled }) => 2 * (lag > LONG_LAG) + (throttled > 0);
+  const queues = overview.queues.toSorted((a, b) => trouble(b) - trouble(a));
   const note = h(
     "small",
     { class: "footnote muted" },
-    "Lag is how long the oldest has waited. Agents on workers include those that are parked in memory. ",
+    "Lag is how long the oldest that is not throttled has waited. Agents on workers include those parked in memory. ",
     `Timers and effects between agents are ${delivery_lag < 1 ? "on time" : `${duration(delivery_lag)} overdue`}.`,
   );
   const queueTable = queues.length
@@ -89,7 +89,7 @@ function render(overview) {
       card("Completed each minute", chart(minutes, THROUGHPUT)),
       card("Failed each minute", chart(minutes, ERRORS)),
       card("Backlog", queueTable),
-      h("div", { class: "stack" }, card("Workers", workerTable), card("Listeners", listenerTable)),
+      h("div", { class: "stack" }, card("Workers", workerTable), card("Listeners", listenerTable), limitsCard(limits)),
     ),
   ];
 }
