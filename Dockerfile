@@ -2,7 +2,7 @@
 FROM python:3.13-slim
 
 # Add openai or anthropic for model agents. Keep arq to the image that needs it, since it holds redis-py below 6.
-ARG EXTRAS=server,prometheus,otel
+ARG EXTRAS=archive,server,prometheus,otel
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY relay_actors /src/relay_actors

@@ -1,11 +1,12 @@
-# Redis, the lead-scoring app's workers, the scheduler and the gateway. docs/deploying.md describes it.
+# Redis, the archive, the lead-scoring app's workers, the scheduler and the gateway. docs/deploying.md describes it.
 #
-#   for name in RELAY_TOKEN REDIS_PASSWORD; do echo "$name=$(openssl rand -hex 24)"; done >> .env
+#   for name in RELAY_TOKEN REDIS_PASSWORD ARCHIVE_PASSWORD; do echo "$name=$(openssl rand -hex 24)"; done >> .env
 #   docker compose up --detach --build --wait
 name: relay-actors
 
 x-environment: &environment
   RELAY_URL: redis://:${REDIS_PASSWORD:?put a secret in .env, such as the output of openssl rand -hex 24}@redis:6379
+  RELAY_ARCHIVE: postgresql://relay:${ARCHIVE_PASSWORD:?put a secret in .env, such as the output of openssl rand -hex 24}@archive:5432/relay
 
 x-ready: &ready
   test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:9464/readyz', timeout=4)"]
@@ -18,6 +19,8 @@ x-service: &service
   environment: *environment
   depends_on:
     redis:
+      condition: service_healthy
+    archive:
       condition: service_healthy
   init: true
   cap_drop: [ALL]
@@ -41,6 +44,20 @@ services:
       retries: 30
     restart: unless-stopped
 
+  archive:
+    image: postgres:17-alpine
+    environment:
+      POSTGRES_USER: relay
+      POSTGRES_PASSWORD: ${ARCHIVE_PASSWORD:?}
+    volumes:
+      - archive-data:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, which the server that makes the database at the first start does not listen on.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --port, "5432", --username, relay]
+      interval: 2s
+      retries: 30
+    restart: unless-stopped
+
   worker:
     <<: *service
     command: [worker, "workers.lead_scoring:app", --monitor, "9464"]
@@ -60,6 +77,7 @@ services:
     command: [workers.scheduler.WorkerSettings]
     environment:
       <<: *environment
+      RELAY_ARCHIVE: none  # It only starts work.
       RESCORE_CRON: ${RESCORE_CRON:-}
       RESCORE_TIMEZONE: ${RESCORE_TIMEZONE:-}
     healthcheck:
@@ -82,3 +100,4 @@ services:
 
 volumes:
   redis-data:
+  archive-data:

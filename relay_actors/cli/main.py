@@ -42,6 +42,7 @@ _SECTIONS = {
         "show": "Show an agent's timeline, descendants and usage",
         "diff": "Say where two runs first differ, and compare their outcomes",
         "search": "Find messages in a channel's history",
+        "usage": "Add up what agents have spent, by tenant, kind, model, day or label",
         "tail": "Follow the events of all actions and agents",
         "actions": "List the actions and kinds of agent, and their schemas",
     },

@@ -12,13 +12,13 @@ import click
 import uvloop
 
 from tests.chaos.checker import KINDS, check
-from tests.chaos.faults import ON_NETWORKS, ON_REDIS, ON_WORKERS
+from tests.chaos.faults import ON_NETWORKS, ON_REDIS, ON_WORKERS, WITH_ARCHIVE
 from tests.chaos.run import Plan, run
 from tests.chaos.servers import SETUPS
 from tests.chaos.workload import JOBS
 
 SHOWN = 5
-FAULTS = (*ON_WORKERS, *ON_NETWORKS, *ON_REDIS)
+FAULTS = (*ON_WORKERS, *ON_NETWORKS, *ON_REDIS, *WITH_ARCHIVE)
 COUNT = click.IntRange(min=1)
 
 
@@ -33,6 +33,7 @@ COUNT = click.IntRange(min=1)
 @click.option("--setup", default=Plan.setup, type=click.Choice(list(SETUPS)), help="The Redis to run on.")
 @click.option("--bandwidth", type=COUNT, help="Bytes a second on every connection, for the whole run.")
 @click.option("--wait-for-replicas", is_flag=True, help="Run with Settings(wait_for_replicas=1).")
+@click.option("--archive", is_flag=True, help="With PostgreSQL, to which every log moves at once, and its faults.")
 @click.option("--fencing/--no-fencing", default=True, help="Without it the workers check no ownership, and must fail.")
 @click.option("--only", multiple=True, type=click.Choice(FAULTS), help="Of the faults.")
 @click.option("--without", multiple=True, type=click.Choice([*FAULTS, *JOBS]), help="A kind of fault or of job.")
@@ -43,6 +44,8 @@ def main(wait_for_replicas, **options):
     plan = Plan(wait_for_replicas=int(wait_for_replicas), **options)
     if impossible := set(plan.only) & set(ON_REDIS) - set(SETUPS[plan.setup].faults):
         raise click.UsageError(f"--setup {plan.setup} cannot have {', '.join(sorted(impossible))}")
+    if set(plan.only) & set(WITH_ARCHIVE) and not plan.archive:
+        raise click.UsageError("those faults need --archive")
     if wait_for_replicas and plan.setup == "server":
         raise click.UsageError("--wait-for-replicas needs --setup sentinel or --setup cluster")
     if (plan.faults and not plan.kinds) or not plan.jobs:
@@ -79,6 +82,12 @@ def report(plan, outcome, violations):
         f"Dropped by unclean failovers: {dropped.writes:,} writes, with the acceptance of "
         f"{len(dropped.accepted):,} calls and agents and of {len(dropped.notes):,} messages"
     )
+    if plan.archive:
+        archived, followed = outcome.archived, sum(job.followed is not None for job in history.jobs)
+        yield (
+            f"Archive: {archived.used:,} segments in logs, {len(archived.segments) - archived.used:,} that Redis never "
+            f"took up, {len(archived.payloads):,} payloads; {followed:,} logs were followed live"
+        )
     yield f"Violations: {len(violations)} ({', '.join(f'{found[kind]} {kind}' for kind in KINDS)})"
     for kind in KINDS:
         yield from [f"  {kind}: {each.detail[:300]}" for each in violations if each.kind == kind][:SHOWN]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
 from contextlib import suppress
@@ -66,10 +67,11 @@ class Network:
 class Post:
     """A place for one worker process, which is filled again whenever that ends."""
 
-    def __init__(self, workers, network, lease, fencing):
+    def __init__(self, workers, network, lease, fencing, archive):
         self.network, self._workers, self._lease = network, workers, lease
         self._environment = {
             "CHAOS_PROXIES": json.dumps(list(network.ports.items())),
+            "RELAY_ARCHIVE": archive,
             "CHAOS_FENCING": "on" if fencing else "off",
         }
         self.troubles = []
@@ -88,6 +90,18 @@ class Post:
         self.note_if_dead()
         self.worker.kill()
         await self.fill()
+
+    async def sigkill_in_a_move(self, chance):
+        """The worker kills itself once it has written a segment: see worker.py. It may get none to move."""
+        self.note_if_dead()
+        with suppress(ProcessLookupError):
+            os.kill(self.worker.pid, signal.SIGUSR2)
+        with suppress(AssertionError):
+            await until(lambda: not self.worker.alive, timeout=4 * self._lease, every=0.05)
+        missed = self.worker.alive
+        self.worker.kill()
+        await self.fill()
+        return "missed" if missed else None
 
     async def sigterm(self, chance):
         try:

@@ -64,17 +64,20 @@ class History:
         return {job.name for job in self.jobs if job.agents and is_broken(job)}
 
 
-def gather_history(servers, jobs, workers, troubles):
+def gather_history(servers, archived, jobs, workers, troubles):
     feeds, logs, dead_letters = [], {}, []
     for primary in servers.primaries:
         with primary.client() as client:
-            for key in client.scan_iter(_type="stream", count=10_000):
+            for key in client.scan_iter("*}:agent:*", count=10_000) if archived.segments else ():
+                if entries := archived.log(json.loads(client.get(key)).get("segment")):
+                    logs[key.partition("}:agent:")[2]] = [slim(archived.whole(each)) for each in entries]
+            for key in set(client.scan_iter(_type="stream", count=10_000)):
                 family, _, name = key.partition("}:")[2].partition(":")
                 if family == "feed":
-                    events = _entries(client, key)
+                    events = map(archived.whole, _entries(client, key))
                     feeds.append([slim(each) for each in events if each["type"] in (*OPERATIONS, *ENDINGS)])
                 elif family == "log":
-                    logs[name] = [slim(each) for each in _entries(client, key)]
+                    logs.setdefault(name, []).extend(slim(archived.whole(each)) for each in _entries(client, key))
                 elif family == "dead":
                     dead_letters += _entries(client, key)
     effects = {"work": [], "step": [], "heard": []}

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from random import Random
 
 from relay_actors import Relay, Settings
+from tests.chaos.archive import Archive, Contents
 from tests.chaos.detour import detour
 from tests.chaos.diagnosis import diagnose
-from tests.chaos.faults import ON_NETWORKS, ON_WORKERS, Faults, schedule
+from tests.chaos.faults import ON_NETWORKS, ON_WORKERS, WITH_ARCHIVE, Faults, schedule
 from tests.chaos.fleet import Network, Post
 from tests.chaos.history import History, gather_history
 from tests.chaos.servers import SETUPS
@@ -36,6 +37,7 @@ class Plan:
     bandwidth: int | None = None
     wait_for_replicas: int = 0
     fencing: bool = True
+    archive: bool = False
     only: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
     seconds: float = 600
@@ -43,12 +45,14 @@ class Plan:
 
     @property
     def kinds(self):
-        kinds = self.only or (*ON_WORKERS, *ON_NETWORKS, *SETUPS[self.setup].faults)
+        kinds = self.only or (*ON_WORKERS, *ON_NETWORKS, *SETUPS[self.setup].faults, *WITH_ARCHIVE * self.archive)
         return [kind for kind in kinds if kind not in self.without]
 
     @property
     def jobs(self):
-        return [kind for kind in JOBS if kind not in self.without]
+        """What a failover drops is read from Redis alone, so it must hold no reference to a large payload."""
+        unreadable = ("large", "votelarge") if self.archive and "fail_over_uncleanly" in self.kinds else ()
+        return [kind for kind in JOBS if kind not in (*self.without, *unreadable)]
 
 
 @dataclass
@@ -57,6 +61,7 @@ class Outcome:
     faults: Counter
     seconds: float
     diagnosis: list[str]
+    archived: Contents
 
 
 async def run(plan, directory):
@@ -67,6 +72,7 @@ async def run(plan, directory):
         "reply_timeout": 3,
         "max_feed_entries": 100 * plan.operations + 1_000_000,
         "wait_for_replicas": plan.wait_for_replicas,
+        **({"archive_after": 0, "hibernate_after": 0} if plan.archive else {}),
     }
     with ExitStack() as cleanup:
         servers = SETUPS[plan.setup](directory, cleanup)
@@ -75,12 +81,14 @@ async def run(plan, directory):
         )
         workers = Workers("tests.chaos.worker:app", servers.url, "chaos", directory, settings=settings, fresh=True)
         cleanup.callback(_end_quietly, workers)
-        posts = [Post(workers, each, plan.lease, plan.fencing) for each in networks]
+        archive = Archive(cleanup, plan.lease) if plan.archive else None
+        options = {"shards": plan.shards, "archive": archive.url if archive else "none"}
+        posts = [Post(workers, each, plan.lease, plan.fencing, options["archive"]) for each in networks]
         cleanup.enter_context(detour(network.ports))
-        async with Relay(servers.url, namespace="chaos", shards=plan.shards, settings=Settings(**settings)) as relay:
+        async with Relay(servers.url, namespace="chaos", settings=Settings(**settings), **options) as relay:
             await asyncio.gather(*(post.fill() for post in posts))
             workload = Workload(relay, Random(plan.seed), plan.rate, plan.jobs)
-            faults, began = Faults(servers, posts, network), time.monotonic()
+            faults, began = Faults(servers, posts, network, archive), time.monotonic()
             await _work_under_faults(plan, workload, faults, servers.dropped)
             settled = await workload.settle(plan.settle, servers.dropped)
             seconds = time.monotonic() - began
@@ -92,7 +100,9 @@ async def run(plan, directory):
         troubles = [trouble for post in posts for trouble in post.troubles]
         if not settled:
             troubles.append("the run never came to rest")
-        return Outcome(gather_history(servers, workload.jobs, workers, troubles), faults.done, seconds, diagnosis)
+        archived = await archive.contents() if archive else Contents()
+        history = gather_history(servers, archived, workload.jobs, workers, troubles)
+        return Outcome(history, faults.done, seconds, diagnosis, archived)
 
 
 async def _work_under_faults(plan, workload, faults, dropped):

@@ -186,6 +186,7 @@ FALSEHOODS = [
     (LOSS, "did not time out", lambda s: s.stuck_ending().update(code="crashed")),
     (DOUBLE, "a damaged payload", lambda s: s.large.answers.update({s.large.name: without("|abc", "mark|ab")})),
     (DOUBLE, "did not give", lambda s: s.nested.answers.update({s.nested.name: "other marks"})),
+    (LOSS, "its follower", lambda s: setattr(s.project, "followed", ["agent.spawned"])),
     (LOSS, "nobody sent", lambda s: s.vote.answers.update({s.vote.name: "other"})),
     (DISORDER, "accepted in time", Spoiler.time_the_vote_out),
     # What no dropped record excuses.

@@ -36,6 +36,7 @@ class Job:
     vote: str | None = None
     in_time: bool = False
     seconds: float | None = None
+    followed: list[str] | None = None
 
 
 async def invoke(relay, job, action, token, padding="", **options):
@@ -135,11 +136,20 @@ async def project(relay, job, chance, mixed=False):
     for name in helpers:
         job.calls.append((app.work.name, name))
         job.notes |= {f"{name}:{number}": app.route(job.name, number, mixed) for number in range(NOTES)}
+    following = None if mixed else asyncio.create_task(follow(agent))
     await asyncio.sleep(3 * chance**4)  # A few are let go from memory meanwhile, and replayed.
     for number in range(NOTES):
         await relay.send(to := app.route(job.name, number, mixed), note := f"{job.name}:{number}")
         job.notes[note] = to
     job.answers[job.name] = await agent.result()
+    if following:
+        job.followed = await following
+
+
+async def follow(agent):
+    """The types of its events, as a reader that keeps up with it is given them."""
+    with suppress(NotFound):  # A failover has dropped its spawn.
+        return [event.type async for event in agent.events()]
 
 
 async def mixed_project(relay, job, chance):

@@ -42,9 +42,9 @@ def extras_of(service):
 class Container:
     """`programs` is the folder that stands for its image's, and `options` go to `subprocess`."""
 
-    def __init__(self, service, folder, redis_port, programs, **options):
+    def __init__(self, service, folder, ports, programs, **options):
         self._service, self._log = service, folder / "log"
-        self.ports = defaultdict(free_port, {"6379": redis_port})
+        self.ports = defaultdict(free_port, ports)
         if "build" in service:
             self._command = [
                 *service.get("entrypoint", yaml.safe_load(*instructions("ENTRYPOINT"))),
@@ -60,8 +60,8 @@ class Container:
         self.start()
 
     def _local(self, text):
-        text = text.replace("0.0.0.0", "127.0.0.1").replace("@redis:", "@127.0.0.1:")
-        return re.sub(r"\b(6379|8000|9464)\b", lambda port: str(self.ports[port[0]]), text)
+        text = re.sub(r"@(redis|archive):", "@127.0.0.1:", text.replace("0.0.0.0", "127.0.0.1"))
+        return re.sub(r"\b(5432|6379|8000|9464)\b", lambda port: str(self.ports[port[0]]), text)
 
     def start(self):
         with self._log.open("ab") as log:

@@ -18,7 +18,7 @@ from tests.support.processes import ROOT
 from tests.support.servers import free_port, wait_until
 
 TOKEN = secrets.token_hex(24)
-SECRETS = {"RELAY_TOKEN": TOKEN, "REDIS_PASSWORD": secrets.token_hex(24)}
+SECRETS = {"RELAY_TOKEN": TOKEN, "REDIS_PASSWORD": secrets.token_hex(24), "ARCHIVE_PASSWORD": secrets.token_hex(24)}
 
 
 @pytest.fixture
@@ -31,13 +31,15 @@ def image():
 
 
 @pytest.fixture
-def up(tmp_path, image):
-    defined, redis_port = services(**SECRETS, RESCORE_CRON="*/2 * * * * *"), free_port()
+def up(tmp_path, image, postgres):
+    """The tests' own PostgreSQL stands in for that service, whose image makes its database."""
+    defined, ports = services(**SECRETS, RESCORE_CRON="*/2 * * * * *"), {"6379": free_port(), "5432": postgres.port}
+    postgres.new_database(defined["archive"]["environment"]["POSTGRES_USER"])
     with ExitStack() as running:
 
         def up(name, copy=1):
             (folder := tmp_path / f"{name}-{copy}").mkdir()
-            container = Container(defined[name], folder, redis_port, **image(defined[name], folder))
+            container = Container(defined[name], folder, ports, **image(defined[name], folder))
             running.callback(lambda: print(f"--- {folder.name}\n{container.log}"))
             running.callback(container.kill)
             return container
@@ -69,6 +71,7 @@ def test_the_services_run_together_and_their_checks_tell_the_truth(up):
     assert name.startswith("rescore-acme@")
     assert "Acme" in json.dumps(result := get(gateway, f"agents/{name}/wait?until=final"))
     assert sum(worker["alive"] for worker in get(gateway, "overview")["workers"]) == 2
+    assert get(gateway, "archive")["archive"]["problem"] is None
     with pytest.raises(HTTPError, match="401"):
         get(gateway, "overview", token="guess")
 

@@ -39,9 +39,9 @@ class Postgres:
         command = [self.programs / name, *arguments]
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
-    def new_database(self):
+    def new_database(self, name=None):
         self._databases += 1
-        name = f"archive_{self._databases}"
+        name = name or f"archive_{self._databases}"
         self.tool("psql", self.url(), "--quiet", "--command", f"CREATE DATABASE {name}")
         return name
 

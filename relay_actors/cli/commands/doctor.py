@@ -14,7 +14,7 @@ from ..common.exits import WORK_FAILED
 from ..common.operator import operator_command
 from ..diagnosis.results import Finding
 from ..diagnosis.server_checks import check_server
-from ..diagnosis.work_checks import check_schedules, check_work
+from ..diagnosis.work_checks import check_archive, check_schedules, check_work
 from ..display.lines import SafeLine, Tone, block, line, padded, paint
 from ..display.output import Output
 from ..display.wording import count
@@ -31,7 +31,8 @@ async def command(relay: Relay, out: Output, sample: float, max_lag: float, stri
     """Check Redis and the work in it, and say what to mend. Exits with 1 if a check fails.
 
     Of Redis: version, persistence, eviction, memory and its trend. Of the work: workers, queues that nobody serves,
-    stalled listeners, late timers, blocked agents, dead letters, and schedules that no app declares any more.
+    stalled listeners, late timers, blocked agents, dead letters, and schedules that no app declares any more. Of the
+    archive, if there is one: whether it answers, and whether moving keeps up.
     """
     earlier = {server.address: server for server in await relay.servers()} if sample else {}
     began = time.monotonic()
@@ -43,6 +44,8 @@ async def command(relay: Relay, out: Output, sample: float, max_lag: float, stri
     }
     overview, schedules = await relay.overview(), await relay.schedules()
     sections[f"Namespace {relay.namespace}"] = [*check_work(overview, max_lag), *check_schedules(overview, schedules)]
+    if archive := await relay.archive():
+        sections[f"Archive at {archive.url}"] = list(check_archive(archive, max_lag))
     for title, findings in sections.items():
         out.show_all(findings, [paint(title, "strong"), *(each for one in findings for each in _lines(one)), ""])
     levels = Counter(finding.level for findings in sections.values() for finding in findings)

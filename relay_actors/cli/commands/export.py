@@ -18,16 +18,17 @@ from ..common.options import connection_options, refuse_memory
 
 @click.command("export")
 @click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True, readable=False))
+@click.option("--without-archive", is_flag=True, help="Only Redis's part, for a copy that takes over the same archive.")
 @connection_options
-def command(file: str, url: str | None, namespace: str) -> None:
-    """Write a namespace to FILE, or to stdout, as JSON Lines.
+def command(file: str, without_archive: bool, url: str | None, namespace: str) -> None:
+    """Write a namespace, with what its archive has, to FILE or to stdout, as JSON Lines.
 
     Stop its workers and clients first. The namespace itself is left as it is.
     """
     refuse_memory(url)
     try:
         with _output(file) as output:
-            count = run(export_namespace(url, namespace, output))
+            count = run(export_namespace(url, namespace, output, with_archive=not without_archive))
     except BrokenPipeError:
         raise
     except OSError as error:

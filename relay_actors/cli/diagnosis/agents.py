@@ -17,12 +17,14 @@ from relay_actors import (
     Overview,
     Relay,
     Status,
+    Unavailable,
     Wait,
 )
 
 from ..display.events import fault
 from ..display.statuses import wanted
 from ..display.wording import command_line, count, span, stamp
+from .archive import held_by_archive, lost_log, unreadable_log
 from .calls import explain_call
 from .limits import full_limits, token_limits
 from .results import Reason
@@ -53,6 +55,17 @@ class _Explainer:
 
     async def about(self, agent: AgentHandle[Any], waiters: tuple[str, ...]) -> list[Reason]:
         status = await agent.status()
+        try:
+            archive = lost_log(status) or await held_by_archive(self._relay, status)
+            reasons = [archive] if archive else await self._reasons(agent, status, waiters)
+        except Unavailable as error:
+            if not status.archived:
+                raise
+            reasons = [unreadable_log(status, error)]
+        distinct = dict.fromkeys(reasons)
+        return [each if each.agent else replace(each, agent=agent.name, depth=len(waiters)) for each in distinct]
+
+    async def _reasons(self, agent: AgentHandle[Any], status: Status, waiters: tuple[str, ...]) -> list[Reason]:
         if status.state == "exited":
             reasons = [await self._exit(agent, status)]
         elif status.state == "blocked":
@@ -68,8 +81,8 @@ class _Explainer:
                 reasons += await self._wait(agent, status, wait, times, waiters)
             if not status.waiting_on:
                 reasons.append(self._unnamed(status))
-        distinct = dict.fromkeys(reasons)
-        return [each if each.agent else replace(each, agent=agent.name, depth=len(waiters)) for each in distinct]
+        return reasons
+
 
     def _since(self, moment: datetime) -> str:
         return span((self._overview.at - moment).total_seconds())

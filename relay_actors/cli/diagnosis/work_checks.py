@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from relay_actors import Overview, ScheduleInfo
+from relay_actors import ArchiveInfo, Overview, ScheduleInfo
 
 from ..display.wording import command_line, count, span
 from .results import Finding, Level
@@ -43,6 +43,20 @@ def check_schedules(overview: Overview, schedules: list[ScheduleInfo]) -> Iterat
         yield Finding(
             "schedules", "ok", f"{len(schedules):,}, of which {sum(each.paused for each in schedules):,} paused"
         )
+
+
+def check_archive(archive: ArchiveInfo, max_lag: float) -> Iterator[Finding]:
+    if archive.problem:
+        advice = "While the workers cannot use it, hibernating agents cannot wake, and Redis's memory grows."
+        yield Finding("archive", "fail", archive.problem, advice)
+    else:
+        yield Finding("archive", "ok", "it answers, and is this namespace's own")
+    summary = f"{count(archive.waiting, 'log')} due to move, and {count(archive.unfiled, 'row')} to write"
+    if archive.lag > max_lag:
+        advice = "Any live worker moves them. If there is one, see its log, and the load on the database."
+        yield Finding("moving", "warn", f"{summary}, up to {span(archive.lag)} late", advice)
+    else:
+        yield Finding("moving", "ok", summary)
 
 
 def _workers(overview: Overview) -> Finding:

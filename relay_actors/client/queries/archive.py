@@ -15,6 +15,8 @@ from ...store.commands.archive import ReadBacklog
 from ...store.store import Store
 from .listing import AgentFilters, checked_filters
 
+_MOST_KEYS = 20  # The four columns, and as many labels as an agent can have
+
 
 class UsageFilters(TypedDict, total=False):
     """What `usage` selects by. `since` and `until` are times of the spending, and only the first is included."""
@@ -44,6 +46,8 @@ async def read_usage(store: Store, by: str | Sequence[str], filters: UsageFilter
     check_options("usage", filters, {"by", *UsageFilters.__optional_keys__})
     wanted = checked_filters(store, cast(AgentFilters, filters))
     keys = list(dict.fromkeys([by] if isinstance(by, str) else by))
+    if len(keys) > _MOST_KEYS:
+        raise ValueError(f"usage groups by at most {_MOST_KEYS} keys, got {len(keys)}")
     for key in keys:
         check_labels({key.removeprefix("label:") if isinstance(key, str) else key: "any"})
     if not store.archive.id:

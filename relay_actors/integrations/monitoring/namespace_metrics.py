@@ -18,6 +18,11 @@ _QUEUES = {
     "lag": ("lag_seconds", "How long the oldest has waited."),
     "workers": ("workers", "Live workers that serve it."),
 }
+_ARCHIVE = {
+    "up": "Whether this process can use the archive.",
+    "waiting": "Logs and rows that are due to move to the archive.",
+    "lag_seconds": "How overdue the oldest of those is.",
+}
 _LISTENERS = {
     "lag": ("lag_seconds", "The age of the oldest event that it has not handled."),
     "workers": ("workers", "Live workers that run it."),
@@ -26,15 +31,32 @@ _LISTENERS = {
 
 def read_namespace(relay: Relay, loop: asyncio.AbstractEventLoop, timeout: float) -> list[Metric]:
     """From another thread. When Redis or the loop does not answer the gauges are absent, since zeros would mislead."""
-    overview = None
+    overview, of_archive = None, list[Metric]()
     if relay.healthy:
-        reading = asyncio.run_coroutine_threadsafe(relay.overview(), loop)
+        reading = asyncio.run_coroutine_threadsafe(_read(relay, timeout / 2), loop)
         try:
-            overview = reading.result(timeout)
+            overview, of_archive = reading.result(timeout)
         except (TimeoutError, RelayError):
             reading.cancel()
     up = _gauge(relay.namespace, "namespace_up", "Whether the namespace could be read.", (), [((), bool(overview))])
-    return [up, *(_gauges(relay.namespace, overview) if overview else ())]
+    return [up, *(_gauges(relay.namespace, overview) if overview else ()), *of_archive]
+
+
+async def _read(relay: Relay, archive_timeout: float) -> tuple[Overview, list[Metric]]:
+    """An archive that is silent must not cost the scrape its other gauges."""
+    overview = await relay.overview()
+    try:
+        async with asyncio.timeout(archive_timeout):
+            archive = await relay.archive()
+    except TimeoutError:
+        values = {"up": 0.0}
+    else:
+        if not archive:
+            return overview, []
+        values = {"up": not archive.problem, "waiting": archive.waiting + archive.unfiled, "lag_seconds": archive.lag}
+    return overview, [
+        _gauge(relay.namespace, f"archive_{name}", _ARCHIVE[name], (), [((), value)]) for name, value in values.items()
+    ]
 
 
 def _gauges(namespace: str, overview: Overview) -> Iterator[Metric]:

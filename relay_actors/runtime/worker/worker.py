@@ -97,6 +97,7 @@ class Worker:
             cleanup.callback(self._threads.shutdown, wait=False, cancel_futures=True)
             self._app._observers.append(self)
             cleanup.callback(self._app._observers.remove, self)
+            cleanup.push_async_callback(self._store.archive.settle)
             cleanup.push_async_callback(self._end)
             cleanup.callback(setattr, self, "_standing_by", False)
             if older := await self._store.namespace.admit_worker(None):

@@ -14,6 +14,7 @@ import { overviewPage } from "./pages/overview.js";
 import { questionsPage } from "./pages/questions.js";
 import { schedulesPage } from "./pages/schedules.js";
 import { signInPage } from "./pages/sign-in.js";
+import { usagePage } from "./pages/usage.js";
 import { toast } from "./parts/actions.js";
 import { shell } from "./parts/shell.js";
 import { empty, problem } from "./parts/states.js";
@@ -27,6 +28,7 @@ const PAGES = new Map([
   ["dead-letters", deadLettersPage],
   ["chat", chatPage],
   ["schedules", schedulesPage],
+  ["usage", usagePage],
 ]);
 
 const root = document.getElementById("root");

@@ -1,12 +1,16 @@
 """The namespace as a whole, and the caller's place in it."""
 
+from typing import Annotated
+
+from fastapi import Query
 from msgspec import Struct
+from pydantic import AwareDatetime
 from starlette.requests import Request
 
-from relay_actors import Catalog, Overview
+from relay_actors import ArchiveInfo, Catalog, Overview, UsageTotal
 
 from ..responses import Json, gives
-from ..routing import AsCaller, guarded_router
+from ..routing import AsCaller, Labels, guarded_router
 
 router = guarded_router("/api", "namespace")
 
@@ -16,6 +20,14 @@ class CallerSession(Struct, omit_defaults=True):
     read_only: bool
     namespace: str
     tenant: str | None = None
+
+
+class ArchiveState(Struct):
+    archive: ArchiveInfo | None
+
+
+class UsageTotals(Struct):
+    items: list[UsageTotal]
 
 
 @router.get("/session", responses=gives(CallerSession))
@@ -29,6 +41,26 @@ async def get_session(relay: AsCaller, request: Request) -> Json:
 async def get_overview(relay: AsCaller) -> Json:
     """Workers, backlogs, listeners' lag, and what ended in the last hour."""
     return Json(await relay.overview())
+
+
+@router.get("/archive", responses=gives(ArchiveState))
+async def get_archive(relay: AsCaller) -> Json:
+    """Whether the archive answers, and how much waits to move there. It is null if the namespace has none."""
+    return Json(ArchiveState(await relay.archive()))
+
+
+@router.get("/usage", responses=gives(UsageTotals))
+async def get_usage(
+    relay: AsCaller,
+    labels: Labels,
+    by: Annotated[tuple[str, ...], Query(description="tenant, kind, model, day or a label's key")] = (),
+    kind: str | None = None,
+    tenant: str | None = None,
+    since: AwareDatetime | None = None,
+    until: AwareDatetime | None = None,
+) -> Json:
+    """What agents have spent, in groups. It needs an archive."""
+    return Json(UsageTotals(await relay.usage(by, kind=kind, tenant=tenant, labels=labels, since=since, until=until)))
 
 
 @router.get("/catalog", responses=gives(Catalog))

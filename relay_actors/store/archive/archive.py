@@ -37,6 +37,17 @@ class NoArchive(Unavailable):
     """This process has no way to the archive, so waiting is of no use."""
 
 
+async def connect(location: Location) -> "Database":
+    """It makes no connection yet."""
+    try:
+        # The import takes long enough to hold up a worker's loop.
+        module = await asyncio.to_thread(import_module, ".sql.database", __package__)
+        database: Database = module.Database(location)
+    except ImportError as error:
+        raise NoArchive(f"an archive needs `pip install 'relay-actors[archive]'` ({error})") from None
+    return database
+
+
 class Archive:
     """It connects when it is first needed. `location` is where this process was told that the archive is."""
 
@@ -89,6 +100,11 @@ class Archive:
         if self.id:
             self._former_id = self.id
             await self._refuse_if_wrong()
+
+    async def settle(self) -> None:
+        """Give the queries that are under way a moment to end. They outlive a caller that is cancelled."""
+        if self._database:
+            await self._database.settle()
 
     async def close(self) -> None:
         self._closed = True
@@ -146,14 +162,9 @@ class Archive:
                 f"this needs the archive of the namespace {self._name!r}, {self.label}, and this process has none. "
                 "Install relay-actors[archive], and set RELAY_ARCHIVE or pass archive= to Relay."
             )
-        try:
-            # The import takes long enough to hold up a worker's loop.
-            module = await asyncio.to_thread(import_module, ".sql.database", __package__)
-            database: Database = self._database or module.Database(self.location)
-        except ImportError as error:
-            raise NoArchive(f"an archive needs `pip install 'relay-actors[archive]'` ({error})") from None
-        self._database = database
-        return database
+        database = await connect(self.location)
+        self._database = self._database or database
+        return self._database
 
     async def _bind(self, first: Shard) -> None:
         """A process that has outlived the loss of Redis's data keeps the history that it knows of."""

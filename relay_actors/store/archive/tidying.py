@@ -33,6 +33,7 @@ async def tidy(store: Store) -> None:
     if await write(lambda tables: tables.namespaces.claim("tidied_at", now, _HOUR_MS)):
         await drop_old_rows(store, now)
     if is_new_day:
+        await let_go_of_lost_runs(store, now)
         await sweep_payloads(store, now)
 
 
@@ -43,6 +44,18 @@ async def enrol_logs(store: Store) -> None:
         while listing.after != "":
             names, listing.after = await shard.submit(listing, FOREVER)
             await asyncio.gather(*(shard.submit(Enrol(agent=name), FOREVER) for name in names.values()))
+
+
+async def let_go_of_lost_runs(store: Store, now: int) -> None:
+    """Or nothing would ever list or drop a run that ended after the backup which Redis was restored from."""
+    archive, names = store.archive, [""]
+    while names := await archive.run(lambda tables: tables.runs.names_in_redis(names[-1], _AT_ONCE), FOREVER):
+        heads = await read_heads(store, names, FOREVER)
+        await archive.run(
+            lambda tables: tables.runs.let_go_of_lost(heads, now - _HOUR_MS, tables.segments),  # noqa: B023
+            FOREVER,
+            writes=True,
+        )
 
 
 async def drop_old_rows(store: Store, now: int) -> None:

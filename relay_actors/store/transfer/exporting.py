@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
 from typing import IO, Any
 
 from msgspec.structs import replace
@@ -10,9 +11,11 @@ from redis.credentials import CredentialProvider
 from ...model.errors import Conflict, NotFound, Unavailable
 from ...model.events.entries import order_of
 from .. import keys
+from ..archive.location import locate
 from ..commands.base import pairs
 from ..store import check_namespace
 from ..transport.endpoints import endpoint_for
+from .archived import filed, read_rows
 from .file import VERSION, End, Header, Piece, write_line
 from .placement import is_interleaved
 from .quiet import state_at_rest
@@ -23,9 +26,14 @@ _RUN = 100
 
 
 async def export_namespace(
-    url: str | None, namespace: str, file: IO[bytes], *, credential_provider: CredentialProvider | None = None
+    url: str | None,
+    namespace: str,
+    file: IO[bytes],
+    *,
+    credential_provider: CredentialProvider | None = None,
+    with_archive: bool = True,
 ) -> int:
-    """Gives the number of keys. It only reads; after an error the file has no last line, and cannot be imported."""
+    """Gives the number of keys. After an error the file has no last line, and cannot be imported."""
     check_namespace(namespace, None)
     endpoint = endpoint_for(url, credential_provider)
     where = f"the namespace {namespace!r} on {endpoint.label}"
@@ -33,13 +41,19 @@ async def export_namespace(
         raise NotFound(f"{where} does not exist. Check the URL and the current folder.")
     async with wires(endpoint, namespace, 1) as (first,):
         header = await _header(first, namespace, where)
-    async with wires(endpoint, namespace, header.shards) as shards:
-        before = await state_at_rest(shards, where)
+    async with wires(endpoint, namespace, header.shards) as shards, AsyncExitStack() as opened:
+        before, store = await state_at_rest(shards, where), None
+        if header.archive:
+            store = await opened.enter_async_context(filed(endpoint, namespace, locate(None, endpoint.folder)))
         write_line(file, header)
         pieces = count = 0
         async for piece in _pieces(shards):
             write_line(file, piece)
             pieces, count = pieces + 1, count + (not piece.continued)
+        if store and with_archive:
+            async for rows in read_rows(store):
+                write_line(file, rows)
+                pieces += 1
         if await state_at_rest(shards, where) != before:
             raise Conflict(f"{where} changed during the export. Stop every worker and client, then export again.")
     write_line(file, End(pieces))
@@ -63,6 +77,8 @@ async def _header(wire: Wire, namespace: str, where: str) -> Header:
         namespace=namespace,
         shards=int(stored["shards"]),
         exported_at=int(seconds) * 1000 + int(microseconds) // 1000,
+        archive=stored.get("archive"),
+        archive_at=stored.get("archive_at", ""),
     )
 
 

@@ -1,4 +1,4 @@
-"""An export file: a header, the keys as Redis holds them, in pieces, and a last line that counts the pieces."""
+"""An export file: a header, Redis's keys in pieces, the archive's rows, and a last line that counts them."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -21,12 +21,14 @@ class BadFile(ValueError):
     """The file is not an export that this release can read."""
 
 
-class Header(Struct, kw_only=True):
+class Header(Struct, kw_only=True, omit_defaults=True):
     relay_actors_export: int
     format: Annotated[int, Meta(ge=1)]
     namespace: str
     shards: Annotated[int, Meta(ge=1, le=MAX_SHARDS)]
     exported_at: int
+    archive: str | None = None  # the namespace's id there
+    archive_at: str = ""
 
 
 class Group(Struct):
@@ -53,16 +55,21 @@ class Piece(Struct, omit_defaults=True, kw_only=True):
     items: list[Any] = []
 
 
+class Rows(Struct):
+    table: str
+    rows: list[dict[str, Any]]
+
+
 class End(Struct):
     pieces: int
 
 
-def write_line(file: IO[bytes], line: Header | Piece | End) -> None:
+def write_line(file: IO[bytes], line: Header | Piece | Rows | End) -> None:
     # The standard library's JSON, unlike msgspec's, carries the surrogates that stand for bytes that are not UTF-8.
     file.write(json.dumps(msgspec.to_builtins(line), separators=(",", ":")).encode() + b"\n")
 
 
-def read_file(lines: Iterable[bytes]) -> tuple[Header, Iterator[Piece]]:
+def read_file(lines: Iterable[bytes]) -> tuple[Header, Iterator[Piece | Rows]]:
     """The pieces raise `BadFile` when they come to a fault, so a file is whole only once they are exhausted."""
     numbered = enumerate(lines, 1)
     try:
@@ -83,13 +90,16 @@ def read_file(lines: Iterable[bytes]) -> tuple[Header, Iterator[Piece]]:
     return header, _pieces(header, numbered)
 
 
-def _pieces(header: Header, numbered: Iterator[tuple[int, bytes]]) -> Iterator[Piece]:
+def _pieces(header: Header, numbered: Iterator[tuple[int, bytes]]) -> Iterator[Piece | Rows]:
     for count, (number, line) in enumerate(numbered):
         try:
             fields = json.loads(line)
         except (ValueError, RecursionError):
             fault = "damaged" if line.endswith(b"\n") else "cut off"
             raise BadFile(f"the file is {fault} at line {number}. Copy or export it again.") from None
+        if header.archive and isinstance(fields, dict) and "table" in fields:
+            yield _convert(fields, Rows, number)
+            continue
         if isinstance(fields, dict) and "key" not in fields:
             if (written := _convert(fields, End, number).pieces) != count:
                 raise BadFile(f"the file has {count} lines of keys where {written} were written. Export it again.")

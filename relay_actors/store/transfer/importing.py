@@ -7,10 +7,13 @@ from redis.credentials import CredentialProvider
 
 from ...model.errors import Conflict, Unavailable
 from ...model.settings import Settings
+from ..archive.location import locate
+from ..commands.base import flatten
 from ..inspection import check_servers
 from ..store import check_namespace
 from ..transport.endpoints import endpoint_for
-from .file import BadFile, Header, Piece, read_file
+from .archived import RowWriter
+from .file import BadFile, Header, Piece, Rows, read_file
 from .resharding import Resharder
 from .wire import Rejected, Wire, wires
 from .writing import Copier
@@ -44,14 +47,19 @@ async def import_namespace(
             raise Conflict(
                 f"{where} is the target of another import. If that was cut short, delete the keys '{namespace}:{{*'."
             )
+        rows = RowWriter(header.archive or "", locate(None, endpoint.folder))
         try:
             await first.ask("HSET", mark, "format", header.format, "shards", count)
             with _blaming_the_file():
-                keys_read = await _fill(targets, header, pieces)
+                keys_read = await _fill(targets, header, pieces, rows)
+            if header.archive and (binding := rows.binding(header.archive_at)):
+                await first.ask("HSET", mark, *flatten(binding))
         except BaseException:
             with suppress(Unavailable):
                 await _empty(targets, was_opened=bool(opened_with))
             raise
+        finally:
+            await rows.close()
         await first.ask("HDEL", mark, "importing")
     return keys_read, count
 
@@ -76,14 +84,18 @@ async def _refuse_unless_empty(targets: list[Wire], namespace: str, where: str) 
                 )
 
 
-async def _fill(targets: list[Wire], header: Header, pieces: Iterator[Piece]) -> int:
+async def _fill(targets: list[Wire], header: Header, pieces: Iterator[Piece | Rows], rows: RowWriter) -> int:
     copier, count = Copier(), 0
     resharder = None if len(targets) == header.shards else Resharder(header.shards, targets)
     for piece in pieces:
+        if isinstance(piece, Rows):
+            await rows.add(piece)
+            continue
         count += not piece.continued
         if piece.key == "namespace":
             for field, value in piece.items:
-                await targets[0].write("HSETNX", targets[0].prefix + "namespace", field, value)
+                if field not in ("archive", "archive_at"):
+                    await targets[0].write("HSETNX", targets[0].prefix + "namespace", field, value)
         elif resharder:
             await resharder.add(piece)
         else:

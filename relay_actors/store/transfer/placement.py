@@ -38,6 +38,7 @@ LEFT_BEHIND = frozenset(
         "searcher",
         "seed",
         "recent",
+        "filings",
     }
     | {"outbox", "broadcasts", "carried", "delivered", "backlog", "lines", "turns", "counted", "tally", "dropped"}
 )
@@ -61,7 +62,7 @@ BY_ITEM: dict[str, Callable[[Any], int]] = {
     "agents": lambda item: route_of_name(item[0].rpartition("\t")[2]),
     "open": _route_of_open,
     **dict.fromkeys(("limits", "overrides"), lambda _: 0),
-    "schedules": lambda item: route_of_name(item[0]),
+    **dict.fromkeys(("schedules", "cooling"), lambda item: route_of_name(item[0])),
     **dict.fromkeys(("questions", "asked", "inputs", "input_uses"), lambda item: route_of_id(item[0])),
 }
 """Each item of these goes to the same key in the shard of its own subject."""

@@ -14,6 +14,7 @@ const SECTIONS = [
   { page: "dead-letters", title: "Dead letters", counted: "dead_letters" },
   { page: "chat", title: "Chat" },
   { page: "schedules", title: "Schedules", wholeNamespace: true },
+  { page: "usage", title: "Usage" },
 ];
 
 const MOST_COUNTED = 100;

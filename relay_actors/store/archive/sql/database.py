@@ -15,6 +15,7 @@ from ...heads import Head
 from ..location import Location
 from ..rows import Unreachable, WrongArchive
 from . import schema
+from .copying import Copies
 from .namespaces import Namespaces
 from .payloads import Payloads
 from .runs import Runs
@@ -36,6 +37,7 @@ class Tables:
         self.runs = Runs(connection, namespace)
         self.usage = UsageRows(connection, namespace)
         self.payloads = Payloads(connection, namespace)
+        self.copies = Copies(connection, namespace)
 
     def apply(self, filings: Mapping[str, Filing], heads: Mapping[str, Head | None]) -> None:
         """Only the order of erasures matters to the others, so those between them go together."""
@@ -79,9 +81,12 @@ class Database:
             raise Unreachable("timed out")
         return task.result()
 
-    async def close(self) -> None:
+    async def settle(self) -> None:
         if self._attempts:
             await asyncio.wait(self._attempts, timeout=_PARTING)
+
+    async def close(self) -> None:
+        await self.settle()
         for task in self._attempts:
             task.cancel()
         _, unfinished = await asyncio.wait(

@@ -11,7 +11,7 @@ from ...commands.archive import RunFiled
 from ...commands.index import Filters
 from ...heads import Head
 from ..rows import Link, Run
-from .schema import AMOUNTS, HEADLESS, Queries, amount, at, runs
+from .schema import AMOUNTS, HEADED, HEADLESS, Queries, amount, at, runs
 from .segments import Segments
 
 _NEWEST_FIRST = runs.c.spawned_at.desc(), runs.c.name.desc()
@@ -54,6 +54,21 @@ class Runs(Queries):
             readers = [Run(name, text).head for text in self._execute(others).scalars()]
             readers += [head] if (head := heads[name]) and head.chain == chain else []
             segments.drop(name, chain, _Unread(Run(name, stored).head, readers))
+
+    def names_in_redis(self, after: str, count: int) -> list[str]:
+        names = sql.select(runs.c.name).distinct().where(self._own(runs), HEADED, runs.c.name > after)
+        return list(self._execute(names.order_by(runs.c.name).limit(count)).scalars())
+
+    def let_go_of_lost(self, heads: Mapping[str, Head | None], before: int, segments: Segments) -> None:
+        """Those from `before` a time that Redis forgot without a filing, as when it went back to a backup."""
+        held = sql.select(runs.c.name, runs.c.chain, runs.c.head, runs.c.kept)
+        held = held.where(self._own(runs), HEADED, runs.c.name.in_(heads), runs.c.exited_at < at(before))
+        lost = [
+            RunFiled(name=name, chain=chain, head=stored, in_redis=False, replaced=False, kept=kept)
+            for name, chain, stored, kept in self._execute(held.order_by(runs.c.spawned_at))
+            if not ((head := heads[name]) and head.chain == chain)
+        ]
+        self.file(lost, heads, segments)
 
     def names_older_than(self, time: int, count: int) -> list[str]:
         old = sql.select(runs.c.name).where(self._own(runs), HEADLESS, _older_than(time))

@@ -20,6 +20,7 @@ metadata = sql.MetaData()
 
 # A partial index serves only a query that has its condition word for word.
 HEADLESS = sql.text("NOT in_redis")
+HEADED = sql.text("in_redis")
 UNCONFIRMED = sql.text("NOT confirmed")
 
 
@@ -66,6 +67,7 @@ runs = Table(
     _required("folded_name"),
     _required("chain"),
     _required("head"),
+    _partial("relay_runs_in_redis", HEADED, "namespace", "name"),
     _partial("relay_runs_by_time", HEADLESS, "namespace", "spawned_at", "name"),
     _partial("relay_runs_by_tenant", HEADLESS, "namespace", "tenant", "spawned_at"),
     _partial("relay_runs_by_kind", HEADLESS, "namespace", "kind", "spawned_at"),
