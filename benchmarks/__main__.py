@@ -6,7 +6,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from . import compare, durable, gateway, scaling
+from . import archive, compare, durable, gateway, scaling
 from .machinery import private_redis
 from .report import table
 from .roster import CALLS, LIMIT, OURS
@@ -17,6 +17,7 @@ PARTS = {
     "scaling": scaling.run,
     "durable": durable.run,
     "gateway": gateway.run,
+    "archive": archive.run,
 }
 
 
@@ -24,7 +25,7 @@ def main():
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Measure relay_actors on a private Redis.")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument("--peers", nargs="+", choices=sorted(CALLS.keys() - {OURS, LIMIT}), help="only these")
-    parser.add_argument("--only", metavar="NAME", help="only this measurement of `scaling` or `durable`")
+    parser.add_argument("--only", metavar="NAME", help="only this measurement of `scaling`, `durable` or `archive`")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=4, help="how long each trial runs")
     parser.add_argument("--chart", default=".tools/calls.png", help="where the chart goes")

@@ -58,7 +58,7 @@ class Rig:
 async def rig(server, worker=True, **shape):
     server.client().flushall()
     async with AsyncExitStack() as running:
-        made = Rig(server, await running.enter_async_context(Relay(server.url)), running)
+        made = Rig(server, await running.enter_async_context(Relay(server.url, archive=shape.get("archive"))), running)
         if worker:
             await made.add_worker(**shape)
         yield made

@@ -1,9 +1,12 @@
-"""The app that `scaling` and `durable` measure, and its worker: `python -m benchmarks.subjects URL JSON`."""
+"""The app that `scaling`, `durable` and `archive` measure, and its worker: `python -m benchmarks.subjects URL JSON`."""
 
 import asyncio
 import json
+import string
 import sys
 from dataclasses import dataclass
+from functools import cache
+from random import Random
 
 import uvloop
 
@@ -36,6 +39,26 @@ async def stepper(ctx, steps: int) -> int:
     for number in range(steps):
         await ctx.step("step", same, number)
     return steps
+
+
+@cache
+def prose():
+    """A megabyte of made-up words, which compresses less well than English does."""
+    random = Random(1)
+    words = ["".join(random.choices(string.ascii_lowercase, k=random.randint(2, 9))) for _ in range(5000)]
+    return " ".join(random.choices(words, [1 / rank for rank in range(1, 5001)], k=200_000))
+
+
+async def page(number: int) -> str:
+    return prose()[(start := number % 100 * 10_000) : start + 10_000]
+
+
+@app.agent("writer")
+async def writer(ctx, number: int) -> None:
+    for step in range(10):
+        await ctx.step("page", page, number + step)
+    while number % 2:
+        await ctx.reply(await ctx.receive(), number)
 
 
 @app.agent("parent")
@@ -81,12 +104,12 @@ def add_listener(group, events):
             await ctx.relay.invoke(echo, -1)
 
 
-async def serve(url, actions=0, listeners=0, events=0, settings=None, **options):
+async def serve(url, actions=0, listeners=0, events=0, settings=None, archive=None, **options):
     for number in range(actions):
         app.register_action(f"echo-{number}", give_back)
     for number in range(listeners):
         add_listener(f"listener-{number}", events)
-    async with Relay(url, settings=Settings(**settings or {})) as relay, Worker(app, relay, **options):
+    async with Relay(url, settings=Settings(**settings or {}), archive=archive) as relay, Worker(app, relay, **options):
         tune_garbage_collector()
         print("ready", flush=True)
         await asyncio.Event().wait()

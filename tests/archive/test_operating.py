@@ -13,9 +13,10 @@ from click.testing import CliRunner
 from relay_actors import AgentContext, Conflict, Relay, Settings, Usage, Worker
 from relay_actors.cli.main import group
 from relay_actors.integrations.monitoring import Monitor
+from relay_actors.store import scripts
 from relay_actors.store.archive.tidying import let_go_of_lost_runs
 from relay_actors.store.transfer import import_namespace
-from tests.archive.support import AT_ONCE, Inspector, one_database, story, until
+from tests.archive.support import AT_ONCE, one_database, story, until
 from tests.monitoring.support import scrape_namespace
 from tests.support.servers import RedisServer
 from tests.transfer.support import exported
@@ -172,3 +173,18 @@ async def test_redis_and_then_the_archive_are_backed_up_while_work_goes_on(
             assert await (await copy.attach("later")).result() == 7
             await let_go_of_lost_runs(copy._store, copy._store.archive.now() + 86_400_000)
             assert sorted(status.name for status in await copy.agents()) == ["asleep", "done", "later"]
+
+
+@pytest.mark.parametrize("archive", ["none"])
+async def test_with_no_archive_none_of_its_scripts_or_keys_is_used(keeper, relay, serve, stored, monkeypatch):
+    loaded, load = set(), scripts.load
+    monkeypatch.setattr(scripts, "load", lambda name, shebang: loaded.add(name) or load(name, shebang))
+    await serve()
+    run = await relay.spawn(keeper, BIG, name="k")
+    await run.send(1)
+    await run.result()
+    await story(run)
+
+    assert "agents/commit" in loaded
+    assert not [name for name in loaded if name.startswith("archive/")]
+    assert not [key for key in stored.all_keys() if key.endswith((":cooling", ":filings", ":past:k"))]

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from pydantic import BaseModel, Field
 
 from relay_actors import Action
+from relay_actors.store.ids import route_of_id
 
 
 class Score(BaseModel):
@@ -35,9 +36,8 @@ async def take(events, count):
 async def history(relay, predicate="*"):
     """All that the feed holds so far. A marker in every shard shows where to stop, so that absence can be asserted."""
     marker, found = Action("marker"), []
-    before = await relay.cursor()
-    markers = set()
-    while any(map(str.__eq__, _positions(before), _positions(await relay.cursor()))):
+    markers, shards = set(), len(relay._store.shards)
+    while len({route_of_id(id) % shards for id in markers}) < shards:
         markers.add((await relay.invoke(marker)).id)
     async with aclosing(relay.events(marker.invoked() | predicate, after="oldest")) as events:
         while markers:
@@ -47,10 +47,6 @@ async def history(relay, predicate="*"):
             else:
                 found.append(event)
     return found
-
-
-def _positions(cursor):
-    return cursor.split(",")
 
 
 async def phases(relay, invocation=None):

@@ -135,6 +135,9 @@ def lifecycles(history):
             yield from once(len(of_type(log, "agent.spawned")), f"{name} has agent.spawned", broken)
             yield from once(len(of_type(log, "agent.result")), f"{name} has agent.result", broken)
             yield from once(len(exits := of_type(log, "agent.exited")), f"{name} has agent.exited", True)
+            is_final = name == job.name and name not in history.dropped.logs
+            if is_final and job.followed not in (None, types := [entry["type"] for entry in log]):
+                yield LOSS, f"{name} has {len(types)} events, and its follower was given others: {job.followed}"
             if log and not exits:
                 yield HUNG, f"{name} never exited"
             for exit in exits[:1]:

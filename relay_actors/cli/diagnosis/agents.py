@@ -83,7 +83,6 @@ class _Explainer:
                 reasons.append(self._unnamed(status))
         return reasons
 
-
     def _since(self, moment: datetime) -> str:
         return span((self._overview.at - moment).total_seconds())
 

@@ -14,7 +14,7 @@ Row = dict[str, Any]
 
 # In an order that the foreign key allows, each with the rows to read at once.
 _TABLES = {
-    table.name: (table, count)
+    str(table.name): (table, count)
     for table, count in {
         schema.namespaces: 1,
         schema.payloads: 2,
