@@ -1,5 +1,6 @@
 """Runs whose heads have left Redis, how long they are kept, and what they cost."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -105,6 +106,27 @@ async def test_listings_and_tenants_hold_across_redis_and_the_archive(job, relay
     for attempt in (zeta.attach("É_2"), zeta.retry("É_2"), zeta.fork("É_2", "work")):
         with pytest.raises(NotFound):
             await attempt
+
+
+@pytest.mark.parametrize("archive", ["postgresql"], indirect=True)
+async def test_text_that_the_database_cannot_hold_stops_nothing(app, relay, serve, stored):
+    @app.agent("odd")
+    async def odd(ctx: AgentContext) -> None:
+        await ctx.spend(Usage(usd=1), model="a\0\ud800")
+        raise ValueError("a\0")
+
+    await serve()
+    name = "".join(map(chr, range(0x1F300, 0x1F3C8)))
+    await (await relay.spawn(odd, name=name, labels={"é'\\": "\\u0000"})).wait_for_exit()
+    await stored.lose_heads(name)
+    assert (await names(relay), len(await relay.usage("model"))) == ([name], 1)
+    for text in ("\0", "\ud800"):
+        for filter in ("search", "prefix", "parent", "kind"):
+            with suppress(ValueError):
+                assert await names(relay, **{filter: text}) == []
+        for attempt in (relay.attach(text), relay.spawn(odd, labels={"key": text})):
+            with pytest.raises((ValueError, NotFound)):
+                await attempt
 
 
 async def test_delete_erases_a_tree_wherever_it_is_and_spares_namesakes(app, job, relay, serve, stored):

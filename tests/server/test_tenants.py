@@ -27,7 +27,8 @@ def requests_for(it):
     lists = [({}, query, None) for query in ({}, {"tenant": it.tenant}, {"label": f"note={SECRET}"})]
     return {
         **{name: [({}, {}, None)] for name in ("get_session", "get_overview", "get_catalog", "list_actions")},
-        **{name: [({}, {}, None)] for name in ("list_limits", "list_schedules")},
+        **{name: [({}, {}, None)] for name in ("list_limits", "list_schedules", "get_archive")},
+        "get_usage": lists,
         "list_agents": [*lists, *(({}, query, None) for query in ({"parent": it.agent}, {"search": it.agent}))],
         "list_questions": [*lists, ({}, {"agent": it.agent}, None)],
         "list_dead_letters": lists,
