@@ -96,7 +96,7 @@ def test_the_folders_after_runtime_use_no_private_attribute_of_another(folder):
     of_python = {"_exit", "_run_exitfuncs", "_replace", "_asdict", "_fields"}
     # These are why the frameworks' extras name narrow ranges of versions.
     of_frameworks = {"_afunc", "_aroute", "_arun_one", "_convert_tool_output_as_structured"}
-    of_frameworks |= {"_explicit_id", "_registered_model_id"}
+    of_frameworks |= {"_explicit_id", "_registered_model_id", "_serde_allowlist"}
 
     assert foreign_private_attributes(sources_in(folder)) - of_python - of_frameworks == set()
 

@@ -3,6 +3,7 @@ from importlib import import_module
 import pytest
 
 from tests.frameworks.provider import Provider
+from tests.server.conftest import gateway, host, http  # noqa: F401
 from tests.support.effects import VARIABLE, Effects
 
 

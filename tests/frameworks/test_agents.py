@@ -126,6 +126,7 @@ async def test_an_agent_inside_a_tool_is_part_of_that_step_and_its_usage_counts(
     assert provider.sent()[-1] == ("tool", "Three")
     assert len(provider.requests) == 4
     assert (await agent.status()).usage.tokens == 4 * sum(USAGE)
+    assert len(await activity(agent, "model.completed")) == 4
     assert [data["text"] for _, data in await activity(agent, "text.completed")] == ["Done"]
 
 
@@ -197,7 +198,6 @@ async def test_a_price_can_be_given_and_streams_turned_off(helper, relay, provid
     assert [data["text"] for _, data in await activity(agent, "text.")] == ["Hi"]
 
 
-@pytest.mark.parametrize("framework", ["pydantic_ai", "openai_agents"], indirect=True)
 async def test_under_a_budget_a_request_is_given_a_cap(helper, relay, provider):
     await (await relay.spawn(await helper(), script("Hi"), budget=Budget(tokens=10**6))).result(PATIENCE)
 

@@ -5,8 +5,9 @@ import asyncio
 from redis import Redis
 
 from relay_actors.protocols.chat_events import conversation_events
-from tests.frameworks.provider import script
+from tests.frameworks.provider import USAGE, script
 from tests.model_agents.support import PATIENCE, activity, first_event
+from tests.server.support import of_type, read_all
 
 SLOW = ("look", {"city": "slow"})
 
@@ -46,7 +47,8 @@ async def test_a_stop_in_a_stream_keeps_the_text_so_far(helper, relay, provider)
     assert (await first)["code"] == "stopped"
     assert await say(agent, "Next") == "Next"
     assert provider.sent()[:2] == [("user", script("Once upon| a time")), ("assistant", "Once upon")]
-    assert [type for type, _ in await activity(agent, "model.")][:2] == ["model.requested", "model.failed"]
+    events = [type for type, _ in await activity(agent) if not type.startswith("turn.")]
+    assert events[:5] == ["model.requested", "text.delta", "text.completed", "model.failed", "model.requested"]
 
 
 async def test_an_interruption_gives_the_open_call_a_result(helper, relay, provider, effects):
@@ -91,3 +93,19 @@ async def test_the_log_grows_linearly_and_the_history_is_whole(helper, relay, pr
     print(f"100 turns take {sizes[100] / sizes[10]:.1f} times the bytes of 10: {sizes}")
     assert sizes[100] <= 12 * sizes[10]
     assert [text for role, text in provider.sent() if role == "assistant"] == texts[:-1]
+
+
+async def test_ag_ui_shows_its_calls_text_and_usage_and_takes_an_approval(helper, http, effects):
+    await helper(chat=True)
+    message = {"id": "one", "role": "user", "content": script([("refund", {"order": "A-1"})], "Refunded")}
+    run = {"threadId": "t", "runId": "1", "messages": [message], "tools": [], "context": []}
+
+    before = await read_all(http, "/ag-ui/helper", run)
+    (asked,) = before[-1]["outcome"]["interrupts"]
+    resume = [{"interruptId": asked["id"], "status": "resolved", "payload": True}]
+    after = await read_all(http, "/ag-ui/helper", run | {"runId": "2", "resume": resume})
+
+    assert [each["toolCallName"] for each in of_type(before + after, "TOOL_CALL_START")] == ["refund"]
+    assert [each["content"] for each in of_type(after, "TOOL_CALL_RESULT")] == ["refunded A-1"]
+    assert [each["delta"] for each in of_type(after, "TEXT_MESSAGE_CONTENT")] == ["Refunded"]
+    assert (after[-1]["result"], after[-1]["usage"][0]["outputTokens"]) == ("Refunded", USAGE[1])

@@ -165,3 +165,39 @@ async def test_a_budget_refuses_a_stream_that_reports_no_usage(start, provider):
 
     with pytest.raises(AgentExited, match="give the model stream_usage=True"):
         await agent.result(PATIENCE)
+
+
+async def test_the_result_has_only_what_the_outputs_schema_has(start):
+    class Private(Trail):
+        secret: str
+
+    graph = StateGraph(Private, output_schema=Trail).add_node("only", lambda state: {"seen": [1], "secret": "kept"})
+    agent = await start(graph.add_edge(START, "only").compile(), {"seen": []})
+
+    assert await agent.result(PATIENCE) == {"seen": [1]}
+
+
+async def test_a_chat_keeps_its_whole_state_as_a_checkpointer_does(app, relay, serve):
+    class Input(MessagesState):
+        seen: Annotated[list, operator.add]
+
+    class State(Input):
+        turns: int
+
+    def count(state: State):
+        turns = state.get("turns", 0) + 1
+        return {"turns": turns, "messages": [("ai", f"{turns} {state['seen']}")]}
+
+    def prompt(text):
+        return {"messages": [("user", text)], "seen": [text]}
+
+    builder = StateGraph(State, input_schema=Input).add_node("inner", one_node(lambda state: None, MessagesState))
+    builder.add_node(count).add_edge(START, "inner").add_edge("inner", "count")
+    kind = durable_agent(app, "chat", builder.compile(), chat=True, prompt=prompt)
+    await serve()
+    chat, plain = await relay.spawn(kind), builder.compile(InMemorySaver())
+
+    for text in "abc":
+        state = await plain.ainvoke(prompt(text), {"configurable": {"thread_id": "one"}})
+        assert await chat.request(text, PATIENCE) == state["messages"][-1].text
+    assert state["messages"][-1].text == "3 ['a', 'b', 'c']"

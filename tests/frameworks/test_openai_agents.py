@@ -19,9 +19,10 @@ from agents import (
     input_guardrail,
     tool_input_guardrail,
 )
+from agents.testing import ScriptedModel, assistant_message
 from pydantic import BaseModel
 
-from relay_actors import AgentExited, App
+from relay_actors import AgentExited, App, Budget
 from relay_actors.integrations.openai_agents import durable_agent, durable_run
 from tests.frameworks.provider import USAGE, script
 from tests.frameworks.tools import MCP_COMMAND, add, refund
@@ -135,6 +136,43 @@ async def test_an_mcp_tool_can_need_approval(app, relay, serve, provider, tmp_pa
     assert (provider.sent()[-1], server.session) == (("tool", "stamped"), None)
 
 
+async def test_a_model_of_ones_own_need_not_stream(app, relay, serve):
+    class Plain(ScriptedModel):
+        def stream_response(self, *args, **request):
+            raise NotImplementedError
+
+    kind = durable_agent(app, "helper", Agent("helper", model=Plain([[assistant_message("Hi")]])))
+    await serve()
+
+    assert await (await relay.spawn(kind, "Hello")).result(PATIENCE) == "Hi"
+
+
 def test_a_tool_that_cannot_be_recorded_is_refused():
     with pytest.raises(UserError, match="LocalShellTool cannot be recorded"):
         durable_agent(App(), "helper", Agent("helper", tools=[LocalShellTool(lambda request: "")]))
+
+
+@pytest.mark.parametrize("how", ["run", "run_streamed", "run_sync"])
+async def test_an_agent_that_a_tool_runs_by_itself_is_capped_and_counted(app, relay, serve, provider, how):
+    inner = Agent("inner", model=model(provider.url))
+
+    async def run() -> str:
+        return (await Runner.run(inner, script("Hi"))).final_output
+
+    async def run_streamed() -> str:
+        async for _ in (result := Runner.run_streamed(inner, script("Hi"))).stream_events():
+            pass
+        return result.final_output
+
+    def run_sync() -> str:
+        return Runner.run_sync(inner, script("Hi")).final_output
+
+    tools = [function_tool(each) for each in (run, run_streamed, run_sync)]
+    kind = durable_agent(app, "helper", Agent("helper", model=model(provider.url), tools=tools))
+    await serve()
+    agent = await relay.spawn(kind, script([(how, {})], "Done"), budget=Budget(tokens=10**6))
+
+    await agent.result(PATIENCE)
+    assert provider.sent()[-1] == ("tool", "Hi")
+    assert [request["max_output_tokens"] for request in provider.requests] == [8192] * 3
+    assert (await agent.status()).usage.tokens == 3 * sum(USAGE)

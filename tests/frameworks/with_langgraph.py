@@ -1,8 +1,11 @@
 """The tests' agent, in LangChain."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.tools import tool
+from langchain_core._api import suppress_langchain_beta_warning
 from langchain_openai import ChatOpenAI
 
 from relay_actors.integrations.langgraph import durable_agent as durable_agent
@@ -10,18 +13,19 @@ from relay_actors.integrations.langgraph import durable_run as durable_run
 from tests.frameworks.tools import MCP_COMMAND, add, look, refund
 
 
-def model(url, name="gpt-4o", stream_usage=True):
+def model(url, name="gpt-4o", stream_usage=None):
     return ChatOpenAI(model=name, base_url=url, api_key="made-up", max_retries=0, stream_usage=stream_usage)
 
 
-@tool
-async def stamp(path: str) -> str:
-    """In LangChain a tool of an MCP server is a tool like any other, which opens a session for each call."""
-    from mcp import ClientSession, StdioServerParameters, stdio_client
+def mcp_tools():
+    from fastmcp.client.transports import StdioTransport
 
-    async with stdio_client(StdioServerParameters(**MCP_COMMAND)) as streams, ClientSession(*streams) as session:
-        await session.initialize()
-        return (await session.call_tool("stamp", {"path": path})).content[0].text
+    with suppress_langchain_beta_warning():
+        from langchain.mcp import MCPAdapter
+
+    with ThreadPoolExecutor() as thread:
+        adapter = MCPAdapter(StdioTransport(**MCP_COMMAND, keep_alive=False))
+        return thread.submit(asyncio.run, adapter.list_tools()).result()
 
 
 def build(url, *, instructions="Help.", name="gpt-4o", mcp=False):
@@ -32,7 +36,7 @@ def build(url, *, instructions="Help.", name="gpt-4o", mcp=False):
         """Ask an expert."""
         return (await inner.ainvoke({"messages": [("user", input)]}))["messages"][-1].text
 
-    tools = [look, add, refund, expert, *([stamp] if mcp else [])]
+    tools = [look, add, refund, expert, *(mcp_tools() if mcp else [])]
     return create_agent(model(url, name), tools, system_prompt=instructions, middleware=review)
 
 

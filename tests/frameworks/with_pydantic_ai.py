@@ -1,7 +1,7 @@
 """The tests' agent, in Pydantic AI."""
 
 from openai import AsyncOpenAI
-from pydantic_ai import Agent, RunContext, Tool
+from pydantic_ai import Agent, Tool
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -18,8 +18,8 @@ def model(url, name="gpt-4o"):
 def build(url, *, instructions="Help.", name="gpt-4o", mcp=False):
     inner = Agent(model(url, name), tools=[add, Tool(refund, requires_approval=True)])
 
-    async def expert(ctx: RunContext, input: str) -> str:
-        return (await inner.run(input, usage=ctx.usage)).output
+    async def expert(input: str) -> str:
+        return (await inner.run(input)).output
 
     toolsets = []
     if mcp:

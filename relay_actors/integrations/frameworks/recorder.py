@@ -45,6 +45,7 @@ class _Outcome(Struct, omit_defaults=True):
 class _OpenCall(NamedTuple):
     id: str
     activity: ActivityWriter
+    arguments: Any
 
 
 class Recorder:
@@ -86,13 +87,15 @@ class Recorder:
         return outcome.value
 
     async def tool_step(self, call_id: str, name: str, work: Work) -> Any:
-        return await self.step(f"tool:{name}", work, key=call_id, speaks=False)
+        """Some providers give every call the same id, so a retry tells them apart by their arguments too."""
+        call = self._calls.get(call_id)
+        return await self.step(f"tool:{name}", work, key=[call_id, call and call.arguments], speaks=False)
 
     async def tool_called(self, call_id: str, name: str, arguments: object) -> None:
         """A call that has waited for an approval is announced only once."""
         if call_id not in self._calls:
-            call = self._calls[call_id] = _OpenCall(self._new_id(), ActivityWriter(self.ctx))
-            call.activity.tool_called(call.id, name, as_json(arguments))
+            call = self._calls[call_id] = _OpenCall(self._new_id(), ActivityWriter(self.ctx), as_json(arguments))
+            call.activity.tool_called(call.id, name, call.arguments)
             await call.activity.flush()
 
     async def tool_completed(self, call_id: str, value: object = None, error: str | None = None) -> None:

@@ -1,7 +1,8 @@
 """The requests to models that one running step makes: their budgets, their live text, and what they came to."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -53,12 +54,19 @@ class RunningStep:
     price: Price | None
     replies: list[Reply] = field(default_factory=list)
     _count: int = 0
+    _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+
+    def request(
+        self, model: str, prompt: object, *, cap: int | None = None, provider: str | None = None
+    ) -> AbstractAsyncContextManager[LiveRequest]:
+        """Waits for room in the budgets. Its id is the same after a crash, so readers drop the text of the lost try."""
+        request = self._request(model, prompt, cap, provider)
+        return request if asyncio.get_running_loop() is self._loop else _FromThread(request, self._loop)
 
     @asynccontextmanager
-    async def request(
-        self, model: str, prompt: object, *, cap: int | None = None, provider: str | None = None
+    async def _request(
+        self, model: str, prompt: object, cap: int | None, provider: str | None
     ) -> AsyncIterator[LiveRequest]:
-        """Waits for room in the budgets. Its id is the same after a crash, so readers drop the text of the lost try."""
         self._count += 1
         id, activity = f"{self.id}.{self._count}", ActivityWriter(self.ctx)
         meter = self.ctx.meter(model, prompt, max_output_tokens=cap, price=self.price, provider=provider)
@@ -80,13 +88,23 @@ class RunningStep:
         if text and self.speaks and not any(reply.text for reply in self.replies):
             self.replies.append(Reply(f"{self.id}.0", "", Usage(), text))
 
-    async def spend_rest(self, model: str, total: Usage) -> None:
-        """Count what an agent inside this step has used in all, but for those of its requests that were metered."""
-        if total.tokens > (counted := sum((reply.usage for reply in self.replies), Usage())).tokens:
-            rest = {name: max(0, getattr(total, name) - getattr(counted, name)) for name in Usage.__struct_fields__}
-            meter = self.ctx.meter(model, "", price=self.price)
-            await self.ctx.spend(usage := meter.report(Usage(**rest)))
-            meter.check(usage)
+
+@dataclass
+class _FromThread(AbstractAsyncContextManager[LiveRequest]):
+    """A plain `def` tool runs its agent on a loop of its own, and only the worker's loop can reach Redis."""
+
+    request: AbstractAsyncContextManager[LiveRequest]
+    loop: asyncio.AbstractEventLoop
+
+    async def __aenter__(self) -> LiveRequest:
+        request: LiveRequest = await self._on_loop(self.request.__aenter__())
+        return request
+
+    async def __aexit__(self, *error: Any) -> None:
+        await self._on_loop(self.request.__aexit__(*error))
+
+    def _on_loop(self, call: Coroutine[Any, Any, Any]) -> asyncio.Future[Any]:
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self.loop))
 
 
 running_step: ContextVar[RunningStep | None] = ContextVar("running_step", default=None)

@@ -1,5 +1,13 @@
 """LangGraph's graphs and LangChain's agents, made durable. It needs the extra `langgraph`; see docs/frameworks.md."""
 
+from importlib.util import find_spec
+
+if not find_spec("langgraph"):
+    raise ImportError(f"{__name__} needs the langgraph extra: pip install 'relay-actors[langgraph]'")
+
 from .agents import durable_agent, durable_run
+from .models import adjust_models_in_steps
+
+adjust_models_in_steps()
 
 __all__ = ["durable_agent", "durable_run"]

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import msgspec
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.runnables.config import RunnableConfig, merge_configs
 from langgraph.graph.state import CompiledStateGraph
 from langsmith import get_tracing_context, tracing_context
 
@@ -14,6 +15,7 @@ from relay_actors import Agent, AgentContext, App
 from ..frameworks.kinds import Conversation, DurableAgentOptions, define_kind, take_rules
 from ..frameworks.recorder import INTERRUPTED, Recorder, as_json, recording
 from .graphs import RecordedGraph
+from .threads import LastState
 from .updates import Graph, Updates
 
 
@@ -29,8 +31,7 @@ async def durable_run(ctx: AgentContext[Any], graph: Graph, input: Any, **option
     """`graph.ainvoke`, recorded, for an agent's function. It also takes `stream`, `price` and `approval_timeout`."""
     _check(graph)
     async with recording(ctx, take_rules(options)) as recorder:
-        await (conversation := _Conversation(graph)).run(recorder, input, options)
-    return conversation.history
+        return await _Conversation(graph).run(recorder, input, options)
 
 
 def _check(graph: object) -> None:
@@ -39,32 +40,37 @@ def _check(graph: object) -> None:
 
 
 class _Conversation(Conversation):
-    """Its history is the graph's last state, which is the next turn's input."""
+    """Its history is the graph's last state, from which the next turn starts."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self.history = graph, {}
 
-    async def run(self, recorder: Recorder, input: Any, options: Mapping[str, Any]) -> None:
+    async def run(self, recorder: Recorder, input: Any, options: Mapping[str, Any]) -> Any:
+        """Gives the members of the last state that the output's schema has, as `ainvoke` does."""
         recorded = RecordedGraph(self._graph, recorder, get_tracing_context()["enabled"])
         input = await recorded.identified(input)
         if self.history:
-            input = {**self.history, **input, "messages": [*self.history["messages"], *input.get("messages", ())]}
+            thread: RunnableConfig = {"configurable": {"thread_id": recorder.ctx.name}}
+            recorded.graph.checkpointer = LastState(self._graph, self.history)
+            options = {**options, "config": merge_configs(thread, options.get("config")), "durability": "exit"}
         states: AsyncIterator[Any] = recorded.graph.astream(input, **{**options, "stream_mode": "values"})
         with tracing_context(enabled=False):  # Or each replay would send the trace again. Steps are traced.
             async with aclosing(states):  # type: ignore[type-var]
                 async for state in states:
                     self.history = state
+        if isinstance(keys := self._graph.output_channels, str):
+            return self.history
+        return {key: self.history[key] for key in keys if key in self.history}
 
     async def answer(self, recorder: Recorder, prompt: Any, deps: Any, options: Mapping[str, Any]) -> Any:
-        await self.run(recorder, prompt, {"context": deps, **options})
-        return self.history
+        return await self.run(recorder, prompt, {"context": deps, **options})
 
     def as_prompt(self, input: Any) -> Any:
         is_text_for_messages = isinstance(input, str) and "messages" in self._graph.channels
         return {"messages": [{"role": "user", "content": input}]} if is_text_for_messages else as_json(input)
 
     def as_reply(self, output: Any) -> Any:
-        return output.get("structured_response") or str(output["messages"][-1].text)
+        return output.get("structured_response") or str(self.history["messages"][-1].text)
 
     def cut_short(self, said: str) -> None:
         messages = self.history.get("messages", [])

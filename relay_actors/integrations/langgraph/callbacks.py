@@ -21,10 +21,9 @@ from langchain_core.outputs import LLMResult
 from relay_actors import UnknownCost, Usage
 
 from ..frameworks.requests import LiveRequest, RunningStep
+from .models import CAPS
 
 log = logging.getLogger("relay_actors")
-
-_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 @dataclass
@@ -40,7 +39,7 @@ class _Watcher(BaseCallbackHandler):
 
     def __init__(self, step: RunningStep) -> None:
         self._step, self._context, self._thread = step, copy_context(), threading.get_ident()
-        self.loop = asyncio.get_running_loop()
+        self.loop, self._task = asyncio.get_running_loop(), asyncio.current_task()
         self.requests: dict[UUID, _Request] = {}
         self.tasks: list[asyncio.Task[None]] = []
 
@@ -69,7 +68,7 @@ class _Watcher(BaseCallbackHandler):
     async def _follow(self, request: _Request, messages: list[list[BaseMessage]], about: dict[str, Any]) -> None:
         options, metadata = about.get("invocation_params") or {}, about.get("metadata") or {}
         model = metadata.get("ls_model_name") or options.get("model") or options.get("_type") or "model"
-        cap = next(filter(None, map(options.get, _CAPS)), metadata.get("ls_max_tokens"))
+        cap = next(filter(None, map(options.get, CAPS)), metadata.get("ls_max_tokens"))
         prompt = [[each.content, getattr(each, "tool_calls", ())] for each in messages[0]], options.get("tools")
         news: object = None
         try:
@@ -79,6 +78,8 @@ class _Watcher(BaseCallbackHandler):
                     if "nostream" not in (about.get("tags") or ()):
                         _show(live, news)
                 if isinstance(news, BaseException):
+                    if self._task and self._task.cancelling():  # As a failure, readers would drop its text.
+                        raise asyncio.CancelledError
                     raise _Failed(str(news) or type(news).__name__)
                 self._note(live, news)
                 live.text = "" if "nostream" in (about.get("tags") or ()) else live.text
@@ -153,7 +154,9 @@ async def watching(step: RunningStep, stream: bool) -> AsyncIterator[list[BaseCa
         await asyncio.sleep(0)
         for task in watcher.tasks if is_cancelled else ():
             task.cancel()
-        await asyncio.gather(*watcher.tasks, return_exceptions=is_cancelled)
+        for outcome in await asyncio.gather(*watcher.tasks, return_exceptions=True):
+            if isinstance(outcome, Exception) and not is_cancelled:
+                raise outcome
 
 
 def _show(live: LiveRequest, chunk: BaseMessage) -> None:
@@ -164,9 +167,14 @@ def _show(live: LiveRequest, chunk: BaseMessage) -> None:
 
 
 def _usage_of(used: Any) -> Usage:
+    def count(details: str, name: str) -> int:
+        """A tier of service goes before the name, as in `flex_cache_read`."""
+        return sum(tokens or 0 for key, tokens in used.get(details, {}).items() if key.endswith(name))
+
     return Usage(
         input_tokens=used["input_tokens"],
         output_tokens=used["output_tokens"],
-        cached_tokens=used.get("input_token_details", {}).get("cache_read") or 0,
-        reasoning_tokens=used.get("output_token_details", {}).get("reasoning") or 0,
+        cached_tokens=count("input_token_details", "cache_read"),
+        cache_write_tokens=count("input_token_details", "cache_creation"),
+        reasoning_tokens=count("output_token_details", "reasoning"),
     )

@@ -96,7 +96,7 @@ class RecordedGraph:
 
             await recorder.tool_called(id, call["name"], call["args"])
             try:
-                output = await self._record(f"tool:{call['name']}", run, runtime.state, runtime.config, id)
+                output = await self._record(call["name"], run, runtime.state, runtime.config, id)
             except Exception as error:
                 await recorder.tool_completed(id, error=str(error) or type(error).__name__)
                 raise
@@ -128,7 +128,7 @@ class RecordedGraph:
         return own  # type: ignore[no-any-return]
 
     async def _record(
-        self, name: str, call: Call, state: Any, config: RunnableConfig, key: str | None = None, speaks: bool = True
+        self, name: str, call: Call, state: Any, config: RunnableConfig, call_id: str = "", speaks: bool = True
     ) -> Any:
         """One step, and one more after each interrupt."""
         answers: list[Any] = []
@@ -148,7 +148,8 @@ class RecordedGraph:
                 ending["output"] = self.updates.dump(output, state)
             return ending
 
-        while "question" in (ending := await self._recorder.step(name, work, key=key, speaks=speaks and not key)):
+        step = partial(self._recorder.tool_step, call_id) if call_id else partial(self._recorder.step, speaks=speaks)
+        while "question" in (ending := await step(name, work)):
             answers.append(await answer_to(self._recorder, name, *ending["question"]))
         output = self.updates.load(ending["output"], state)
         if ending.get("to_parent"):

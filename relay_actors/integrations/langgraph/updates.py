@@ -18,7 +18,8 @@ class Updates:
     """For one graph. `serde` is that of the checkpointer which it was compiled with, if any."""
 
     def __init__(self, graph: Graph, serde: SerializerProtocol | None) -> None:
-        self.serde = serde or JsonPlusSerializer()
+        # In LangGraph's strict mode only the classes of the graph's schemas are read back.
+        self.serde = serde or JsonPlusSerializer().with_msgpack_allowlist(graph._serde_allowlist or ())
         reducers = {name: getattr(channel, "operator", None) for name, channel in graph.channels.items()}
         self.message_keys = [name for name, reducer in reducers.items() if _adds_messages(reducer)]
 

@@ -19,7 +19,7 @@ from agents.tool_context import ToolContext
 
 from ..frameworks.recorder import Recorder, as_json
 from ..frameworks.requests import RunningStep
-from .models import USAGE, name_of, usage_of
+from .models import USAGE
 from .transcript import Transcript
 
 _UNRECORDED = (agents.ComputerTool, agents.LocalShellTool, agents.ApplyPatchTool)
@@ -66,7 +66,7 @@ class _Invoker(_FailureHandlingFunctionToolInvoker):
         recorder, id, name = self._recorder, ctx.tool_call_id, self._tool.name
         await recorder.tool_called(id, name, arguments_in(input))
         try:
-            result = await recorder.tool_step(id, name, lambda step: self._run(step, ctx, input))
+            result = await recorder.tool_step(id, name, lambda _: self._run(ctx, input))
         except Exception as error:
             await recorder.tool_completed(id, error=str(error) or type(error).__name__)
             raise
@@ -77,17 +77,13 @@ class _Invoker(_FailureHandlingFunctionToolInvoker):
         await recorder.tool_completed(id, *((None, str(output)) if result["failed"] else (result["value"],)))
         return output
 
-    async def _run(self, step: RunningStep, outer: ToolContext[Any], input: str) -> dict[str, Any]:
+    async def _run(self, outer: ToolContext[Any], input: str) -> dict[str, Any]:
         """The tool gets a tally of its own for an agent that it runs, since a replay must add that up again."""
         ctx = copy(outer)
         ctx.usage = agents.Usage()
-        try:
+        output = await _called(self._tool.on_invoke_tool, ctx, input)
+        while await _decided_for_inner_agent(self._recorder, ctx):
             output = await _called(self._tool.on_invoke_tool, ctx, input)
-            while await _decided_for_inner_agent(self._recorder, ctx):
-                output = await _called(self._tool.on_invoke_tool, ctx, input)
-        finally:
-            nested = getattr(self._tool, "_agent_instance", None) or ctx.agent
-            await step.spend_rest(name_of(getattr(nested, "model", None)), usage_of(ctx.usage))
         result = {"value": as_json(output), "failed": getattr(ctx, _DEFAULT_FAILURE_HANDLED_ATTR, False)}
         if agents.ItemHelpers._convert_tool_output_as_structured(output) is None and str(output) != str(
             result["value"]
@@ -118,14 +114,12 @@ def recorded_guardrails(guardrails: list[Any] | None, recorder: Recorder) -> lis
 
     def recorded(guardrail: Any) -> Any:
         async def check(given: Any, *rest: Any) -> Any:
-            async def work(step: RunningStep) -> dict[str, Any]:
-                is_context = isinstance(given, RunContextWrapper)
-                first = copy(given) if is_context else given
-                if is_context:
+            async def work(_: RunningStep) -> dict[str, Any]:
+                first = given
+                if isinstance(given, RunContextWrapper):  # A replay would not add to the run's tally again.
+                    first = copy(given)
                     first.usage = agents.Usage()
                 verdict = await _called(guardrail.guardrail_function, first, *rest)
-                if is_context:
-                    await step.spend_rest(name_of(rest[0].model), usage_of(first.usage))
                 return {field.name: as_json(getattr(verdict, field.name)) for field in fields(verdict)}
 
             call_id = None if rest else given.context.tool_call_id

@@ -1,6 +1,14 @@
 """Pydantic AI's agents as durable agents. It needs the extra `pydantic-ai`; see docs/frameworks.md."""
 
+from importlib.util import find_spec
+
+if not find_spec("pydantic_ai"):
+    raise ImportError(f"{__name__} needs the pydantic-ai extra: pip install 'relay-actors[pydantic-ai]'")
+
 from .agents import durable_agent, durable_run
 from .durability import RelayDurability
+from .inner_agents import meter_inner_agents
+
+meter_inner_agents()
 
 __all__ = ["RelayDurability", "durable_agent", "durable_run"]

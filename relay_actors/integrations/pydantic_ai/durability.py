@@ -30,13 +30,13 @@ from relay_actors import AgentContext, current_context
 
 from ..frameworks.recorder import UNANSWERED, Recorder, current_recorder, in_step, recording
 from ..frameworks.requests import RunningStep, running_step
-from .models import MeteredModel, usage_of
+from .models import MeteredModel
 
 
 class RelayDurability(BaseDurabilityCapability[AgentDepsT]):
     """Put it last in an agent's `capabilities`, and its `run` is recorded wherever an agent's function calls it.
 
-    Anywhere else it changes nothing, except that inside a tool its requests count against the budgets.
+    Anywhere else it changes nothing, except that inside a tool its approvals become questions.
     """
 
     engine_spec: ClassVar[DurabilityEngineSpec] = DurabilityEngineSpec(
@@ -155,13 +155,12 @@ async def _call_tool(recorder: Recorder, run: RunContext[Any], body: Callable[[]
     """The tool gets a tally of its own to hand to an agent that it runs, since a replay must add that up again."""
     total = run.usage
 
-    async def work(step: RunningStep) -> object:
+    async def work(_: RunningStep) -> object:
         run.usage = used = RunUsage()
         try:
             return [await body(), JSON_CODEC.dump(RunUsage, used) if used.requests else None]
         finally:
             run.usage = total
-            await step.spend_rest(run.model.model_name, usage_of(used))
 
     value, used = await recorder.tool_step(run.tool_call_id or "", run.tool_name or "", work)
     if used:

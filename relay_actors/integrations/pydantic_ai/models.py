@@ -21,7 +21,7 @@ from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
-from pydantic_ai.usage import RequestUsage, RunUsage
+from pydantic_ai.usage import RequestUsage
 
 from relay_actors import Usage
 
@@ -105,11 +105,12 @@ class _Tapped:
             yield event
 
 
-def usage_of(usage: RequestUsage | RunUsage) -> Usage:
+def _usage_of(usage: RequestUsage) -> Usage:
     return Usage(
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,
         cached_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
         reasoning_tokens=usage.output_reasoning_tokens,
         usd=float(usage.cost or 0),
     )
@@ -120,7 +121,7 @@ def _note(request: LiveRequest, response: ModelResponse) -> None:
     if usage.cost is None and not request.meter.price:
         with suppress(LookupError, AssertionError):  # It knows which of several models answered, and its cache's rates.
             usage = RequestUsage(**{**vars(usage), "cost": response.cost().total_price})
-    request.meter.report(usage_of(usage))
+    request.meter.report(_usage_of(usage))
     request.text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
 
 
