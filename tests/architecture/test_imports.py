@@ -94,7 +94,7 @@ OUTER = [each for each in PACKAGE.iterdir() if each.is_dir() and each.name not i
 @pytest.mark.parametrize("folder", [*sorted(OUTER), ROOT / "workers"], ids=lambda folder: folder.name)
 def test_the_folders_after_runtime_use_no_private_attribute_of_another(folder):
     of_python = {"_exit", "_run_exitfuncs", "_replace", "_asdict", "_fields"}
-    # These are why the frameworks' extras name narrow ranges of versions.
+    # These are why the frameworks' extras have upper bounds.
     of_frameworks = {"_afunc", "_aroute", "_arun_one", "_convert_tool_output_as_structured"}
     of_frameworks |= {"_explicit_id", "_registered_model_id", "_serde_allowlist"}
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import pytest
 from pydantic import BaseModel
-from pydantic_ai import Agent, CallDeferred, ModelRetry, RunContext
+from pydantic_ai import Agent, CallDeferred, ModelResponse, ModelRetry, RunContext, TextPart, ToolCallPart
 from pydantic_ai.capabilities import ModelFallback
 from pydantic_ai.exceptions import ModelHTTPError, ModelRateLimitError
 from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.toolsets import FunctionToolset
 
 from relay_actors import AgentExited
@@ -97,6 +98,25 @@ async def test_a_retry_never_takes_a_fallbacks_reply_for_that_of_a_later_request
 
     assert await (await relay.retry("helper")).result(PATIENCE) == "Done"
     assert len(runs) == 2
+
+
+async def test_a_retry_tells_calls_apart_that_have_the_same_id(app, relay, serve):
+    replies = [ModelHTTPError(503, "first"), {"a": 1, "b": 1}, ValueError("down"), {"a": 2, "b": 2}, None]
+
+    async def answer(messages, info):
+        if isinstance(reply := replies.pop(0), Exception):
+            raise reply
+        return ModelResponse(
+            [ToolCallPart("add", reply, "0") if reply else TextPart(str(messages[-1].parts[0].content))]
+        )
+
+    first, second = (FunctionModel(answer, model_name=name) for name in ("first", "second"))
+    kind = durable_agent(app, "helper", Agent(first, tools=[add], capabilities=[ModelFallback(second)]))
+    await serve()
+    with pytest.raises(AgentExited, match="down"):
+        await (await relay.spawn(kind, "Add", name="helper")).result(PATIENCE)
+
+    assert await (await relay.retry("helper")).result(PATIENCE) == "4"
 
 
 async def test_a_deferred_call_is_a_question_whose_answer_is_its_result(app, relay, serve, provider):

@@ -60,7 +60,8 @@ class MeteredModel(_WrapperModel):
 
     async def stream_response(self, *args: Any, **request: Any) -> AsyncIterator[Any]:
         async with self._metered(request := _named(args, request)) as live:
-            async for event in self._wrapped.stream_response(**request):
+            events: AsyncIterator[Any] = self._wrapped.stream_response(**request)
+            async for event in events:
                 if event.type in _ENDS:
                     _note(live, event.response)
                 yield event

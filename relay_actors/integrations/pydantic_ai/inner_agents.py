@@ -33,4 +33,4 @@ def meter_inner_agents() -> None:
                 options["capabilities"] = [*given, _Metering(step)]
         return plain(agent, *args, **options)
 
-    Agent.iter = iter  # type: ignore[method-assign]
+    Agent.iter = iter  # type: ignore[method-assign,assignment]
