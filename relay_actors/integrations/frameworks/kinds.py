@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Any, NoReturn, TypedDict
 
 import msgspec
@@ -136,22 +135,22 @@ class _Blueprint:
 class _Chat:
     def __init__(self, ctx: AgentContext[Any], blueprint: _Blueprint) -> None:
         self._ctx, self._blueprint, self._conversation = ctx, blueprint, blueprint.begin()
+        self._turns = 0
 
     async def serve(self, busy: Busy) -> NoReturn:
         """Starting over keeps replays short, but writes the whole history. So each run is as long as all before it."""
-        memo = self._ctx.memo or {"rounds": 0}
-        if "history" in memo:
+        if "history" in (memo := self._ctx.memo or {}):
+            self._turns = memo["turns"]
             self._conversation.load(zlib.decompress(base64.b64decode(memo["history"])))
         loop = ChatLoop(self._ctx, busy)
-        for rounds in count(memo["rounds"] + 1):
-            await loop.serve(self._answer)
-            if rounds >= 2 * memo["rounds"]:
-                history = base64.b64encode(zlib.compress(self._conversation.dump())).decode()
-                with suppress(LimitExceeded):  # The chat can go on without, on longer replays.
-                    await self._ctx.continue_as_new(memo={"rounds": rounds, "history": history})
-        raise AssertionError
+        while True:
+            await loop.serve(self._answer, turns=self._turns)
+            history = base64.b64encode(zlib.compress(self._conversation.dump())).decode()
+            with suppress(LimitExceeded):  # The chat can go on without, on longer replays.
+                await self._ctx.continue_as_new(memo={"turns": self._turns, "history": history})
 
     async def _answer(self, turn: RunningTurn) -> Any:
+        self._turns += 1
         blueprint, conversation = self._blueprint, self._conversation
         before, recorder, joined = conversation.history, None, list[Any]()
 
