@@ -6,7 +6,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from . import archive, compare, durable, gateway, scaling
+from . import archive, compare, durable, gateway, scaling, streaming
 from .machinery import private_redis
 from .report import table
 from .roster import CALLS, LIMIT, OURS
@@ -14,6 +14,7 @@ from .roster import CALLS, LIMIT, OURS
 PARTS = {
     "calls": compare.calls,
     "agents": compare.agents,
+    "streaming": streaming.run,
     "scaling": scaling.run,
     "durable": durable.run,
     "gateway": gateway.run,

@@ -1,9 +1,11 @@
 """This project beside its peers: each is tuned, then all are run in turns, and the medians count."""
 
 import sys
+from contextlib import nullcontext
+from itertools import product
 from statistics import median
 
-from .machinery import private_postgres, python_for, version_in
+from .machinery import private_postgres, private_temporal, python_for, temporal_version, version_in
 from .report import Finding, table
 from .roster import AGENTS, CALLS, LIMIT, OURS
 from .trial import trial
@@ -11,10 +13,12 @@ from .trial import trial
 IN_FLIGHT = 256
 
 
-def tuned(server, contender, tunings, in_flight, score, url=None):
-    if len(tunings) == 1:
-        return tunings[0]
-    return max(tunings, key=lambda tuning: score(trial(server, contender, tuning, in_flight, 1.5, url)))
+def best(ways, score):
+    return ways[0] if len(ways) == 1 else max(ways, key=score)
+
+
+def tuned(server, contender, tunings, in_flight, score):
+    return best(tunings, lambda tuning: score(trial(server, contender, tuning, in_flight, 1.5)))
 
 
 def medians(trials):
@@ -54,35 +58,50 @@ def calls(server, options):
 
     ours, peers = results[OURS], [row for name, row in results.items() if name not in (OURS, LIMIT)]
 
-    def against_best(key, best=min):
-        return ours[key] / best(row[key] for row in peers)
+    def against_best(key, pick=min):
+        return ours[key] / pick(row[key] for row in peers)
 
     if "arq" in results:
         yield Finding("Calls a second, against arq", ours["per_second"] / results["arq"]["per_second"], at_least=5)
     yield Finding("Calls a second, against the best peer", against_best("per_second", max), at_least=15)
-    yield Finding("Python CPU a call, against the best peer", against_best("python_us"), at_most=1 / 15)
-    yield Finding("Redis CPU a call, against the best peer", against_best("redis_us"), at_most=1 / 4)
+    yield Finding("Python CPU a call, against the best peer", against_best("python_us"), at_most=0.05)
+    yield Finding("Redis CPU a call, against the best peer", against_best("redis_us"), at_most=0.2)
     yield Finding("One call at a time, p50 against the best peer", against_best("p50_ms"), at_most=0.6)
     yield Finding("One call at a time, p99 against the best peer", against_best("p99_ms"), at_most=0.6)
     yield Finding("Bytes kept for a finished call", ours["bytes"], at_most=700)
 
 
 def agents(server, options):
-    ours, dbos = AGENTS[OURS], AGENTS["dbos"]
-    with private_postgres() as (url, version):
-        tuning = tuned(server, dbos, dbos.busy, 64, lambda figures: figures["per_second"], url)
-        print(f"dbos: {tuning}", file=sys.stderr)
-        rounds = [
-            (
-                trial(server, ours, ours.busy[0], IN_FLIGHT, options.seconds),
-                trial(server, dbos, tuning, 64, options.seconds, url),
+    with private_postgres() as postgres:
+        # Each of Temporal's trials has a server of its own, since one that holds earlier runs is slower.
+        hosts = {"relay": nullcontext, "dbos": lambda: nullcontext(postgres[0]), "temporal": private_temporal}
+
+        def run(contender, tuning, in_flight, seconds):
+            with hosts[contender.module]() as url:
+                return trial(server, contender, tuning, in_flight, seconds, url)
+
+        loads = {name: [IN_FLIGHT] if name == OURS else [16, 64] if "Temporal" in name else [64] for name in AGENTS}
+        busy, lone = {}, {}
+        for name, each in AGENTS.items():
+            busy[name] = best(
+                list(product(each.busy, loads[name])), lambda way, each=each: run(each, *way, 2)["per_second"]
             )
-            for _ in range(options.rounds)
-        ]
-    mine, theirs = (medians(trials) for trials in zip(*rounds, strict=True))
-    rows = [(OURS, mine), (f"{label('dbos', dbos)} on PostgreSQL {version}", theirs)]
-    table(
-        ["", "Agents a second", "Python µs an agent"],
-        [[name, row["per_second"], row["python_us"]] for name, row in rows],
-    )
-    yield Finding("Agents a second, against DBOS", mine["per_second"] / theirs["per_second"], at_least=15)
+            lone[name] = best(each.lone, lambda way, each=each: -run(each, way, 1, 1.5)["p50_ms"])
+            print(f"{name}: {busy[name]} for throughput, {lone[name]} for latency", file=sys.stderr)
+        rounds = {name: [] for name in AGENTS}
+        for _ in range(options.rounds):
+            for name, each in AGENTS.items():
+                alone = run(each, lone[name], 1, options.seconds / 2)
+                rounds[name].append(run(each, *busy[name], options.seconds) | {"p50_ms": alone["p50_ms"]})
+    results = {name: medians(trials) for name, trials in rounds.items()}
+    rows = [
+        [label(name, AGENTS[name]), row["per_second"], row["python_us"], row["p50_ms"]] for name, row in results.items()
+    ]
+    table(["", "Agents a second", "Python µs an agent", "p50 ms"], rows)
+    print(f"PostgreSQL {postgres[1]}; {temporal_version()}\n")
+
+    ours, temporal = results[OURS], [row for name, row in results.items() if "Temporal" in name]
+    yield Finding("Agents a second, against DBOS", ours["per_second"] / results["DBOS"]["per_second"], at_least=15)
+    fastest, quickest = max(row["per_second"] for row in temporal), min(row["p50_ms"] for row in temporal)
+    yield Finding("Agents a second, against Temporal at its best", ours["per_second"] / fastest, at_least=40)
+    yield Finding("One agent at a time, p50 against Temporal at its best", ours["p50_ms"] / quickest, at_most=0.05)

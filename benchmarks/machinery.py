@@ -77,3 +77,41 @@ def private_postgres():
             yield f"postgresql://{getpass.getuser()}@127.0.0.1:{port}/postgres", version
         finally:
             run("pg_ctl", "--mode", "immediate", "stop")
+
+
+def temporal_program():
+    home = TOOLS / "temporal"
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if conda and not home.exists():
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        subprocess.run([conda, "create", "--yes", "--quiet", "--prefix", home, *channel, "temporalio-cli"], check=True)
+    return shutil.which("temporal", path=f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}") or sys.exit(
+        "Temporal needs its development server: put temporal or micromamba on PATH."
+    )
+
+
+def temporal_version():
+    return subprocess.check_output([temporal_program(), "--version"], text=True).strip()
+
+
+@contextmanager
+def private_temporal():
+    """Its development server, in memory and with its rate limits lifted. Gives its address."""
+    port = free_port()
+    rates = ("frontend.rps", "frontend.namespaceRPS", "history.rps", "matching.rps", "history.persistenceMaxQPS")
+    settings = [f"{name}=100000" for name in rates] + [
+        "frontend.enableServerVersionCheck=false",  # It would call home.
+        "system.enableEagerWorkflowStart=true",
+        "system.enableActivityEagerExecution=true",
+        "matching.numTaskqueueReadPartitions=1",
+        "matching.numTaskqueueWritePartitions=1",
+    ]
+    command = [temporal_program(), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
+    command += ["--log-level", "never", *(word for each in settings for word in ("--dynamic-config-value", each))]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            if not any(line.startswith(("Server:", "Temporal Server:")) for line in server.stdout):
+                sys.exit("Temporal's development server did not start.")
+            yield f"127.0.0.1:{port}"
+        finally:
+            server.kill()

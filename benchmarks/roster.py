@@ -70,7 +70,15 @@ CALLS = {
     LIMIT: Contender("bare"),
 }
 
+
+def _temporal(local):
+    ways = [{"local": local, "eager": eager} for eager in (False, True)]
+    return Contender("temporal", ("temporalio",), ways, ways)
+
+
 AGENTS = {
-    OURS: Contender("relay", busy=[{"agents": True}]),
-    "dbos": Contender("dbos", ("dbos",), [{"threads": 1}, {"threads": 2}, {"threads": 4}, {"threads": 16}]),
+    OURS: Contender("relay", busy=[{"agents": True}], lone=[{"agents": True}]),
+    "DBOS": Contender("dbos", ("dbos",), [{"threads": count} for count in (1, 2, 4, 16)], [{"threads": 1}]),
+    "Temporal, activities": _temporal(local=False),
+    "Temporal, local activities": _temporal(local=True),
 }

@@ -58,7 +58,7 @@ async def run_call(worker: WorkerState, definition: ActionDefinition, deps: Any,
     else:
         outcome = {"code": "invalid_input", "error": f"the mailbox entry {job.entry.id} is not a call"}
         report.dead = True
-    report.outcome = outcome
+    report.outcome, report.offer = outcome, job.offer()
     while True:
         try:
             return await job.shard.submit(report, FOREVER)

@@ -124,6 +124,8 @@ class Ownership:
         now_in = commit.state = "queued" if state == "parked" and self.inbox else state
         commit.waiting_on, commit.idle, commit.disown, commit.handover = waiting_on, idle, disown, self.worker.draining
         commit.charge = self.bill.take() if self.bill else None
+        if commit.exit:
+            commit.offer = self.job.offer()
         if self.before_commit:
             self.before_commit(commit)
         if news := await self.job.shard.submit(commit, FOREVER):

@@ -91,12 +91,7 @@ def inbox(agent: str) -> str:
 
 def running(agent: str) -> tuple[str, ...]:
     """What an agent touches as it runs."""
-    return (
-        head(agent),
-        log(agent),
-        inbox(agent),
-        "waits:" + agent,  # hash: the clients that wait, by what for
-    )
+    return "agent:" + agent, "log:" + agent, "inbox:" + agent, "waits:" + agent  # The last has the clients that wait.
 
 
 def agent(name: str) -> tuple[str, ...]:

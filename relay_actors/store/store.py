@@ -68,7 +68,8 @@ class Store:
         self.archive = Archive(archive, namespace, self.namespace, settings, endpoint.clock)
         self._payloads = Payloads(self.archive)
         self._subscriptions = 0
-        self.waiters = Waiters(bool(settings.wait_for_replicas or settings.wait_for_fsync), self._payloads.are_in)
+        self._confirms_writes = bool(settings.wait_for_replicas or settings.wait_for_fsync)
+        self.waiters = Waiters(self._confirms_writes, self._payloads.are_in)
         self._cleanup = AsyncExitStack()
         self._sender = Sender(self.shards, seconds(settings.unavailable_after, "unavailable_after"))
         self._parting: set[asyncio.Future[Any]] = set()
@@ -87,6 +88,11 @@ class Store:
         except BaseException:
             await self.close()
             raise
+
+    @property
+    def trusts_hints(self) -> bool:
+        """Whether one may bring work. A Cluster can drop it unnoticed, and it comes before a write is confirmed."""
+        return not (self.endpoint.is_cluster or self._confirms_writes)
 
     def add_shards(self, count: int) -> None:
         for index, tag in list(enumerate(keys.tags(count)))[len(self.shards) :]:

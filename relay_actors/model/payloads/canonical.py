@@ -4,6 +4,7 @@ Agents' logs hold digests of this form, so a change to it blocks every agent tha
 """
 
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
 from operator import attrgetter
@@ -65,7 +66,7 @@ def _reduce(value: Any, path: Path, format_1: bool) -> Any:
 def _mapping(value: Mapping[Any, Any], path: Path, format_1: bool) -> dict[str, Any]:
     reduced = {}
     for key, item in value.items():
-        name = _reduce(key, path, format_1)
+        name = key if type(key) is str and key.isascii() else _reduce(key, path, format_1)
         name = name if type(name) is str else render(name).decode()
         if name in reduced:
             raise invalid_at((*path, name), "is there twice, once its keys are written as strings")
@@ -78,27 +79,26 @@ def _record(record: Any, path: Path, format_1: bool) -> dict[str, Any]:
     given = () if format_1 else getattr(record, "__pydantic_fields_set__", ())
     for field, default in _fields_and_defaults(record.__class__, format_1):
         if (value := getattr(record, field.name, msgspec.UNSET)) is not msgspec.UNSET:
-            item = _field(record, field.key, value, path, format_1)
+            try:
+                item = _reduce(value, (*path, field.key), format_1)
+            except InvalidPayload as error:
+                item = _as_serialized(record, field.key, error, path, format_1)
             if default is None or field.name in given or render(item) != default:
                 reduced[field.key] = item
     if isinstance(record, msgspec.Struct):
         config = record.__struct_config__
         others = {config.tag_field: config.tag} if config.tag_field else {}
     else:
-        others = extras_of(record) and _mapping(extras_of(record), path, format_1)
+        others = (extras := extras_of(record)) and _mapping(extras, path, format_1)
     return dict(sorted((others | reduced).items())) if others else reduced
 
 
-def _field(record: Any, key: str, value: Any, path: Path, format_1: bool) -> Any:
-    try:
-        return _reduce(value, (*path, key), format_1)
-    except InvalidPayload as error:
-        if not is_model(type(record)):
-            raise
-        try:  # the model may have a serializer for it
+def _as_serialized(record: Any, key: str, error: InvalidPayload, path: Path, format_1: bool) -> Any:
+    """A model may have a serializer for a field that is no payload by itself."""
+    if is_model(type(record)):
+        with suppress(InvalidPayload, KeyError, TypeError):
             return _reduce(json_by_class(record, path)[key], (*path, key), format_1)
-        except (InvalidPayload, KeyError, TypeError):
-            raise error from None
+    raise error
 
 
 @lru_cache(maxsize=4096)

@@ -59,6 +59,10 @@ class Driver(ABC):
                 continue
             if not journal.verdict and not self._function.done():
                 journal.begin_new(self._held_back())
+                if journal.began_steps:
+                    await asyncio.sleep(0)  # One that waits for nothing has then ended, and no sleep is needed.
+                    if journal.has_unbegun:
+                        continue
             if journal.suspect:
                 await self._judge(*journal.suspect)
                 continue

@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, nullcontext, suppress
+from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -18,7 +18,7 @@ from ...model.errors import InvalidOutput, InvalidPayload, LimitExceeded, StepFa
 from ...model.failures import Outcome, failure
 from ...model.instruments import installed
 from ...model.limits import Limit
-from ...model.payloads import Schema, canonical
+from ...model.payloads import Schema
 from ...model.results import Wait
 from ...model.settings import Settings, admit_name, write_payload
 from ...model.usage import Usage
@@ -33,7 +33,7 @@ from ..ownership import Ownership
 from .host import Host
 from .meters import RequestMeter
 from .raised import Raises, rebuild_raised, record_raised
-from .replay.digests import argument_digests
+from .replay.digests import step_arguments
 from .replay.journal import Journal, shown_arguments
 from .replay.operation import Operation, Step, running_step
 from .spending import spending_of
@@ -122,14 +122,15 @@ async def run_step(
     style, schema = _shape_of(fn)
     if ownership and policy.limits:
         ownership.worker.limiters.declare_for_step(policy.limits)
-    operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id)
+    try:
+        form, digests = step_arguments(args, kwargs)
+    except InvalidPayload:  # With an id they need not be payloads, and then count as unchanged.
+        form, digests = b"", ""
+    operation = journal.operation("step", name, [args, kwargs] if kwargs else args, "step", id=policy.id, form=form)
     operation.wait, operation.role = Wait("step", name), "resident" if policy.background else "step"
-    with suppress(InvalidPayload):  # With an id they need not be payloads, and then count as unchanged.
-        operation.digests = argument_digests(args, kwargs)
-        if journal.records_arguments and policy.id is not None:
-            operation.arguments = shown_arguments(canonical([args, kwargs] if kwargs else args))
-    if not journal.records_arguments:
-        operation.arguments = ""  # They may be secrets, and whoever may see the agent can read its log.
+    operation.digests = digests
+    # They may be secrets, and whoever may see the agent can read its log.
+    operation.arguments = operation.arguments or shown_arguments(form) if journal.records_arguments else ""
     if ownership:
         call = handlers.starter(partial(fn, *args, **kwargs), style, ownership.worker.threads, progress)
         attempts = _Attempts(journal, ownership, host.settings, operation, policy.retries, policy.limits, call, schema)

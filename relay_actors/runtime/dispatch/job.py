@@ -14,12 +14,14 @@ from ..capacity.limits import Limiter
 class Job(Struct, eq=False):
     """A suspect of crashes has `end_isolation`, to be called once it has got somewhere, and so is no poison.
 
+    `offer` gives what its last write is to say, if its worker will take the queue's next entry without a claim.
     An agent that has gone back to its queue to wait for its steps' permits leaves what it `needs`.
     """
 
     shard: Shard
     entry: QueueEntry
     allocation: Allocation
+    offer: Callable[[], int | None]
     end_isolation: Callable[[], None] | None = None
     task: asyncio.Task[None] | None = None
     needs: tuple[Limiter, ...] = ()

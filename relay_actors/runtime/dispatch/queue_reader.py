@@ -16,7 +16,16 @@ from ...client.scope import running_job
 from ...model.errors import Unavailable
 from ...model.limits import Limit
 from ...store.commands.base import LeaseLost
-from ...store.commands.workers import FORMAT_1_ASIDE, NEW, SUSPECT, Claim, SetAside, requeue_command, section_for
+from ...store.commands.workers import (
+    FORMAT_1_ASIDE,
+    NEW,
+    SUSPECT,
+    Claim,
+    SetAside,
+    queue_entries,
+    requeue_command,
+    section_for,
+)
 from ...store.queues import Queue, QueueEntry
 from ...store.store import FOREVER
 from ...store.transport.shard import BATCH_COMMANDS, Shard
@@ -83,7 +92,9 @@ class QueueReader:
         self._for_new = {each.use: _Claimer(each.use, NEW) for each in self._claimers if queue.type == "agent"}
         self._for_held: dict[tuple[str, str], tuple[_Claimer, asyncio.Task[None]]] = {}
         self._claiming = asyncio.Lock()
-        self._stopped = False
+        self._stopped = self._has_offered = False
+        self._recoveries = 0
+        self._may_offer = not limits and worker.store.trusts_hints
         self.task = worker.in_background(self._claim_in_all_ways())
         self.notify()
 
@@ -106,7 +117,31 @@ class QueueReader:
     async def recover(self) -> None:
         """Put back entries that Redis delivered to this worker in a reply that was lost."""
         async with self._claiming:
+            self._recoveries += 1
             await self._put_back_all_of(self._worker.id)
+
+    def take_handed(self, offer: int, text: str) -> None:
+        """A recovery that began after the offer may have put the entry back, and then it must not run here too."""
+        slots = self._worker.slots
+        is_ours = text and offer == self._recoveries and not self._stopped
+        if is_ours and slots.take(1, "backlog", self._queue):
+            self._start(Job(self._shard, queue_entries(text)[0], Allocation(slots, self._queue, ()), self._offer))
+        else:
+            self._worker.in_background(self.recover())
+
+    def look_for_handed(self) -> None:
+        """Hints were lost, and one may have brought an entry."""
+        if self._has_offered:
+            self._worker.in_background(self.recover())
+
+    def _offer(self) -> int | None:
+        """Only a worker with nothing else to run makes one, since other jobs could block its loop."""
+        if self._worker.slots.jobs > 1 or not self._may_offer or self._stopped or self._claiming.locked():
+            return None
+        if self._claimers[0].backlog.is_set():
+            return None  # What waits already has its order.
+        self._has_offered = True
+        return self._recoveries
 
     async def _put_back_all_of(self, holder: str) -> None:
         entries = [entry for entry in await held_by(self._shard, self._queue, holder) if entry.id not in self.jobs]
@@ -194,7 +229,7 @@ class QueueReader:
                 admitted = await self._admit(claimer, entries) if self._limits else [(each, ()) for each in entries]
                 for entry, own in admitted:
                     allocation = Allocation(slots, self._queue, own + held, claimer.need)
-                    self._start(Job(self._shard, entry, allocation))
+                    self._start(Job(self._shard, entry, allocation, self._offer))
                     started += 1
         finally:
             slots.give(taken - started)

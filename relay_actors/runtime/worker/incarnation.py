@@ -19,7 +19,7 @@ from ...store.ids import new_id
 from ...store.outbox import drain_all
 from ...store.queues import SWEEPS, Queue
 from ...store.store import FOREVER
-from ...store.transport.hints import CallCancelled, Deadlocked, MailCame, WorkWaits, hints_in, topic_of
+from ...store.transport.hints import CallCancelled, Deadlocked, MailCame, WorkHanded, WorkWaits, hints_in, topic_of
 from ...store.transport.naming import this_process
 from ...store.transport.shard import Shard
 from ..actions import run_call
@@ -178,6 +178,8 @@ class Incarnation:
                     self._sweepers[shard].notify()
                 case WorkWaits(shard, queue):
                     self._notify(shard, queue, chosen=True)
+                case WorkHanded(shard, queue, offer, entries) if queue in self._readers:
+                    self._readers[queue][shard].take_handed(offer, entries)
                 case MailCame(agent):
                     for hearer in self.worker.mail_hearers.get(agent, ()):
                         hearer()
@@ -196,6 +198,7 @@ class Incarnation:
             sweeper.notify(census=True)
         for reader in self._all_readers():
             reader.notify()
+            reader.look_for_handed()
         self._tell_all_agents()
 
     def _tell_all_agents(self) -> None:

@@ -124,6 +124,7 @@ class Report(Envelope[None], tag=False, kw_only=True):
     dead: bool = False
     progress: str | None = None
     retry_in: int | None = None
+    offer: int | None = None  # See lua/lib/offers.lua.
 
     @classmethod
     def on(cls, action: str, entry: str, fields: Fields, worker: str) -> Self:

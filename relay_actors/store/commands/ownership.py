@@ -125,6 +125,7 @@ class Commit(OnAgent[Committed | None], kw_only=True):
     handover: bool = False
     section: str | None = None  # where in its queue it is to wait: see lua/lib/lines.lua
     exit: dict[str, str] | None = None
+    offer: int | None = None  # See lua/lib/offers.lua.
 
     def keys(self) -> Sequence[str]:
         if not (

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
+
 from ..ids import derived_id
 from ..queues import Queue, QueueEntry
 from .base import Command, R, pairs, yes_or_no
@@ -122,6 +124,10 @@ def section_for(limits: Iterable[str]) -> str:
     return "steps " + derived_id(*limits)[:12]
 
 
+def queue_entries(text: str) -> list[QueueEntry]:
+    return [QueueEntry(id, pairs(flat)) for id, flat in msgspec.json.decode(text)]
+
+
 class Claimed(NamedTuple):
     """`turn` is for the next claim. With `has_new`, the section `NEW` may have entries."""
 
@@ -148,8 +154,8 @@ class Claim(OnQueue[Claimed], kw_only=True):
     tenant: str | None = None
     turn: int = 0
 
-    def result(self, entries: list[Any], more: int, turn: int, has_new: int) -> Claimed:
-        return Claimed([QueueEntry(id, pairs(flat)) for id, flat in entries], bool(more), turn, bool(has_new))
+    def result(self, entries: str, more: int, turn: int, has_new: int) -> Claimed:
+        return Claimed(queue_entries(entries), bool(more), turn, bool(has_new))
 
 
 class SetAside(OnQueue[None], kw_only=True):

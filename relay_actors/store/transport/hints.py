@@ -11,6 +11,15 @@ class WorkWaits(NamedTuple):
     queue: Queue
 
 
+class WorkHanded(NamedTuple):
+    """The answer to an `offer`. `entries` is JSON, or empty if that was too long."""
+
+    shard: int
+    queue: Queue
+    offer: int
+    entries: str
+
+
 class MailCame(NamedTuple):
     agent: str
 
@@ -30,11 +39,13 @@ def topic_of(process: str) -> str:
     return f"to:{process}"
 
 
-def hints_in(message: str) -> Iterator[WorkWaits | MailCame | CallCancelled | Deadlocked]:
+def hints_in(message: str) -> Iterator[WorkWaits | WorkHanded | MailCame | CallCancelled | Deadlocked]:
     for line in message.split("\n"):
         match line.split("\t"):
             case ["work", shard, queue]:
                 yield WorkWaits(int(shard), Queue(queue))
+            case ["handed", shard, queue, offer, entries]:
+                yield WorkHanded(int(shard), Queue(queue), int(offer), entries)
             case ["mail", agent, _]:
                 yield MailCame(agent)
             case ["cancel", call, actor]:

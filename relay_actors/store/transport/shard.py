@@ -2,9 +2,11 @@
 
 import asyncio
 import contextvars
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -24,6 +26,15 @@ BATCH_COMMANDS = 64
 _LEARNED_KEYS = 2 * BATCH_COMMANDS
 
 _LIMITS = ("max_inbox", "max_mailbox", "max_channel_members")
+
+
+_KEYS = attrgetter("keys")
+_IS_QUEUE = re.compile("|".join(keys.QUEUES)).match
+
+
+@lru_cache(maxsize=1024)
+def _beside(queue: str) -> tuple[str, ...]:
+    return tuple(start + queue for start in keys.BESIDE_QUEUE)
 
 
 class Receiver(Protocol):
@@ -194,7 +205,7 @@ class Shard:
         queue, size = self._waiting[name], 0
         while queue and len(batch) < BATCH_COMMANDS and size < BUDGET:
             own_size = sum(map(len, queue[0].own), len(queue[0].text))
-            if batch and own_size > BUDGET:
+            if own_size > BUDGET and batch:
                 break  # It goes alone, since a server that finds it too large refuses its whole batch.
             if not (waiting := queue.popleft()).receiver.done():
                 batch.append(waiting)
@@ -208,12 +219,11 @@ class Shard:
 
     def _call(self, name: str, batch: list[_Waiting]) -> Call:
         script = scripts.load(name, False)
-        names = set(script.shard_keys).union(*[waiting.keys for waiting in batch])
+        names = set(script.shard_keys).union(*map(_KEYS, batch))
         if script.wakes_agents:
             names.update(self._learned[name])
         if script.has_queues:
-            queues = [name for name in names if name.startswith(keys.QUEUES)]
-            names.update([start + queue for queue in queues for start in keys.BESIDE_QUEUE])
+            names.update(*map(_beside, filter(_IS_QUEUE, names)))
         if name not in self._contexts:
             self._contexts[name] = encode({setting: self._context[setting] for setting in script.settings})
         arguments: list[bytes | str] = [self._contexts[name]]

@@ -11,17 +11,24 @@ from ....model.payloads import canonical
 from ....model.settings import JSON
 
 _ANNOTATIONS = ("title", "description")
+_encode = msgspec.json.Encoder().encode
 
 
-def argument_digests(args: Sequence[object], kwargs: Mapping[str, object]) -> str:
-    """Those of a step's arguments: by their names, or by their places from 1."""
-    return _digests({**{str(place): value for place, value in enumerate(args, 1)}, **kwargs})
+def step_arguments(args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[bytes, str]:
+    """Their canonical form as a whole, and the digest of each: by its name, or by its place from 1."""
+    forms = {str(place): canonical(value) for place, value in enumerate(args, 1)}
+    whole = b"[%b]" % b",".join(forms.values())
+    if kwargs:
+        named = {name: canonical(value) for name, value in kwargs.items()}
+        whole = b"[%b,%b]" % (whole, _encode({name: msgspec.Raw(named[name]) for name in sorted(named)}))
+        forms |= named
+    return whole, _digests(forms)
 
 
 def question_digests(asked: Fields) -> str:
     """Those of what a person sees beside a question's text."""
     details, schema = JSON.decode(asked.get("details", "null")), JSON.decode(asked["schema"])
-    return _digests({"details": details, "type": _shape(schema)})
+    return _digests({"details": canonical(details), "type": canonical(_shape(schema))})
 
 
 def changed_parts(recorded: str, made: str) -> list[str]:
@@ -32,9 +39,8 @@ def changed_parts(recorded: str, made: str) -> list[str]:
     return [f"argument {name}" if name.isdecimal() else name for name in old | new if old.get(name) != new.get(name)]
 
 
-def _digests(parts: Mapping[str, object]) -> str:
-    digests = {name: blake2b(canonical(value), digest_size=6).hexdigest() for name, value in parts.items()}
-    return msgspec.json.encode(digests).decode()
+def _digests(forms: Mapping[str, bytes]) -> str:
+    return _encode({name: blake2b(form, digest_size=6).hexdigest() for name, form in forms.items()}).decode()
 
 
 def _shape(schema: Any) -> Any:

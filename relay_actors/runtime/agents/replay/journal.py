@@ -73,7 +73,7 @@ class Journal:
         self.inbox, self.pending = Inbox(incoming, draft, wake, head), Pending()
         self.verdict: Verdict | None = None
         self.has_final = head.final is not None
-        self.holds_back = self.is_cancelled = False
+        self.holds_back = self.began_steps = self.is_cancelled = False
         self.message_headers: str | None = None  # of the message that the agent took last
         self.is_chat = False
         self.next_turn: Operation | None = None  # It waits for the stop of the turn that the next message begins.
@@ -112,12 +112,17 @@ class Journal:
         step = running_step.get()
         return step if step and step.owner is self else None
 
-    def operation(self, kind: str, name: str, arguments: object, role: Role, *, id: str | None = None) -> Operation:
-        """A new operation, to be completed and then issued. `arguments` of None are not matched."""
+    def operation(
+        self, kind: str, name: str, arguments: object, role: Role, *, id: str | None = None, form: bytes = b""
+    ) -> Operation:
+        """A new one, to be completed and issued. `arguments` of None are not matched; `form` saves writing them."""
         step = self.current_step()
         future = self._future(step)
         is_old = self.head.format == "1"  # It counted operations over all branches.
-        text = b"" if arguments is None or id is not None else _canonical(arguments, f"the {kind} {name!r}", is_old)
+        if arguments is None or id is not None:
+            text = b""
+        else:
+            text = form if form and not is_old else _canonical(arguments, f"the {kind} {name!r}", is_old)
         shown = shown_arguments(text)
         if step:
             return Operation(f"{kind}.{new_id()}", kind, name, shown, role, future, step)
@@ -345,13 +350,17 @@ class Journal:
             due.operation.future.set_result(due.outcome)
         return True
 
+    @property
+    def has_unbegun(self) -> bool:
+        return bool(self._new)
+
     def begin_new(self, held_back: HeldBack) -> None:
         """End the replay, and begin what the code has asked for."""
-        self._live, self.holds_back = True, False
+        self._live, self.holds_back, self.began_steps = True, False, False
         if self.head.cancel and not self.is_cancelled:
             held_back = "all"
-        self._new.extendleft(reversed(self._held))
-        self._held.clear()
+        while self._held:
+            self._new.appendleft(self._held.pop())
         if not self._new:
             return
         if self._inherited and self._orphans:
@@ -378,6 +387,7 @@ class Journal:
                 self.draft.start_timer(operation.key, operation.timeout_ms)
             if operation.begin:
                 operation.begin()
+                self.began_steps |= is_step
 
     def _may_begin(self, operation: Operation) -> bool:
         """Some records are unmatched, so the code has changed."""

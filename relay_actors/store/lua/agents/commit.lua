@@ -3,6 +3,7 @@
 --@include calls
 --@include control
 --@include turns
+--@include offers
 -- Record all that an agent or an actor has done since its last commit, or none of it.
 -- Command  ownership.Commit
 -- Reply    nothing if there is no news; otherwise the agent's state, a page of its inbox, and what holds it
@@ -124,6 +125,7 @@ return each(function(commit)
 
   if commit.exit then
     if head.state ~= "exited" then exit(head, commit.exit.cause, commit.exit) end
+    if commit.offer then offer("ready:" .. head.kind, commit.worker, commit.offer) end
     return OK
   end
   if head.state == "exited" then return {"ok", "exited", {commit.seen, NONE, 0}} end

@@ -22,7 +22,7 @@ end
 -- The entries that `log_entry` may be asked for: by the field of `past:` that is to hold each, its position.
 local function marked_in(head, run)
   local flat = {}
-  for _, mark in ipairs(MARKED) do
+  for _, mark in ipairs(MILESTONES) do
     if run[mark] then flat[#flat + 1], flat[#flat + 2] = run[mark], run[mark] end
   end
   if run == head and head.cause ~= "completed" then flat[#flat + 1], flat[#flat + 2] = "input", head.replay_from end

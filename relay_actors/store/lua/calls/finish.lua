@@ -1,5 +1,6 @@
 --@include leases
 --@include calls
+--@include offers
 -- Record what became of an attempt at a call: its outcome, its progress, or that it is to be tried again.
 -- Command  calls.Report; a successful outcome comes as `value`
 -- Events   action.completed, action.failed, action.denied or action.progress
@@ -21,6 +22,7 @@ return each(function(call)
     queue_call(call, record, call.retry_in)
   else
     conclude(call, record, call.outcome or call, call.retention)
+    if call.offer then offer(mailbox_of(call.action), call.worker, call.offer) end
   end
   return OK
 end, {"call", "entry", "input", "value"})

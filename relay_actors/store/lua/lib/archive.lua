@@ -87,13 +87,13 @@ local function awaits_archive(head, run)
   return true
 end
 
-local MARKED = {"ready", "result", "final", "exit"}
+local MILESTONES = {"ready", "result", "final", "exit"}
 
 -- Redis is about to forget the run.
 local function leave_to_archive(head, run)
   if not (head.chain and run) then return end
   if run.kind then file_run(head, run, false) end
-  for _, mark in ipairs(run == head and NONE or MARKED) do
+  for _, mark in ipairs(run == head and NONE or MILESTONES) do
     if run[mark] then redis.call("HDEL", key("past:", head.name), run[mark]) end
   end
 end

@@ -4,6 +4,7 @@
 -- A worker's ties to a queue or a listener, undone.
 
 local function leave_idle(queue, worker)
+  redis.call("HDEL", key("idle"), OFFER .. queue)
   for _, name in ipairs({queue, NESTED .. queue}) do
     store_field(key("idle"), name, without_line(redis.call("HGET", key("idle"), name), worker))
     -- It may have been the one that was told of new work.

@@ -56,11 +56,16 @@ local function mark_idle(queue, worker)
   if with_worker ~= idle then redis.call("HSET", key("idle"), queue, with_worker) end
 end
 
--- By name: the streams that have grown, the queues and fronts whose workers are to be woken, and the entries that end.
+-- Before a queue's name, in `idle`: see lib/offers.lua.
+local OFFER = "offer\t"
+
+-- By name: the streams that have grown, with their queues; the queues and fronts whose workers are to be woken; and
+-- the entries that end.
 local grown, woken, taken = {}, {}, {}
+local latest_entry = nil
 
 local function note_grown(queue, lane, is_front)
-  grown[lane .. queue], woken[queue] = true, true
+  grown[lane .. queue], woken[queue] = queue, true
   if is_front then woken[NESTED .. queue] = true end
 end
 
@@ -72,7 +77,8 @@ local function enqueue(lane, queue, work, section, ...)
   local rank = RANK_OF[lane]
   if lane == RETURNED or not (section or is_marked(work)) then
     if not grown[lane .. queue] then note_grown(queue, lane, rank <= 1) end
-    return lane .. redis.call("XADD", key(lane, queue), "*", ...)
+    latest_entry = lane .. redis.call("XADD", key(lane, queue), "*", ...)
+    return latest_entry
   end
   note_grown(queue, MARKED, rank <= 1)
   local entry = MARKED .. redis.call("XADD", key(MARKED, queue), "*", "rank", rank, ...)
@@ -189,7 +195,7 @@ local function set_aside(queue, section, entry)
   local rank = tonumber(fields.rank) or RANK_OF[string.match(entry, "^%a+:") or ""]
   redis.call("XCLAIM", key(stream), GROUP, ASIDE, 0, position, "JUSTID")
   line_up(queue, section, fields.tenant or "", PRIORITY_OF[fields.priority] or NORMAL, rank, entry)
-  grown[MARKED .. queue] = true
+  grown[MARKED .. queue] = queue
 end
 
 -- How many entries there are, how many workers hold, and the age in ms of the oldest unread one of the plain lanes.
