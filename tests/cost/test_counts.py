@@ -51,12 +51,12 @@ async def counted(server, pieces):
     cost.commands = (sum(calls.values()) - UPKEEP.commands * seconds) / pieces
 
 
-async def test_a_lone_call_takes_three_round_trips(server, relay, serve, echo):
+async def test_a_lone_call_takes_two_round_trips(server, relay, serve, echo):
     await serve()
     async with counted(server, 300) as cost:
         for number in range(300):
             await relay.call(echo, number)
-    assert 2 < cost.scripts <= 3.1
+    assert 1 < cost.scripts <= 2.3
     assert cost.commands <= 28
 
 
