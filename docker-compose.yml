@@ -1,4 +1,4 @@
-# Redis, the archive, the lead-scoring app's workers, the scheduler and the gateway. docs/deploying.md describes it.
+# Redis, the archive, the lead-scoring app's workers, the scheduler and the gateway. docs/run/deploying.md describes it.
 #
 #   for name in RELAY_TOKEN REDIS_PASSWORD ARCHIVE_PASSWORD; do echo "$name=$(openssl rand -hex 24)"; done >> .env
 #   docker compose up --detach --build --wait

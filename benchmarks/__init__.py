@@ -1,1 +1,1 @@
-"""Benchmarks. Run them with scripts/bench; docs/benchmarks.md gives the method and the figures."""
+"""Benchmarks. Run them with scripts/bench; docs/reference/benchmarks.md gives the method and the figures."""

@@ -244,7 +244,7 @@ class Relay:
     async def spawn(
         self, agent: Any, input: Any = None, *, result_schema: Any = None, **options: Unpack[SpawnOptions]
     ) -> AgentHandle[Any]:
-        """Start an agent, or attach to the one of that name and input. docs/agents.md describes the options."""
+        """Start an agent, or attach to the one of that name and input. docs/build/agents.md describes the options."""
         store = self._store
         command = requests.spawn_command(
             self.settings, self._scope, agent, input, result_schema=result_schema, **options
@@ -539,7 +539,7 @@ class Relay:
     ) -> None:
         """Create or update a schedule, which starts `target` once at each tick of the cron expression `when`.
 
-        With only a name and `paused=`, it pauses one or lets it go on. docs/schedules.md describes the options.
+        With only a name and `paused=`, it pauses one or lets it go on. docs/build/schedules.md describes the options.
         """
         store, name = self._store, admit_name(self.settings, name, "a schedule's name")
         if self._announcing:

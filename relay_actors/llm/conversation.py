@@ -31,7 +31,7 @@ _OUTPUT_TOOL = "final_answer"
 
 
 class Conversation:
-    """Holds one turn at a time: starting another aborts the last. docs/harness.md describes every option."""
+    """Holds one turn at a time: starting another aborts the last. docs/models/harness.md describes every option."""
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ Summarizer = Callable[[Sequence[Message]], Awaitable[str]]
 
 
 class HarnessOptions(TypedDict, total=False):
-    """The options that a `Conversation` and a model agent share. docs/harness.md gives their defaults."""
+    """The options that a `Conversation` and a model agent share. docs/models/harness.md gives their defaults."""
 
     tool_mode: ToolMode
     retries: int

@@ -41,7 +41,7 @@ class Settings:
     """Passed to `Relay`. Each process applies its own limits and timeouts.
 
     Retention belongs to the namespace: None stands for what it has stored, and a worker stores what it is given.
-    The counts of calls, feed entries and dead letters are for each shard. docs/settings.md describes every field.
+    The counts of calls, feed entries and dead letters are for each shard. docs/reference/settings.md has every field.
     """
 
     max_payload_bytes: int = 8 * 1024 * 1024

@@ -1,4 +1,4 @@
-"""Any program as an agent: Claude Code, Codex, or a command of your own. See docs/cli-agents.md."""
+"""Any program as an agent: Claude Code, Codex, or a command of your own. See docs/models/cli-agents.md."""
 
 from .agent import cli_agent
 from .claude_code import ClaudeCode

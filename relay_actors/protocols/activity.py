@@ -1,7 +1,7 @@
 """The one writer of the events that say what an agent is doing: its requests, texts, tool calls and sub-agents.
 
-docs/model-agents.md and docs/cli-agents.md list the events, and `narration/` reads them. Their types and members are
-stored, so they can only be added to.
+docs/models/model-agents.md and docs/models/cli-agents.md list the events, and `narration/` reads them.
+Their types and members are stored, so they can only be added to.
 """
 
 import asyncio

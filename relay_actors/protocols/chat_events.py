@@ -1,4 +1,4 @@
-"""A conversation as the small events that a chat window needs. docs/gateway.md lists them."""
+"""A conversation as the small events that a chat window needs. docs/interfaces/gateway.md lists them."""
 
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing

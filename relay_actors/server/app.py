@@ -37,7 +37,7 @@ def create_app(
 ) -> FastAPI:
     """An app to serve, or to mount in Starlette or FastAPI. `relay` must be open, on the server's loop, while it runs.
 
-    With neither `tokens` nor `authenticate`, it makes a token and prints it. docs/gateway.md describes the options.
+    With neither `tokens` nor `authenticate`, it makes a token and prints it. See docs/interfaces/gateway.md.
     """
     hosts, origins = checked_hosts(allowed_hosts), checked_origins(allowed_origins)
     if not heartbeat > 0:

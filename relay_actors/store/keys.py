@@ -1,4 +1,4 @@
-"""Every key, and which shard it is in. docs/storage.md shows their contents.
+"""Every key, and which shard it is in. docs/reference/storage.md shows their contents.
 
 A key is `NAMESPACE:{TAG}:` and one of the names below, so that a shard's keys share a Cluster slot.
 """

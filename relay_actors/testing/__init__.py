@@ -1,4 +1,4 @@
-"""Helpers for an app's own tests. They need no Redis, and no pytest. See docs/testing.md."""
+"""Helpers for an app's own tests. They need no Redis, and no pytest. See docs/build/testing.md."""
 
 from relay_actors.testing.replays import ReplayReport, replay_log, save_log
 from relay_actors.testing.scripted_model import ScriptedModel, final_answer, tool_call

@@ -26,7 +26,7 @@ def test_links_lead_to_files_and_headings_that_exist(page):
 
 
 def test_the_architecture_page_names_files_that_exist():
-    paths = re.findall(r"`([\w.]+/[\w./-]*)`", (ROOT / "docs/architecture.md").read_text())
+    paths = re.findall(r"`([\w.]+/[\w./-]*)`", (ROOT / "docs/contributing/architecture.md").read_text())
     assert paths
     assert [path for path in paths if not ((ROOT / path).exists() or (ROOT / "relay_actors" / path).exists())] == []
 
@@ -39,4 +39,4 @@ def test_the_readme_names_every_extra():
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] if str(page.relative_to(ROOT)) not in readme] == []

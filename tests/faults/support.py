@@ -15,7 +15,7 @@ def with_settings(**settings):
 
 
 def key_of(namespace, name):
-    """A key of the first shard, as docs/storage.md describes them."""
+    """A key of the first shard, as docs/reference/storage.md describes them."""
     return f"{namespace}:{{{keys.tags(1)[0]}}}:{name}"
 
 

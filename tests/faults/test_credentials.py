@@ -16,7 +16,7 @@ from tests.faults.workload import Workload
 from tests.support.effects import until
 from tests.support.servers import free_port, wait_until
 
-PRODUCTION = Path(__file__).parents[2] / "docs" / "production.md"
+PRODUCTION = Path(__file__).parents[2] / "docs/run/production.md"
 IMPATIENT = Settings(connect_timeout=0.2)
 
 

@@ -89,7 +89,7 @@ def test_the_defaults_are_those_that_are_promised():
 
 
 def test_every_setting_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/settings.md").read_text()
     assert [field.name for field in fields(Settings) if f"| `{field.name}` |" not in page] == []
 
 

@@ -1,4 +1,4 @@
-"""Scores sales leads by fixed rules, or with a model if RELAY_MODEL is set. docs/orchestrating.md walks through it."""
+"""Scores sales leads by fixed rules, or with a model if RELAY_MODEL is set. See docs/start/orchestrating.md."""
 
 from relay_actors import App
 

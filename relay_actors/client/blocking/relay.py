@@ -183,7 +183,7 @@ class BlockingRelay:
     def spawn(
         self, agent: Any, input: Any = None, *, result_schema: Any = None, **options: Unpack[SpawnOptions]
     ) -> BlockingAgentHandle[Any]:
-        """Start an agent, or attach to the one of that name and input. docs/agents.md describes the options."""
+        """Start an agent, or attach to the one of that name and input. docs/build/agents.md describes the options."""
         handle = self._bridge.run(lambda relay: relay.spawn(agent, input, result_schema=result_schema, **options))
         return BlockingAgentHandle(self._bridge, handle)
 

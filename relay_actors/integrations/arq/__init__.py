@@ -1,4 +1,4 @@
-"""Cron schedules, arq functions as actions, and a `Worker` inside an arq worker. See docs/arq.md."""
+"""Cron schedules, arq functions as actions, and a `Worker` inside an arq worker. See docs/start/arq.md."""
 
 from importlib.util import find_spec
 

@@ -30,7 +30,7 @@ from .requests import Price
 
 
 class RecordingOptions(TypedDict, total=False):
-    """What `durable_run` takes beside the framework's own keywords. docs/frameworks.md describes them."""
+    """What `durable_run` takes beside the framework's own keywords. docs/models/frameworks.md describes them."""
 
     stream: bool
     price: Price | None
@@ -38,7 +38,7 @@ class RecordingOptions(TypedDict, total=False):
 
 
 class DurableAgentOptions(RecordingOptions, AgentOptions, total=False):
-    """What every `durable_agent` takes. docs/frameworks.md describes them."""
+    """What every `durable_agent` takes. docs/models/frameworks.md describes them."""
 
     chat: bool
     busy: Busy

@@ -1,4 +1,4 @@
-"""LangGraph's graphs and LangChain's agents, made durable. It needs the extra `langgraph`; see docs/frameworks.md."""
+"""LangGraph's graphs and LangChain's agents, made durable. Extra: `langgraph`. See docs/models/frameworks.md."""
 
 from importlib.util import find_spec
 

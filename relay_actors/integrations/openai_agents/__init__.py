@@ -1,4 +1,4 @@
-"""Agents of the OpenAI Agents SDK as durable agents. It needs the extra `openai-agents`; see docs/frameworks.md."""
+"""Agents of the OpenAI Agents SDK as durable agents. Extra: `openai-agents`. See docs/models/frameworks.md."""
 
 from importlib.util import find_spec
 

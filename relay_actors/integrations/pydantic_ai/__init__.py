@@ -1,4 +1,4 @@
-"""Pydantic AI's agents as durable agents. It needs the extra `pydantic-ai`; see docs/frameworks.md."""
+"""Pydantic AI's agents as durable agents. It needs the extra `pydantic-ai`; see docs/models/frameworks.md."""
 
 from importlib.util import find_spec
 

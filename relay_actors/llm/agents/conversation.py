@@ -55,7 +55,7 @@ async def agent_conversation(
 def split_options(options: ConversationOptions) -> tuple[Rules, dict[str, Any]]:
     """The rules of the recording, and the keywords for `Conversation`."""
     if unknown := options.keys() - ConversationOptions.__optional_keys__:
-        raise TypeError(f"{min(unknown)!r} is not an option of a model agent; docs/model-agents.md lists them")
+        raise TypeError(f"{min(unknown)!r} is not an option of a model agent; docs/models/model-agents.md lists them")
     rest: dict[str, Any] = dict(options)
     return Rules(**{field.name: rest.pop(field.name) for field in fields(Rules) if field.name in rest}), rest
 

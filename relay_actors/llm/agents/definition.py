@@ -80,7 +80,7 @@ def llm_agent(
 ) -> Agent[Any, Any]:
     """Define a kind of agent that puts its input to a model, runs the tools it calls, and returns its answer.
 
-    With `chat` it does so for each message in its inbox, and replies. docs/model-agents.md lists the options.
+    With `chat` it does so for each message in its inbox, and replies. docs/models/model-agents.md lists the options.
     """
     rest: dict[str, Any] = {"compact_at": _CHAT_COMPACT_AT, **options} if chat else dict(options)
     of_the_kind = {name: rest.pop(name) for name in AgentOptions.__optional_keys__ if name in rest}

@@ -84,7 +84,7 @@ class App:
     @overload
     def action(self, name: str, *, output: "TypeForm[Out]", **options: Unpack[ActionOptions]) -> ActionGiving[Out]: ...
     def action(self, name: str, *, output: Any = None, **options: Unpack[ActionOptions]) -> Any:
-        """Define an action from a function of `(ctx)` or `(ctx, input)`. docs/actions.md lists the options."""
+        """Define an action from a function of `(ctx)` or `(ctx, input)`. docs/build/actions.md lists the options."""
         _refuse_bare("action", name)
         check_name(name, "an action's name")
         return partial(self.register_action, name, output=output, **options)
@@ -124,7 +124,7 @@ class App:
         self, kind: str, *, input: Any = None, result: "TypeForm[Out]", **options: Unpack[AgentOptions]
     ) -> AgentGiving[Out]: ...
     def agent(self, kind: str, *, input: Any = None, result: Any = None, **options: Unpack[AgentOptions]) -> Any:
-        """Define a kind of agent from an async function of `(ctx)` or `(ctx, input)`. See docs/agents.md."""
+        """Define a kind of agent from an async function of `(ctx)` or `(ctx, input)`. See docs/build/agents.md."""
         _refuse_bare("agent", kind)
         check_name(kind, "an agent's kind")
         check_options("an agent", options, {"input", "result", *AgentOptions.__optional_keys__})

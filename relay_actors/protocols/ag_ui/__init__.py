@@ -1,1 +1,1 @@
-"""An agent's turns as AG-UI runs. docs/ag-ui.md describes the mapping."""
+"""An agent's turns as AG-UI runs. docs/interfaces/ag-ui.md describes the mapping."""

@@ -1,4 +1,4 @@
-"""What one agent emits, in the vocabulary of docs/model-agents.md, as updates in which whatever starts ends once."""
+"""What one agent emits, in the terms of docs/models/model-agents.md, as updates in which whatever starts ends once."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""The archive: a SQL database for what is no longer warm. docs/archive.md has its tables.
+"""The archive: a SQL database for what is no longer warm. docs/run/archive.md has its tables.
 
 Redis decides, and the archive follows:
 

@@ -1,4 +1,4 @@
-"""Runs the real Claude Code and Codex against a scripted model, outside the suite. See docs/cli-agents.md.
+"""Runs the real Claude Code and Codex against a scripted model, outside the suite. See docs/models/cli-agents.md.
 
 It refuses to run where there is any network but loopback, and gives each CLI an empty HOME and a made-up key.
 """

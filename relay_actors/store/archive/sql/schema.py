@@ -1,4 +1,4 @@
-"""The tables. docs/archive.md describes them for users, who may query them, so a change needs a new `VERSION`."""
+"""The tables. docs/run/archive.md describes them for users, who may query them, so a change needs a new `VERSION`."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
