@@ -1,15 +1,19 @@
 import json
 import re
+import sqlite3
+from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
 from relay_actors import Relay
 from relay_actors.store.transfer import import_namespace
-from tests.compatibility.scenario import carry_on
+from tests.compatibility.scenario import archived, carry_on, format_2
 from tests.compatibility.support import SETTINGS
 
-FILES = sorted((Path(__file__).parent / "namespaces").glob("*.jsonl"))
+HERE = Path(__file__).parent
+FILES = sorted(HERE.glob("namespaces/*.jsonl"))
 # The hash tags of two shards, spelled out: where a key is belongs to the stored format too.
 TAGS = ["0", "2"]
 
@@ -58,8 +62,15 @@ WRITES = {
 }
 
 
-def test_the_first_release_has_left_a_namespace():
-    assert FILES[0].name == "0.1.0.jsonl"
+async def carry_on_all(path, server, namespace):
+    async with Relay(server.url, namespace=namespace, settings=SETTINGS) as relay:
+        await carry_on(relay)
+        if path.stem != "0.1.0":
+            await format_2.carry_on(relay)
+
+
+def test_every_release_has_left_a_namespace():
+    assert {"0.1.0", version("relay-actors")} <= {path.stem for path in FILES}
 
 
 def test_a_stored_namespace_has_no_path_of_the_machine_that_wrote_it(path):
@@ -69,13 +80,21 @@ def test_a_stored_namespace_has_no_path_of_the_machine_that_wrote_it(path):
 async def test_a_namespace_that_a_release_left_unfinished_is_carried_on(path, server, namespace):
     with server.client() as client:
         load(client, namespace, as_of_now(path, client)[1:-1])
-    async with Relay(server.url, namespace=namespace, settings=SETTINGS) as relay:
-        await carry_on(relay)
+    await carry_on_all(path, server, namespace)
 
 
 async def test_the_export_of_a_release_is_imported_and_carried_on(path, server, namespace):
     with server.client() as client:
         lines = [json.dumps(line).encode() for line in as_of_now(path, client)]
     await import_namespace(server.url, namespace, lines, 3)
-    async with Relay(server.url, namespace=namespace, settings=SETTINGS) as relay:
-        await carry_on(relay)
+    await carry_on_all(path, server, namespace)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("archives/*.jsonl")), ids=lambda path: path.stem)
+async def test_a_namespace_and_the_archive_that_a_release_left_are_carried_on(path, server, namespace, tmp_path):
+    with server.client() as client, closing(sqlite3.connect(tmp_path / "archive.db")) as database:
+        load(client, namespace, as_of_now(path, client)[1:-1])
+        database.executescript(path.with_suffix(".sql").read_text())
+    archive = f"sqlite:///{tmp_path}/archive.db"
+    async with Relay(server.url, namespace=namespace, archive=archive, settings=archived.SETTINGS) as relay:
+        await archived.carry_on(relay)
