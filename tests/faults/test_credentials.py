@@ -133,7 +133,7 @@ async def test_a_server_that_forbids_time_in_scripts_is_refused(start_server):
 def test_the_documented_acl_rules_allow_every_command_of_every_script(start_server):
     server = start_server()
     server.ask("ACL", "SETUSER", *documented_user())
-    lua = "".join(path.read_text() for path in (PRODUCTION.parents[1] / "relay_actors").rglob("*.lua"))
+    lua = "".join(path.read_text() for path in (PRODUCTION.parents[2] / "relay_actors").rglob("*.lua"))
     commands = set(re.findall(r'redis\.p?call\("(\w+)"', lua)) - {"XGROUP", "XINFO", "PUBSUB"}
     assert len(commands) > 30
     for command in commands:
