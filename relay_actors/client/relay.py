@@ -85,6 +85,8 @@ class Relay:
     With `create=False`, a namespace or an embedded server that does not exist yet is `NotFound`, and is not made.
     `credential_provider` is asked at each new connection. By default it is what `RELAY_CREDENTIAL_PROVIDER` names.
     `archive` is a `sqlite:///` or `postgresql://` URL, or `"none"`. It defaults to `RELAY_ARCHIVE`.
+
+    It works on the event loop that opened it. docs/run/redis.md lists the URLs. `memory://` has 4 shards.
     """
 
     def __init__(
@@ -244,7 +246,21 @@ class Relay:
     async def spawn(
         self, agent: Any, input: Any = None, *, result_schema: Any = None, **options: Unpack[SpawnOptions]
     ) -> AgentHandle[Any]:
-        """Start an agent, or attach to the one of that name and input. docs/build/agents.md describes the options."""
+        """Start an agent, or attach to the one of that name and input.
+
+        A bare name that no worker has ever hosted is `NotFound`. A handle sees only its own generation.
+
+        When the name is taken, `if_exists` decides:
+
+        - `"attach"`, the default, gives the existing agent's handle, with `created == False`, and applies no other
+          option. With another kind or input it is a `Conflict`.
+        - `"replace"` releases the agent and starts a new generation, with an empty inbox. That replaces in turn each
+          attached child of the old run that it spawns again.
+        - `"retry"` retries an agent that exited without completing, or starts afresh if the input differs. For any
+          other agent it is as `"attach"`.
+
+        A `result_schema` with rules that JSON Schema cannot carry, such as a validator, is `InvalidSchema`.
+        """
         store = self._store
         command = requests.spawn_command(
             self.settings, self._scope, agent, input, result_schema=result_schema, **options
@@ -280,6 +296,27 @@ class Relay:
         """Start the next generation of an agent that did not complete, keeping what it did successfully.
 
         With `at`, it keeps only what a fork there would.
+
+        For an agent that is alive or has completed, it is a `Conflict`. The new generation has the same input, inbox,
+        channels and usage, and its deadline counts afresh. A parent that has already been given the failure will not
+        get the new result, and a warning says so.
+
+        docs/build/replay.md says what is kept.
+
+        In a retry or a fork, an operation whose arguments have changed simply runs. So does a step with an id, under a
+        new `step_id()`, and the questions after it are asked again; arguments that are not payloads count as
+        unchanged. A kept value that no longer fits its type blocks.
+
+        Once something that had failed has run again, the code may take another path. From there on `receive`, `now`,
+        `uuid` and asyncio's timers are told apart by the text of the lines that lead to them. One whose line the fix
+        has edited is new: it gets a new value, or waits for a new message. Where the path has changed:
+
+        - Identical operations in one branch, and those on one line of a loop, are matched by count, so a round that
+          was skipped before can take a later round's record. Give steps distinct arguments, or ids.
+        - A `receive`, `now` or `uuid` that another branch now makes, as when workers share a queue, is new while the
+          old branch lives. A step that has moved so runs again if its old branch waits for a person, a message or a
+          time.
+        - Identical steps behind a lock may swap their outcomes.
         """
         check_options("retry", options, RetryOptions.__optional_keys__)
         await self.attach(name, agent)
@@ -309,6 +346,9 @@ class Relay:
         """A new agent that keeps the source's records before `at`, and goes on live from there, on today's code.
 
         `at` is an event of the source's log, or an operation's name. With `outcome`, that operation is given the value.
+
+        The source may be running or have exited, and is not touched. The same fork under the same `name` attaches.
+        `Status.forked_from` names the source.
         """
         source_name = admit_name(self.settings, name_of_one(source, "source"), "an agent's name")
         spawned = await forks.fork(self._store, self._scope, source_name, at, name, outcome, budget, labels)
@@ -332,7 +372,15 @@ class Relay:
         return await self._store.submit(command)
 
     async def delete(self, name: str) -> None:
-        """Erase an agent that has exited with its exited descendants, or an idle actor, and their dead letters."""
+        """Erase an agent that has exited with its exited descendants, or an idle actor, and their dead letters.
+
+        Every generation goes, and the name is then free. What the agent gave to others stays, such as its messages.
+        Its calls and its events on the feed go with their own retention. A delayed call to a deleted actor starts that
+        actor anew.
+
+        It erases from the archive too. What the agent spent stays in the totals, without its labels. A large payload
+        goes once two daily sweeps have found no reference to it.
+        """
         await control.delete(self._store, admit_name(self.settings, name, "an agent's name"))
 
     async def agents(
@@ -343,7 +391,18 @@ class Relay:
         after: str | None = None,
         **filters: Unpack[AgentFilters],
     ) -> Page[Status]:
-        """A page of the agents that pass every filter given. By a tenant, a label, a cause or a time, newest first."""
+        """A page of the agents that pass every filter given. By a tenant, a label, a cause or a time, newest first.
+
+        It gives the latest generation of each, and lists actors too, under their kind. `limit` is 100 by default, and
+        up to 10,000. Pass a page's `next` as `after`, with the same filters. `order="newest"` holds across shards.
+
+        A listing reads an index that is written with each change of state, through whichever filter matches the fewest
+        agents. It never uses `KEYS` or `SCAN`. Unless it is newest first, the order is by shard, then by name (by kind
+        first, if there is no filter).
+
+        Pages are not a snapshot. An agent that passes the filters throughout appears once; one that changes meanwhile
+        may or may not.
+        """
         return await list_agents(self._store, checked_filters(self._store, filters), order, limit, after)
 
     @overload
@@ -357,7 +416,17 @@ class Relay:
     def map(
         self, agent: Any, inputs: Iterable[Any] | AsyncIterable[Any], **options: Unpack[MapOptions]
     ) -> AsyncGenerator[MappedResult[Any] | MappedFailure]:
-        """Run one agent, `NAME-INDEX`, for each input. The same `name` again resumes, and repeats no finished input."""
+        """Run one agent, `NAME-INDEX`, for each input. The same `name` again resumes, and repeats no finished input.
+
+        An input that breaks the agent's type is an `Exited` with the cause `failed`. An error from `inputs` itself is
+        raised after the outcomes before it. Type checkers narrow the outcome by `ok` (pyright after `ok is True`).
+
+        - Inputs are matched by position. A changed input fails with the `error_type` `Conflict`; but with
+          `retry_failed`, a corrected input replaces one whose agent failed.
+        - An input whose agent has passed its retention runs again.
+        - A map waits for an agent that is blocked or has an open question. Give the kind a `deadline` to bound that.
+        - To stop reading early, wrap the map in `contextlib.aclosing`. That releases no agent.
+        """
         check_options("map", options, MapOptions.__optional_keys__)
         batch, concurrency, ordered = (
             options.pop("name", None),
@@ -393,7 +462,11 @@ class Relay:
         return await read_usage(self._store, by, filters)
 
     async def archive(self) -> ArchiveInfo | None:
-        """Whether the namespace's archive answers, and how much waits to move there. None if it has none."""
+        """Whether the namespace's archive answers, and how much waits to move there. None if it has none.
+
+        While the archive is down, listing exited agents and attaching to an unknown name are `Unavailable`, never
+        `NotFound`. An export and import is the way from SQLite to PostgreSQL.
+        """
         return await read_archive(self._whole("the state of the archive"))
 
     async def servers(self) -> tuple[ServerInfo, ...]:
@@ -412,7 +485,11 @@ class Relay:
         rate: str | None = None,
         tokens: str | None = None,
     ) -> None:
-        """Replace the stored numbers of a limit, or of one tenant's share. One left out is the code's; 0 holds work."""
+        """Replace the stored numbers of a limit, or of one tenant's share. One left out is the code's; 0 holds work.
+
+        A tenant's own numbers come before those with no tenant, which for a `per_tenant` limit are each tenant's
+        default. A name that no worker has announced or used is `NotFound`.
+        """
         numbers = Numbers(concurrency, *("0/s" if each in (0, "0") else each for each in (rate, tokens)))
         await limits.set_limit(self._whole("a limit"), name, tenant, numbers)
 
@@ -423,7 +500,14 @@ class Relay:
     # Messages and questions
 
     async def send(self, to: Recipient, data: object, **options: Unpack[SendOptions]) -> str:
-        """Send a message to an agent or to a `#channel`, and give its id."""
+        """Send a message to an agent or to a `#channel`, and give its id.
+
+        Sending to an agent raises `NotFound` if there is none, `AgentExited` if it has ended, and `LimitExceeded` if
+        its inbox holds `max_inbox` messages.
+
+        All members get a channel's messages in one order. Workers copy a channel's message to its members after `send`
+        returns, and that sender's next message by another route waits for the copies.
+        """
         command = requests.send_command(self.settings, self._scope, to, data, **options)
         await self._store.send(marked(command, self._store))
         return command.message_id
@@ -456,14 +540,23 @@ class Relay:
         )
 
     async def answer(self, question: str | Question, value: object, *, by: str | None = None) -> None:
-        """Answer a question, by its id. A value that does not fit is `InvalidInput`; a second answer a `Conflict`."""
+        """Answer a question, by its id. A value that does not fit is `InvalidInput`; a second answer a `Conflict`.
+
+        A question that has expired, whose agent has exited, or that lost a `ctx.first` is `NotFound`. `by` defaults to
+        the `Relay`'s name. Answering needs neither the agent's code nor a running worker.
+        """
         id = question.id if isinstance(question, Question) else question
         await questions.answer(self._store, id, value, self.name if by is None else by)
 
     # Stateful actors
 
     async def state(self, actor: Actor[Out], key: str, at: Event | str | datetime | None = None) -> Out:
-        """An actor's state now, or just after one of its events or an action's, or at a time."""
+        """An actor's state now, or just after one of its events or an action's, or at a time.
+
+        A key that was never called has the first state. `at` may also be an event's id. Turns that commit together
+        record all their events before their answers. It runs in the calling process, and needs the actor's definition
+        but no worker.
+        """
         name = requests.actor_name(self.settings, as_actor(actor).kind, key)
         return await actors.state_of(self._whole("a stateful actor"), actor, name, at)
 
@@ -493,7 +586,15 @@ class Relay:
     def events(
         self, predicate: Any = "*", after: str | Event | datetime | None = None, *, follow: bool = True
     ) -> AsyncGenerator[Any]:
-        """The matching events from now on, or after a cursor, a time or `"oldest"`. Without `follow`, up to now."""
+        """The matching events from now on, or after a cursor, a time or `"oldest"`. Without `follow`, up to now.
+
+        A process's readers that have caught up share one read, and an event wakes only those of its type and its
+        action, agent, channel or sender. A `where` function is run for each such event, so where thousands wait,
+        prefer `agent.exited()` to a `where` on the name.
+
+        A shard that is down holds back only its own events, from durable listeners too. Finding the present takes
+        every shard, so meanwhile `cursor()`, and a new listener without `after`, raise `Unavailable`.
+        """
         store, selected = self._store, as_predicate(predicate)
         return feed.events(store, selected, feed.starting_point(store, after), follow)
 
@@ -506,7 +607,10 @@ class Relay:
         self, predicate: str, timeout: Duration | None = None, after: str | Event | None = None
     ) -> Event: ...
     async def once(self, predicate: Any, timeout: Duration | None = None, after: str | Event | None = None) -> Any:
-        """The first matching event. Raises `TimeoutError`."""
+        """The first matching event. Raises `TimeoutError`.
+
+        Even with `timeout=0`, past events are searched, for up to 1 s.
+        """
         store, selected, limit = self._store, as_predicate(predicate), optional_seconds(timeout, "timeout")
         return await feed.first(store, selected, feed.starting_point(store, after), limit)
 
@@ -515,7 +619,10 @@ class Relay:
     @overload
     async def add_listener(self, predicate: str, handler: Callable[[Any], object]) -> Subscription: ...
     async def add_listener(self, predicate: Any, handler: Callable[[Any], object]) -> Subscription:
-        """Call `handler(event)` on this loop, one at a time, for each matching event from now on."""
+        """Call `handler(event)` on this loop, one at a time, for each matching event from now on.
+
+        An exception in the handler is logged.
+        """
         if not accepts(handler, 1):
             raise TypeError(f"a listener's handler must be a function of (event), got {handler!r}")
         subscription = Subscription(self._store, as_predicate(predicate), handler, await feed.present(self._store))
@@ -539,7 +646,11 @@ class Relay:
     ) -> None:
         """Create or update a schedule, which starts `target` once at each tick of the cron expression `when`.
 
-        With only a name and `paused=`, it pauses one or lets it go on. docs/build/schedules.md describes the options.
+        With only a name and `paused=`, it pauses one or lets it go on.
+
+        `target` is an `Agent`, an `Action`, or a name that a worker has announced. `input` is checked now and stored.
+        Calls are made in the name of the client that wrote the schedule, so the action's `available_to` and policy
+        apply.
         """
         store, name = self._store, admit_name(self.settings, name, "a schedule's name")
         if self._announcing:

@@ -14,6 +14,13 @@ class WorkFilter(logging.Filter):
 
     A record gets `agent`, `step`, `action`, `invocation`, `listener` and `event`, each None where it does not apply,
     and `work`, which lists those that do. What a call gives as `extra` is left alone.
+
+    The labels follow tasks, plain `def` handlers and `asyncio.to_thread`, but not a `threading.Thread` that you start.
+    With a `QueueHandler`, put the filter on that one.
+
+    Logs are not recorded, so the filter can err in two ways. A line is repeated if its worker stopped before the log
+    showed what came next, such as in the middle of a step. A line can be lost if several branches' outcomes were
+    recorded together and the agent left its worker before it was given them.
     """
 
     def __init__(self) -> None:

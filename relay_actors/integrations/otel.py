@@ -28,7 +28,32 @@ _STAY = context.create_key("relay.stay")
 # Two with the same provider are equal, so an app that installs one under `--otel` does not double every span.
 @dataclass(frozen=True)
 class Tracing(Instrument):
-    """An instrument that makes spans with `tracer_provider`, or with the global one. It uses the global propagator."""
+    """An instrument that makes spans with `tracer_provider`, or with the global one. It uses the global propagator.
+
+    The spans:
+
+    - `call ACTION`, `spawn KIND` and `send` mark the moment of sending, under the sender's current span. The gap before
+      a child is the time in the queue.
+    - `action ACTION` is one attempt at a call or at an actor's turn, under the `call`.
+    - `agent KIND` is an agent's first stay on a worker, and `resume KIND` a later one. Both are under the `spawn`.
+    - `step NAME` is one attempt, under the stay or the `send` of the message that the agent took last.
+    - `listener GROUP` is one attempt, under the `call`, `spawn` or `send` that the event is about.
+
+    Spans have `relay.name`; one of `relay.invocation`, `relay.generation`, `relay.step_id`, `relay.message` and
+    `relay.event`; and where they apply `relay.agent`, `relay.kind`, `relay.attempt` and `relay.outcome`. A failure
+    adds its message and traceback. Payloads are never recorded. Baggage travels with the trace.
+
+    Under `--otel`, the standard `OTEL_*` variables apply, a global provider that the app sets is used, and the gateway
+    continues the trace in a request's `traceparent`. A replay makes no span for what the log holds. The limits:
+
+    - A span that you open in an agent's own function is made again on each replay. Open yours in steps and handlers.
+    - From taking a traced message until it takes the next, an agent's steps and sends are in the sender's trace, in
+      all of its branches.
+    - A listener begins a new trace for an event that an actor recorded.
+    - A span is sent when it ends, so a killed worker loses those that were open. Its finished steps then lack a
+      parent.
+    - An agent that lives for weeks makes a trace that long, which a backend may split or cut short.
+    """
 
     tracer_provider: trace.TracerProvider | None = None
 

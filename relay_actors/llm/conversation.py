@@ -31,7 +31,43 @@ _OUTPUT_TOOL = "final_answer"
 
 
 class Conversation:
-    """Holds one turn at a time: starting another aborts the last. docs/models/harness.md describes every option."""
+    """Holds one turn at a time: starting another aborts the last.
+
+    docs/models/harness.md has the usual options. The others:
+
+    - `patience` (default: 256): Characters a hopeless value may run on before the stream is stopped; `None` never
+      stops it.
+    - `continuation`, `max_continuations` (default: `"remainder"`, 8): How to go on past the output limit, and how
+      often for one reply.
+    - `price`: `price(usage)` gives a request's `usd`. Without it `usd` is the provider's figure, or 0.
+    - `prompts`: `Prompts(feedback=..., remainder=..., ...)` overrides anything the harness itself says.
+
+    A correction is a request on the side. The history keeps only the last attempt, always as a JSON object, so no
+    provider rejects it. If the retries run out under `on_unhandled="execute"`, the errors become the call's result and
+    the turn goes on.
+
+    A value that can no longer become valid is given `patience` more characters, so that a short one ends and has all
+    its errors reported at once. Then the stream is closed. OpenAI-compatible servers report usage last, so the tokens
+    of a stopped or aborted stream are missing from `usage`.
+
+    A continuation goes on from the locked members and the unfinished string or number after them, so one over-long
+    string works too. A native call goes on as text, prose is continued as well, and a hopeless value is corrected
+    instead. Under `remainder`, a user message asks the model to repeat the last 24 characters and go on. Under
+    `prefill`, the text so far is the assistant's own message; an adapter without `prefill=True` falls back to
+    `remainder`. The repeated characters show where the new text begins. A call's continuation that lacks them is
+    discarded and asked for again, since a guess could corrupt the value, and a model that only starts over ends as
+    `ceiling`.
+
+    With `compact_at=N`, a history of more than about N tokens (four characters each) is shortened before the next
+    request. The newest messages stay, up to half of N, and the model summarizes the rest. `await summarizer(messages)`
+    replaces that request.
+
+    With `max_tools=N` and more tools than that, each turn begins by choosing. The model reads names and one-line
+    descriptions, 200 to a request and in parallel, and then chooses among the winners until at most N are left.
+
+    `await selector(messages, tools)` runs first if you give one, for instance a search by embeddings. The model is
+    asked only if it returns more than `max_tools`.
+    """
 
     def __init__(
         self,
@@ -69,7 +105,29 @@ class Conversation:
         return msgspec.json.encode(self.history)
 
     def on(self, pattern: str, handler: Handler) -> Callable[[], None]:
-        """Call `handler(event)`, plain or async, for "tool.called", "tool.*" or "*". Gives a function that stops it."""
+        """Call `handler(event)`, plain or async, for "tool.called", "tool.*" or "*". Gives a function that stops it.
+
+        Handlers are awaited in place, so a slow one slows the stream, and what one raises fails the turn.
+
+        These fire only live, with these members of `data`:
+
+        - `model.requested`: `model`, `source`, and the number of `messages` and `tools`.
+        - `model.chunk`: `chunk`, as the provider sent it.
+        - `model.completed` and `model.failed`: `model`, `source`, `usage`, and `finish` or `error` and `status`.
+        - `text.delta` and `reasoning.delta`: `delta`. Text that was held back until the reply ended fires on replay
+          too.
+        - `tool.called`, `tool.progress` and `tool.completed`: `name`, and `arguments`, `value` or `error`.
+
+        These fire on a replay too:
+
+        - `text.completed`: `text`, `purpose`.
+        - `tool.validated`: `name`, `issues`, `repairs`.
+        - `model.continued`: `strategy`, `characters`.
+        - `tools.selected`: `names`.
+        - `history.compacted`: `messages`, `tokens`.
+
+        `source` is `answer`, `describe`, `feedback`, `continuation`, `selection` or `summary`.
+        """
         return self._settings.listeners.add(pattern, handler)
 
     def conversate(

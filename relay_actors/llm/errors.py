@@ -10,6 +10,11 @@ class ModelError(RelayError):
     """The provider refused the request, or its stream broke. `status` is the HTTP status, if it was an error.
 
     `final` says that the same request would end the same way, as with a full context window.
+
+    A stream that breaks after HTTP 200 is a `ModelError` too: an error event, a dropped connection, an end with no
+    sign of being whole, or a full context window. It is not retried, since its text may have been shown. None of its
+    calls runs and it stays out of the history, so `chat.conversate()` sends the same request again. The error is
+    `final` if that would end the same way, as with a full context window, and then a model agent does not try again.
     """
 
     code = "model_error"

@@ -32,6 +32,10 @@ class Steps:
 
     Given the same replies and results, a conversation asks for the same ids, requests and calls. So a method may
     return what it stored earlier, and never start the work it is handed. It may start that work at most once.
+
+    `Reply`, `ToolResult`, the request and the call are msgspec Structs. Store a `Reply` whole: its `strict` says by
+    which rules it was judged. Validators, `selector` and `summarizer` run outside `Steps`, so for a replay they must
+    give the same answers again.
     """
 
     isolated = False

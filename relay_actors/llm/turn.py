@@ -24,7 +24,17 @@ Stop = Literal["completed", "refused", "ceiling", "step_limit", "aborted", "erro
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Outcome:
-    """How a turn ended, and what it added."""
+    """How a turn ended, and what it added.
+
+    `stop` is one of:
+
+    - `completed`: The model had the last word, or gave the output.
+    - `refused`: The model refused, or a content filter stopped it. That reply's calls cannot run.
+    - `ceiling`: The reply was still cut off after `max_continuations`, or two continuations in a row added nothing.
+    - `step_limit`: The model was still calling tools after `max_steps`.
+    - `aborted`: The turn was aborted.
+    - `error`: Iterating and `join()` raise, usually `ModelError`; the outcome is in `turn.outcome`.
+    """
 
     histories: tuple[Message, ...]
     """The messages that this turn added."""
@@ -95,7 +105,10 @@ class Turn:
         return self.outcome
 
     def abort(self) -> None:
-        """Hang up on the model and cancel running tools. The history stays valid, so another turn can follow."""
+        """Hang up on the model and cancel running tools. The history stays valid, so another turn can follow.
+
+        Cancelling `join()` and starting the next turn do the same.
+        """
         self._end("aborted")
 
     def __aiter__(self) -> Self:

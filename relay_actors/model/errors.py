@@ -26,6 +26,9 @@ class TryAgain(Exception):
 
     Nothing but the code that raises it bounds it, so look at `ctx.attempt`, or in a step at `current_work().attempt`.
     With `after=None` the pause is that of `backoff`.
+
+    It raises `ctx.attempt`, so it counts towards `retries` for later errors. An action holds no slot during the pause.
+    A step, an actor's turn and a listener pause on their worker.
     """
 
     def __init__(self, after: Duration | None = 0) -> None:
@@ -138,7 +141,11 @@ class StepFailed(RemoteError):
 
 
 class UnknownCost(RelayError):
-    """A budget in `usd` could not count a request to a model, since nothing gives its cost."""
+    """A budget in `usd` could not count a request to a model, since nothing gives its cost.
+
+    No request is sent to a provider that never reports costs. With any other, the agent fails at the first reply that
+    has no cost, or no usage to price. Requests whose cost only the reply can tell go one at a time.
+    """
 
     code = "unknown_cost"
 

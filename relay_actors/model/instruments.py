@@ -19,6 +19,19 @@ class Work(Struct, kw_only=True):
     `headers` are what instruments gave when it was sent. `replaying` says that this code has run before.
     `message_headers` are those of the message that the agent took last. `outcome` and the fields after it are set when
     it ends. Only `Instrument.sending` is given a message, whose `name` is its recipient.
+
+    A stay lasts from when a worker takes an agent until it exits or leaves that worker's memory. The outcomes:
+
+    - `completed`, `failed`, `denied`: How it ended. `code`, `error`, `error_type` and `traceback` tell of a failure,
+      which may yet be retried.
+    - `deferred`: A handler or a step raised `TryAgain`. It is no error, and another attempt follows.
+    - `suspended`: The agent is parked or was handed over, and will go on in another stay.
+    - `blocked`: The agent's code does not fit its log.
+    - `interrupted`: It was ended from outside: a cancellation, a release, a deadline, a budget, the end of a drain or
+      a lost lease.
+
+    These count what ran in this process. A call that is cancelled in its queue, or an agent that is released while
+    parked, shows only in the events.
     """
 
     type: Literal["action", "agent", "step", "listener", "message"]
@@ -45,7 +58,12 @@ class Instrument:
     """
 
     def sending(self, work: Work) -> Mapping[str, str] | None:
-        """A call, a spawn or a message is about to be sent. The headers given here travel with it and its events."""
+        """A call, a spawn or a message is about to be sent. The headers given here travel with it and its events.
+
+        It is also called on the worker, for an agent that arrives with no headers. Headers are text, up to 16 KiB in
+        all, and are stored in Redis, so keep secrets out of them. They are no part of an idempotency key or of what a
+        replay matches: a second caller who attaches leaves the first one's in place.
+        """
         return None
 
     def running(self, work: Work) -> AbstractContextManager[object]:

@@ -26,6 +26,35 @@ class Limit:
     """A cap shared by everything that names it: at most `concurrency` at once, and `rate` starts in any window.
 
     `tokens`, such as "2M/min", caps what model requests use. With `per_tenant`, each tenant is counted apart.
+
+    `limit=` takes one or a list, and adds to the thing's own `concurrency` and `rate`. A step's own `concurrency` and
+    `rate` are shared by the steps of that name in that kind.
+
+    The window slides: `"100/min"` allows 100 starts at once, then none until the first is a minute old. A start is
+    counted on Redis's clock when its permit is granted, just before the work begins. Redis keeps one small entry for
+    each start in the window.
+
+    - Calls and new agents wait in Redis. An agent whose steps all wait for permits gives up its kind's permit, and
+      leaves its worker after `linger`. Its `status().waiting_on` shows `permit`, and each `limit`. None of them holds
+      a worker's slot.
+    - Workers take turns, so one with a long backlog does not starve the others. There is no order among shards.
+    - Work with several limits waits for one at a time and holds none of the others. If they keep being busy in turn,
+      it holds what it has for longer at each try, so that it is not starved.
+    - A permit comes back however the work ends. A dead worker's come back about a second after its lease is taken
+      over.
+    - Steps under the limit of their own kind take turns at their agent's permit.
+    - A permit cannot stop code. A plain `def` handler that timed out, or a worker that was paused past its lease, can
+      still be running when its permit has gone to other work.
+    - Each worker applies the numbers in its own code, so during a deploy that changes them the larger can apply. Two
+      different definitions of one name in a worker are a `ValueError`. A name that only steps use takes the numbers of
+      the latest step, so they may come from data.
+    - A step whose permit is granted on a full worker then waits for a slot, so it can start later than it was counted.
+
+    An action reports no usage, so it refuses `tokens`. Under `tokens`, a request waits in its worker's memory until its
+    reservation fits, and is then counted at what it used. One with no output cap is not given one, but reserves 8,192
+    tokens of output. One that is larger than the limit goes when the window is empty, and one that succeeds without
+    reporting usage keeps its reservation. A turn of a program, or a step that names the limit and reserves nothing,
+    starts if anything is left.
     """
 
     name: str

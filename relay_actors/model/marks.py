@@ -21,7 +21,12 @@ _decode = msgspec.json.Decoder(dict[str, str]).decode
 
 
 class MarkOptions(TypedDict, total=False):
-    """What `spawn`, `invoke`, `call` and `map` all take. One that is left out is inherited, and labels merge."""
+    """What `spawn`, `invoke`, `call` and `map` all take. One that is left out is inherited, and labels merge.
+
+    Marks are fixed at the start, and a spawn that attaches does not change them. An actor's turn has its caller's
+    tenant, a listener its event's, and a message its recipient's. Each tenant has its own idempotency keys and its own
+    `max_mailbox`. Questions and dead letters have no index by marks, so such a filter reads their whole list.
+    """
 
     tenant: str | None
     labels: Mapping[str, str] | None

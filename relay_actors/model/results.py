@@ -151,6 +151,19 @@ class DeadLetter:
     """Work that was given up. `type` is `call`, `agent`, `event` or `message`; `name` is whose work it was.
 
     One of the type `gap` tells of events that a listener missed, and can only be discarded.
+
+    - A `call` failed while nobody waited for it, used up its `retries`, crashed its workers, was redriven before, or
+      has stored input that is not JSON. A redrive makes a new call, as the same caller and with the same `ctx.id`.
+    - An `agent` crashed its workers. A redrive retries it.
+    - An `event` used up a listener's retries, crashed it, or did not fit its type. A redrive gives it to that listener
+      alone, under the same id.
+    - A `message` was unread at an exit, or found a channel member's inbox full. A redrive sends it to that recipient.
+    - An actor's `invoke`, `spawn` or `send` that was refused is a letter of the matching type.
+
+    A call with no `retries` is no dead letter if its caller gets the error: by `call`, or by `result()` of the
+    `Invocation` that `invoke` gave, which takes the letter back if the failure came first. A retry of an agent takes
+    back the letters of its unread messages, since it has them in its inbox. Unread requests and messages of channels
+    leave none: the requester is told, and the channel has its history.
     """
 
     id: str

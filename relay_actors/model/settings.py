@@ -42,6 +42,24 @@ class Settings:
 
     Retention belongs to the namespace: None stands for what it has stored, and a worker stores what it is given.
     The counts of calls, feed entries and dead letters are for each shard. docs/reference/settings.md has every field.
+
+    A value that is longer than the server's `proto-max-bulk-len` is `LimitExceeded` too. An actor's kind and key count
+    together towards `max_name_length`. Delayed calls count towards `max_mailbox` once they are due, and nested calls
+    are counted apart. For no limit on a count, give `sys.maxsize`.
+
+    A client that is given a retention applies it to its own commands only. Workers apply retention every 10 seconds or
+    sooner; with none running, only finished calls and message keys expire. Dead letters that are pushed out are
+    counted, and fail `doctor` until the rest are dealt with.
+
+    An embedded server gets 25 s more than `connect_timeout` to start. A slow transfer takes as long as it needs, and
+    time in which the process's own loop is blocked does not count towards `reply_timeout`. An idle connection that
+    falls silent is noticed within 5 s more. A timeout is noticed when an attempt fails, so `Unavailable` can come up
+    to `reply_timeout` late on a silent connection. A tunnel can hide the progress of a large request, so each time
+    that one of 64 KiB or more times out, the next attempt waits twice as long, up to 64 times `reply_timeout`.
+
+    `wait_for_replicas` and `wait_for_fsync` slow every batch of commands, reads included; with `appendfsync everysec`,
+    by up to a second. While too few replicas answer, the shard counts as down. Neither works on `memory://`. `doctor`
+    and `export` open a server that may lose data, and a server that will not say is not refused.
     """
 
     max_payload_bytes: int = 8 * 1024 * 1024

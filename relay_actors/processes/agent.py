@@ -66,6 +66,21 @@ def cli_agent(
     `prompt` turns the input into what the program is given. With `chat`, the agent waits for a message when the
     process ends, and runs it again; `busy` says what a message does before that. `spawns` are the kinds that the
     process may start. `actions` and `recipients` are what it may call and message outside `app`.
+
+    `prompt` must do no I/O. Where a result is required, a sentence that says so ends a CLI's prompt. The agent exits
+    with its process, and `Exited` has the `code` or the `signal`. Its `cause` is `failed` if the code is not 0, if the
+    CLI reports an error, if its output stops before the end of its turn, or if a required result is missing. `error`
+    then has the CLI's message, or the end of its stderr. A `Command` also fails if its stdout is its result or its
+    reply, and is not UTF-8.
+
+    In a chat, the answer is the reply to the message and, unless a result type is set, an interim result. A failed
+    turn fails the agent, and `relay.retry` runs that turn again. A reply from another agent starts no turn unless it
+    mentions this one. A stop ends the process, and the next turn is told of it. Every 16 messages a chat calls
+    `continue_as_new`. For a session that gets lost, it keeps the last 100 KB of prompts and answers, without their
+    tool calls, and gives those to a new session.
+
+    A line of a CLI's output that is not JSON, has an unknown type or is over 64 MiB is skipped. Each sub-agent
+    finishes exactly once, with an error if its process or its worker ended first, unless `agent.exited` comes first.
     """
     if not isinstance(program, Program):
         raise TypeError(f"the agent {kind!r} needs a ClaudeCode, a Codex, a Command or a Terminal, got {program!r}")

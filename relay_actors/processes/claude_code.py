@@ -17,6 +17,10 @@ class ClaudeCode(Program):
     `allowed_tools` or `permission_mode` allows it. `args` go on the command line as they are.
 
     The settings in the working folder can hold hooks, which run any command. They are read only with `trust_folder`.
+
+    It loads no MCP server of the user's. It gets text as it is, and anything else as JSON. It inherits
+    `ANTHROPIC_API_KEY`, `ANTHROPIC_AUTH_TOKEN`, `ANTHROPIC_BASE_URL`, `CLAUDE_CODE_OAUTH_TOKEN`, `CLAUDE_CONFIG_DIR`,
+    `CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC` and `DISABLE_TELEMETRY`.
     """
 
     executable: Path = "claude"

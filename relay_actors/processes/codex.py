@@ -14,7 +14,14 @@ from .transcript import Transcript
 
 @dataclass(frozen=True, kw_only=True)
 class Codex(Program):
-    """`sandbox` is `read-only`, `workspace-write` or `danger-full-access`. `args` go after `exec` as they are."""
+    """`sandbox` is `read-only`, `workspace-write` or `danger-full-access`. `args` go after `exec` as they are.
+
+    It inherits `CODEX_API_KEY`, `CODEX_HOME`, `OPENAI_API_KEY` and `OPENAI_BASE_URL`. Codex reads neither `OPENAI_`
+    variable itself, so it gets them as `CODEX_API_KEY`, unless that is set, and as its setting `openai_base_url`.
+
+    It starts the folder's MCP servers only if its own configuration trusts the folder, or with `args=["--trust"]`. It
+    reports a sub-agent only when its parent waits for it or closes it, and does not report what the sub-agent does.
+    """
 
     executable: Path = "codex"
     model: str | None = None

@@ -35,6 +35,23 @@ Path = str | os.PathLike[str]
 class Program(ABC):
     """`env` sets variables, and `pass_env` names more of the worker's to pass on. `grace` is the time from SIGTERM to
     SIGKILL. `price(usage)` gives the cost in USD of a run for which the program reports none.
+
+    - The command is set in the app's code. No input or message changes it, and no shell sees it.
+    - It inherits only `PATH`, `HOME`, `USER`, `LOGNAME`, `SHELL`, `TMPDIR`, `TZ`, `LANG`, `LC_ALL`, `LC_CTYPE`,
+      `SSL_CERT_FILE` and `SSL_CERT_DIR`, the names in `pass_env`, and its CLI's own. Put proxy variables in `pass_env`.
+      `RELAY_URL` is refused.
+    - With the extra `mcp`, it is given `RELAY_MCP_URL` and `RELAY_MCP_TOKEN`. The token is never in its arguments;
+      `instructions` and `args` are.
+
+    In events and errors, `[redacted]` stands for the secrets in the process's environment: the values of variables
+    whose names have `KEY`, `TOKEN`, `SECRET`, `PASSWORD` or `CREDENTIAL`, and the passwords in URLs, from 8 characters
+    up. A secret that the process encodes, or streams in pieces, is not found. Its result is never changed.
+
+    A small guard process stands between the worker and the program. On a release, a deadline, a drain, or the worker's
+    death by any signal, it sends SIGTERM to the program's process group, and SIGKILL after `grace`. It does the same
+    to whatever the program leaves running when it exits. On Linux that includes descendants that left the group;
+    elsewhere those survive. After a takeover the old process may still be within its `grace`, with its token already
+    dead, so a process's outside effects happen at least once.
     """
 
     cwd: Path | None = None

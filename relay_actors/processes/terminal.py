@@ -18,6 +18,23 @@ class Terminal(Program):
     """`argv` is the program and its arguments. `ready` is a regular expression for its whole prompt.
 
     A message is typed only when the screen ends with that, which must be within `ready_timeout` of the start.
+
+    The screen is 120 by 50, in Ghostty's emulator. The answer is the plain text shown before the next prompt.
+
+    - Between turns: The program lives on, so the agent parks in its worker's memory, with no slot, and does not
+      `continue_as_new`. Its tools work only during a turn. What it shows outside one is logged as `process.output`.
+    - A message has control characters or several lines: The characters are left out, and the lines go as one bracketed
+      paste. If the program takes no paste, the reply is an error and nothing is typed. So no message answers a
+      permission prompt.
+    - The program asks something that does not match `ready`: The log shows it, with a `process.warning` after 30 s.
+      The turn lasts until a stop or the deadline.
+    - A stop or an interruption: The program gets Ctrl-C, and is replaced if it is not at its prompt within `grace`.
+    - There is no prompt within `ready_timeout`: At the start the agent fails, and says how the screen ends. Later it
+      is as for a stop.
+    - A takeover, a drain, or an exit with code 0: The program starts afresh, without its state, and a
+      `process.warning` says so. A message whose turn was cut short is typed again.
+    - Without `chat`: The input is typed, the answer is the result, and the program is stopped. Nothing tells it of
+      `submit_result`: use `prompt=`.
     """
 
     argv: Sequence[Path]

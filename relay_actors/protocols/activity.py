@@ -2,6 +2,12 @@
 
 docs/models/model-agents.md and docs/models/cli-agents.md list the events, and `narration/` reads them.
 Their types and members are stored, so they can only be added to.
+
+Deltas are joined and written about ten times a second. A delta that was held back until its request ended has no
+`request`, and reasoning has no end event. `tool.called` comes before any approval, and a call that never became valid
+has none. A child's `subagent.*` has the id of its tool call, and what a CLI's sub-agent did has `subagent`. A program
+has one pair of `model.*` events for each run, and `process.exited` has the last 2,000 bytes of its stderr. After
+`relay.retry`, the new generation's log repeats the kept replies, without their `model.requested` and deltas.
 """
 
 import asyncio

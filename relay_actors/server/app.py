@@ -37,7 +37,25 @@ def create_app(
 ) -> FastAPI:
     """An app to serve, or to mount in Starlette or FastAPI. `relay` must be open, on the server's loop, while it runs.
 
-    With neither `tokens` nor `authenticate`, it makes a token and prints it. See docs/interfaces/gateway.md.
+    With neither `tokens` nor `authenticate`, it makes a token and prints it.
+
+    - `tokens`: a token, or a mapping from tokens to a name or an `Access`. The default name is `http`. Only the
+      OpenAPI document and the console's files need no token.
+    - `authenticate(request)`: asked about each request that has no known token. It may be `async`, and gives an
+      `Access`, or `None` to refuse. A stream is checked when it opens.
+    - `allowed_hosts`: what the `Host` header may say, without a port. The default is loopback's names, and `*` allows
+      any.
+    - `allowed_origins`: other sites whose pages may use it, such as `https://app.example.com`. They get CORS headers.
+    - `max_body_bytes`: by default `max_payload_bytes` and 64 KiB.
+    - `heartbeat`: the seconds between a stream's comment lines.
+
+    Bodies are JSON, and an unknown member is an error. Percent-encode names, slashes too, and put `%09` after the
+    names `.` and `..`, which clients would drop. A call that outlasts its `timeout` gives a 202 with its `id`. An
+    error also has `issues`, `error_type` and `invocation_id` where they apply.
+
+    - A chat or AG-UI stream, and a log with `children=true`, reads the logs from their start, so opening one takes
+      longer as the conversation grows.
+    - While an agent is queued or blocked, its stream has only heartbeats. `GET agents/NAME` says why.
     """
     hosts, origins = checked_hosts(allowed_hosts), checked_origins(allowed_origins)
     if not heartbeat > 0:

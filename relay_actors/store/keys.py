@@ -1,6 +1,16 @@
-"""Every key, and which shard it is in. docs/reference/storage.md shows their contents.
+"""Every key, and which shard it is in.
 
 A key is `NAMESPACE:{TAG}:` and one of the names below, so that a shard's keys share a Cluster slot.
+
+docs/reference/storage.md shows their contents. An agent, an actor, a channel or a limit is in the shard numbered
+CRC-32 of its name modulo the number of shards. A call's or a question's id begins with that CRC, or with a random one.
+
+A queue's `pending` entries include agents that are parked in a worker's memory. The feed's consumer `returned` holds
+what a worker gave back. An instrument's headers are a JSON object in the field `headers` of a call's entry and dead
+letter, an agent's head, a message's copies, and their events.
+
+Scripts publish hints on `NAMESPACE:to:ID`, `NAMESPACE:feed`, `NAMESPACE:namespace` and each limit's channel. A lost
+hint costs a few seconds at most. A worker's subscription to `NAMESPACE:alive:ID` shows that it lives.
 """
 
 from binascii import crc_hqx

@@ -4,6 +4,10 @@ Each target stores how far it has come in each outbox, and takes an entry only i
 that comes twice does nothing, and a target that has lost some, in a failover, says so. The source hands entries on
 without waiting for a target that is down, and keeps them. Its audits ask every target how far it has come, send what
 is missing, and only then let entries go.
+
+An entry is kept for no longer than `call_retention`. While a shard is down, timeouts in the others do not wait for
+what its outboxes hold. Nor does a message to another channel wait for one that a channel of that shard has yet to
+copy.
 """
 
 import asyncio

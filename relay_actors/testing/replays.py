@@ -39,6 +39,9 @@ class ReplayReport:
     """What the code would do to the agent. It is true only if the `verdict` is "safe", so `assert report` works.
 
     `matched` counts the recorded operations that the code made again, and `unmatched` describes the others.
+
+    A replay checks what has happened, and not what comes next, nor the messages still in the inbox. Stateful actors are
+    not replayed.
     """
 
     agent: str

@@ -18,6 +18,10 @@ class StandIn(Generic[In, Out]):
 
     Only the function is replaced: the real types, `available_to`, policy, retries, timeout and limits still apply.
     `calls` has the input of each attempt at an action, or of each agent that started, and `callers` who asked.
+
+    A `returns` that breaks the real type is `InvalidOutput` at once. `runs` is called on the event loop, and for an
+    agent it is replayed. A stand-in for an actor's action serves all keys, and gets the turn's `ctx`. To fake a step,
+    pass its function in through `deps`.
     """
 
     @overload

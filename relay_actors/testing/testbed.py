@@ -23,6 +23,13 @@ class Testbed:
 
     `deps` and `force_replay` are the worker's. Without `settings`, nothing expires. No method here waits for more
     than `patience` of real time. It has an `archive` only if it is given one, such as `sqlite:///` and a new file.
+
+    With `settings=Settings()`, a skip expires calls, idempotency keys and logs as production would.
+
+    The pytest fixture `relay_testbed` takes the same arguments. It works under pytest-asyncio, in either mode, and
+    under anyio's plugin on the asyncio backend. Your own fixtures may call `relay_testbed`. A testbed closes as the
+    test's function ends, before they are torn down. Until a test asks for the fixture, the plugin does not even import
+    `relay_actors`; `-p no:relay_actors` turns it off.
     """
 
     __test__ = False  # pytest would collect it, for its name.
@@ -82,12 +89,30 @@ class Testbed:
         return self._world.clock.now()
 
     async def settle(self) -> None:
-        """Wait until nothing more can happen unless time passes or the test acts. Listeners have caught up by then."""
+        """Wait until nothing more can happen unless time passes or the test acts. Listeners have caught up by then.
+
+        `settle` waits for every running step and handler, threads and I/O included, unless it is waiting for
+        `bed.sleep`, a call, an agent, or its own context. One that does so *and* real work at once counts as quiet.
+        One that waits for anything else, such as `relay.once` or an `asyncio.Event`, counts as running. `add_listener`
+        handlers are not waited for.
+        """
         async with self._patiently("settle"):
             await self._quiet()
 
     async def skip(self, duration: Duration) -> None:
-        """Put the clock forward. It stops at each timer on the way, and what that starts runs before it goes on."""
+        """Put the clock forward. It stops at each timer on the way, and what that starts runs before it goes on.
+
+        It moves:
+
+        - `ctx.sleep`, and `asyncio.sleep` and `asyncio.timeout` in an agent's function;
+        - the timeouts of an agent's `ask`, `receive`, `call` and waits, deadlines and `delay=`;
+        - pauses before retries, the `timeout=` of actions, steps and listeners, and rates;
+        - `ctx.now()` and events' `at`.
+
+        It does not move leases, the `timeout` of a `Relay`'s own waits, `time.time()`, or `asyncio.sleep` in a step or
+        a handler, which it waits for. Between skips the clock runs at its real pace, so leave a margin when you check
+        that something has *not* happened yet.
+        """
         left = seconds(duration, "a skip")
         async with self._patiently("skip"):
             await self._quiet()
@@ -122,7 +147,11 @@ class Testbed:
     # The worker
 
     async def crash(self) -> None:
-        """Kill the worker, with no drain and nothing more recorded, and start another, which takes its work over."""
+        """Kill the worker, with no drain and nothing more recorded, and start another, which takes its work over.
+
+        Python still runs the dead worker's `finally` blocks, but nothing that they do is recorded. Each new worker
+        opens the lifespan again. Module globals, and a thread that a plain `def` runs in, outlive a crash.
+        """
         async with self._restarting:
             await self._world.crash()
             await self._stop_worker()

@@ -12,7 +12,7 @@ from relay_actors.server import create_app
 from tests.architecture.exports import ROOT, exports
 
 FILE = ROOT / "tests/architecture/public_api.txt"
-HEADER = "# Written by scripts/api-snapshot. Signatures are in docs/api.md and docs/api-extras.md, events in schemas/."
+HEADER = "# Written by scripts/api-snapshot. Signatures are in docs/reference/api.md, events in schemas/."
 
 
 def listing():

@@ -1,1 +1,1 @@
-"""A mixed workload under faults, and a checker of what came of it. docs/contributing/chaos.md describes it."""
+"""A mixed workload under faults, and a checker of what came of it. tests/chaos/README.md describes it."""

@@ -1,9 +1,12 @@
 """The API reference, made from signatures and docstrings. `scripts/api-reference` writes it."""
 
+import inspect
 import re
 
+import click
 import griffe
 
+from relay_actors.cli.main import group
 from tests.architecture.exports import definition, exported, package, public_modules
 
 PACKAGE = "relay_actors"
@@ -11,9 +14,16 @@ PREFACE = """\
 <!-- Written by scripts/api-reference from the source. Change the docstrings, not this page. -->
 # {title}
 
-The public names of {scope}. The [topic pages](../README.md#manual) explain them, and have their options' defaults
+The public names of {scope}. The [topic pages](../README.md) explain them, and have their options' defaults
 where `...` stands here. A `Duration` is seconds or a `timedelta`. See also [{other_title}]({other}).
 """
+COMMANDS = """\
+<!-- Written by scripts/api-reference from the source. Change the commands' help, not this page. -->
+# Commands
+
+This is what each command's `--help` says. [The command line](cli.md) has the options and exit codes that all share.
+"""
+SHARED_OPTIONS = ("--url", "--namespace", "--log-level")
 CORE, EXTRAS = "api.md", "api-extras.md"
 TITLES = {CORE: "API reference: the core", EXTRAS: "API reference: the other packages"}
 # Users are given these and never make one, so their constructors are left out.
@@ -42,6 +52,7 @@ class Reference:
         return {
             CORE: self._page(CORE, EXTRAS, f"`{PACKAGE}`", [PACKAGE]),
             EXTRAS: self._page(EXTRAS, CORE, f"the packages in `{PACKAGE}`", others),
+            "commands.md": "\n".join([COMMANDS, *_commands(click.Context(group, info_name="relay-actors"), "##")]),
         }
 
     def undocumented(self):
@@ -67,7 +78,8 @@ class Reference:
                 plain = [member for member in plain if f"{member.name}: " not in self._heading(thing)]
             if plain:
                 paragraphs.append("Has " + ", ".join(f"`{_attribute(member)}`" for member in plain) + ".")
-            paragraphs.append("\n".join(f"- {self._heading(member)}<br>{_told(member)}" for member in told))
+            for member in told:
+                paragraphs += [f"#### {thing.name}.{member.name}", self._heading(member), _told(member)]
         return "\n\n".join(filter(None, paragraphs)) + "\n"
 
     def _heading(self, thing):
@@ -113,6 +125,22 @@ class Reference:
         return [f"{name}: {_text(option.annotation)} = ..." for name, option in options.all_members.items()]
 
 
+def _commands(parent, level):
+    for name in parent.command.list_commands(parent):
+        command = parent.command.get_command(parent, name)
+        context = click.Context(command, parent, info_name=name)
+        usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
+        records = [each.get_help_record(context) for each in command.params if each.opts[0] not in SHARED_OPTIONS]
+        options = "\n".join(f"- `{flags}`: {_text(meaning)}" for flags, meaning in filter(None, records))
+        title = context.command_path.partition(" ")[2]
+        yield (
+            "\n\n".join(filter(None, [f"{level} {title}", f"`{usage}`", inspect.cleandoc(command.help), options]))
+            + "\n"
+        )
+        if isinstance(command, click.Group):
+            yield from _commands(context, f"{level}#")
+
+
 def _told(thing):
     """A method with no docstring has that of the method it overrides."""
     if thing.is_attribute and (mirrored := re.fullmatch(r"blocking\((.*)\)", str(thing.value))):
@@ -120,7 +148,7 @@ def _told(thing):
     bases = thing.parent.mro() if thing.parent.is_class else []
     forms = [thing, *(base.members[thing.name] for base in bases if thing.name in base.members)]
     text = next((form.docstring.value for form in forms if form.docstring), "")
-    return " ".join(text.split())
+    return re.sub(r"docs/([\w/-]+\.md)", r"[\1](../\1)", text)
 
 
 def _text(expression):

@@ -5,6 +5,8 @@ import pytest
 from tests.docs.harness.blocks import ROOT
 from tests.docs.reference import Reference
 
+REFERENCE = ROOT / "docs/reference"
+
 
 @pytest.fixture(scope="module")
 def reference():
@@ -16,5 +18,5 @@ def test_every_public_name_and_method_has_a_docstring(reference):
 
 
 def test_the_pages_are_what_the_source_gives(reference):
-    stale = [name for name, text in reference.pages().items() if (ROOT / "docs" / name).read_text() != text]
+    stale = [name for name, text in reference.pages().items() if (REFERENCE / name).read_text() != text]
     assert stale == [], "run python scripts/api-reference"

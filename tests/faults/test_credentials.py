@@ -16,7 +16,7 @@ from tests.faults.workload import Workload
 from tests.support.effects import until
 from tests.support.servers import free_port, wait_until
 
-PRODUCTION = Path(__file__).parents[2] / "docs/run/production.md"
+SECURITY = Path(__file__).parents[2] / "docs/run/security.md"
 IMPATIENT = Settings(connect_timeout=0.2)
 
 
@@ -99,7 +99,7 @@ def test_a_malformed_url_is_refused_without_being_quoted(url):
 
 
 def documented_user():
-    return re.search(r"^ACL SETUSER (.*?)\n```", PRODUCTION.read_text(), re.MULTILINE | re.DOTALL)[1].split()
+    return re.search(r"^ACL SETUSER (.*?)\n```", SECURITY.read_text(), re.MULTILINE | re.DOTALL)[1].split()
 
 
 async def test_the_documented_acl_rules_are_enough_and_confine_the_user(start_server):
@@ -133,7 +133,7 @@ async def test_a_server_that_forbids_time_in_scripts_is_refused(start_server):
 def test_the_documented_acl_rules_allow_every_command_of_every_script(start_server):
     server = start_server()
     server.ask("ACL", "SETUSER", *documented_user())
-    lua = "".join(path.read_text() for path in (PRODUCTION.parents[2] / "relay_actors").rglob("*.lua"))
+    lua = "".join(path.read_text() for path in (SECURITY.parents[2] / "relay_actors").rglob("*.lua"))
     commands = set(re.findall(r'redis\.p?call\("(\w+)"', lua)) - {"XGROUP", "XINFO", "PUBSUB"}
     assert len(commands) > 30
     for command in commands:

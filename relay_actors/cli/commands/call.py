@@ -42,7 +42,11 @@ async def command(
     timeout: float | None,
     **options: Any,
 ) -> int:
-    """Call an action, and print its output as JSON. INPUT is JSON, text, or - for stdin."""
+    """Call an action, and print its output as JSON. INPUT is JSON, text, or - for stdin.
+
+    With --json, the outcome has `invocation_id` and `ok`, then `output`; or `code`, `error`, `error_type` and
+    `traceback`. When --timeout runs out, it has `"reason": "timeout"`.
+    """
     if no_wait and timeout is not None:
         raise click.UsageError("--timeout limits a wait, so it cannot go with --no-wait.")
     actor, info = _find(await relay.catalog(), action, key)

@@ -20,6 +20,8 @@ async def command(
     """End calls as `cancelled`, whether they are delayed, waiting or running. Or end agents, after their clean-up.
 
     `call --no-wait` prints a call's id, and `tail action.invoked --no-follow --full` lists those of past calls.
+
+    With --json, a call's line has `invocation_id`, `ok` and `cancelled`, which is false if it had ended otherwise.
     """
     if not are_agents and (reason, grace) != (None, None):
         raise click.UsageError("--reason and --grace need --agent.")

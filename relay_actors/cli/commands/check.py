@@ -63,6 +63,11 @@ async def command(
     """Replay every living agent of an app's kinds against that app, to tell whether it is safe to deploy.
 
     No step runs, and nothing is written. Exits with 1 unless all are safe. PATTERN is a name with * and ? in it.
+
+    To check a kind that the app has dropped, name it with --kind. Code outside steps does run.
+
+    Agents are grouped by cause, the worst first; past 50 causes, only by kind and verdict. With `--json`, each line is
+    a group: `kind`, `verdict`, `count`, up to five `examples`, and the `reason` of the first.
     """
     wanted = wanted_states(states, exited_too)
 

@@ -21,7 +21,16 @@ _CELL = 50
 @click.argument("names", nargs=2, metavar="A B")
 @click.option("--full", is_flag=True, help="Whole payloads where they differ.")
 async def command(relay: Relay, out: Output, names: tuple[str, str], full: bool) -> None:
-    """Say where two agents' runs first differ, and set their outcomes, time and usage side by side."""
+    """Say where two agents' runs first differ, and set their outcomes, time and usage side by side.
+
+    It compares inputs, operations, messages, emitted events, results and exits. It passes over progress, spending, the
+    values of `ctx.now()` and `ctx.uuid()`, children's names, and the order in which different operations ended. Of a
+    message sent or a child's input, it sees only the first 200 bytes. It reads both logs whole, and exits with 0
+    whether or not they differ. `--full` cuts no payload of the two records.
+
+    With `--json` it is one object. `a` and `b` are each a `Status` with `result`, `error`, `seconds`, `steps_run` and
+    `steps_kept`. `difference` is null, or has the events `a` and `b`, and `same`, the count of records before them.
+    """
     comparison = await compare(relay, *names)
     left, right = _column(comparison.a), _column(comparison.b)
     rows = [(paint(label, "faint"), left[label], right[label]) for label in left if left[label] or right[label]]

@@ -33,6 +33,16 @@ async def command(relay: Relay, out: Output, sample: float, max_lag: float, stri
     Of Redis: version, persistence, eviction, memory and its trend. Of the work: workers, queues that nobody serves,
     stalled listeners, late timers, blocked agents, dead letters, and schedules that no app declares any more. Of the
     archive, if there is one: whether it answers, and whether moving keeps up.
+
+    A failure is work that is stuck or can be deleted: a failed write to disk, eviction, full memory, no live worker, a
+    queue that nobody serves, a late timer, a blocked agent, or an archive that does not answer. A warning is a risk:
+    no append-only file, memory past 80% or full within an hour, lag past --max-lag, or dead letters.
+
+    It asks Redis only for `INFO`, so it works on hosted servers that refuse `CONFIG`. For the same reason it cannot
+    see `appendfsync` or a snapshot schedule. What a server will not tell is `unknown`, which is no failure. A short
+    sample mistakes a burst for a trend: confirm one with `--sample 5m`.
+
+    With `--json`, each line has `check`, `level`, `summary`, `advice`, `command` and `subject`.
     """
     earlier = {server.address: server for server in await relay.servers()} if sample else {}
     began = time.monotonic()

@@ -24,6 +24,12 @@ def command(file: str, without_archive: bool, url: str | None, namespace: str) -
     """Write a namespace, with what its archive has, to FILE or to stdout, as JSON Lines.
 
     Stop its workers and clients first. The namespace itself is left as it is.
+
+    It is refused while a worker runs, or if work came in meanwhile. After a worker was killed, first run a worker for
+    one lease, so that it puts back the dead one's work. If effects between agents are on their way, start a worker and
+    stop it.
+
+    The file is readable by its owner only. Two copies must never use one archive.
     """
     refuse_memory(url)
     try:

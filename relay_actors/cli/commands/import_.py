@@ -20,7 +20,21 @@ from ..common.options import connection_options, refuse_memory
 )
 @connection_options
 def command(file: IO[bytes], shards: int | None, url: str | None, namespace: str) -> None:
-    """Fill an empty namespace from FILE, which `export` wrote. Give - for stdin."""
+    """Fill an empty namespace from FILE, which `export` wrote. Give - for stdin.
+
+    The archive's part goes to RELAY_ARCHIVE. Timers and expiries are points in time, so what came due since the export
+    happens at once. A file that is cut off, has lost lines or is of a newer format is refused.
+
+    An import that fails removes what it wrote. One that is killed leaves a namespace that no `Relay` opens; delete the
+    keys `NAMESPACE:{*` and import again. Neither command rides out a failover or a moving slot: it fails, and can be
+    run again.
+
+    In another number of shards, ids, idempotency keys and agents' logs and cursors are kept, and each durable listener
+    gets exactly the events that it had not handled. Dead letters get new ids, and the overview's counts start from
+    zero. Feed cursors are refused: read from "oldest", and skip by event id. Limits that count for each shard apply to
+    the new shards. Keys of a newer release are copied to every shard that they may belong to, with a warning, unless
+    two would collide.
+    """
     refuse_memory(url)
     count, shards = run(import_namespace(url, namespace, file, shards))
     plural = "" if shards == 1 else "s"

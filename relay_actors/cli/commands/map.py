@@ -69,6 +69,17 @@ def command(
     """Run one agent for each row of a CSV, JSON Lines or JSON array file.
 
     Prints one JSON line for each row, in the file's order, and exits with 1 if a row failed. FILE may be - for stdin.
+
+    A failed row's `cause` is `invalid` if it could not be read, `changed` if the batch already ran other content under
+    its number, or else how its agent exited. Row N is the agent BATCH-N, so a batch can be resumed for as long as its
+    agents are kept. --retry-failed starts afresh a failed row that you have edited.
+
+    Ending the command stops no agent. With --app its workers drain, and unfinished agents wait for the next run. After
+    the last row, those workers stay up to 25 s for the app's listeners to catch up.
+
+    Because the output is in order, one slow row holds back the lines after it, and at 16 times `--concurrency` rows it
+    holds back the work too. `map` says so when that row, or an agent that it waits for, is blocked, waits for a
+    person, or has no worker.
     """
     refuse_memory(url)
     if workers and not app:

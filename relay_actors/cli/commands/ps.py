@@ -35,7 +35,12 @@ async def command(
     quiet: bool,
     **filters: Any,
 ) -> None:
-    """List the living agents, and what each waits for. PATTERN is a name with * and ? in it."""
+    """List the living agents, and what each waits for. PATTERN is a name with * and ? in it.
+
+    QUIET is the time since an agent last recorded anything. PATTERN is not matched in Redis, so on a large namespace
+    add --kind. The list is read state by state, so an agent that wakes and parks again meanwhile can be missing. With
+    --json, each line is a `Status`.
+    """
     wanted = wanted_states(states, exited_too)
 
     async def matching() -> AsyncIterator[Status]:

@@ -28,7 +28,16 @@ async def command(
     namespace: str,
     **options: Any,
 ) -> tuple[Relay, AgentHandle[Any]]:
-    """Spawn an agent and talk to it. INPUT is JSON, or text."""
+    """Spawn an agent and talk to it. INPUT is JSON, or text.
+
+    With --json or --json-io, stdout carries nothing else: logs, and anything that the app prints, go to stderr.
+
+    It exits with 0 when the agent completes, or when stdin has ended and the agent waits for a message. It exits with
+    1 when the agent is aborted, is released or fails; while stdin is being read, a failure first waits for a retry, an
+    abort or the end of stdin. Ctrl-C leaves the agent running.
+
+    An open question does not end the command when stdin ends, since it can be answered from elsewhere.
+    """
     if app is None:
         refuse_memory(url)
     relay = await opened.enter_async_context(Relay(url, namespace=namespace, name="cli"))

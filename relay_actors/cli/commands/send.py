@@ -20,7 +20,10 @@ from ..display.output import Output
 async def command(
     relay: Relay, out: Output, to: str, data: str, idempotency_key: str | None, reply: bool, timeout: float | None
 ) -> int:
-    """Send a message to an agent or a #channel, and print its id. DATA is JSON, text, or - for stdin."""
+    """Send a message to an agent or a #channel, and print its id. DATA is JSON, text, or - for stdin.
+
+    With --reply and --json, the outcome has `to` and `ok`, then `reply`; or `code` and `error`.
+    """
     if timeout is not None and not reply:
         raise click.UsageError("--timeout needs --reply.")
     if reply and (to.startswith("#") or idempotency_key is not None):

@@ -80,7 +80,11 @@ def command(
     tool_behaviors: str | None,
     **settings: Any,
 ) -> None:
-    """Serve the HTTP API, AG-UI and the console. With MODULE:APP, also run that app's worker in this process."""
+    """Serve the HTTP API, AG-UI and the console. With MODULE:APP, also run that app's worker in this process.
+
+    RELAY_TOKEN, RELAY_READ_ONLY_TOKEN and RELAY_TENANT_TOKEN hold the same as the flags, separated by spaces, and keep
+    tokens out of `ps`.
+    """
     if not all(map(find_spec, _EXTRA)):
         raise CommandError("serve needs the server extra: pip install 'relay-actors[server]'")
     # Imported late, so that `serve --help` works without the extra.

@@ -25,7 +25,11 @@ _BRIEF_STATE = 1000
 @click.option("--children", is_flag=True, help="Weave its descendants' events into the timeline.")
 @click.option("--full", is_flag=True, help="Whole payloads, ids, every traceback, and a model's streamed pieces.")
 async def command(relay: Relay, out: Output, name: str, last: int, children: bool, full: bool) -> None:
-    """Show an agent: its state and usage, the tree of its descendants, and its timeline."""
+    """Show an agent: its state and usage, the tree of its descendants, and its timeline.
+
+    It reads the whole log, counts up to 10,000 descendants, and draws 50, the failed and the blocked first. With
+    --json it is one object: the `Status`, with `children`, `more_children`, `events` and `earlier_events`, a count.
+    """
     agent = await relay.attach(name)
     status = await agent.status()
     tree = await Tree.read(relay, status)

@@ -23,7 +23,10 @@ _INTERVAL, _SHORTEST = 2.0, 0.1
 @click.option("--interval", type=duration, help="Refresh this often, even when not on a terminal.  [default: 2s]")
 @click.option("--once", is_flag=True, help="Print once and end, as it does by itself in a pipe or with --json.")
 async def command(relay: Relay, out: Output, interval: float | None, once: bool) -> None:
-    """Watch workers, queues, listeners and throughput, until Ctrl-C."""
+    """Watch workers, queues, listeners and throughput, until Ctrl-C.
+
+    With --json, each line is `relay.overview()`.
+    """
     on_screen = sys.stdout.isatty() and not out.json
     overviews = _overviews(relay, max(_SHORTEST, _INTERVAL if interval is None else interval))
     if once or (interval is None and not on_screen):

@@ -22,7 +22,11 @@ from ..display.output import Output
 @click.option("--call", "is_call", is_flag=True, help="NAME is a call's id. Print its output.")
 @timeout_option
 async def command(relay: Relay, out: Output, name: str, what: str | None, is_call: bool, timeout: float | None) -> int:
-    """Wait for an agent's final result, and print it as JSON. Exits with 1 if the agent did not complete."""
+    """Wait for an agent's final result, and print it as JSON. Exits with 1 if the agent did not complete.
+
+    With --json, an agent's outcome has `agent`, `ok` and the fields of `Result` or `Exited`. If the work needs a
+    worker or an answer to go on, that is said on stderr.
+    """
     if not is_call:
         return await await_agent(relay, out, await relay.attach(name), what or "result", timeout)
     if what:

@@ -20,6 +20,11 @@ async def command(relay: Relay, out: Output, name: str) -> None:
 
     That may be a timer, a call, a person, a message, a permit, a worker, or code that fits its log. If it is another
     agent, this goes on to say what that one waits for.
+
+    It follows up to 25 agents, and an agent reports at most 16 waits at once.
+
+    With --json, each line is a reason: `agent`, `depth`, `type`, `subject`, `summary`, `detail`, `until`, `advice`,
+    `command`, and `stuck`, which is true if only a person can move it on.
     """
     reasons = await explain(relay, name)
     out.show_all(reasons, (each for reason in reasons for each in _lines(reason)))

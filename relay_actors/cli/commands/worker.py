@@ -64,7 +64,22 @@ _DRAIN_TO_RELOAD = 1.0
 @monitoring_options
 @connection_options
 def command(processes: int | None, reload: bool, **settings: Any) -> None:
-    """Run an app's actions, agents and listeners until SIGTERM or Ctrl-C."""
+    """Run an app's actions, agents and listeners until SIGTERM or Ctrl-C.
+
+    Limits and retention come from variables, such as RELAY_CALL_RETENTION. Once the app has started, the command calls
+    `gc.freeze()` and `gc.set_threshold(50_000)`, as a script of your own can.
+
+    A stopping worker does not wait for a thread that is stuck, and exits with 1 if it is still alive 15 s after its
+    drain. A second Ctrl-C ends the command at once; child processes finish their drain by themselves.
+
+    With --processes, a child that ends is replaced after 0.25 s, by one that imports the code then on disk. The pause
+    doubles up to 30 s while children keep dying. If the app cannot start at first, the command exits with its error.
+    If the parent dies, even by `kill -9`, its children drain and exit.
+
+    With --reload, an app that cannot be imported is reported, and the command waits for the next change. An edit to a
+    step that an agent has recorded can block that agent. Where files send no notifications, as on some mounted
+    volumes, set WATCHFILES_FORCE_POLLING=1.
+    """
     refuse_memory(settings["url"])
     show_logs(timestamps=True)
     ctx = click.get_current_context()

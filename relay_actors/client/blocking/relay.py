@@ -36,7 +36,38 @@ E = TypeVar("E", bound=Event)
 
 
 class BlockingRelay:
-    """`Relay` without `await`. Make one and share it: it connects when first used, and again in each forked child."""
+    """`Relay` without `await`. Make one and share it: it connects when first used, and again in each forked child.
+
+    How it differs from `Relay`:
+
+    - Its handles are `BlockingAgentHandle`, `BlockingInvocation`, `BlockingChannel` and `BlockingSubscription`.
+    - Its streams are generators. Dropping or closing one ends the stream.
+    - It needs neither `with` nor `close()`.
+    - `map` reads its inputs on the thread that iterates, so a QuerySet or a cursor will do.
+    - `add_listener` calls a plain function on a thread of its own, and that function may use the relay.
+
+    All threads of a process share one background thread and one set of connections, and calls that they make together
+    go to Redis in one batch. Context variables go with each call, so a trace continues into the worker.
+
+    A forked child, such as a worker of `gunicorn --preload`, makes its own connections when it first needs them. It
+    never reads, writes or closes its parent's. The relay, handles, invocations and channels work there. An iterator
+    from before the fork raises `RuntimeError`, and a listener runs in the parent only.
+
+    A fork waits until the background thread is at rest, for 10 s at most, so that the child inherits no lock in a held
+    state. That is noticeable only while a host name is being looked up or the embedded server is starting.
+
+    Ctrl-C ends a wait with `KeyboardInterrupt`. Like a timeout, it does not stop the work, and the relay remains
+    usable. `close()` ends this process's connections and listeners, and waits in other threads raise `Unavailable`. A
+    relay that nothing refers to closes itself.
+
+    - A plain `def` handler or step may use it. An agent's own function must use `ctx`, whose calls are recorded.
+    - `where` filters and payloads' validators run on the background thread. Keep them quick; they cannot use the
+      relay.
+    - An iterator has no timeout. `relay.once(predicate, timeout, after=event)` takes the next event with one.
+    - If the parent has used the relay before it forks, the child holds idle copies of its sockets, so Redis sees those
+      connections until both have gone. Python 3.12 and later also warn of a fork by a process that has a thread.
+    - `memory://` is not shared between processes; `embedded://` is.
+    """
 
     def __init__(
         self,

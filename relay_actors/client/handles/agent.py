@@ -70,7 +70,10 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
         return Ready(entry["worker"], int(entry["pid"])) if isinstance(entry, dict) else entry
 
     async def wait_for_idle(self, timeout: Duration | None = None) -> Idle | Exited | TimedOut:
-        """Wait until the agent is parked with nothing to take. A message ends that state."""
+        """Wait until the agent is parked with nothing to take. A message ends that state.
+
+        A wait for a call or a child counts only after the worker's `linger`.
+        """
         entry = await self._wait("idle", timeout)
         return Idle(time_of(entry["position"])) if isinstance(entry, dict) else entry
 
@@ -84,7 +87,19 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
     async def events(
         self, after: str | Event | None = None, follow: bool = True, children: bool = False
     ) -> AsyncIterator[AgentEvent]:
-        """What the log holds, then with `follow` what comes, until the exit. `children` weaves in all descendants."""
+        """What the log holds, then with `follow` what comes, until the exit. `children` weaves in all descendants.
+
+        `after` is an event or its `cursor`. With `children`, events come in the order of Redis's clock until all have
+        exited. The order is the same live and later, and one cursor resumes all the logs. It has these limits:
+
+        - Live events come in batches, about a second apart for every 2,000 agents of the tree that have not exited.
+        - A child is woven in from its parent's record of having created it. One that the parent only attached to, or
+          that was still being spawned when the parent exited, is left out.
+        - If a parent has no worker for over 5 s in the middle of a spawn, a live reader gets that child's first events
+          late.
+        - Resuming from a cursor reads the logs from their start, and each wake-up reads from every log that has not
+          ended.
+        """
         cursor = after.cursor if isinstance(after, Event) else after
         if cursor is not None and not re.fullmatch(r"\d{1,19}-\d{1,19}(@\w+)?", cursor):
             raise ValueError(f"after must be the cursor of an event from an agent's events(), got {cursor!r}")
@@ -111,6 +126,9 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
         """End a chat's running turn, or else that of the oldest message that waits. False if there is neither.
 
         The chat and later messages stay. The turn's reply is an error with the code `stopped`.
+
+        The request is hung up on, tools are cancelled, and children that the turn waits for are released. Every open
+        call gets a result. An action that a tool had called goes on, as does a background child.
         """
         return await self._port.stop_turn(StopTurn(agent=self.name, generation=self.generation, id=new_id()))
 
@@ -132,6 +150,9 @@ class AgentHandle(AgentPredicates[R], Generic[R]):
         """Raise `CancelledError` in the agent, after its attached children, and give it `grace` to clean up.
 
         It returns at once: False if the agent had ended already.
+
+        The exit's `error` says if the clean-up was cut short. An agent that is blocked, or never began, is released at
+        once.
         """
         command = CancelAgent(agent=self.name, generation=self.generation, grace=milliseconds(grace, "grace"))
         command.reason, command.by = reason and storable(reason), self._scope.caller.name

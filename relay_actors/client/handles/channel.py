@@ -47,7 +47,17 @@ class Reaction(Struct, frozen=True):
 
 
 class Channel:
-    """Each member gets every message that others send to the channel after it joined. Send with `Relay.send`."""
+    """Each member gets every message that others send to the channel after it joined. Send with `Relay.send`.
+
+    An exit leaves every channel. `relay.retry` joins them again; a replacement under the same name does not.
+
+    - Every member gets its own copy, so a send costs its size times the number of members.
+    - A member whose inbox is full misses the message, which becomes a dead letter. The sender is not told.
+    - A message takes up to 1,000 reactions, which go when it does, even if whoever reacted is deleted. Each change is a
+      `message.reacted` event, and wakes no member.
+    - There is no index: a search, or a reaction, reads the history from the newest message back. A page holds at most
+      `max_payload_bytes` of data.
+    """
 
     def __init__(self, store: Store, name: str, scope: Scope) -> None:
         self._store, self._scope = store, scope

@@ -21,6 +21,25 @@ class ArqFunctions:
     """Adds functions that were written for the arq worker with these `settings` to `app`.
 
     Each worker of the app runs `on_startup` and `on_shutdown` once, for all the functions that are served.
+
+    What arq's settings and `ctx` become:
+
+    - `on_startup`, `on_shutdown`, `ctx`: Once in each worker, for all the functions of one `ArqFunctions`. In a test,
+      `Worker(deps={...})` replaces them.
+    - `on_job_start`, `on_job_end`, `after_job_end`: Around each try. All three run before the outcome is recorded, and
+      an error in one fails the call.
+    - `Retry`, `max_tries`, `retry_jobs`: As in arq. The pause is kept in Redis and holds no slot. Other errors are not
+      retried, unless you pass `retries=`.
+    - `job_timeout`, `func(timeout=)`: The action's `timeout`; arq's 300 s by default.
+    - `ctx["job_id"]`, `ctx["job_try"]`: The invocation's id, and its attempt. A crash or a deploy does not count as a
+      try.
+    - `ctx["enqueue_time"]`, `ctx["score"]`: When this try began, not when the call was made.
+    - `ctx["redis"]`: arq's own pool, if the settings have `redis_settings` or `redis_pool`. `enqueue_job` queues an
+      arq job, so keep an arq worker running.
+    - `max_jobs`, `keep_result`, `cron_jobs`: Ignored. A worker runs 256 calls at once by default: pass `concurrency=`
+      if a function relied on arq's 10.
+
+    `ctx["relay"]` is added, to call actions and spawn agents.
     """
 
     def __init__(self, app: App, settings: WorkerSettings) -> None:
@@ -41,6 +60,13 @@ class ArqFunctions:
         """Define an action whose input is an object of the function's arguments. `options` are those of any action.
 
         `function` is a coroutine function, what `arq.func` gave, or the name of one in the settings.
+
+        The input is an object with a field for each parameter after `ctx`, checked against its annotation when the
+        program runs; a type checker sees only the output's type. A field with a default may be left out, and an
+        unknown one is `InvalidInput`. `*args` is a list under its own name and `**kwargs` an object. A parameter with
+        no annotation takes any JSON. Values that only pickle can carry are refused.
+
+        `name` is by default arq's. `input` is not an option.
         """
         if "input" in options:
             raise TypeError("an arq function's input comes from its parameters: annotate those, and leave out input=")

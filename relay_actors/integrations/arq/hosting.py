@@ -20,6 +20,14 @@ def host(
     """New settings for arq, whose worker also opens `relay` as `ctx["relay"]`, and runs `app` if there is one.
 
     `relay` is one that is not open yet, by default `Relay()`. `worker_options` go to the `Worker`.
+
+    - The default connection goes to `RELAY_URL`, not to `redis_settings`.
+    - The `Worker` starts after your `on_startup`, and drains before your `on_shutdown`. Functions that are served from
+      the same settings share the arq worker's `ctx`, so `on_startup` runs once.
+    - Set arq's `job_completion_wait`. Without it a signal cancels running jobs, and if that catches one outside its
+      function, arq skips `on_shutdown`, and so the drain.
+    - An arq worker exits when it loses Redis, and then does not drain. Run it under a supervisor; other workers take
+      over its calls and agents.
     """
     given = read_settings(settings)
     schedules = [job for job in given["cron_jobs"] or () if isinstance(job, Schedule)]

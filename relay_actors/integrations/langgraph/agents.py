@@ -20,7 +20,19 @@ from .updates import Graph, Updates
 
 
 def durable_agent(app: App, kind: str, graph: Graph, **options: Unpack[DurableAgentOptions]) -> Agent[Any, Any]:
-    """Define a kind of agent that runs `graph` on its input, and returns the last state as JSON."""
+    """Define a kind of agent that runs `graph` on its input, and returns the last state as JSON.
+
+    - Each node, router and call of a `ToolNode` is a step, in subgraphs too. A node that makes two requests repeats
+      both if it is cut short. The log takes the place of the graph's checkpointer and cache, and holds what a
+      checkpointer could.
+    - `interrupt()` is a question. As in LangGraph, the node then runs again from its start. Breakpoints and the
+      reviews of `HumanInTheLoopMiddleware` are questions too.
+    - A chat needs `messages` with the reducer `add_messages`. It replies with `structured_response`, or else the last
+      message's text.
+    - A budget gives a cap to a model's `invoke` and `ainvoke`. Give a model that you stream yourself `max_tokens`.
+
+    Importing the adapter wraps the framework's way of sending a request. Outside a recorded step that changes nothing.
+    """
     _check(graph)
     if options.get("chat") and "messages" not in Updates(graph, None).message_keys:
         raise TypeError("a chat needs a graph whose state has `messages` with the reducer add_messages")

@@ -19,6 +19,18 @@ class Monitor:
 
     Enter it before `worker`, so that it answers while that starts and drains. Without a worker, ready means that
     `relay` reaches Redis. With a `port` of 0 it takes a free one, and sets `port` to that.
+
+    `/livez` is 200 if the event loop turns within 3 s, and `/readyz` if the process is also healthy; otherwise they
+    are 503 with the reason. With `--processes`, one port answers for all. Without the extra `prometheus`, the metrics
+    are 501.
+
+    docs/run/monitoring.md lists the metrics.
+
+    Whatever your app registers with `prometheus_client` is served too. With `--processes`, each sample has a `process`
+    label, from 0 up, which a replacement inherits. A label of your own with that name becomes `exported_process`.
+
+    No label holds an agent's name or an id. A process keeps the first 200 names of each type of work and counts the
+    rest as `(other)`. A scrape lists the 500 fullest queues.
     """
 
     def __init__(self, relay: Relay, worker: Worker | None = None, *, port: int, host: str = "127.0.0.1") -> None:

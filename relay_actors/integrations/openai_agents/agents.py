@@ -22,7 +22,15 @@ from .transcript import Transcript, as_items
 def durable_agent(
     app: App, kind: str, agent: agents.Agent[Any], **options: Unpack[DurableAgentOptions]
 ) -> Agent[Any, Any]:
-    """Define a kind of agent that runs `agent` on its input, and returns the final output."""
+    """Define a kind of agent that runs `agent` on its input, and returns the final output.
+
+    - Handoffs are followed, and guardrails are steps. Each turn of a chat begins with the first agent.
+    - An MCP server is connected for each call. To keep one connection, open it in the app's lifespan.
+    - A `session` is refused: use `chat=True`. So are the computer, local shell and patch tools, unless their agent is
+      used `as_tool()`.
+
+    Importing the adapter wraps the framework's way of sending a request. Outside a recorded step that changes nothing.
+    """
     if not isinstance(agent, agents.Agent):
         raise TypeError(f"durable_agent takes an Agent of the OpenAI Agents SDK, got {agent!r}")
     for tool in agent.tools:

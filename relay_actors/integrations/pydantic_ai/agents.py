@@ -28,7 +28,16 @@ Out = TypeVar("Out")
 def durable_agent(
     app: App, kind: str, agent: pydantic_ai.Agent[Any, Out], **options: Unpack[DurableAgentOptions]
 ) -> Agent[Any, Out]:
-    """Define a kind of agent that gives its input to `agent` as the prompt, and returns the output."""
+    """Define a kind of agent that gives its input to `agent` as the prompt, and returns the output.
+
+    - A call that raises `CallDeferred` is a question, whose answer is the call's result.
+    - For an agent inside a tool to ask for approval, give it `capabilities=[RelayDurability()]`, from the same module.
+    - A `FallbackModel` is not streamed.
+
+    The adapter passes Pydantic AI's conformance suite for durable engines, with no test skipped.
+
+    Importing the adapter wraps the framework's way of sending a request. Outside a recorded step that changes nothing.
+    """
     if not isinstance(agent, pydantic_ai.Agent):
         raise TypeError(f"durable_agent takes a pydantic_ai.Agent, got {agent!r}")
     _name_toolsets(agent, kind)

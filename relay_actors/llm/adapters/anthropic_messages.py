@@ -36,6 +36,17 @@ class AnthropicMessages(SdkAdapter):
     """`options` go into every request. The SDK retries 429 and 5xx with backoff, `max_retries` times.
 
     Pass `client`, an `AsyncAnthropic`, for any other setting of the SDK; it stays yours to close.
+
+    - `Audio`, and a `File` that is no PDF, picture or text, is a `ModelError`.
+    - Signed and redacted thinking is handed back. Server-side `tools=` are kept in the history, and `pause_turn` is
+      resumed.
+    - `max_tokens` is 32,000 by default, and includes thinking.
+    - Only Claude 3 and 4 are forced to call a tool, and only without `thinking`. For the others, a typed result that
+      comes as text is read from the text.
+    - Claude refuses a thinking block once the system prompt, the tools or an earlier message has changed. Such blocks
+      are left out, so after compaction or a new prompt the model keeps the conversation but not its earlier thoughts.
+    - The tools and the system prompt are cached, and so are the messages unless they are a lone question.
+      `cache_control=None` turns that off, and `cache_control={"type": "ephemeral", "ttl": "1h"}` keeps them longer.
     """
 
     def __init__(

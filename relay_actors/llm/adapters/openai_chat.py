@@ -21,6 +21,8 @@ class OpenAIChat(OpenAIAdapter):
     """`options` go into every request. The SDK retries 429 and 5xx with backoff, `max_retries` times.
 
     Pass `client`, an `AsyncOpenAI`, for any other setting of the SDK; it stays yours to close.
+
+    It reads the first choice only, and hands back `reasoning_content` and `reasoning_details`.
     """
 
     def _api(self) -> Any:

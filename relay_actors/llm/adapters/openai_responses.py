@@ -32,6 +32,8 @@ class OpenAIResponses(OpenAIAdapter):
 
     The provider stores nothing: reasoning travels in the history, encrypted. Pass `client`, an `AsyncOpenAI`, for
     any other setting of the SDK; it stays yours to close.
+
+    `Audio` is a `ModelError`. A message's `phase` is handed back, and server-side `tools=` are kept in the history.
     """
 
     def _api(self) -> Any:

@@ -66,6 +66,12 @@ class Adapter(Protocol):
 
     For budgets it may also have `max_tokens`, its own cap on the output; `base_url`, by which its prices are looked up;
     and `reports_cost = False`, if its `Usage` never has a `usd`.
+
+    Set `prefill` only for a model that continues a trailing assistant message. Many ignore or refuse one.
+
+    The built-in adapters send a `File` of text, such as CSV or JSON, as text. A tool's schema is sent in a form that
+    providers take: `anyOf` and the like move from its top to its description, and Claude sees `page[size]` as
+    `page_size_`. Arguments are still checked against your own schema, and reach the tool under their own names.
     """
 
     @property

@@ -36,7 +36,11 @@ async def agent_conversation(
     on_unhandled: Policy = "execute",
     **options: Unpack[ConversationOptions],
 ) -> Conversation:
-    """For an agent's own function, outside any step. A reply's parts arrive once it is recorded."""
+    """For an agent's own function, outside any step. A reply's parts arrive once it is recorded.
+
+    `on_unhandled` is `"execute"` here. Aborting a turn cancels its steps and releases its sub-agents, but an action
+    that it called goes on.
+    """
     toolbox, (rules, rest) = Toolbox(tools, approve), split_options(options)
     if selector := rest.get("selector"):
         rest["selector"] = _recorded_selector(ctx, selector)

@@ -80,7 +80,36 @@ def llm_agent(
 ) -> Agent[Any, Any]:
     """Define a kind of agent that puts its input to a model, runs the tools it calls, and returns its answer.
 
-    With `chat` it does so for each message in its inbox, and replies. docs/models/model-agents.md lists the options.
+    With `chat` it does so for each message in its inbox, and replies.
+
+    It takes the options of `Conversation` but for `history`, `on_unhandled` and `steps`; `selector` and `summarizer`
+    are steps. A spawn's `result_schema` is shown to the model and corrected like any other error, on top of the kind's
+    type.
+
+    A refusal, a ceiling, the step limit, a `ModelError` or a result that stays invalid fails the agent. After a
+    `ModelError`, `relay.retry(name)` goes on from the failed request. After the others it asks the model again, from
+    the history so far and without a reply that was refused or cut off, so no tool runs twice. So does a `resume` under
+    `on_failure="block"`. Around your own `agent_conversation`, choose the place with `retry(at=)`.
+
+    An approval rule and the person who approves see the arguments that the tool will work with: validated, with their
+    defaults filled in, and as JSON data, in which a `Decimal` is a string. They are recorded, so a default that a
+    factory made is used as it was approved. If the rule raises, or the arguments cannot be written as JSON, the person
+    is asked. Bind a secret with `functools.partial`, which hides it from the model and from the log. If the tool
+    refuses arguments that the person edited, nothing runs and the question is asked again.
+
+    In a chat:
+
+    - `input` is the type of a message, and `result` that of a reply. The spawn's input is nothing, or a list of
+      `Message`s to resume from.
+    - If a message is invalid or its turn fails, the reply is `{"error": text, "code": code}` and the chat goes on. A
+      message that got no reply from the model at all is left out of the history.
+    - After 16 messages, or as many as double its history, it calls `continue_as_new` to keep replays short. The
+      history must fit in a payload, so `compact_at` is 50,000 by default, and the oldest attachments are left out
+      where they would not fit.
+    - A message `{"text": ..., "images": [URL, ...]}` reaches the model as text and pictures, unless the kind has a
+      `prompt`.
+    - It ignores other agents' replies that do not mention it, or two chats would answer each other for ever.
+    - A change of `busy` reaches a running chat at its next `continue_as_new`.
     """
     rest: dict[str, Any] = {"compact_at": _CHAT_COMPACT_AT, **options} if chat else dict(options)
     of_the_kind = {name: rest.pop(name) for name in AgentOptions.__optional_keys__ if name in rest}

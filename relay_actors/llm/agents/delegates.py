@@ -60,6 +60,9 @@ def action_tool(
     """A tool that calls the action through `relay`, or without one, as the agent whose conversation it is in.
 
     With `progress`, the action's progress is the tool's. That is the default for an async generator.
+
+    The action's error is the result's `error`. Through a `relay`, aborting the turn cancels the call. In an agent,
+    copying progress keeps the agent in memory meanwhile.
     """
     if isinstance(action, ActionInfo):
         if action.actor:  # As a plain action, its calls would queue for ever.

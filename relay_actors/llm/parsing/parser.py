@@ -38,6 +38,27 @@ class StreamParser:
 
     With `schema`, a type or a JSON Schema, it checks members as they close and picks the value that fits.
     Two different values that fit are an error.
+
+    With a schema it picks the value that fits, and if none does, the likeliest, with its errors. Without one it picks
+    an object or an array, and `[1]` or `{}` inside a sentence gives way to any other. A string or number counts only
+    on a line of its own.
+
+    Two different values that fit are an error, as in `The format is {"score": 0}. My answer: {"score": 80}`. So is a
+    value that fits and is followed by one that is cut off, or by a faulty object with some of the same keys. In a
+    conversation the error goes back to the model.
+
+    A value is converted only if the schema does not take it as it is, and only if nothing is lost.
+
+    - A number or an integer. Converted: `"12"`, `"1.5e2"`, `12.0`. Left as an error: `"12abc"`, `"2024-01-05"`,
+      `"1,000"`, `"007"`, more digits than a float holds.
+    - A boolean or null. Converted: `"true"`, `"False"`, `"null"`, `"None"`. Left as an error: `"1"`, `"yes"`.
+    - An object or an array. Converted: A string that holds exactly one, at any depth and stringified up to three
+      times. Left as an error: One that is cut off, or has text after it.
+    - A string. Left as an error: `12`.
+
+    In a tagged union the tag decides, wherever it stands. Members that the schema does not describe are left alone.
+
+    A snapshot copies the containers that are still open, so its cost grows with their length.
     """
 
     _strict = True

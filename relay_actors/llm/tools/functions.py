@@ -28,6 +28,10 @@ def function_tool(
     """A tool described by the function's signature and docstring. Validators get a dict of its arguments.
 
     A plain `def` runs in a thread. An async generator's last value is its result, and the others are progress.
+
+    A default that is a pydantic `Field` is part of the schema, and an unknown argument is an error. An abort cannot
+    stop a thread. A generator's value is reported when the next one comes, since only then is it known not to be the
+    last.
     """
     original = function.func if isinstance(function, partial) else function
     name = name or getattr(original, "__name__", type(original).__name__)

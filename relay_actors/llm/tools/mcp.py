@@ -12,7 +12,11 @@ _MOST_PAGES = 1000
 
 
 async def mcp_tools(client: Any, *, prefix: str = "") -> list[Tool]:
-    """The tools of a connected `mcp.Client`, which must stay open while they are in use."""
+    """The tools of a connected `mcp.Client`, which must stay open while they are in use.
+
+    The result is the structured content, or else the text; images and audio are only named. Progress notifications
+    become `tool.progress`. Only tools marked read-only run in parallel.
+    """
     tools: dict[str, Tool] = {}
     for listed in await _listing(client):
         name = legal_name(prefix + listed.name, taken=tools)

@@ -33,6 +33,15 @@ def openapi_tools(
 
     `headers` go with every request, and the model can neither see nor set them. `await send(request)` replaces
     the HTTP client; what it returns is the tool's result.
+
+    Each operation of the OpenAPI 3.0 or 3.1 document becomes a tool whose arguments are its parameters and `body`.
+
+    - Redirects are not followed, and no outside `$ref` is fetched. `Accept` and `Authorization` come only from
+      `headers`.
+    - Parameters follow their `style`, `explode`, `content` and `allowReserved`. A `readOnly` member is never required.
+    - Bodies go as JSON, a form with its `encoding`, multipart text fields or plain text. Files cannot be uploaded.
+    - A status outside 2xx is the result's `error`. Only `GET`, `HEAD` and `OPTIONS` run in parallel.
+    - The default sender opens a connection for each call and waits 60 seconds.
     """
     api = document if isinstance(document, Mapping) else load(Path(document))
     if not isinstance(api, Mapping) or not str(api.get("openapi", "")).startswith("3."):

@@ -28,6 +28,12 @@ class Tool:
 
     A validator gets them too, once they fit `input`. It returns its objections, or raises `ValueError`.
     With `concurrent=False` the tool runs alone even in a parallel conversation.
+
+    If `input` is not an object, the model sees it under `"value"`. A validator is plain or async, and returns nothing,
+    a message, an `Issue` or a list of them. Even `SystemExit` ends only the call.
+
+    Tools' names must differ. Characters that providers refuse become `_`. A name that is too long, or that one MCP
+    server or OpenAPI document gives twice, ends in a digest.
     """
 
     def __init__(

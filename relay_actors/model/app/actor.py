@@ -43,7 +43,21 @@ def _checked_version(version: int, what: str) -> int:
 
 
 class Actor(Generic[S]):
-    """A kind of stateful actor; `App.actor` gives one. Each key has its own log, and takes one turn at a time."""
+    """A kind of stateful actor; `App.actor` gives one. Each key has its own log, and takes one turn at a time.
+
+    A snapshot is saved after 100 events, and when the actor leaves a worker's memory. It is only a cache. Each key is
+    rebuilt from its log after any change to the app's source (the packages of the `apply` functions and upcasters, and
+    all that those import but installed libraries), to the state's type, or to a constant that those functions name. If
+    an `apply` function changes meaning in another way, as with a new release of a library, raise the actor's
+    `version`.
+
+    A state that would not come back the same gets no snapshot, and a warning: one with an attribute that is no field,
+    a `Counter` in a `dict` field, or a time with a named zone. That actor is right, but wakes more slowly as its log
+    grows.
+
+    A turn that reads `state` costs a deep copy of it. Turns that only `record` share one copy. Actors take no
+    `concurrency`, `rate` or `limit`: call a limited action from the turn.
+    """
 
     def __init__(self, kind: str, *, state: type[S], version: int = 1) -> None:
         if "/" in check_name(kind, "an actor's kind"):

@@ -84,7 +84,25 @@ class App:
     @overload
     def action(self, name: str, *, output: "TypeForm[Out]", **options: Unpack[ActionOptions]) -> ActionGiving[Out]: ...
     def action(self, name: str, *, output: Any = None, **options: Unpack[ActionOptions]) -> Any:
-        """Define an action from a function of `(ctx)` or `(ctx, input)`. docs/build/actions.md lists the options."""
+        """Define an action from a function of `(ctx)` or `(ctx, input)`.
+
+        docs/build/actions.md has the usual options. `input` and `output` take a type or a JSON Schema in place of the
+        annotations. A call with no input passes `None`, whatever the parameter's default; input for a handler of
+        `(ctx)` is refused.
+
+        An async generator's last value is the output, and the earlier ones are progress. A value is published only
+        when the next one comes, so use `ctx.progress` where that delay matters.
+
+        A plain `def` cannot be interrupted. At a timeout, a cancel or the end of a drain the call moves on; the thread
+        runs to its end, and its value is dropped.
+
+        `policy(ctx, input)` allows only by returning `True`. Any other value denies; a string, or the message of an
+        `ActionDenied` that it raises, is the reason. Any other exception fails the call. It runs on the worker's loop,
+        so one that does I/O should be `async`. It sees only the caller's name, so it should go by `ctx.caller.kind` or
+        `type`.
+
+        Stopping a worker leaves its actions announced, so calls queue through a deploy.
+        """
         _refuse_bare("action", name)
         check_name(name, "an action's name")
         return partial(self.register_action, name, output=output, **options)
@@ -124,7 +142,19 @@ class App:
         self, kind: str, *, input: Any = None, result: "TypeForm[Out]", **options: Unpack[AgentOptions]
     ) -> AgentGiving[Out]: ...
     def agent(self, kind: str, *, input: Any = None, result: Any = None, **options: Unpack[AgentOptions]) -> Any:
-        """Define a kind of agent from an async function of `(ctx)` or `(ctx, input)`. See docs/build/agents.md."""
+        """Define a kind of agent from an async function of `(ctx)` or `(ctx, input)`.
+
+        - `input`, `result`: A payload type or a JSON Schema, in place of the annotation.
+        - `description`: Defaults to the docstring.
+        - `deadline`: The default for its spawns.
+        - `concurrency`, `rate`, `limit`: Caps across all workers. A parked agent holds no permit.
+        - `on_failure`: `"block"` makes an agent that would fail wait to be mended. The default for its spawns.
+        - `retention`: How long the log is kept after the exit; `Settings.agent_retention` (7 days) by default.
+
+        A service that does not import the function writes `Agent("scorer", input=str, result=Score)`, or uses the bare
+        name and gets JSON. A returned value is submitted as the final result, unless there is one already. Returning
+        `None` gives no result, unless the return annotation promises a value, as `str | None` does.
+        """
         _refuse_bare("agent", kind)
         check_name(kind, "an agent's kind")
         check_options("an agent", options, {"input", "result", *AgentOptions.__optional_keys__})
@@ -174,7 +204,16 @@ class App:
         backoff: Duration = BACKOFF,
         timeout: Duration | None = None,
     ) -> Callable[[Any], Any]:
-        """Define a durable listener from a function of `(ctx, event)`. `group` names its position in the feed."""
+        """Define a durable listener from a function of `(ctx, event)`. `group` names its position in the feed.
+
+        A plain `def` runs in a thread. An event whose worker died comes again, as may the last few that it handled,
+        since quick handlers share an acknowledgement. What the handler starts through `ctx.relay` is keyed by the
+        group, the event, the target and its count. A retry therefore gets the first outcome of a call, a failure too:
+        put `retries` on that action.
+
+        An event that makes `where` raise is a dead letter. A changed predicate applies from the group's position on;
+        use a new group to read the past again.
+        """
         if start not in ("oldest", "latest"):
             raise ValueError(f'start must be "oldest" or "latest", got {start!r}')
         check_name(group, "a listener's group")
@@ -201,7 +240,10 @@ class App:
         self._define(ScheduleDefinition.of(name, when, target, input, **options))
 
     def include(self, other: "App") -> None:
-        """Take in all of `other`, now and later. If it has a lifespan, its handlers get that one's `deps`."""
+        """Take in all of `other`, now and later. If it has a lifespan, its handlers get that one's `deps`.
+
+        Otherwise they get this app's. An app with a lifespan must be included before the worker starts.
+        """
         if not isinstance(other, App):
             raise TypeError(f"include takes an App, got {other!r}")
         if any(app is self for app in other._family()):

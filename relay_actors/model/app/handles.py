@@ -39,7 +39,12 @@ def _schema(spec: Any) -> Schema[Any]:
 
 
 class Action(Generic[In, Out]):
-    """An action's name and types. `App.action` gives one; a service that lacks the handler makes its own."""
+    """An action's name and types. `App.action` gives one; a service that lacks the handler makes its own.
+
+    With such a handle, bad input is `InvalidInput` in the caller, with no event, and a call waits for a worker even if
+    none has announced the action. With a bare name, bad input fails on the worker, with `invoked` and `failed` events,
+    and an action that was never announced is `ActionNotFound`. Idempotency keys belong to one action.
+    """
 
     @overload
     def __init__(
@@ -97,7 +102,11 @@ class Action(Generic[In, Out]):
         return self._phase("denied", {})
 
     async def unregister(self) -> None:
-        """Take the action out of its app, and withdraw it unless another live worker serves it."""
+        """Take the action out of its app, and withdraw it unless another live worker serves it.
+
+        Its queued and new calls then get `ActionNotFound` until it is announced again; delayed ones get it when they
+        are due. Running calls finish. The withdrawal goes through a running worker: with none, only the app changes.
+        """
         if self._withdraw is None:
             raise TypeError(f"only the handle that the App gave for {self.name!r} can unregister it")
         await self._withdraw()
@@ -111,7 +120,12 @@ class Action(Generic[In, Out]):
 
 
 class ActorAction(Action[In, Out]):
-    """An action of a stateful actor. Call `action.key(key)`."""
+    """An action of a stateful actor. Call `action.key(key)`.
+
+    It goes wherever an action does, with an `idempotency_key` that is scoped to the key. Its predicates cover all
+    keys. A service without the handler writes `ActorAction("account", "deposit", input=int, output=int)`; a bare name
+    has no key, so it does not work.
+    """
 
     def __init__(self, actor: str, name: str, *, input: Any = None, output: Any = None, description: str = "") -> None:
         super().__init__(

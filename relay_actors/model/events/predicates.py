@@ -82,7 +82,15 @@ def matching(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predicate(Generic[E_co]):
-    """Selects events and gives them their type. Every method returns a new predicate."""
+    """Selects events and gives them their type. Every method returns a new predicate.
+
+    `&`, `|` and `~` combine predicates, also with a string; the leftmost that matches types the event. A mistyped name
+    in a built-in family, such as `"action.complete"`, is a `ValueError`.
+
+    A typed predicate never gives a payload that breaks its type. A call with bad input is left out of `invoked()`, and
+    shows in `failed()`. Any other misfit, as after a change of type, is a dead letter for a durable listener and a
+    logged warning for the others.
+    """
 
     _matcher: Matcher
     _text: str

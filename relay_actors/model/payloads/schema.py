@@ -24,7 +24,45 @@ U = TypeVar("U")
 
 
 class Schema(Generic[T]):
-    """Checks, writes and reads the payloads of one type. Get one from `Schema.of`."""
+    r"""Checks, writes and reads the payloads of one type. Get one from `Schema.of`.
+
+    A mix of libraries in which one would ignore the other's rule raises `InvalidSchema`:
+
+    - a Struct or a `msgspec.Meta` inside a model;
+    - a pydantic constraint in the same type as a Struct or a `Meta`, unless it is inside a model;
+    - a union of a Struct and a model, or of untagged Structs.
+
+    Under `from __future__ import annotations`, Python keeps no link from an annotation to a class defined inside a
+    function. A handler may still name such a class, and so may a step whose body uses it; a field of a dataclass,
+    Struct or TypedDict may not. Where the class cannot be found, `InvalidSchema` says so: move it to the top level of
+    the module.
+
+    A container comes back as the one that its type declares: a `Counter` in a `dict` field is an equal, plain `dict`.
+
+    A pydantic model comes back knowing which fields it was given, so `model_dump(exclude_unset=True)` serves for a
+    partial update. A model in a set, or in an actor's snapshot, does not. JSON from a sender with no type may lack a
+    field that has a `default_factory`. In an agent's input, in a message and in an answer, what the factory makes at
+    the first reading is recorded, and every replay and retry gets that value.
+
+    `Any` and raw schemas read plain JSON. On writing, an instance is checked against its own class and becomes an
+    object, a tuple becomes an array, and a datetime, `Decimal`, `UUID`, path or enum becomes its JSON form. They come
+    back as JSON, not as what they were. Sets, bytes and keys other than strings are refused, except in an instance
+    whose class declares them.
+
+    Raw schemas follow draft 2020-12, or the draft from 4 to 2019-09 that `$schema` names. `true` and `false` are
+    schemas.
+
+    - Nothing is fetched. A remote or dangling `$ref`, or an unknown `$schema`, raises `InvalidSchema`.
+    - `format` is checked for `date-time`, `date`, `time`, `uuid`, `email`, `uri`, `ipv4` and `ipv6`, in what is sent
+      and not in what is already stored. A time may lack its offset. Other formats are annotations.
+    - `multipleOf` goes by decimal digits: 19.99 is a multiple of 0.01.
+    - Patterns are ECMA-262's: `\d`, `\w` and `\b` know only ASCII, and `\p{L}` is a letter of any script.
+    - A payload whose matches take over a quarter of a second, beyond 20 µs each, is refused. A pattern in a type's own
+      annotations is run by its library, with no timeout.
+
+    Raw schemas pass the 2020-12 files of the JSON Schema Test Suite, apart from seven groups that need a remote schema
+    and are refused. The suite's optional files and `refRemote.json` are not run.
+    """
 
     def __init__(self, codec: Codec, *, strict: bool = False) -> None:
         self._codec = codec
@@ -71,11 +109,23 @@ class Schema(Generic[T]):
 
         Raises `InvalidPayload` if it breaks the type or would not be read back equal, and `LimitExceeded` if it is
         too large or too deep. With `mark_unset`, white space tells `decode` which fields a model was not given.
+
+        `encode` validates instances again, so a mutated or `model_construct`ed one is caught. It also takes JSON that
+        stands for the type, such as a dict for a model, and stores it as it would the instance. JSON text may be given
+        as `msgspec.Raw(text)`.
+
+        `InvalidPayload.issues` holds up to 20 faults. A cycle is `LimitExceeded`.
         """
         return encode(self._codec.with_formats, value, max_bytes, max_depth, mark_unset)
 
     def decode(self, data: bytes | str) -> T:
-        """Read JSON as this type, or raise `InvalidPayload`."""
+        """Read JSON as this type, or raise `InvalidPayload`.
+
+        It ignores unknown keys, since it reads what is stored and what a client with a newer type has sent. A class
+        needs `extra` also for keys that a `mode="before"` validator renames. A raw schema keeps its own
+        `additionalProperties`. In a union with a plain `dict`, a value with a key that the class does not know is read
+        as the `dict`, whole.
+        """
         value: T = self._codec.load(data)
         if self._strict:
             refuse_dropped(self._codec, parse_exact(data)[0], value)
@@ -108,6 +158,14 @@ class Schema(Generic[T]):
         """A JSON Schema from which `Schema.of` enforces this type in another process.
 
         Raises `InvalidSchema` if the type has a rule that would be lost on the way.
+
+        A `result_schema` is checked by a worker that may not have your type, so it is sent as `portable()`. That is
+        `json_schema` with the keyword `x-relay-parser`, which turns on the checks of dates, times, UUIDs, decimals and
+        base64. With it, `pattern` and `multipleOf` mean what they do to the type's library.
+
+        A type with a rule that JSON Schema cannot carry is refused, and the message names the rule: a validator (also
+        those behind pydantic's URL and path types), `__post_init__`, a bound on a datetime, a `Decimal` or bytes, or
+        dict keys that are bounded integers or floats.
         """
         if rule := next(iter(self._codec.unportable_rules()), None):
             raise InvalidSchema(

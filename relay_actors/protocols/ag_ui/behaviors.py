@@ -23,7 +23,16 @@ ToolStreamEventHandler = Callable[[ToolStreamEventContext], AsyncIterator[BaseEv
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ToolBehavior:
-    """With a handler, a `{"state": ...}` value of that tool no longer becomes a state snapshot."""
+    """With a handler, a `{"state": ...}` value of that tool no longer becomes a state snapshot.
+
+    - The handler's events go into the top-level stream, in order, and `None` is skipped.
+    - It may leave a message, step or sub-agent open from one value to the next. What is open when the tool returns is
+      closed.
+    - If it raises, or yields something out of place, such as a `RUN_*` event or the end of what it never started, that
+      is logged, what it left open is closed, and the run goes on. It still gets the next value.
+    - It runs once for each reader, and a rejoin or a resume gives it the turn's earlier values again. So it should have
+      no side effects, and give the same events for the same values.
+    """
 
     tool_stream_event_handler: ToolStreamEventHandler | None = None
 

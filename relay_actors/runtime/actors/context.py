@@ -30,7 +30,15 @@ _PAYLOADS_A_TURN = 8
 
 
 class ActorContext(ActionContext[Deps], Generic[S, Deps]):
-    """What `record`, `invoke`, `send` and `spawn` do is committed with the turn's answer, or not at all."""
+    """What `record`, `invoke`, `send` and `spawn` do is committed with the turn's answer, or not at all.
+
+    A worker delivers what `invoke`, `spawn` and `send` started just after the commit, so the turn's caller can hold an
+    id that `relay.invocation` does not know yet. Wait for its event, or give it an `idempotency_key` and call with the
+    same one. A delivery that is refused, or a call that fails, becomes a dead letter.
+
+    A handler also runs again when a call that was to be committed with its own is cancelled. A policy can read
+    `state`.
+    """
 
     def __init__(
         self,
@@ -76,7 +84,17 @@ class ActorContext(ActionContext[Deps], Generic[S, Deps]):
         await super().progress(value)
 
     async def call(self, action: Action[In, T] | str, input: In | None = None, **options: Unpack[CallOptions]) -> T:
-        """Call now, and wait with the turn held. This is not undone if the turn fails."""
+        """Call now, and wait with the turn held. This is not undone if the turn fails.
+
+        A call to a key whose turn waits for that call is a `Conflict` at once, also through other actors and plain
+        actions. Any other cycle ends within a few seconds, anywhere in the fleet: two calls that cross, a to b and b
+        to a, or a turn that waits for an agent or an `invoke` that needs its key. One wait of the cycle raises
+        `Conflict`, which names the others. If that was a `call` with no idempotency key, the call is cancelled too. A
+        wait counts whatever its `timeout`.
+
+        A cycle is not found if it passes through a wait for an event or a message, or through an agent's `invoke` or
+        keyed call.
+        """
         call: Callable[..., Awaitable[T]] = self.relay.call
         return await call(action, input, **options)
 

@@ -62,7 +62,27 @@ class StepRunner:
         self._host, self._journal, self._settings, self._policy = host, host.journal, host.settings, policy
 
     async def step(self, name: str, fn: Callable[P, Returned[T]], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Run `fn` and record the outcome: its value, read back as its return type, or `StepFailed`."""
+        """Run `fn` and record the outcome: its value, read back as its return type, or `StepFailed`.
+
+        - `fn` is a coroutine function, a plain function (run in a thread), or an async generator, whose last value is
+          the outcome and whose earlier ones are progress.
+        - The arguments must be payloads. Reach a pool or a client through a closure or a bound method. The log has
+          only a digest of each, since they may be secrets; `App(record_arguments=True)` stores their first 200 bytes
+          too.
+        - The value is read back as `fn`'s return type, or as plain JSON if it has none. An error is `StepFailed`, with
+          `code` (`step_failed` or `timeout`), `error_type` and `traceback`. Both are the same live and on replay.
+        - A step runs at least once, and never again once it is recorded. Inside it, `step_id()` is an idempotency key
+          that is the same in every attempt, takeover and retry, unless its arguments have changed. A fork has keys of
+          its own.
+        - A `timeout` is for each attempt, and cannot stop a thread. Attempts are counted in memory, so a takeover
+          counts afresh.
+
+        Inside an async step the context still works, but for `step`, `exit` and `continue_as_new`. What it does there
+        is fenced and logged, and not replayed: a recorded step skips all of it, and a step that runs again does all of
+        it again. A wait there keeps the agent on its worker. Messages that a step took go back to the inbox unless its
+        outcome, a value or its last failure, is recorded. `ctx.relay` is the worker's connection, for steps only; it
+        records nothing.
+        """
         value: T = await run_step(self._host, self._policy(name), self._progress, name, fn, args, kwargs)
         return value
 
@@ -76,7 +96,18 @@ class StepRunner:
 
 
 class AgentContext(StepRunner, Generic[Deps]):
-    """Every method is recorded, so that on a replay it gives what it gave before and does nothing twice."""
+    """Every method is recorded, so that on a replay it gives what it gave before and does nothing twice.
+
+    An agent is parked when every branch waits on the context and no step runs. When it is evicted from its worker's
+    memory, is released or loses its lease, its context is closed and then its branches are cancelled.
+
+    `loop.time()` moves only when a timer fires. Give `asyncio.as_completed` a list. A set or a generator of coroutines
+    is refused unless their arguments tell them apart. A framework's plain `def` callback that goes through
+    `anyio.to_thread` works, as if it were called directly.
+
+    A lock, a semaphore or a queue that agents share is refused when one agent waits for another on it, or parks while
+    it holds one that is a global.
+    """
 
     def __init__(
         self, host: Host, definition: AgentDefinition, results: ResultWriter, deps: Any, memo: str = "null"
@@ -149,6 +180,10 @@ class AgentContext(StepRunner, Generic[Deps]):
         An error of a class in `raises` is not retried, and is raised as that class in place of `StepFailed`.
         Each attempt first waits until it can `reserve` that much of every budget. It should `spend` before it ends.
         While only `background` steps run, the agent parks in its worker's memory, and a drain does not wait.
+
+        An error in `raises` is rebuilt as the nearest class listed, without its `__init__`, from its `args` and those
+        attributes that are payloads, as plain JSON. `raises` may also be a function that gives the classes, which is
+        called only when the step has failed.
         """
         expected = listed_classes(raises)
         if not isinstance(reserve, Usage | RequestMeter | None):
@@ -212,7 +247,12 @@ class AgentContext(StepRunner, Generic[Deps]):
         return (await recorded_head(self._host, "usage", self.name)).status(self.name).usage
 
     def meter(self, model: str, prompt: object, **options: Unpack[MeterOptions]) -> RequestMeter:
-        """A meter for one request to a model. `prompt` is all that will be sent, in any form: only its size counts."""
+        """A meter for one request to a model. `prompt` is all that will be sent, in any form: only its size counts.
+
+        `max_output_tokens` is the request's own cap. `provider` is an id such as `"anthropic"`, or the URL of its API.
+        `reports_cost` says whether the provider may report the cost itself. The last `report` is counted, so do not
+        also `spend` it.
+        """
         return RequestMeter(self._host, model, prompt, **options)
 
     # Calls and children
@@ -224,7 +264,11 @@ class AgentContext(StepRunner, Generic[Deps]):
     @overload
     async def call(self, action: str, input: Any = None, **options: Unpack[CallOptions]) -> Any: ...
     async def call(self, action: Any, input: Any = None, **options: Unpack[CallOptions]) -> Any:
-        """As `Relay.call`, with this agent as the caller."""
+        """As `Relay.call`, with this agent as the caller.
+
+        A release, a deadline or a passed budget also cancels each `ctx.call` that has not begun, unless it has an
+        `idempotency_key`.
+        """
         return await delegation.call(self._host, action, input, options)
 
     @overload
@@ -285,7 +329,18 @@ class AgentContext(StepRunner, Generic[Deps]):
         detach: bool = False,
         **options: Unpack[SpawnOptions],
     ) -> AgentHandle[Any]:
-        """As `Relay.spawn`, with this agent as the parent. Its exit releases the child, unless that is detached."""
+        """As `Relay.spawn`, with this agent as the parent. Its exit releases the child, unless that is detached.
+
+        An agent that the spawn only attached to is not released. A child that is retried from outside is back under
+        its parent's release and budget; if the parent was released or passed its deadline or budget, retry the parent.
+        A parent's retry does not reach the children from before its `continue_as_new`: retry those first, and then the
+        parent.
+
+        A child's exit, first result and first final result are copied to its parent's log, so `result()` and the
+        `wait_for_*` methods work after the child's own log has expired. So does `result()` of an invocation.
+        `results()`, `events()`, `status()` and a handle from `ctx.attach` need the other log to be there when they are
+        first called.
+        """
         return await delegation.spawn(self._host, agent, input, result_schema, detach, options)
 
     @overload
@@ -307,7 +362,11 @@ class AgentContext(StepRunner, Generic[Deps]):
     @overload
     async def receive(self, type: "TypeForm[T]", *, timeout: Duration | None = None) -> Message[T]: ...
     async def receive(self, type: Any = None, *, timeout: Duration | None = None) -> Message[Any]:
-        """The oldest message of that type. The others stay, in order. Raises `TimeoutError`."""
+        """The oldest message of that type. The others stay, in order. Raises `TimeoutError`.
+
+        Plain JSON goes to any type that it fits and that has all its keys. A message that was accepted before the
+        timeout wins, however far behind the workers are; a later one does not.
+        """
         return await messaging.receive(self._journal, type, timeout)
 
     async def reply(self, message: Message[Any], data: object) -> None:
@@ -366,6 +425,8 @@ class AgentContext(StepRunner, Generic[Deps]):
         """Ask a person, and give the first answer. Raises `TimeoutError` when the question expires.
 
         With `edit`, the type of an object, a yes-or-no question also takes such a value: yes, with these changes.
+
+        A type whose rules JSON Schema cannot express, such as a model with a validator function, is refused.
         """
         return await messaging.ask(self._host, question, type, details, timeout, edit)
 
@@ -397,7 +458,10 @@ class AgentContext(StepRunner, Generic[Deps]):
     @overload
     async def first(self, *awaitables: Awaitable[T]) -> tuple[int, T]: ...
     async def first(self, *awaitables: Awaitable[Any]) -> tuple[int, Any]:
-        """The index and value of the first to end, or its error. The others are cancelled, unless they are tasks."""
+        """The index and value of the first to end, or its error. The others are cancelled, unless they are tasks.
+
+        A `receive` that loses takes nothing; a call or a child that loses goes on.
+        """
         if not awaitables:
             raise ValueError("first needs something to wait for")
         racers = [asyncio.ensure_future(each) for each in awaitables]
@@ -413,13 +477,38 @@ class AgentContext(StepRunner, Generic[Deps]):
         return index, racers[index].result()
 
     async def patched(self, id: str) -> bool:
-        """False in an agent that had passed this point before the line was there; otherwise true. It never changes."""
+        """False in an agent that had passed this point before the line was there; otherwise true. It never changes.
+
+        It is false while the agent is replaying, or while a retry or a fork has kept records to come. The answer is
+        recorded, and holds for that id until `continue_as_new`. Code without the line goes on only if it makes every
+        record that follows a true answer, so a rollback blocks.
+
+        Without a patch, changed code is matched with the log by a digest of each operation's arguments, which ignores
+        the order of keys and sets, and fields that are at their defaults. That check has limits:
+
+        - `receive`, `now`, `uuid` and asyncio's timers are matched by their count in a branch. One that is added ahead
+          of others takes the next one's record, unnoticed unless that changes an argument.
+        - A step that is added to or dropped from a branch can change which wins a race. A `first` with another winner
+          blocks.
+        - A drop is noticed when the code reaches a later record, parks or ends. New steps before that point do run.
+        - A new `sleep`, `receive` or `ask` ahead of a record that may not be dropped looks like a drop, and blocks.
+        - A renamed step is told from an added one by a trial replay, which runs no step. Where that cannot tell, one
+          with the record's arguments counts as renamed, and one with others runs. After a true `patched`, every new
+          step runs.
+        - A renamed action or kind is a new call or spawn, and runs.
+        - The record of a dropped step stays in the log, and blocks a later step of the same name with other arguments.
+        - Agents that began under format 1 count over all their branches together.
+        """
         return self._journal.patched(check_name(id, "a patch's id"))
 
     async def continue_as_new(self, input: object = None, *, memo: object = None) -> NoReturn:
         """Start the function again on `input`, with the same name, inbox and children. Replay begins there.
 
         `memo` is for state that has no place in the input's type. The function then finds it in `ctx.memo`.
+
+        The generation, deadline, budget and everyone's handles stay too. Running steps are cancelled, timers and open
+        questions are withdrawn, and no `finally` block can record anything. To reach a child again, pass its name in
+        the input and use `ctx.attach`. The earlier log is kept while the agent lives, in the archive if there is one.
         """
         fields = {"input": write_payload(self._settings, self._definition.input, input, self.kind)}
         if memo is not None:
@@ -427,7 +516,10 @@ class AgentContext(StepRunner, Generic[Deps]):
         await self._journal.stop(Verdict("continued", fields))
 
     async def exit(self, error: str | None = None, *, code: int | None = None, signal: str | None = None) -> NoReturn:
-        """End here, as `failed` if there is an `error`. `code` and `signal` tell how a process that it ran ended."""
+        """End here, as `failed` if there is an `error`. `code` and `signal` tell how a process that it ran ended.
+
+        No `finally` block can record anything after it.
+        """
         details = {name: storable(str(value)) for name, value in (("error", error), ("signal", signal)) if value}
         if code is not None:
             details["code"] = str(int(code))

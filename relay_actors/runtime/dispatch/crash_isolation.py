@@ -1,4 +1,16 @@
-"""Work that is suspected of crashing workers starts one piece at a time. lua/lib/crashes.lua passes the verdict."""
+"""Work that is suspected of crashing workers starts one piece at a time. lua/lib/crashes.lua passes the verdict.
+
+1. A call, an agent or a listener's event that was running in two crashes is a suspect. Everything that ran beside it
+   twice is one too.
+2. Each worker starts its suspects one at a time, those with the most crashes first. One that is still running after a
+   lease lets the next begin. Only the suspect that started last is blamed for a crash.
+3. Once it has been blamed, its worker finishes other jobs first, for up to a lease, and takes no backlog during its
+   turn. The turn doubles with each crash, up to 16 leases.
+4. A suspect is given up at its fifth crash or later if its worker ran nothing else, and at its twelfth in any case.
+
+An agent's count returns to zero whenever it makes progress. For an actor, only the call at fault fails. A call that
+runs for longer than 16 leases can still be given up, if new poison kills its worker twelve times running.
+"""
 
 import asyncio
 from collections.abc import Callable

@@ -66,7 +66,11 @@ class _HandlerContext(ABC, Generic[Deps]):
 
 
 class ActionContext(_HandlerContext[Deps]):
-    """`id` is the same in every attempt, redrive and retry of a call: use it as the key for outside effects."""
+    """`id` is the same in every attempt, redrive and retry of a call: use it as the key for outside effects.
+
+    Build the keys of nested calls from it too. `attempt` is 1, then one more at each retry; a crash or a deploy does
+    not raise it. `deps` is what the app's lifespan yielded.
+    """
 
     __slots__ = ("_call", "_report", "attempt", "id")
 

@@ -38,6 +38,29 @@ class Worker:
     On exit, running work has `drain` to finish, and then goes back to the queue. A parked agent stays in memory for
     `linger`, or longer if its log is long. `deps` stands in for the app's lifespan. `force_replay` evicts and replays
     agents at every operation, to show in tests that their code survives it.
+
+    A parked agent earns a second in memory for each 100 operations in its log. `force_replay` makes an agent's time
+    grow with the square of its operations.
+
+    Nested work is the calls, agents and messages that running work has started or sent, and whatever those start in
+    turn. In each queue, work that was taken over goes first, then nested work, then the backlog, which passes nested
+    work at every fourth claim. A wait for something that the job did not start, such as an event, may need the
+    backlog. Its slot can go to a queue that has no job waiting on this worker. If every job waits, the other queues
+    get one more job after a second, the next after two, and so on.
+
+    On exit a listener finishes the event in hand, and an agent is handed over as soon as none of its steps runs.
+
+    The lease is renewed every quarter of `lease`. A handler that blocks the event loop keeps its work, and a warning
+    names it, but the lease is given up if the loop is stuck for 5 minutes. A killed worker is noticed sooner, because
+    Redis drops its subscription and peers look twice a second; a worker whose connections are reset has 1.2 s to come
+    back. Where `PUBSUB NUMSUB` is forbidden, only leases count.
+
+    A worker that has lost its lease cancels its async handlers and starts afresh under a new `id`. Once its lease may
+    have run out, it starts no attempt until Redis has confirmed the lease.
+
+    A forked child holds none of its parent's connections to Redis. Under `relay-actors worker`, `relay-actors serve`
+    and arq's `host` it also starts with Python's own handling of SIGTERM and SIGINT, so `terminate()` ends it, and
+    without the listening sockets of the monitor and the gateway.
     """
 
     def __init__(

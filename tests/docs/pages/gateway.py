@@ -23,7 +23,7 @@ async def get(site, path, host="localhost", **headers):
 
 
 async def walk(page):
-    assert '"scoring.submit"' in await page.run("api/catalog")
+    assert '"points"' in await page.run("api agents")
 
     await page.run("site.mount")
     async with page["lifespan"](page["site"]), Worker(app, page["relay"]):

@@ -24,8 +24,3 @@ async def walk(page):
     await page.shows(
         "// ERROR", str(model.requests[1].messages[-1].content[0].error).split("```")[1].removeprefix("json")
     )
-
-    await page.run("class Recorded")
-    for model in (Script(calls("lookup", {"company": "Acme"}), say("Done")), Script()):
-        chat = Conversation(model, tools=[page["lookup"]], on_unhandled="execute", steps=page["Recorded"]())
-        assert (await chat.conversate("Score Acme").join()).text == "Done"

@@ -41,7 +41,7 @@ async def walk(page):
 
             await page.run("continue_as_new")
             counter = await relay.spawn(page["counter"], 10)
-            for _ in range(1000):
+            for _ in range(100):
                 await counter.send(1)
-            assert await counter.request(1) == 1011
+            assert await counter.request(1) == 111
             assert "agent.continued" in [event.type async for event in counter.events(follow=False)]

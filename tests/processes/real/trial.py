@@ -1,6 +1,21 @@
-"""Runs the real Claude Code and Codex against a scripted model, outside the suite. See docs/models/cli-agents.md.
+r"""Runs the real Claude Code and Codex against a scripted model, outside the suite.
 
 It refuses to run where there is any network but loopback, and gives each CLI an empty HOME and a made-up key.
+
+    unshare -rn sh -c 'ip link set lo up && exec env -i PATH=/usr/bin:/bin "$@"' sh \
+        .venv/bin/python tests/processes/real/trial.py --claude PATH --codex PATH --patience 330
+
+With each CLI it covers:
+
+- an action call, a refused `submit_result` whose reason reached the model, and an accepted one;
+- a failed request, and a file write that the default permissions refused;
+- hooks and an MCP server in the working folder's settings, which did not run;
+- sub-agents: background with a nested foreground one in Claude Code, one spawned and waited for in Codex;
+- `ask_person`, answered after 331 s;
+- a chat turn and a takeover that resumed the session, and a turn whose session had been deleted.
+
+The flags were read from each package's `--help`, and Claude Code's MCP configuration from the types of its Agent SDK
+0.3.358. Codex's help calls `--config` deprecated, but it works, and the agent's MCP server is configured through it.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""The tables. docs/run/archive.md describes them for users, who may query them, so a change needs a new `VERSION`."""
+"""The tables.
+
+Users may query those that docs/run/archive.md describes, so a change needs a new `VERSION`. `relay_version` has their
+version, and a release refuses a later one than its own. Times and days are in UTC.
+"""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any

@@ -1,4 +1,12 @@
-"""Credentials that rotate: a `CredentialProvider` is asked for them at each new connection."""
+"""Credentials that rotate: a `CredentialProvider` is asked for them at each new connection.
+
+`RELAY_CREDENTIAL_PROVIDER` serves every `Relay` that has neither a provider nor a password in its URL.
+
+`get_credentials` runs in a thread, and may run in several at once. A provider that has only `get_credentials_async` is
+awaited on the loop that connects; a worker's lease has a loop of its own, so keep nothing in it that belongs to one
+loop. An error from the provider counts as an outage, and so does a refused password once any has been accepted.
+Sentinels keep their `sentinel_password`, and the Redis of arq takes no provider.
+"""
 
 import asyncio
 import os
