@@ -128,6 +128,11 @@ payload_uses = Table(
     Index("relay_payload_uses_by_digest", "namespace", "digest"),
 )
 
+# These are compressed already, and PostgreSQL would try again.
+for _blob in (segments.c.entries, payloads.c.data):
+    _storage = sql.DDL(f"ALTER TABLE %(table)s ALTER {_blob.name} SET STORAGE EXTERNAL")  # type: ignore[no-untyped-call, unused-ignore]
+    sql.event.listen(_blob.table, "after_create", _storage.execute_if(dialect="postgresql"))
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
