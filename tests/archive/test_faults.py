@@ -168,6 +168,21 @@ async def test_with_the_archive_cut_off_warm_work_goes_on_and_the_rest_waits(
             await stored.moved("cold", "warm")
 
 
+async def test_connections_that_stay_silent_after_a_partition_are_replaced(server, postgres, namespace):
+    with Proxy(postgres.port) as proxy:
+        options = {"archive": postgres.url(port=proxy.port), "settings": Settings(connect_timeout=1, reply_timeout=1)}
+        async with Relay(server.url, namespace=namespace, **options) as relay:
+            await asyncio.gather(*(relay.usage() for _ in range(10)))
+            proxy.swallow()
+            assert all(each.problem for each in await asyncio.gather(*(relay.archive() for _ in range(10))))
+            proxy.heal()
+
+            async def answers():
+                return not (await relay.archive()).problem
+
+            await until(answers)
+
+
 @one_database
 async def test_a_wrong_an_empty_and_no_archive_are_each_named(
     app, collector, archive, relay, connect, serve, stored, tmp_path
