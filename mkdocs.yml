@@ -66,13 +66,13 @@ nav:
       - run/upgrading.md
   - Reference:
       - reference/cli.md
-      - reference/commands.md
+      - Commands: reference/commands.md
       - reference/settings.md
       - reference/guarantees.md
       - reference/events.md
       - reference/storage.md
-      - reference/api.md
-      - reference/api-extras.md
+      - Core API: reference/api.md
+      - Other packages: reference/api-extras.md
       - reference/benchmarks.md
   - Contributing:
       - contributing/architecture.md

@@ -43,9 +43,8 @@ class Settings:
     Retention belongs to the namespace: None stands for what it has stored, and a worker stores what it is given.
     The counts of calls, feed entries and dead letters are for each shard. docs/reference/settings.md has every field.
 
-    A value that is longer than the server's `proto-max-bulk-len` is `LimitExceeded` too. An actor's kind and key count
-    together towards `max_name_length`. Delayed calls count towards `max_mailbox` once they are due, and nested calls
-    are counted apart. For no limit on a count, give `sys.maxsize`.
+    An actor's kind and key count together towards `max_name_length`. Delayed calls count towards `max_mailbox` once
+    they are due, and nested calls are counted apart. For no limit on a count, give `sys.maxsize`.
 
     A client that is given a retention applies it to its own commands only. Workers apply retention every 10 seconds or
     sooner; with none running, only finished calls and message keys expire. Dead letters that are pushed out are

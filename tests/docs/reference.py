@@ -128,9 +128,10 @@ class Reference:
 def _commands(parent, level):
     for name in parent.command.list_commands(parent):
         command = parent.command.get_command(parent, name)
-        context = click.Context(command, parent, info_name=name)
+        context = click.Context(command, parent, info_name=name, **command.context_settings)
         usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
-        records = [each.get_help_record(context) for each in command.params if each.opts[0] not in SHARED_OPTIONS]
+        own = [each for each in command.params if isinstance(each, click.Option) and each.opts[0] not in SHARED_OPTIONS]
+        records = [each.get_help_record(context) for each in own]
         options = "\n".join(f"- `{flags}`: {_text(meaning)}" for flags, meaning in filter(None, records))
         title = context.command_path.partition(" ")[2]
         yield (

@@ -47,7 +47,7 @@ _DRAIN_TO_RELOAD = 1.0
     type=click.FloatRange(0.1),
     default=_DEFAULT.lease,
     metavar="SECONDS",
-    help="How long after a process dies its work is taken over.",
+    help="How long a process may be silent before its work is taken over.",
 )
 @click.option(
     "--drain",

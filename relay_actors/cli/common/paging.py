@@ -3,9 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import TypeVar
 
-from relay_actors.protocols.paging import every
-
-__all__ = ["every", "first"]
+from relay_actors.protocols.paging import every as every
 
 T = TypeVar("T")
 

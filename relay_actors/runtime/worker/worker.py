@@ -34,10 +34,10 @@ _STANDBY_POLL = 0.25
 class Worker:
     """An async context manager: ready on entry, drained on exit.
 
-    `concurrency` is how many calls and agents this process runs at once. Its work is taken over `lease` after it dies.
-    On exit, running work has `drain` to finish, and then goes back to the queue. A parked agent stays in memory for
-    `linger`, or longer if its log is long. `deps` stands in for the app's lifespan. `force_replay` evicts and replays
-    agents at every operation, to show in tests that their code survives it.
+    `concurrency` is how many calls and agents this process runs at once. Its work is taken over if it dies, or is
+    silent for `lease`. On exit, running work has `drain` to finish, and then goes back to the queue. A parked agent
+    stays in memory for `linger`, or longer if its log is long. `deps` stands in for the app's lifespan. `force_replay`
+    evicts and replays agents at every operation, to show in tests that their code survives it.
 
     A parked agent earns a second in memory for each 100 operations in its log. `force_replay` makes an agent's time
     grow with the square of its operations.
