@@ -268,6 +268,18 @@ async def test_two_tabs_show_one_chat_and_the_loser_of_a_race_is_told(console, p
     await expect(other.locator(".bubble")).to_have_text(["anew", "ANEW"])
 
 
+async def test_six_windows_in_view_can_still_send_and_all_follow(console, page, relay, serve, clerk):
+    await serve()
+    await relay.spawn(clerk, "hi", name="desk")
+    await console.open("chat", "desk")
+    windows = [page, *[await console.second_tab() for _ in range(5)]]
+    await expect(windows[-1].locator(BUBBLES)).to_have_text(["hi"])
+
+    await console.say("sixth", windows[-1])
+    for each in windows:
+        await expect(each.locator(".bubble")).to_have_text(["hi", "sixth", "SIXTH"])
+
+
 async def test_a_message_whose_answer_is_lost_shows_and_runs_once(console, page, relay, serve, clerk):
     await serve()
     await (await relay.acting_as("ops").spawn(clerk, "hi", name="desk")).request("again")

@@ -20,7 +20,10 @@ export function clock(time, timeStyle = "medium") {
   return new Date(time).toLocaleTimeString([], { timeStyle, hourCycle: "h23" });
 }
 
-export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;
+export function dollars(usd) {
+  const digits = usd > 0 && usd < 1 ? 4 : 2;
+  return `$${usd.toLocaleString([], { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+}
 
 /** A payload may be megabytes long, which would freeze the page. */
 export function clip(text, length = 20_000) {

@@ -2,9 +2,7 @@ import { outageReporter } from "./outage.js";
 
 const EVERY_MS = 2000;
 const SLOW_MS = 4000;
-const SLOW =
-  "The gateway is slow to answer: it or Redis may be down. " +
-  "If many windows show this console, close some: a browser has only six connections to a host.";
+const SLOW = "The gateway is slow to answer: it or Redis may be down.";
 
 /**
  * Calls `load(signal)` now, and then at intervals while the tab is in view. Gives a function that loads at once,

@@ -68,12 +68,14 @@ function render({ key, days, items }) {
   const scale = { unit: "days", time: date, amount: priced ? dollars : count, whole: !priced };
 
   const column = (title, amount, text, kind) => [title, ({ totals }) => text(sum(totals, amount)), kind];
+  // A phone has room beside a model's name only for what the chart shows.
+  const [ofTokens, ofCost] = priced ? ["number wide", "number"] : ["number", "number wide"];
   const columns = [
     [key.startsWith("label:") ? key.slice("label:".length) : key[0].toUpperCase() + key.slice(1), ({ label }) => label],
-    column("Input tokens", (usage) => usage.input_tokens, count, "number"),
+    column("Input tokens", (usage) => usage.input_tokens, count, ofTokens),
     column("Of those, cached", (usage) => usage.cached_tokens, count, "number wide"),
-    column("Output tokens", (usage) => usage.output_tokens, count, "number"),
-    column("Cost", (usage) => usage.usd, dollars, "number"),
+    column("Output tokens", (usage) => usage.output_tokens, count, ofTokens),
+    column("Cost", (usage) => usage.usd, dollars, ofCost),
   ];
   return [
     card(priced ? "Cost each day" : "Tokens each day", chart(periods, series, scale)),
