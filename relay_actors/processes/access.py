@@ -7,20 +7,30 @@ from importlib.util import find_spec
 from typing import Any
 
 from relay_actors import AgentContext, Schema
+from relay_actors.protocols.front_end import FrontEnd
 from relay_actors.protocols.grants import Grants
 
 from .child import ProgramNotStarted
-from .program import TOKEN_VARIABLE, URL_VARIABLE
+from .program import TOKEN_VARIABLE, URL_VARIABLE, Program
 
 HAS_MCP = find_spec("mcp") is not None
 
 if HAS_MCP:
     from relay_actors.protocols.mcp.agent_tools import AgentTools
     from relay_actors.protocols.mcp.endpoint import serving
+    from relay_actors.protocols.mcp.front_end_tools import front_end_tools
 
 
 def needs_mcp(what: str) -> str:
     return f"{what} needs the extra `mcp`: install relay-actors[mcp]"
+
+
+def check_front_end(ctx: AgentContext[Any], program: Program, front_end: FrontEnd) -> None:
+    """Raises `UnusableFrontEnd` for what the program has no way to be given."""
+    if program._always_uses_mcp:
+        front_end_tools(ctx, front_end)
+    else:
+        front_end.refuse(f"a {type(program).__name__}", *FrontEnd.__struct_fields__)
 
 
 class McpAccess:
@@ -29,9 +39,11 @@ class McpAccess:
     For one attempt at a step. `result` is the kind's type, or None where no result is asked for.
     """
 
-    def __init__(self, ctx: AgentContext[Any], result: Schema[Any] | None, grants: Grants, has_final: bool) -> None:
+    def __init__(
+        self, ctx: AgentContext[Any], result: Schema[Any] | None, grants: Grants, has_final: bool, front_end: FrontEnd
+    ) -> None:
         self._ctx, self._wants_result = ctx, result is not None
-        self._tools = AgentTools(ctx, result, grants, has_final) if HAS_MCP else None
+        self._tools = AgentTools(ctx, result, grants, has_final, front_end) if HAS_MCP else None
 
     @property
     def has_final(self) -> bool:

@@ -10,9 +10,10 @@ import msgspec
 
 from relay_actors import Action, Agent, AgentContext, AgentOptions, App, JsonSchema, StepFailed, Usage
 from relay_actors.protocols.chat_loop import Busy, ChatLoop, RunningTurn, check_busy, failure
+from relay_actors.protocols.front_end import FrontEnd, UnusableFrontEnd
 from relay_actors.protocols.grants import Grants
 
-from .access import HAS_MCP, needs_mcp
+from .access import HAS_MCP, check_front_end, needs_mcp
 from .program import Program
 from .prompts import JSON, TurnInput
 from .resuming import TurnResult
@@ -110,14 +111,14 @@ def cli_agent(
         if carried is None and (input is not None or not chat):
             opening = JSON.decode(JSON.encode(prompt(input)) if prompt else agent.input.encode(input))
         if not chat:
-            await ctx.exit(code=(await turns.take(runner, opening)).code)
+            check_front_end(ctx, program, front_end := FrontEnd.read(ctx.memo))
+            await ctx.exit(code=(await turns.take(runner, opening, front_end)).code)
         # Starting over could move the agent to another worker, away from a program that lives on between turns.
         keeping = runner.keep_program()
-        await ChatLoop(ctx, busy).serve(
-            partial(turns.answer, runner), opening, turns=0 if keeping is None else math.inf
-        )
+        loop = ChatLoop(ctx, busy, tools_in_steps=True)
+        await loop.serve(partial(turns.answer, runner), opening, turns=0 if keeping is None else math.inf)
         turns.forget_beyond(min(_RECAP_BYTES, ctx.relay.settings.max_payload_bytes // 2))
-        await ctx.continue_as_new(input, memo={"turns": msgspec.to_builtins(turns)})
+        await ctx.continue_as_new(input, memo={"turns": msgspec.to_builtins(turns), **loop.memo})
 
     agent: Agent[Any, Any] = app.agent(kind, input=input, result=result, **options)(run)
     return agent
@@ -139,7 +140,11 @@ class _Turns(msgspec.Struct):
     async def answer(self, runner: TurnRunner, turn: RunningTurn) -> object:
         input = JSON.decode(bytes(turn.data))
         try:
-            outcome = await self.take(runner, input)
+            check_front_end(runner.ctx, runner.program, turn.front_end)
+        except UnusableFrontEnd as error:
+            return failure(error)
+        try:
+            outcome = await self.take(runner, input, turn.front_end)
             return failure(StepFailed(outcome.refusal)) if outcome.refusal else outcome.answer
         except asyncio.CancelledError:
             if turn.stopped:
@@ -158,9 +163,9 @@ class _Turns(msgspec.Struct):
         del self.earlier[: len(self.earlier) - kept]
         self.last = self.last and msgspec.structs.replace(self.last, answer=None)
 
-    async def take(self, runner: TurnRunner, input: Any) -> TurnResult:
+    async def take(self, runner: TurnRunner, input: Any, front_end: FrontEnd) -> TurnResult:
         ctx = runner.ctx
-        turn = TurnInput(input, runner.result is not None, tuple(self.earlier), self.stopped)
+        turn = TurnInput(input, runner.result is not None, tuple(self.earlier), self.stopped, front_end)
         while True:
             # Without arguments, the step is matched by its count alone, so a deploy may reword the prompt.
             # It cannot know what to reserve, but does not start under a limit on tokens that has nothing left.

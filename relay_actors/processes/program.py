@@ -63,6 +63,7 @@ class Program(ABC):
     _reports_cost: ClassVar[bool] = False
     _own_variables: ClassVar[tuple[str, ...]] = ()
     _always_uses_mcp: ClassVar[bool] = True
+    """True of a model's CLI. Any other program gets its input and nothing else."""
 
     def __post_init__(self) -> None:
         if "RELAY_URL" in (*words(self.pass_env, "pass_env"), *self.env):

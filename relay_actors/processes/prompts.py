@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from relay_actors import Schema
+from relay_actors.protocols.front_end import FrontEnd
 
 JSON: Schema[Any] = Schema.of(Any)
 
 _RECAP = "This conversation began in a session that is gone. This is what was said:"
 _INTERRUPTED = "You were interrupted while working on what follows. Check what is done already, and go on from there."
 _STOPPED = "The user stopped you before you had finished with this:"
+_ATTACHED = "The user attached {} file(s) to this message. Read each with read_attachment, of the relay MCP server."
 _SUBMIT = "Give your result by calling the submit_result tool of the relay MCP server. Text is not taken as a result."
 
 
@@ -25,6 +27,7 @@ class TurnInput:
     wants_result: bool
     earlier: Sequence[tuple[Any, str | None]]
     stopped: int = 0
+    front_end: FrontEnd = FrontEnd()  # noqa: RUF009 (it is frozen)
 
 
 def as_json(input: Any) -> str:
@@ -44,7 +47,9 @@ def prompt_for(turn: TurnInput, resuming: bool, interrupted: bool) -> str:
         parts += [_STOPPED, *(_as_text(input) for input, _ in turn.earlier[-turn.stopped :]), "Now:"]
     if interrupted:
         parts.append(_INTERRUPTED)
-    parts.append(_as_text(turn.input))
+    parts += [*filter(None, [turn.front_end.instructions()]), _as_text(turn.input)]
+    if attachments := turn.front_end.attachments:
+        parts.append(_ATTACHED.format(len(attachments)))
     if turn.wants_result:
         parts.append(_SUBMIT)
     return "\n\n".join(parts)

@@ -65,7 +65,7 @@ class TurnRunner:
     async def _run_in_session(self, turn: TurnInput, state: TurnState, activity: ActivityWriter) -> TurnResult | None:
         """None if the session to resume is not on this machine."""
         ctx, resumed, max_bytes = self.ctx, state.session, self.ctx.relay.settings.max_payload_bytes
-        access = McpAccess(ctx, self.result, self.grants, state.has_final)
+        access = McpAccess(ctx, self.result, self.grants, state.has_final, turn.front_end)
         transcript = self.program._transcript(
             activity=activity, request=step_id(), reported=resumed.reported, max_bytes=max_bytes
         )

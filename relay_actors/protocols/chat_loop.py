@@ -13,13 +13,26 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Literal, NewType, TypeVar, get_args
+from uuid import uuid4
 
 import msgspec
 
-from relay_actors import AgentContext, Emitted, InvalidPayload, Message, RelayError
+from relay_actors import (
+    Agent,
+    AgentContext,
+    Budget,
+    Duration,
+    Emitted,
+    InvalidPayload,
+    Message,
+    NotFound,
+    RelayError,
+    current_work,
+)
 
 from .activity import ActivityWriter
 from .chatting import STOPPED, is_an_agents_reply, json_text
+from .front_end import FrontEnd
 from .narration.updates import OPENING, as_text
 
 T = TypeVar("T")
@@ -32,6 +45,7 @@ RawMessage = Message[msgspec.Raw]
 
 # A replay costs more with each turn, and starting over writes the whole history to the log.
 _MESSAGES_A_RUN = 16
+_IN_BACKGROUND = "It is working in the background. You will get its result in a later message; do not wait for it."
 _ANY: Any = NewType("any", msgspec.Raw)  # type: ignore[misc]  # The type's name is what the wait shows.
 
 
@@ -64,6 +78,15 @@ class RunningTurn:
     joined: list[RawMessage] = field(default_factory=list)
     stopped: bool = False
     said: str = ""
+
+    @property
+    def is_news(self) -> bool:
+        return self.message is None and self.id != OPENING
+
+    @property
+    def front_end(self) -> FrontEnd:
+        """What the user's application sent with the message."""
+        return FrontEnd.read(self.chat.ctx.memo if self.id == OPENING else self.message and self.message.metadata)
 
     async def steering(self, read: Callable[[RawMessage], Awaitable[T]]) -> list[T]:
         """Call this before each model request, and add what it gives to the history: the messages that join now.
@@ -112,18 +135,46 @@ Answer = Callable[[RunningTurn], Coroutine[Any, Any, Any]]
 """Gives the turn's reply as JSON data, which may be a `failure`. An exception ends the agent."""
 
 
-class ChatLoop:
-    """One run of a chat's function. `background` is what the run before left in that attribute.
+async def spawn_in_background(
+    agent: Agent[Any, Any] | str, input: Any = None, *, budget: Budget | None = None, deadline: Duration | None = None
+) -> dict[str, str]:
+    """In a tool of a chat: start a child, whose result will come in a turn of its own. Return this to the model."""
+    if (turn := running_turn.get()) is None:
+        raise RuntimeError("only a chat can run an agent in the background: define the kind with chat=True")
+    return await turn.chat.spawn(agent, input, budget=budget, deadline=deadline)
 
-    It has the names of the sub-agents whose results are still to be told, each with the id of the call that began it.
+
+class _Carried(msgspec.Struct, omit_defaults=True):
+    """What one run of a chat hands to the next, in its memo.
+
+    `background` has the names of the sub-agents whose results are still to be told, each with the id of that turn.
+    `read_to` is a generation, and the cursor up to which its log has been searched for them.
     """
 
-    def __init__(self, ctx: AgentContext[Any], busy: Busy = "queue", background: dict[str, str] | None = None) -> None:
-        self.ctx, self.busy, self.background = ctx, busy, dict(background or {})
+    background: dict[str, str] = {}
+    read_to: tuple[str, str | None] = ("", None)
+
+
+class ChatLoop:
+    """One run of a chat's function. The kind passes `memo` on to `continue_as_new`, beside its own members.
+
+    `tools_in_steps` is for a kind whose steps may start background sub-agents. It costs one more step a turn.
+    """
+
+    def __init__(self, ctx: AgentContext[Any], busy: Busy = "queue", *, tools_in_steps: bool = False) -> None:
+        self.ctx, self.busy, self._tools_in_steps = ctx, busy, tools_in_steps
+        self._carried = _Carried()
+        with suppress(msgspec.ValidationError):  # A spawn's memo may be anything.
+            self._carried = msgspec.convert(ctx.memo, _Carried)
         self._news: dict[str, asyncio.Task[str]] = {}
         self._waiting: deque[RawMessage] = deque()  # Taken from the inbox during a turn, and not part of it.
         self._announces = True
         self._stop: asyncio.Future[Any] | None = None
+
+    @property
+    def memo(self) -> dict[str, Any]:
+        memo: dict[str, Any] = msgspec.to_builtins(self._carried)
+        return memo
 
     async def serve(self, answer: Answer, opening: Any = msgspec.UNSET, turns: float = 0) -> None:
         """Take turns until it is time to `continue_as_new`, and at least `turns` of them.
@@ -131,8 +182,8 @@ class ChatLoop:
         `opening` is the data of a first turn with no message.
         """
         await self._settle_rules()
-        for name, call in self.background.items():
-            self.tell_later(name, call)
+        for name, id in self._carried.background.items():
+            self._tell_later(name, id)
         if opening is not msgspec.UNSET:
             self._watch(after_message=False)
             await self._take(RunningTurn(self, OPENING, json_text(opening)), answer)
@@ -148,10 +199,72 @@ class ChatLoop:
             if is_over and not self._waiting and turns < math.inf:
                 return
 
-    def tell_later(self, name: str, call: str) -> None:
+    async def spawn(
+        self, agent: Agent[Any, Any] | str, input: Any, call: str | None = None, **options: Any
+    ) -> dict[str, str]:
+        """Start a background sub-agent, and give what the model is told. `call` is the tool call's id, if known."""
+        kind = agent if isinstance(agent, str) else agent.kind
+
+        async def outside_steps() -> str:
+            child = await self.ctx.spawn(agent, input, **options)
+            self._tell_later(child.name, id := call or (await self.ctx.uuid()).hex)
+            await self._announce(id, kind, child.name)
+            return child.name
+
+        async def in_step() -> str:
+            """No replay comes here, so the loop learns of the child from the log, where both go in one commit."""
+            id = uuid4().hex[:16]
+            name = f"{kind.lstrip('#')[:64]}-{id}"
+            try:
+                spawning = self.ctx.spawn(agent, input, name=name, **options)
+                child, _ = await asyncio.gather(spawning, self._announce(id, kind, name))
+            except Exception as error:
+                activity = ActivityWriter(self.ctx)
+                activity.add("subagent.finished", id, kind=kind, agent=name, error=str(error))
+                await activity.flush()
+                raise
+            if child.name != name:  # A fork renames its children.
+                await self._announce(id, kind, name := child.name)
+            return name
+
+        is_in_step = (work := current_work()) is not None and work.type == "step"
+        if is_in_step and not self._tools_in_steps:
+            raise RuntimeError("a model agent starts a background sub-agent with agent_tool(agent, background=True)")
+        # A stop must not leave a child whose result nobody waits for.
+        return {"agent": await (in_step() if is_in_step else asyncio.shield(outside_steps())), "status": _IN_BACKGROUND}
+
+    async def _announce(self, id: str, kind: str, name: str) -> None:
+        activity = ActivityWriter(self.ctx)
+        activity.child_started(id, kind, name, background=True)
+        await activity.flush()
+
+    def _tell_later(self, name: str, id: str) -> None:
         """Give the result of that child a turn of its own, once it comes."""
-        self.background[name] = call
-        self._news[name] = asyncio.create_task(self._news_of(name))
+        if name not in self._news:
+            self._carried.background[name] = id
+            self._news[name] = asyncio.create_task(self._news_of(name))
+
+    async def _adopt_children(self, turn: RunningTurn) -> None:
+        """Those that the turn's steps started, in attempts that a stop or a crash cut short too."""
+
+        async def read() -> _Carried:
+            generation, cursor = self._carried.read_to
+            cursor, names = cursor if generation == self.ctx.generation else None, dict[str, str]()
+            async for event in (await self.ctx.relay.attach(self.ctx.name)).events(cursor, follow=False):
+                cursor = event.cursor
+                match (event.type, event.data) if isinstance(event, Emitted) else None:
+                    case "turn.started", _:
+                        names.clear()
+                    case "subagent.started", {"id": str(id), "agent": str(name), "background": True}:
+                        names[id] = name
+                    case "subagent.finished", {"id": str(id)}:
+                        names.pop(id, None)
+            return _Carried({name: id for id, name in names.items()}, (self.ctx.generation, cursor))
+
+        found = await self.ctx.options(id=f"background:{turn.id}").step("background", read)
+        self._carried.read_to = found.read_to
+        for name, id in found.background.items():
+            self._tell_later(name, id)
 
     async def _settle_rules(self) -> None:
         """They hold for a whole run, since a replay under others would take other messages."""
@@ -188,11 +301,15 @@ class ChatLoop:
                 return RunningTurn(self, message.id, message.data, message)
             done = [names[winner - 1]]
         self._watch(after_message=False)
-        return RunningTurn(self, self.background.pop(done[0]), json_text(self._news.pop(done[0]).result()))
+        return RunningTurn(self, self._carried.background.pop(done[0]), json_text(self._news.pop(done[0]).result()))
 
     async def _news_of(self, name: str) -> str:
         try:
-            result = await (await self.ctx.attach(name)).result()
+            child = await self.ctx.attach(name)
+            # The name can come from a spawn's memo, which a tenant's token may give.
+            if self.ctx.tenant and (await child.status()).tenant != self.ctx.tenant:
+                raise NotFound(f"there is no agent named {name!r}, or it has expired")
+            result = await child.result()
         except RelayError as error:
             return f"The background agent {name} failed: {error}"
         return f"The background agent {name} has finished. Its result:\n{as_text(result)}"
@@ -203,7 +320,7 @@ class ChatLoop:
 
         assert self._stop is not None
         stops = [self._stop, *([asyncio.create_task(interruption())] if self.busy == "interrupt" else [])]
-        about = {} if turn.message or turn.id == OPENING else {"message": msgspec.json.decode(turn.data)}
+        about = {"message": msgspec.json.decode(turn.data)} if turn.is_news else {}
         await self._emit("turn.started", turn.id, busy=self.busy, **about)
         token = running_turn.set(turn)
         answering = asyncio.create_task(answer(turn))
@@ -220,6 +337,8 @@ class ChatLoop:
             await self._emit("turn.ended", turn.id, reply=reply)
         for message in filter(None, (turn.message, *turn.joined)):
             await self.ctx.reply(message, reply)
+        if self._tools_in_steps and self._announces:
+            await self._adopt_children(turn)
 
     async def _emit(self, type: str, id: str, **members: Any) -> None:
         if self._announces:

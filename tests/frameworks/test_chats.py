@@ -2,13 +2,18 @@
 
 import asyncio
 
+import pytest
 from redis import Redis
 
+from relay_actors import InvalidInput
 from relay_actors.protocols.chat_events import conversation_events
 from tests.frameworks.provider import USAGE, script
 from tests.model_agents.support import PATIENCE, activity, first_event
 from tests.server.support import of_type, read_all
+from tests.server.test_ag_ui import request
+from tests.server.test_ag_ui_inputs import DATA, PAINT, part
 
+PDF = "application/pdf"
 SLOW = ("look", {"city": "slow"})
 
 
@@ -75,6 +80,70 @@ async def test_a_message_steers_the_turn_and_stays_where_it_joined(helper, relay
     assert provider.sent(1)[-2:] == [("tool", "cold in slow"), ("user", "Be brief")]
     roles = ["user", "call", "tool", "user", "call", "tool", "assistant", "user"]
     assert [role for role, _ in provider.sent()] == roles
+
+
+async def test_a_background_child_outlives_a_stop_and_a_fresh_start_and_is_told_once(
+    app, helper, framework, relay, provider, monkeypatch
+):
+    monkeypatch.setattr("relay_actors.protocols.chat_loop._MESSAGES_A_RUN", 1)
+    started = asyncio.Queue()
+
+    @app.agent("digger")
+    async def digger(ctx, depth: int) -> str:
+        return (await ctx.receive()).data
+
+    async def dig() -> str:
+        """Dig."""
+        with pytest.raises(InvalidInput):
+            await framework.spawn_in_background(digger, "deep")
+        started.put_nowait((await framework.spawn_in_background(digger, 3))["agent"])
+        return await asyncio.Future()  # So that no record of the step has the child.
+
+    only_scripts = {"type": "string", "pattern": r"^\["}
+    agent = await relay.spawn(await helper(chat=True, built={"more": [dig]}, input=only_scripts))
+    await agent.send(script([("dig", {})]))
+    child = await started.get()
+    await agent.stop_turn()
+    assert await say(agent, "Waiting") == "Waiting"
+    await first_event(agent, "agent.continued")
+    await relay.send(child, "gold")
+    await first_event(agent, "turn.ended")
+
+    assert await say(agent, "Good") == "Good"
+    news = [text for role, text in provider.sent() if role == "user" and not text.startswith("[")]
+    assert news == [f"The background agent {child} has finished. Its result:\ngold"]
+
+
+@pytest.mark.parametrize(
+    ("framework", "chat"),
+    [("pydantic_ai", True), ("openai_agents", True), ("langgraph", True), ("langgraph", False)],
+    indirect=["framework"],
+)
+async def test_ag_ui_brings_attachments_state_context_and_tools(helper, http, provider, chat):
+    await helper(chat=chat)
+    text = {"type": "text", "text": script([("paint", {"colour": "red"})], "Painted")}
+    message = {"id": "one", "role": "user", "content": [text, part("image", "image/png"), part("document", PDF)]}
+    brought = {"tools": [PAINT], "state": {"row": 7}, "context": [{"description": "The page", "value": "Invoices"}]}
+    run = {"threadId": "t", "runId": "1", "messages": [message], **brought}
+
+    [call] = (await read_all(http, "/ag-ui/helper", run))[-1]["outcome"]["pendingToolCallIds"]
+    result = {"id": "r", "role": "tool", "toolCallId": call, "content": "it is red"}
+    after = await read_all(http, "/ag-ui/helper", run | {"messages": [message, result]})
+
+    assert [each["delta"] for each in of_type(after, "TEXT_MESSAGE_CONTENT")] == ["Painted"]
+    assert provider.sent()[-1] == ("tool", "it is red")
+    expected = f"data:image/png;base64,{DATA}", f"data:{PDF};base64,{DATA}", "The page: Invoices", '{"row":7}', "Help."
+    assert [each for each in (*expected, PAINT["description"]) if each not in str(provider.requests[0])] == []
+    if chat:
+        elsewhere = {"type": "document", "source": {"type": "url", "value": "s3://bucket/key"}}
+        for more, named in (
+            ({"messages": [message | {"id": "two", "content": [text, elsewhere]}]}, "document"),
+            ({"messages": [message | {"id": "three"}], "tools": [PAINT | {"name": "look"}]}, "'look'"),
+        ):
+            refused = (await read_all(http, "/ag-ui/helper", run | more))[-1]
+            assert (refused["type"], named in refused["message"]) == ("RUN_ERROR", True)
+        await read_all(http, "/ag-ui/helper", request(script("Bye"), threadId="t"))
+        assert [each in str(provider.requests[2]) for each in (DATA, "Invoices", "Paint the")] == [True, False, False]
 
 
 async def test_the_log_grows_linearly_and_the_history_is_whole(helper, relay, provider, backend):

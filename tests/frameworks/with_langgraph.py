@@ -10,6 +10,7 @@ from langchain_openai import ChatOpenAI
 
 from relay_actors.integrations.langgraph import durable_agent as durable_agent
 from relay_actors.integrations.langgraph import durable_run as durable_run
+from relay_actors.integrations.langgraph import spawn_in_background as spawn_in_background
 from tests.frameworks.tools import MCP_COMMAND, add, look, refund
 
 
@@ -28,7 +29,7 @@ def mcp_tools():
         return thread.submit(asyncio.run, adapter.list_tools()).result()
 
 
-def build(url, *, instructions="Help.", name="gpt-4o", mcp=False):
+def build(url, *, instructions="Help.", name="gpt-4o", mcp=False, more=()):
     review = [HumanInTheLoopMiddleware({"refund": True})]
     inner = create_agent(model(url, name), [add, refund], middleware=review)
 
@@ -36,7 +37,7 @@ def build(url, *, instructions="Help.", name="gpt-4o", mcp=False):
         """Ask an expert."""
         return (await inner.ainvoke({"messages": [("user", input)]}))["messages"][-1].text
 
-    tools = [look, add, refund, expert, *(mcp_tools() if mcp else [])]
+    tools = [look, add, refund, expert, *more, *(mcp_tools() if mcp else [])]
     return create_agent(model(url, name), tools, system_prompt=instructions, middleware=review)
 
 

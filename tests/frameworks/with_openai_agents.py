@@ -5,6 +5,7 @@ from openai import AsyncOpenAI
 
 from relay_actors.integrations.openai_agents import durable_agent as durable_agent
 from relay_actors.integrations.openai_agents import durable_run as durable_run
+from relay_actors.integrations.openai_agents import spawn_in_background as spawn_in_background
 from tests.frameworks.tools import MCP_COMMAND, add, look, refund
 
 set_tracing_disabled(True)  # Traces go to OpenAI.
@@ -14,7 +15,7 @@ def model(url, name="gpt-4o", cls=OpenAIResponsesModel):
     return cls(name, AsyncOpenAI(base_url=url, api_key="made-up", max_retries=0))
 
 
-def build(url, *, instructions="Help.", name="gpt-4o", mcp=False):
+def build(url, *, instructions="Help.", name="gpt-4o", mcp=False, more=()):
     shared = [function_tool(add), function_tool(refund, needs_approval=True)]
     expert = Agent("expert", model=model(url, name), tools=shared).as_tool("expert", "Ask an expert.")
     servers = []
@@ -26,7 +27,7 @@ def build(url, *, instructions="Help.", name="gpt-4o", mcp=False):
         "helper",
         instructions=lambda ctx, agent: instructions,
         model=model(url, name),
-        tools=[function_tool(look), *shared, expert],
+        tools=[function_tool(look), *shared, expert, *map(function_tool, more)],
         mcp_servers=servers,
     )
 

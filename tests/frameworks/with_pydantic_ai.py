@@ -7,6 +7,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from relay_actors.integrations.pydantic_ai import durable_agent as durable_agent
 from relay_actors.integrations.pydantic_ai import durable_run as durable_run
+from relay_actors.integrations.pydantic_ai import spawn_in_background as spawn_in_background
 from tests.frameworks.tools import MCP_COMMAND, add, look, refund
 
 
@@ -15,7 +16,7 @@ def model(url, name="gpt-4o"):
     return OpenAIChatModel(name, provider=OpenAIProvider(openai_client=client))
 
 
-def build(url, *, instructions="Help.", name="gpt-4o", mcp=False):
+def build(url, *, instructions="Help.", name="gpt-4o", mcp=False, more=()):
     inner = Agent(model(url, name), tools=[add, Tool(refund, requires_approval=True)])
 
     async def expert(input: str) -> str:
@@ -27,7 +28,7 @@ def build(url, *, instructions="Help.", name="gpt-4o", mcp=False):
         from pydantic_ai.mcp import MCPToolset
 
         toolsets.append(MCPToolset(StdioTransport(**MCP_COMMAND, keep_alive=False)))
-    tools = [look, add, expert, Tool(refund, requires_approval=True)]
+    tools = [look, add, expert, Tool(refund, requires_approval=True), *more]
     return Agent(model(url, name), instructions=lambda: instructions, tools=tools, toolsets=toolsets)
 
 

@@ -210,6 +210,22 @@ async def test_the_next_run_tells_once_what_came_of_a_background_child(app, defi
         assert [text for role, text in (await run(http, say)).said if role == "assistant"] == told + more
 
 
+async def test_a_failed_run_that_is_sent_again_keeps_what_it_told_of_a_background_child(app, define, relay, http, run):
+    @app.agent("digger")
+    async def digger(ctx) -> str:
+        return (await ctx.receive()).data
+
+    replies = tool_call("digger"), "Begun.", "Gold!", *[ModelError("overloaded", 529)] * 2, "Yes."
+    await define(*replies, tools=[agent_tool(digger, background=True)])
+    [started] = of_type((await run(http, "Dig")).events, "SUBAGENT_STARTED")
+    await relay.send(started["metadata"]["agent"], "gold")
+    await first_event(await relay.attach("chat:thread"), "turn.ended")
+
+    for say, more in (("Any news?", []), (None, []), (None, ["Yes."]), (None, ["Yes."])):
+        told = [text for role, text in (await run(http, say)).said if role == "assistant"]
+        assert told == ["Begun.", "Gold!", *more]
+
+
 async def test_a_run_that_interrupts_cancels_the_one_before(define, http, run):
     await define(["Once ", asyncio.Event()], busy="interrupt")
     async with stream(http, "/ag-ui/chat", request()) as frames:

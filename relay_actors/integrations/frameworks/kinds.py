@@ -4,7 +4,7 @@ import asyncio
 import base64
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypedDict
@@ -17,13 +17,13 @@ from relay_actors import (
     AgentOptions,
     App,
     Duration,
-    InvalidPayload,
     LimitExceeded,
     RelayError,
     Schema,
     UnknownCost,
 )
 from relay_actors.protocols.chat_loop import Busy, ChatLoop, RawMessage, RunningTurn, check_busy, failure
+from relay_actors.protocols.front_end import Attachment, FrontEnd
 
 from .recorder import Recorder, Rules, as_json, recording
 from .requests import Price
@@ -69,6 +69,10 @@ class Conversation(ABC):
     @abstractmethod
     def load(self, dumped: bytes) -> None: ...
 
+    @abstractmethod
+    def attach(self, prompt: Any, attachments: Sequence[Attachment]) -> Any:
+        """The prompt with those after its text. Raises `InvalidInput` for one that the framework has no form for."""
+
     def as_prompt(self, input: Any) -> Any:
         return input if isinstance(input, str) else msgspec.json.encode(as_json(input)).decode()
 
@@ -98,9 +102,11 @@ def define_kind(
     blueprint = _Blueprint(begin, input, result, prompt, deps, run_options, take_rules(rest))
 
     async def answer_once(ctx: AgentContext[Any], input: Any) -> None:
-        conversation = begin()
-        async with recording(ctx, blueprint.rules) as recorder:
-            output = await blueprint.answer(recorder, conversation, input)
+        conversation, front_end = begin(), FrontEnd.read(ctx.memo)
+        async with recording(ctx, replace(blueprint.rules, front_end=front_end)) as recorder:
+            output = await blueprint.answer(
+                recorder, conversation, blueprint.prompt_for(conversation, input, front_end)
+            )
         await ctx.submit_result(blueprint.typed(output))  # A None that is returned would not count as a result.
 
     async def answer_messages(ctx: AgentContext[Any]) -> None:
@@ -121,12 +127,13 @@ class _Blueprint:
     run_options: Mapping[str, Any]
     rules: Rules
 
-    def prompt_for(self, conversation: Conversation, input: Any) -> Any:
-        return self.prompt(input) if self.prompt else conversation.as_prompt(input)
+    def prompt_for(self, conversation: Conversation, input: Any, front_end: FrontEnd) -> Any:
+        prompt = self.prompt(input) if self.prompt else conversation.as_prompt(input)
+        return conversation.attach(prompt, front_end.attachments) if front_end.attachments else prompt
 
-    async def answer(self, recorder: Recorder, conversation: Conversation, input: Any) -> Any:
+    async def answer(self, recorder: Recorder, conversation: Conversation, prompt: Any) -> Any:
         deps = self.deps(recorder.ctx) if self.deps else recorder.ctx.deps
-        return await conversation.answer(recorder, self.prompt_for(conversation, input), deps, self.run_options)
+        return await conversation.answer(recorder, prompt, deps, self.run_options)
 
     def typed(self, output: Any) -> Any:
         return self.result.decode(msgspec.json.encode(as_json(output)))
@@ -142,20 +149,24 @@ class _Chat:
         if "history" in (memo := self._ctx.memo or {}):
             self._turns = memo["turns"]
             self._conversation.load(zlib.decompress(base64.b64decode(memo["history"])))
-        loop = ChatLoop(self._ctx, busy)
+        loop = ChatLoop(self._ctx, busy, tools_in_steps=True)
         while True:
             await loop.serve(self._answer, turns=self._turns)
             history = base64.b64encode(zlib.compress(self._conversation.dump())).decode()
             with suppress(LimitExceeded):  # The chat can go on without, on longer replays.
-                await self._ctx.continue_as_new(memo={"turns": self._turns, "history": history})
+                await self._ctx.continue_as_new(memo={"turns": self._turns, "history": history, **loop.memo})
 
     async def _answer(self, turn: RunningTurn) -> Any:
         self._turns += 1
         blueprint, conversation = self._blueprint, self._conversation
         before, recorder, joined = conversation.history, None, list[Any]()
 
+        def prompt_of(message: RawMessage) -> Any:
+            input = blueprint.input.strict.decode(bytes(message.data))
+            return blueprint.prompt_for(conversation, input, FrontEnd.read(message.metadata))
+
         async def read(message: RawMessage) -> None:
-            joined.append(blueprint.prompt_for(conversation, blueprint.input.strict.decode(bytes(message.data))))
+            joined.append(prompt_of(message))
 
         async def steering() -> list[Any]:
             joined.clear()
@@ -163,12 +174,11 @@ class _Chat:
             return list(joined)
 
         try:
-            input = blueprint.input.strict.decode(bytes(turn.data))
-        except InvalidPayload as error:
-            return failure(error)
-        try:
-            async with recording(self._ctx, replace(blueprint.rules, steering=steering)) as recorder:
-                output = await blueprint.answer(recorder, conversation, input)
+            # News is text, whatever the kind's input is.
+            prompt = prompt_of(turn.message) if turn.message else conversation.as_prompt(msgspec.json.decode(turn.data))
+            rules = replace(blueprint.rules, steering=steering, front_end=turn.front_end)
+            async with recording(self._ctx, rules) as recorder:
+                output = await blueprint.answer(recorder, conversation, prompt)
             return Schema.of(Any).decode(blueprint.result.encode(blueprint.typed(conversation.as_reply(output))))
         except asyncio.CancelledError:
             conversation.cut_short(turn.said)
@@ -176,7 +186,7 @@ class _Chat:
         except UnknownCost:
             raise
         except Exception as error:
-            if recorder and recorder.has_replies:
+            if recorder and (recorder.has_replies or turn.is_news):  # Nobody could send the news again.
                 conversation.cut_short("")
             else:  # The message may be what the provider refuses, and would then fail every later turn too.
                 conversation.history = before

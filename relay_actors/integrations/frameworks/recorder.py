@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 from relay_actors import AgentContext, Duration, Emitted, Schema, current_context, current_work
 from relay_actors.protocols.activity import ActivityWriter
 from relay_actors.protocols.chat_loop import running_turn
+from relay_actors.protocols.front_end import FrontEnd, FrontEndResult, FrontEndTool
 
 from .requests import Price, Reply, RunningStep, running_step
 
@@ -29,12 +30,16 @@ Work = Callable[[RunningStep], Awaitable[Any]]
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """The options that every framework has. `steering` gives the messages that join a chat's turn now."""
+    """The options that every framework has. `steering` gives the messages that join a chat's turn now.
+
+    `front_end` is what came with the message. Its attachments are in the prompt already.
+    """
 
     stream: bool = True
     price: Price | None = None
     approval_timeout: Duration | None = None
     steering: Callable[[], Awaitable[list[Any]]] | None = None
+    front_end: FrontEnd = FrontEnd()  # noqa: RUF009 (it is frozen)
 
 
 class _Outcome(Struct, omit_defaults=True):
@@ -102,6 +107,13 @@ class Recorder:
         if call := self._calls.pop(call_id, None):
             call.activity.tool_completed(call.id, as_json(value), error)
             await call.activity.flush()
+
+    async def call_front_end(self, call_id: str, tool: FrontEndTool, arguments: object) -> FrontEndResult:
+        await self.tool_called(call_id, tool.name, arguments)
+        call = self._calls[call_id]
+        result = await tool.call(self.ctx, call.id, call.arguments)
+        await self.tool_completed(call_id, result.content, result.error)
+        return result
 
     async def ask(self, question: str, *, type: Any = bool, details: object = None) -> Any:
         """Raises `TimeoutError`."""

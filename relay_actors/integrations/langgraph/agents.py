@@ -1,6 +1,6 @@
 """`durable_agent` and `durable_run`, for a compiled `StateGraph`."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, Unpack
 
@@ -11,9 +11,11 @@ from langgraph.graph.state import CompiledStateGraph
 from langsmith import get_tracing_context, tracing_context
 
 from relay_actors import Agent, AgentContext, App
+from relay_actors.protocols.front_end import Attachment
 
 from ..frameworks.kinds import Conversation, DurableAgentOptions, define_kind, take_rules
 from ..frameworks.recorder import INTERRUPTED, Recorder, as_json, recording
+from .front_ends import with_attachments, with_note, without_note
 from .graphs import RecordedGraph
 from .threads import LastState
 from .updates import Graph, Updates
@@ -69,13 +71,17 @@ class _Conversation(Conversation):
         with tracing_context(enabled=False):  # Or each replay would send the trace again. Steps are traced.
             async with aclosing(states):  # type: ignore[type-var]
                 async for state in states:
-                    self.history = state
+                    self.history = without_note(state)
         if isinstance(keys := self._graph.output_channels, str):
             return self.history
         return {key: self.history[key] for key in keys if key in self.history}
 
     async def answer(self, recorder: Recorder, prompt: Any, deps: Any, options: Mapping[str, Any]) -> Any:
+        prompt = with_note(self._graph, prompt, recorder.rules.front_end)
         return await self.run(recorder, prompt, {"context": deps, **options})
+
+    def attach(self, prompt: Any, attachments: Sequence[Attachment]) -> Any:
+        return with_attachments(prompt, attachments)
 
     def as_prompt(self, input: Any) -> Any:
         is_text_for_messages = isinstance(input, str) and "messages" in self._graph.channels

@@ -24,6 +24,7 @@ from langsmith import tracing_context
 from ..frameworks.recorder import DENIED, Recorder, as_json
 from ..frameworks.requests import RunningStep
 from .callbacks import watching
+from .front_ends import is_plain_tool_node
 from .interrupts import Answers, answer_to
 from .updates import Graph, Updates
 
@@ -50,19 +51,19 @@ class RecordedGraph:
         breakpoints: dict[str, Any] = {"interrupt_before_nodes": [], "interrupt_after_nodes": []}
         self.graph = source.copy({"nodes": nodes, "checkpointer": None, "cache": None, **breakpoints})
 
-    async def identified(self, input: Any) -> Any:
+    async def identified(self, input: Any, is_recorded: bool = False) -> Any:
         """A copy of an input, whose messages have ids that are the same on every replay."""
         if not (isinstance(input, dict) and self.updates.message_keys):
             return input
         input, stem, numbers = deepcopy(input), await self._recorder.ctx.uuid(), count()
-        self.updates.identify(input, lambda: f"{stem}-{next(numbers)}")
+        self.updates.identify(input, lambda: f"{stem}-{next(numbers)}", is_recorded)
         return input
 
     def _node(self, name: str, bound: Runnable[Any, Any]) -> Runnable[Any, Any]:
         run: Callable[[Any, RunnableConfig], Awaitable[Any]]
         if isinstance(bound, CompiledStateGraph):
             run = partial(self._run_subgraph, RecordedGraph(bound, self._recorder, self._tracing, self))
-        elif isinstance(bound, ToolNode) and type(bound)._afunc is ToolNode._afunc:
+        elif isinstance(bound, ToolNode) and is_plain_tool_node(bound):
             run = self._tool_node(bound).ainvoke
         else:
             run = partial(self._run_node, name, bound)
@@ -79,7 +80,7 @@ class RecordedGraph:
         return RunnableCallable(None, node, name=name, trace=False, recurse=False)
 
     async def _run_subgraph(self, inner: "RecordedGraph", state: Any, config: RunnableConfig) -> Any:
-        return await inner.graph.ainvoke(await inner.identified(state), config)
+        return await inner.graph.ainvoke(await inner.identified(state, is_recorded=True), config)
 
     async def _run_node(self, name: str, bound: Runnable[Any, Any], state: Any, config: RunnableConfig) -> Any:
         # It gets a copy, since a replay would not repeat a change that it made in place.
@@ -94,6 +95,12 @@ class RecordedGraph:
             def run(config: RunnableConfig) -> Awaitable[Any]:
                 return source._arun_one(call, input_type, replace(runtime, config=config, state=_copied(runtime.state)))
 
+            if tool := recorder.rules.front_end.tools_beside().get(call["name"]):
+                result = await recorder.call_front_end(id, tool, call["args"])
+                about = {"id": f"front-end-{await recorder.ctx.uuid()}", "name": call["name"], "tool_call_id": id}
+                return ToolMessage(
+                    result.error or result.content, status="error" if result.error else "success", **about
+                )
             await recorder.tool_called(id, call["name"], call["args"])
             try:
                 output = await self._record(call["name"], run, runtime.state, runtime.config, id)

@@ -5,7 +5,9 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
+from ..frameworks.recorder import current_recorder
 from ..frameworks.requests import running_step
+from .front_ends import with_tools
 
 CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 
@@ -20,6 +22,17 @@ def adjust_models_in_steps() -> None:
 
         return generate
 
+    def offering(plain: Any) -> Any:
+        @wraps(plain)
+        def request(model: BaseChatModel, *args: Any, **options: Any) -> Any:
+            if (step := running_step.get()) and step.speaks and (recorder := current_recorder()):
+                options = with_tools(model, options, recorder.rules.front_end)
+            return plain(model, *args, **options)
+
+        return request
+
+    for name in ("generate_prompt", "agenerate_prompt", "stream", "astream"):
+        setattr(BaseChatModel, name, offering(getattr(BaseChatModel, name)))
     for name in ("_generate_with_cache", "_agenerate_with_cache"):
         setattr(BaseChatModel, name, adjusting(getattr(BaseChatModel, name)))
 

@@ -1,6 +1,7 @@
 """What a node returns, as it is recorded: in LangGraph's own format, and without what the state had already."""
 
 import base64
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -13,6 +14,8 @@ from langgraph.types import Command, Send
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
+_CONSTRUCTORS_ID = re.compile(r"lc_[0-9a-f-]{36}")
+
 
 class Updates:
     """For one graph. `serde` is that of the checkpointer which it was compiled with, if any."""
@@ -23,15 +26,19 @@ class Updates:
         reducers = {name: getattr(channel, "operator", None) for name, channel in graph.channels.items()}
         self.message_keys = [name for name, reducer in reducers.items() if _adds_messages(reducer)]
 
-    def identify(self, output: Any, new_id: Callable[[], str]) -> None:
-        """Give its messages ids, in place. The reducer would give other ones on each replay."""
+    def identify(self, output: Any, new_id: Callable[[], str], is_recorded: bool = True) -> None:
+        """Give its messages ids, in place. The reducer would give other ones on each replay.
+
+        So does a message's constructor, unless what it made `is_recorded`.
+        """
         for update in _updates_in(output):
             for key in self.message_keys:
                 given: Any = update.get(key)
                 if isinstance(given, list | dict | tuple | str) or hasattr(given, "content"):
                     update[key] = convert_to_messages(given if isinstance(given, list) else [given])
                     for message in update[key]:
-                        message.id = message.id or new_id()
+                        if not message.id or (not is_recorded and _CONSTRUCTORS_ID.fullmatch(message.id)):
+                            message.id = new_id()
 
     def said(self, output: Any, state: Any) -> str:
         """The text of the assistant's messages that an identified output adds."""

@@ -1,6 +1,7 @@
 """`durable_agent` and `durable_run`. Each run works on copies of the user's agents, whose I/O goes through steps."""
 
-from collections.abc import Mapping
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, Unpack
@@ -10,12 +11,13 @@ import msgspec
 from agents import Handoff, Model, RunConfig, RunContextWrapper, Runner, RunResult, UserError
 
 from relay_actors import Agent, AgentContext, App
+from relay_actors.protocols.front_end import Attachment, UnusableFrontEnd
 
 from ..frameworks.kinds import Conversation, DurableAgentOptions, define_kind, take_rules
 from ..frameworks.recorder import Recorder, recording
 from .mcp import RecordedServer
 from .models import RecordedModel, RecordedProvider
-from .tools import check_tool, decide, recorded_guardrails, recorded_tool
+from .tools import check_tool, decide, front_end_tool, recorded_guardrails, recorded_tool
 from .transcript import Transcript, as_items
 
 
@@ -51,6 +53,8 @@ class _Run:
     def __init__(self, recorder: Recorder, transcript: Transcript) -> None:
         self._recorder, self._transcript = recorder, transcript
         self._copies: dict[int, agents.Agent[Any]] = {}
+        offered = recorder.rules.front_end.tools_beside()
+        self._front_end_tools = [front_end_tool(*each, recorder, transcript) for each in offered.items()]
 
     async def to_the_end(self, agent: agents.Agent[Any], input: Any, options: Mapping[str, Any]) -> RunResult:
         if options.get("session"):
@@ -88,7 +92,8 @@ class _Run:
             for tool in tools:  # The SDK knows a tool that waits for approval by its identity.
                 if id(tool) not in wrapped:
                     wrapped[id(tool)] = tool, recorded_tool(tool, recorder, self._transcript)
-            return [wrapped[id(tool)][1] for tool in tools]
+            recorder.rules.front_end.tools_beside([tool.name for tool in tools])
+            return [*(wrapped[id(tool)][1] for tool in tools), *self._front_end_tools]
 
         vars(own).update(
             get_all_tools=get_all_tools,
@@ -111,6 +116,24 @@ class _Run:
         return own
 
 
+def _part(attachment: Attachment) -> dict[str, Any]:
+    if url := attachment.web_image:
+        return {"type": "input_image", "image_url": url, "detail": "auto"}
+    content, media_type = attachment.content()
+    data = b64encode(content).decode()
+    url = f"data:{media_type};base64,{data}"
+    match attachment.type:
+        case "image":
+            return {"type": "input_image", "image_url": url, "detail": "auto"}
+        case "document":
+            return {"type": "input_file", "file_data": url, "filename": attachment.filename}
+        case "audio":
+            return {"type": "input_audio", "input_audio": {"data": data, "format": attachment.format}}
+    raise UnusableFrontEnd(
+        f"the OpenAI Agents SDK cannot take the attached {attachment.type}: send the message without"
+    )
+
+
 class _Conversation(Conversation):
     """Each turn begins with the first agent, as it does with the SDK's sessions."""
 
@@ -129,6 +152,12 @@ class _Conversation(Conversation):
         finally:
             self.history = transcript.items()
         return result.final_output
+
+    def attach(self, prompt: Any, attachments: Sequence[Attachment]) -> Any:
+        parts = list(map(_part, attachments))
+        if not isinstance(prompt, str):
+            return [*prompt, {"role": "user", "content": parts}]
+        return [{"role": "user", "content": [{"type": "input_text", "text": prompt}, *parts] if prompt else parts}]
 
     def cut_short(self, said: str) -> None:
         if said.strip():

@@ -99,6 +99,8 @@ class RecordedModel(_WrapperModel):
         async def work(step: RunningStep) -> Any:
             return _dumped(await MeteredModel(self._wrapped, step, self._recorder.rules.stream).get_response(**request))
 
+        if told := self._recorder.rules.front_end.instructions():
+            request["system_instructions"] = "\n\n".join(filter(None, (request["system_instructions"], told)))
         joining = [item for prompt in await self._recorder.steering() for item in as_items(prompt)]
         request["input"] = self._transcript.sending(as_items(request["input"]), joining)
         response = _loaded(await self._recorder.step("model", work))

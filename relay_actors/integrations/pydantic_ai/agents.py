@@ -1,10 +1,10 @@
 """`durable_agent` and `durable_run`, which add `RelayDurability` to each run of an agent that does not have it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, Unpack
 
 import pydantic_ai
-from pydantic_ai import AgentRunResult, capture_run_messages
+from pydantic_ai import AgentRunResult, BinaryContent, ExternalToolset, ImageUrl, ToolDefinition, capture_run_messages
 from pydantic_ai.messages import (
     ModelMessage,
     ModelMessagesTypeAdapter,
@@ -17,6 +17,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.toolsets import AbstractToolset
 
 from relay_actors import Agent, AgentContext, App
+from relay_actors.protocols.front_end import Attachment, FrontEnd
 
 from ..frameworks.kinds import Conversation, DurableAgentOptions, define_kind, take_rules
 from ..frameworks.recorder import INTERRUPTED, Recorder, recording
@@ -67,6 +68,27 @@ def _name_toolsets(agent: pydantic_ai.Agent[Any, Any], stem: str) -> None:
                 vars(leaf).update(_id=f"{stem}-{place}-{number}", _id_explicit=True)
 
 
+def _with_front_end(agent: pydantic_ai.Agent[Any, Any], options: dict[str, Any], front_end: FrontEnd) -> dict[str, Any]:
+    """Pydantic AI itself refuses a clash with a tool that is listed only later, as an MCP server's is."""
+    if instructions := front_end.instructions():
+        own = options.get("instructions") or []
+        options["instructions"] = [*(own if isinstance(own, list | tuple) else [own]), instructions]
+    if tools := front_end.tools_beside([name for each in agent.toolsets for name in getattr(each, "tools", ())]):
+        offered = [
+            ToolDefinition(name=name, description=tool.description, parameters_json_schema=tool.schema)
+            for name, tool in tools.items()
+        ]
+        options["toolsets"] = [*(options.get("toolsets") or ()), ExternalToolset(offered, id="front-end")]
+    return options
+
+
+def _content(attachment: Attachment) -> ImageUrl | BinaryContent:
+    if url := attachment.web_image:
+        return ImageUrl(url, media_type=attachment.media_type)
+    data, media_type = attachment.content()
+    return BinaryContent(data, media_type=media_type)
+
+
 class _Conversation(Conversation):
     history: list[ModelMessage]
 
@@ -75,11 +97,15 @@ class _Conversation(Conversation):
 
     async def answer(self, recorder: Recorder, prompt: Any, deps: Any, options: Mapping[str, Any]) -> Any:
         options = {"deps": deps, "message_history": self.history, **options}
+        options = _with_front_end(self._agent, options, recorder.rules.front_end)
         with capture_run_messages() as messages:
             try:
                 return (await durable_run(recorder.ctx, self._agent, prompt, **options)).output
             finally:
                 self.history = list(messages) or self.history
+
+    def attach(self, prompt: Any, attachments: Sequence[Attachment]) -> Any:
+        return [*([prompt] if prompt and isinstance(prompt, str) else prompt or ()), *map(_content, attachments)]
 
     def cut_short(self, said: str) -> None:
         history = list(self.history)

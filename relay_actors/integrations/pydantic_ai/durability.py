@@ -113,6 +113,10 @@ class RelayDurability(BaseDurabilityCapability[AgentDepsT]):
 
         async def perform(call: ToolCallPart) -> None:
             id, question = call.tool_call_id, "What is the result of {}?"
+            if not in_step() and (tool := recorder.rules.front_end.tools_beside().get(call.tool_name)):
+                result = await recorder.call_front_end(id, tool, call.args_as_dict())
+                results.calls[id] = result.content if result.error is None else ToolFailed(result.error)
+                return
             try:
                 results.calls[id] = await recorder.ask_about(id, call.tool_name, call.args_as_dict(), question, Any)
             except TimeoutError:

@@ -8,7 +8,7 @@ from relay_actors.llm.adapters.protocol import Adapter
 from relay_actors.llm.agents.answers import Answerer
 from relay_actors.llm.agents.conversation import ConversationOptions, agent_conversation, split_options
 from relay_actors.llm.agents.delegates import Delegate
-from relay_actors.llm.agents.front_ends import instructions, tools_of
+from relay_actors.llm.agents.front_ends import tools_of
 from relay_actors.llm.agents.inbox import serve_inbox
 from relay_actors.llm.agents.retries import answer_across_retries
 from relay_actors.llm.agents.toolbox import AgentTool, Approvals, Toolbox
@@ -160,7 +160,7 @@ class _Blueprint:
         return await agent_conversation(
             ctx,
             adapter if hasattr(adapter, "stream") else adapter(ctx),
-            system="\n\n".join(filter(None, (system, instructions(front_end)))),
+            system="\n\n".join(filter(None, (system, front_end.instructions()))),
             tools=[*own.prepared, *tools_of(front_end, [tool.name for tool in own.tools])],
             approve=self._approve,
             history=history,

@@ -18,7 +18,6 @@ from relay_actors.protocols.chat_loop import running_turn
 from relay_actors.protocols.racing import until_first_ends
 
 _ABORTED = "its parent's turn was aborted"
-_IN_BACKGROUND = "It is working in the background. You will get its result in a later message; do not wait for it."
 
 
 class Origin(NamedTuple):
@@ -144,20 +143,9 @@ def agent_tool(
         raise TypeError(f"agent_tool takes an Agent, got {agent!r}")
 
     async def start(input: Any, progress: Progress) -> dict[str, str]:
-        ctx, id = origin.get()
         if (turn := running_turn.get()) is None:
             raise ToolError("only a chat can run an agent in the background")
-
-        async def spawn() -> str:
-            child = await ctx.spawn(agent, input, budget=budget, deadline=deadline)
-            turn.chat.tell_later(child.name, id)
-            activity = ActivityWriter(ctx)
-            activity.child_started(id, agent.kind, child.name, background=True)
-            await activity.flush()
-            return child.name
-
-        # A stop must not leave a child whose result nobody waits for.
-        return {"agent": await asyncio.shield(spawn()), "status": _IN_BACKGROUND}
+        return await turn.chat.spawn(agent, input, origin.get().id, budget=budget, deadline=deadline)
 
     async def run(input: Any, progress: Progress) -> Any:
         ctx, id = origin.get()

@@ -11,13 +11,12 @@ from msgspec.structs import replace
 from relay_actors import InvalidSchema
 from relay_actors.llm.agents.delegates import Delegate, origin
 from relay_actors.llm.errors import ModelError, ToolError
-from relay_actors.llm.messages import Audio, Block, Content, File, Image, Message, Text, to_json, user
+from relay_actors.llm.messages import Audio, Block, Content, File, Image, Message, Text, user
 from relay_actors.llm.tools.tool import Offer, Progress, Tool
-from relay_actors.protocols.front_end import Attachment, FrontEnd, FrontEndResult, FrontEndTool
+from relay_actors.protocols.front_end import Attachment, FrontEnd, FrontEndTool
 from relay_actors.protocols.tool_names import legal_name
 
 _ANY_OBJECT = {"type": "object"}
-_AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav"}
 
 
 class UnusableAttachment(ModelError):
@@ -41,12 +40,6 @@ def message_with(content: Content, front_end: FrontEnd) -> Message:
     return Message("user", (*blocks, *map(_block, front_end.attachments)))
 
 
-def instructions(front_end: FrontEnd) -> str:
-    lines = [f"- {description}: {value}" for description, value in front_end.context]
-    lines += [] if front_end.state is None else [f"- Its state: {to_json(front_end.state)}"]
-    return "\n".join(["The user's application gives this information:", *lines]) if lines else ""
-
-
 def tools_of(front_end: FrontEnd, taken: Collection[str]) -> Iterator[Delegate]:
     """An application cannot put a tool of its own in the place of the agent's."""
     names = {"final_answer", *taken}
@@ -67,8 +60,7 @@ def _block(attachment: Attachment) -> Block:
             case Attachment("document", data=str(data)):
                 return File(b64decode(data), media_type)
             case Attachment("audio", data=str(data)):
-                format = media_type.partition("/")[2].partition(";")[0]
-                return Audio(b64decode(data), _AUDIO_FORMATS.get(format, format))
+                return Audio(b64decode(data), attachment.format)
     return _left_out(f"{attachment.type} at {attachment.url[:500]}" if attachment.url else attachment.type)
 
 
@@ -78,9 +70,7 @@ def _left_out(what: str) -> Text:
 
 def _tool(offered: FrontEndTool) -> Tool:
     async def run(arguments: Any, progress: Progress) -> str:
-        ctx, id = origin.get()
-        details = {"id": id, "name": offered.name, "arguments": arguments, "front_end": True}
-        result = await ctx.ask(f"What does {offered.name} give in the front end?", type=FrontEndResult, details=details)
+        result = await offered.call(*origin.get(), arguments)
         if result.error is not None:
             raise ToolError(result.error)
         return result.content

@@ -22,12 +22,12 @@ from relay_actors.protocols.front_end import FrontEnd
 async def serve_inbox(
     ctx: AgentContext, open_chat: Opener, history: list[Message], answerer: Answerer, busy: Busy
 ) -> NoReturn:
-    loop = ChatLoop(ctx, busy, ctx.memo.get("background") if isinstance(ctx.memo, dict) else None)
+    loop = ChatLoop(ctx, busy)
     chat = _ModelChat(ctx, open_chat, await open_chat(ctx, history, FrontEnd()), answerer)
     # The history doubles before it is written again, so the log grows linearly with the conversation.
     await loop.serve(chat.answer, turns=len(history) // 2)
     history = _within(chat.history, ctx.relay.settings.max_payload_bytes)
-    await ctx.continue_as_new(history, memo={"background": loop.background} if loop.background else None)
+    await ctx.continue_as_new(history, memo=loop.memo or None)
 
 
 class _ModelChat:
@@ -47,7 +47,7 @@ class _ModelChat:
             message = await self._message(turn.message) if turn.message else user(msgspec.json.decode(turn.data))
         except InvalidPayload as error:
             return failure(error)
-        front_end = replace(FrontEnd.read(turn.message and turn.message.metadata), attachments=())
+        front_end = replace(turn.front_end, attachments=())
         joined: list[Message] = []
         steering.set(partial(self._steering, turn, joined))
         try:

@@ -13,7 +13,7 @@ from ..chatting import STOPPED
 from ..front_end import FrontEndResult, is_front_end_call
 from ..narration import updates
 from ..narration.reading import Position
-from ..narration.turns import ChatTurn, Prompt, take_turn
+from ..narration.turns import ChatTurn, Prompt, start_agent, take_turn
 from .behaviors import ToolBehavior
 from .inputs import prompt_of, tool_results, user_messages
 from .interrupts import InterruptFinder, InterruptId, answer, answers_in, mark_of
@@ -63,7 +63,7 @@ async def start_run(
             earlier, later, start = paused.turn, [said[-1][1]], said[-2][0] + 1 if len(said) > 1 else 0
     messages = Messages(input.messages, start, later)
     translator, resets = AgUiTranslator(messages, behaviors), messages.ahead and not last_id
-    run = _AgUiRun(input, turn, earlier, thread.before(earlier or turn.id), translator, after, resets)
+    run = _AgUiRun(input, turn, earlier, thread.leading_to(earlier or turn.id, turn.failed), translator, after, resets)
     if is_cancelled and not earlier:
         return run.cancelled()
     return run.frames(InterruptFinder(relay, turn, mark_of(prompt.id)))
@@ -81,6 +81,8 @@ def _resumed(input: core.RunAgentInput, thread: Thread) -> tuple[dict[str, core.
 async def _turn_for(relay: Relay, kind: str, name: str, prompt: Prompt, thread: Thread, rejoining: bool) -> ChatTurn:
     turn = await take_turn(relay, kind, name, prompt, rejoining=rejoining)
     if thread.agent and (turn.id, turn.agent.generation) == (thread.fatal, thread.agent.generation):
+        if thread.refused:  # A retry would bring the same again.
+            return await start_agent(relay, kind, name, prompt, replace=True)
         with suppress(Conflict):  # Someone else has retried it.
             await relay.retry(name)
         return ChatTurn(await relay.attach(name), turn.id)
@@ -92,7 +94,7 @@ class _AgUiRun:
 
     Up to `after`, it translates in silence. With `resets`, a snapshot undoes what the client has beyond that. It begins
     in the turn `earlier`, if the request went on with that one and brought a message for the next. No run waits for
-    a background sub-agent, so it also tells the turns that their results have begun since the message `previous`.
+    a background sub-agent, so it also tells the turns that their results have begun after the messages `previous`.
     """
 
     def __init__(
@@ -100,7 +102,7 @@ class _AgUiRun:
         input: core.RunAgentInput,
         turn: ChatTurn,
         earlier: str | None,
-        previous: str | None,
+        previous: set[str],
         translator: AgUiTranslator,
         after: Position | None,
         resets: bool,
@@ -161,7 +163,7 @@ class _AgUiRun:
     def _ends_at(self, update: updates.MessageTaken | updates.TurnFinished | updates.RootExited) -> bool:
         if isinstance(update, updates.MessageTaken):
             self._in_turn |= update.id in (self._turn.id, self._earlier)
-            self._follows_previous = self._follows_previous if update.is_news else update.id == self._previous
+            self._follows_previous = self._follows_previous if update.is_news else update.id in self._previous
             self._tells = self._in_turn or (update.is_news and self._follows_previous)
             if update.id == self._turn.id:
                 self._translator.messages.take_later()

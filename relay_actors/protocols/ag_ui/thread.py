@@ -1,12 +1,14 @@
 """What a thread's logs hold when a run begins: the questions that it may answer, and the turns that it may retry."""
 
+from collections.abc import Collection
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from relay_actors import AgentHandle, NotFound, Relay
+from relay_actors import AgentExitedEvent, AgentHandle, NotFound, Relay
 
 from ..chatting import STOPPED
+from ..front_end import UnusableFrontEnd
 from ..narration.narrator import Narrator
 from ..narration.reading import narrate
 from ..narration.updates import MessageTaken, QuestionOpened, RootExited, TurnFinished
@@ -24,19 +26,22 @@ class Asked(NamedTuple):
 class Thread:
     """`failed` are the ids of the turns that ended in an error. `fatal` is the one that the agent failed in.
 
-    `taken` are the ids of the input and the messages that it has taken, in order.
+    `refused` is whether that was for what came with its input, before it had called any tool. `taken` are the ids
+    of the input and the messages that it has taken, in order.
     """
 
     agent: AgentHandle[Any] | None = None
     asked: dict[str, Asked] = field(default_factory=dict)
     failed: set[str] = field(default_factory=set)
     fatal: str | None = None
+    refused: bool = False
     taken: list[str] = field(default_factory=list)
 
-    def before(self, turn: str) -> str | None:
-        """The message that was taken last before that one, or last of all."""
+    def leading_to(self, turn: str, failed: Collection[str]) -> set[str]:
+        """The message before that one, and the tries at that one which `failed`. A client drops what they told."""
         earlier = self.taken[: self.taken.index(turn)] if turn in self.taken else self.taken
-        return earlier[-1] if earlier else None
+        first = next((at for at, id in enumerate(earlier) if id in failed), len(earlier))
+        return set(earlier[max(first - 1, 0) :])
 
     @classmethod
     async def read(cls, relay: Relay, kind: str, name: str, rejoined_at: str | None) -> "Thread":
@@ -45,10 +50,13 @@ class Thread:
             agent = await relay.attach(name, kind)
         except NotFound:
             return cls()
-        thread, turn, is_news, ended = cls(agent), "", False, False
+        thread, turn, is_news, ended, has_acted = cls(agent), "", False, False, False
         async with aclosing(narrate(agent, Narrator(name, agent.generation), follow=False)) as narration:
             async for event, updates in narration:
                 is_news |= event.id == rejoined_at
+                has_acted |= event.type == "tool.called"
+                if isinstance(event, AgentExitedEvent) and event.agent == name:
+                    thread.refused = event.error_type == UnusableFrontEnd.__name__ and not has_acted
                 thread.taken += (each.id for each in updates if isinstance(each, MessageTaken) and not each.is_news)
                 for update in updates:
                     match update:

@@ -9,10 +9,13 @@ from mcp.server import Server
 
 from relay_actors import AgentContext, AgentHandle, Caller, Channel, Message, NotFound, Schema
 
+from ..chat_loop import running_turn
+from ..front_end import FrontEnd
 from ..grants import Grants
 from ..tool_schemas import arguments, embedding
-from .catalog_tools import DATA, TEXT, WAIT, action_tool, handle_tools, message_tool, spawn_tool
+from .catalog_tools import DATA, TEXT, WAIT, action_tool, background_tool, handle_tools, message_tool, spawn_tool
 from .channel_tools import channel_tools
+from .front_end_tools import front_end_tools
 from .tools import JSON, Refused, ServedTool, server_of
 
 _MESSAGES_AT_ONCE = 20
@@ -24,9 +27,12 @@ class AgentTools:
     For one attempt at a step. `result` is the kind's type, or None where no result is asked for.
     """
 
-    def __init__(self, ctx: AgentContext[Any], result: Schema[Any] | None, grants: Grants, has_final: bool) -> None:
+    def __init__(
+        self, ctx: AgentContext[Any], result: Schema[Any] | None, grants: Grants, has_final: bool, front_end: FrontEnd
+    ) -> None:
         self._ctx, self._result, self._grants = ctx, result, grants
         self._received: dict[str, Message[Any]] = {}
+        self._front_end, self._in_chat = front_end_tools(ctx, front_end), running_turn.get() is not None
         self.has_final = has_final
         # The agent's own code may reach any tenant's work, but its process is led by a model.
         self._relay = ctx.relay.for_tenant(ctx.tenant) if ctx.tenant else ctx.relay
@@ -37,13 +43,16 @@ class AgentTools:
     async def _list(self) -> list[ServedTool]:
         ctx, grants = self._ctx, self._grants
         catalog, me = await ctx.relay.catalog(), Caller(ctx.name, "agent", ctx.kind)
+        kinds = [agent for agent in catalog.agents.values() if agent.kind in grants.spawns]
         return [
             *([self._result_tool(self._result)] if self._result else []),
             *self._conversation_tools(),
             *([] if ctx.tenant else channel_tools(self._channel)),  # Channels are no tenant's.
             *(handle_tools(self._child) if grants.spawns else []),
-            *(spawn_tool(ctx, agent) for agent in catalog.agents.values() if agent.kind in grants.spawns),
+            *(spawn_tool(ctx, agent) for agent in kinds),
             *(action_tool(ctx, action) for action in catalog.actions.values() if grants.offers(action, me)),
+            *map(background_tool, kinds if self._in_chat else ()),
+            *self._front_end,  # Last, so that none takes the name of one of the agent's.
         ]
 
     def _result_tool(self, result: Schema[Any]) -> ServedTool:

@@ -1,6 +1,7 @@
 """Tools for calling actions and for starting agents and waiting on them, whoever the caller is."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from relay_actors import (
@@ -17,6 +18,7 @@ from relay_actors import (
 )
 
 from ..actions import invoke_by_name
+from ..chat_loop import spawn_in_background
 from ..tool_schemas import arguments, embedding, is_object
 from .tools import ServedTool
 
@@ -58,6 +60,13 @@ def spawn_tool(sender: Sender, agent: AgentInfo) -> ServedTool:
 
     about = f"Start an agent of the kind {agent.kind}, and get its name for wait_for_result. {agent.description}"
     return _taking(agent.input, f"spawn_{agent.kind}", about.strip(), spawn)
+
+
+def background_tool(agent: AgentInfo) -> ServedTool:
+    about = (
+        f"Start an agent of the kind {agent.kind}, and go on. Its result comes in a later message. {agent.description}"
+    )
+    return _taking(agent.input, f"background_{agent.kind}", about.strip(), partial(spawn_in_background, agent.kind))
 
 
 def message_tool(deliver: Callable[[str, Any], Awaitable[str]]) -> ServedTool:

@@ -101,6 +101,8 @@ async def _answer(
         value = await tool.run(**given)
     except (Refused, RelayError, TimeoutError, ValueError) as error:
         return _failed(_explain(error))
+    if isinstance(value, types.ImageContent):
+        return types.CallToolResult(content=[value])
     text = value if isinstance(value, str) else JSON.encode(value).decode()
     return types.CallToolResult(
         content=[types.TextContent(type="text", text=text)],

@@ -29,11 +29,13 @@ class Prompt:
     metadata: dict[str, Any] | None = None
     failed: Collection[str] = ()
 
-    async def send(self, agent: AgentHandle[Any]) -> str:
-        key = f"{agent.generation}.{self.id or secrets.token_hex(16)}"
-        while (sent := await agent.send(self.message, idempotency_key=key, metadata=self.metadata)) in self.failed:
-            key = f"{sent}.again"
-        return sent
+    async def send(self, agent: AgentHandle[Any]) -> list[str]:
+        """The ids of its tries that failed, and last that of this one."""
+        ids, key = list[str](), f"{agent.generation}.{self.id or secrets.token_hex(16)}"
+        while not ids or ids[-1] in self.failed:
+            ids.append(await agent.send(self.message, idempotency_key=key, metadata=self.metadata))
+            key = f"{ids[-1]}.again"
+        return ids
 
 
 class ChatTurn:
@@ -43,14 +45,20 @@ class ChatTurn:
     one's.
 
     `sent` is a message that waits behind the spawn's input. `unsent` is a prompt that went in as that input: a function
-    that takes any input may ignore it, and wait for a message instead.
+    that takes any input may ignore it, and wait for a message instead. `failed` are the earlier turns of this message.
     """
 
     def __init__(
-        self, agent: AgentHandle[Any], id: str, *, sent: str | None = None, unsent: Prompt | None = None
+        self,
+        agent: AgentHandle[Any],
+        id: str,
+        *,
+        sent: str | None = None,
+        unsent: Prompt | None = None,
+        failed: Collection[str] = (),
     ) -> None:
         self.agent, self.id, self._sent, self._unsent = agent, id, sent, unsent
-        self.narrator = Narrator(agent.name, agent.generation)
+        self.narrator, self.failed = Narrator(agent.name, agent.generation), failed
 
     async def narration(self) -> Narration:
         async with aclosing(narrate(self.agent, self.narrator)) as narration:
@@ -60,7 +68,7 @@ class ChatTurn:
                     if self._sent:
                         self.id = self._sent
                     elif self._unsent and ending.silent:
-                        self.id = await self._unsent.send(self.agent)
+                        self.id = (await self._unsent.send(self.agent))[-1]
                 yield event, updates
 
 
@@ -68,31 +76,31 @@ async def take_turn(relay: Relay, kind: str, name: str, prompt: Prompt, *, rejoi
     try:
         agent = await relay.attach(name, kind)
     except NotFound:
-        return await _start(relay, kind, name, prompt, replace=False)
+        return await start_agent(relay, kind, name, prompt, replace=False)
     if prompt.message is UNSET:
-        return await _start(relay, kind, name, prompt, replace=False)
+        return await start_agent(relay, kind, name, prompt, replace=False)
     if prompt.input is UNSET and await _repeats_the_input(agent, prompt.message, rejoining):
         return ChatTurn(agent, OPENING, unsent=prompt)
     try:
-        sent = await prompt.send(agent)
+        *failed, sent = await prompt.send(agent)
     except AgentExited:
-        return await _start(relay, kind, name, prompt, replace=True)
+        return await start_agent(relay, kind, name, prompt, replace=True)
     if prompt.input is not UNSET and await _repeats_the_input(agent, prompt.input, rejoining=False):
         return ChatTurn(agent, OPENING, sent=sent)
-    return ChatTurn(agent, sent)
+    return ChatTurn(agent, sent, failed=failed)
 
 
-async def _start(relay: Relay, kind: str, name: str, prompt: Prompt, replace: bool) -> ChatTurn:
+async def start_agent(relay: Relay, kind: str, name: str, prompt: Prompt, replace: bool) -> ChatTurn:
     spawn = partial(relay.spawn, kind, name=name, if_exists="replace" if replace else "attach")
     if prompt.input is not UNSET or prompt.message is UNSET:
         agent = await spawn(None if prompt.input is UNSET else prompt.input, memo=prompt.metadata)
         with suppress(AgentExited):  # It needed only its input.
-            return ChatTurn(agent, OPENING, sent=None if prompt.message is UNSET else await prompt.send(agent))
+            return ChatTurn(agent, OPENING, sent=None if prompt.message is UNSET else (await prompt.send(agent))[-1])
         return ChatTurn(agent, OPENING)
     if await _takes_as_input(relay, kind, prompt):
         return ChatTurn(await spawn(prompt.message, memo=prompt.metadata), OPENING, unsent=prompt)
     agent = await spawn(None)
-    return ChatTurn(agent, await prompt.send(agent))
+    return ChatTurn(agent, (await prompt.send(agent))[-1])
 
 
 async def _takes_as_input(relay: Relay, kind: str, prompt: Prompt) -> bool:
