@@ -56,7 +56,7 @@ class Rig:
 
 @asynccontextmanager
 async def rig(server, worker=True, **shape):
-    server.client().flushall()
+    server.client(socket_timeout=None).flushall()
     async with AsyncExitStack() as running:
         made = Rig(server, await running.enter_async_context(Relay(server.url, archive=shape.get("archive"))), running)
         if worker:
