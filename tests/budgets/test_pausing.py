@@ -181,7 +181,12 @@ async def test_a_paused_tree_keeps_no_permit_and_no_part_of_an_outer_budget(app,
 
     await serve()
     run = await relay.spawn(top, budget=Budget(tokens=5000))
-    await asyncio.sleep(1.3)  # Those that wait for the permit give their reservations back after a second.
+
+    async def wait_for_the_permit():
+        return [wait.type for each in await relay.agents(kind="user") for wait in each.waiting_on].count("permit")
+
+    await eventually(wait_for_the_permit, 2)
+    await asyncio.sleep(1.1)  # Those that wait for the permit give their reservations back after a second.
     gate.set()
     await at_rest(relay, 1, kind="team")
     await run.send("go")

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+from contextlib import suppress
 from dataclasses import dataclass
 
 from relay_actors import App, RelayError
@@ -148,9 +149,13 @@ async def project(ctx, mixed: bool) -> dict[str, list[str]]:
     steps = [await step("plan"), *await asyncio.gather(step("left"), step("right"))]
     helpers = [await ctx.spawn(helper, mixed, name=f"{ctx.name}-{number}") for number in range(HELPERS)]
     marks = [mark for each in helpers for mark in await each.result()]
-    notes = []
-    while len(set(notes)) < NOTES * (HELPERS + 1) and (note := (await ctx.receive(str)).data) != STOP_WAITING:
-        notes.append(note)
+    notes, patience = [], None
+    with suppress(TimeoutError):
+        while len(set(notes)) < NOTES * (HELPERS + 1):
+            if (note := (await ctx.receive(str, timeout=patience)).data) != STOP_WAITING:
+                notes.append(note)
+            else:  # Its helpers may have been slower than that, and their notes are then behind it.
+                patience = 2
     await ctx.sleep(0.05)
     steps.append(await step("close"))
     return {"steps": steps, "notes": notes, "helpers": marks}

@@ -108,6 +108,7 @@ class Spoiler:
 
     def lose_a_note(self):
         self.log.remove(note := self.own_notes()[0])
+        self.project.followed = None
         self.project.answers.clear()
         for feed in self.history.feeds:
             feed[:] = [event for event in feed if event.get("data") != note["data"]]
@@ -227,9 +228,11 @@ EXCUSES = [
 
 
 @pytest.fixture(scope="module")
-def found_after(outcome):
-    """The first job of each kind is enough, and many times quicker to check."""
-    history, jobs = outcome.history, outcome.history.jobs[: len(PLAN.jobs)]
+def found_after(tmp_path_factory):
+    """The first job of each kind, from a run with no fault, since what a real one dropped would excuse a falsehood."""
+    plan = replace(PLAN, operations=600, faults=0, workers=1, lease=30)
+    history = asyncio.run(run(plan, tmp_path_factory.mktemp("chaos"))).history
+    jobs = history.jobs[: len(PLAN.jobs)]
     names = {job.name for job in jobs}
 
     def matters(event):

@@ -29,6 +29,7 @@ async def test_a_chat_keeps_its_history_through_continue_as_new(app, relay, serv
 
 
 @pytest.mark.parametrize("backend", ["one-shard"], indirect=True)
+@pytest.mark.parametrize("worker_options", [{}], ids=["live"])
 async def test_the_log_of_100_turns_is_at_most_12_times_that_of_10(app, relay, serve):
     chat = llm_agent(app, "chat", chat=True, adapter=Script(*[say("word " * 40)] * 100))
     await serve()

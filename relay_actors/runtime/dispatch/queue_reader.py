@@ -125,7 +125,7 @@ class QueueReader:
         slots = self._worker.slots
         is_ours = text and offer == self._recoveries and not self._stopped
         if is_ours and slots.take(1, "backlog", self._queue):
-            self._start(Job(self._shard, queue_entries(text)[0], Allocation(slots, self._queue, ()), self._offer))
+            self._start(self._job(queue_entries(text)[0]))
         else:
             self._worker.in_background(self.recover())
 
@@ -227,10 +227,13 @@ class QueueReader:
                     entries = await self._read(claimer, min(permitted, taken))
                 held = tuple(each for each in limiters if each not in claimer.need)
                 admitted = await self._admit(claimer, entries) if self._limits else [(each, ()) for each in entries]
-                for entry, own in admitted:
-                    allocation = Allocation(slots, self._queue, own + held, claimer.need)
-                    self._start(Job(self._shard, entry, allocation, self._offer))
-                    started += 1
+                jobs = [self._job(entry, own + held, claimer.need) for entry, own in admitted]
+                started = len(jobs)
+                if claimer.backlog.is_set():
+                    # The next claim then goes out first, and Redis works on it while these run.
+                    self._worker.store.loop.call_soon(self._start, *jobs)
+                else:
+                    self._start(*jobs)
         finally:
             slots.give(taken - started)
             keep_only(grants, started)
@@ -288,9 +291,15 @@ class QueueReader:
             for claimer in self._for_new.values():
                 claimer.backlog.set()
 
-    def _start(self, job: Job) -> None:
-        self.jobs[job.entry.id] = job
-        job.task = self._worker.store.loop.create_task(self._work(job), name=self._label)
+    def _job(self, entry: QueueEntry, permits: tuple[Limiter, ...] = (), credit: tuple[Limiter, ...] = ()) -> Job:
+        allocation = Allocation(self._worker.slots, self._queue, permits, credit)
+        job = self.jobs[entry.id] = Job(self._shard, entry, allocation, self._offer)
+        return job
+
+    def _start(self, *jobs: Job) -> None:
+        create_task = self._worker.store.loop.create_task
+        for job in jobs:
+            job.task = create_task(self._work(job), name=self._label)
 
     async def _work(self, job: Job) -> None:
         job.begun = True
