@@ -12,6 +12,7 @@ from relay_actors import Relay
 from ..common.arguments import duration
 from ..common.exits import WORK_FAILED
 from ..common.operator import operator_command
+from ..diagnosis.limits import check_limits
 from ..diagnosis.results import Finding
 from ..diagnosis.server_checks import check_server
 from ..diagnosis.work_checks import check_archive, check_schedules, check_work
@@ -36,7 +37,7 @@ async def command(relay: Relay, out: Output, sample: float, max_lag: float, stri
 
     A failure is work that is stuck or can be deleted: a failed write to disk, eviction, full memory, no live worker, a
     queue that nobody serves, a late timer, a blocked agent, or an archive that does not answer. A warning is a risk:
-    no append-only file, memory past 80% or full within an hour, lag past --max-lag, or dead letters.
+    no append-only file, memory past 80% or full within an hour, lag past --max-lag, a limit of 0, or dead letters.
 
     It asks Redis only for `INFO`, so it works on hosted servers that refuse `CONFIG`. For the same reason it cannot
     see `appendfsync` or a snapshot schedule. What a server will not tell is `unknown`, which is no failure. A short
@@ -53,7 +54,11 @@ async def command(relay: Relay, out: Output, sample: float, max_lag: float, stri
         for server in servers
     }
     overview, schedules = await relay.overview(), await relay.schedules()
-    sections[f"Namespace {relay.namespace}"] = [*check_work(overview, max_lag), *check_schedules(overview, schedules)]
+    sections[f"Namespace {relay.namespace}"] = [
+        *check_work(overview, max_lag),
+        *check_limits(await relay.limits()),
+        *check_schedules(overview, schedules),
+    ]
     if archive := await relay.archive():
         sections[f"Archive at {archive.url}"] = list(check_archive(archive, max_lag))
     for title, findings in sections.items():

@@ -225,10 +225,10 @@ class _Explainer:
                 queue = explain_call(self._overview, subject, actor)
                 on_it = (each for each in await self._relay.limits() if subject in each.actions and each.queued)
                 calls = "a call" if times == 1 else f"{times} calls"
-                return [
-                    replace(queue, summary=f"waits for {calls} of {subject!r}. {queue.summary}"),
-                    *full_limits(on_it, status.tenant),
-                ]
+                full = full_limits(on_it, status.tenant)
+                if full and not queue.stuck:
+                    queue = replace(queue, advice=None)  # More workers would not help, and the limit has its own.
+                return [replace(queue, summary=f"waits for {calls} of {subject!r}. {queue.summary}"), *full]
             case "message":
                 summary = f"waits for a message{'' if subject == 'any' else f' of the type {subject}'}."
                 advice = "Send one:" if subject == "any" else "One of another type stays in its inbox. Send one:"

@@ -1,11 +1,23 @@
 """Which limit holds work back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from relay_actors import LimitInfo
 
 from ..display.wording import command_line
-from .results import Reason
+from .results import Finding, Reason
+
+
+def check_limits(limits: Iterable[LimitInfo]) -> Iterator[Finding]:
+    """A warning for each limit that lets nothing through, which no number of workers can mend."""
+    for limit in (each for each in limits if each.concurrency == 0 or _has_none(each.rate) or _has_none(each.tokens)):
+        whose = f" for the tenant {limit.tenant}" if limit.tenant else ""
+        option = (
+            "--concurrency N" if limit.concurrency == 0 else f"--{'rate' if _has_none(limit.rate) else 'tokens'} RATE"
+        )
+        command = command_line(f"limits set {f'--tenant {limit.tenant} ' * bool(limit.tenant)}{option}", limit.name)
+        summary = f"{limit.name!r} is 0{whose}, and holds new work"
+        yield Finding("limits", "warn", summary, "More workers will not help. To let it through:", command, limit.name)
 
 
 def full_limits(limits: Iterable[LimitInfo], tenant: str | None) -> list[Reason]:

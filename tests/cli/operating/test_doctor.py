@@ -143,3 +143,29 @@ async def test_dead_letters_that_were_pushed_out_are_a_failure(cli, app, namespa
             for letter in await relay.dead_letters():
                 await relay.discard(letter)
             assert await dead_letters(0) == ("ok", "none")
+
+
+@pytest.mark.parametrize("numbers", [{"concurrency": 0}, {"rate": "0/min"}])
+async def test_a_limit_of_0_is_named_in_place_of_more_workers(numbers, cli, app, relay, serve, waiting):
+    @app.action("post", concurrency=2)
+    async def post(ctx) -> None: ...
+
+    async def findings():
+        rows = (await cli("doctor", "--json", "--sample", "0")).rows
+        return [row for row in rows if row["check"] == "limits"]
+
+    worker = await serve()
+    await relay.set_limit("action:post", **numbers)
+    await worker.__aexit__()
+    await serve()
+    agent = await relay.spawn("caller", "post", name="held")
+    await waiting("held", "call")
+
+    [finding] = await findings()
+    assert (finding["level"], finding["subject"]) == ("warn", "action:post")
+    call, limit = (await cli("why", "held", "--json")).rows
+    assert (call["advice"], limit["command"]) == (None, finding["command"])
+
+    await cli(*suggested(finding, N="1", RATE="10/min"))
+    assert (await agent.wait_for_exit(60)).cause == "completed"
+    assert await findings() == []
