@@ -118,7 +118,8 @@ class Store:
 
     async def _open_namespace(self, wanted: int | None, create: bool) -> int:
         if not create and not self.endpoint.exists:
-            raise NotFound(f"there is no server at {self.endpoint.label}. Check the URL and the current folder.")
+            advice = "Check the URL and the current folder, or start a worker there."
+            raise NotFound(f"there is no server at {self.endpoint.label}. {advice}")
         self.add_shards(1)
         timeout = seconds(self.settings.connect_timeout, "connect_timeout") + self.endpoint.start_up
         # Only a connection tells whether this is a Cluster, and so how many shards a new namespace should have.

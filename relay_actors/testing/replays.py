@@ -149,7 +149,7 @@ def _judge(result: DryRunResult, last: dict[str, str]) -> tuple[Verdict, str]:
     if result.unmatched and result.new_work:
         return "undecided", (
             f"The code makes {_some(result.new_work)}, which the log does not have, and a replay cannot go past "
-            f"that. It has not made {_some(result.unmatched)}. A worker would run it, and then go on or block."
+            f"that. A worker would run it, and then go on or block. Not yet matched: {_some(result.unmatched)}"
         )
     dropped = f" The code no longer makes {_some(result.unmatched)}." if result.unmatched else ""
     return "safe", f"Recorded operations matched: {result.matched}.{dropped}"

@@ -15,12 +15,12 @@ from relay_actors.testing.replays import ReplayReport, Verdict, replay_agents
 
 from ..common.apps import find_kind, load_app
 from ..common.exits import WORK_FAILED, CommandError
-from ..common.filters import filter_options, fits, wanted_states
+from ..common.filters import LIVING, filter_options, fits, wanted_states
 from ..common.operator import operator_command
 from ..common.paging import every
 from ..display.lines import SafeLine, Tone, block, line, paint
 from ..display.output import Output
-from ..display.wording import count
+from ..display.wording import command_line, count
 
 _TONES: dict[Verdict, Tone] = {"blocks": "bad", "fails": "bad", "undecided": "warn", "safe": "good"}
 _EXAMPLES = 5
@@ -64,7 +64,8 @@ async def command(
 
     No step runs, and nothing is written. Exits with 1 unless all are safe. PATTERN is a name with * and ? in it.
 
-    To check a kind that the app has dropped, name it with --kind. Code outside steps does run.
+    Other kinds that have living agents are only named, since they may be another app's. To check one that the app has
+    renamed or dropped, give it to --kind. Code outside steps does run.
 
     Agents are grouped by cause, the worst first; past 50 causes, only by kind and verdict. With `--json`, each line is
     a group: `kind`, `verdict`, `count`, up to five `examples`, and the `reason` of the first.
@@ -87,6 +88,12 @@ async def command(
             groups = await _grouped(replay_agents(app, relay, names(), cleanup if lifespan else None))
         except TimeoutError as error:
             raise CommandError(str(error), WORK_FAILED) from None
+    if not kind and pattern == "*":
+        async for other in _other_kinds(relay, app, filters):
+            out.remark(
+                f"Not checked: the kind {other!r} has living agents, and is not in this app. "
+                f"If it was renamed or dropped, they will have no worker: {command_line('ps --kind', other)}"
+            )
     if not groups:
         if kind:
             find_kind(kind, app.agents, "The app")
@@ -98,6 +105,15 @@ async def command(
         totals[group.verdict] += group.count
     out.remark(f"Checked {count(totals.total(), 'agent')}: ", ", ".join(f"{n:,} {v}" for v, n in totals.items()), ".")
     return 0 if set(totals) <= ({"safe", "undecided"} if allow_undecided else {"safe"}) else WORK_FAILED
+
+
+async def _other_kinds(relay: Relay, app: App, filters: dict[str, Any]) -> AsyncIterator[str]:
+    """The kinds that the app lacks, and that have living agents."""
+    for kind in sorted((await relay.catalog()).agents.keys() - app.agents.keys()):
+        for state in LIVING:
+            if await anext(every(relay.agents, kind=kind, status=state, **filters), None):
+                yield kind
+                break
 
 
 async def _grouped(reports: AsyncIterator[tuple[ReplayReport, str]]) -> list[_Group]:

@@ -73,6 +73,38 @@ async def test_check_takes_filters_and_opens_the_lifespan_once(cli, orders, rela
     await cli("check", APPS + "only_tea", "--all", exit_code=1)
 
 
+def asking(text, details):
+    app = App()
+
+    @app.agent("poll")
+    async def poll(ctx) -> None:
+        await ctx.ask(text, details=details)
+
+    return app
+
+
+reworded, detailed, empty = asking("Stop?", 1), asking("Go on?", 2), App()
+
+
+async def test_check_quotes_a_question_and_tells_its_text_from_its_details(cli, relay, serve, waiting):
+    await serve(asking("Go on?", 1))
+    await relay.spawn("poll", name="p")
+    await waiting("p", "question")
+
+    for name, made in [("reworded", 'ask with "Stop?"'), ("detailed", "it otherwise")]:
+        printed = await cli("check", f"{__name__}:{name}", exit_code=1)
+        assert f'The log has ask with "Go on?", but the code now makes {made}.' in printed.stdout
+
+
+async def test_check_names_a_kind_that_the_app_lacks_while_its_agents_live(cli, orders, relay):
+    assert "Not checked" not in (await cli("check", APPS + "deployed")).stderr
+    assert "Not checked: the kind 'order' has living agents" in (await cli("check", f"{__name__}:empty")).stderr
+    await cli("check", f"{__name__}:empty", "--kind", "order", exit_code=1)
+
+    await cli("release", "tea", "jam", "oil")
+    assert "Not checked" not in (await cli("check", f"{__name__}:empty")).stderr
+
+
 @pytest.mark.parametrize(("option", "runs"), [("--keep", []), ("--no-keep", ["tea"])])
 async def test_why_offers_keep_and_resume_settles_the_block(cli, orders, relay, serve, option, runs):
     await serve(versions.renamed)

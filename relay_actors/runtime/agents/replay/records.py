@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from ....model.events.entries import Fields
 from .digests import question_digests
@@ -83,7 +83,9 @@ def _settle(record: Record, blocked: Fields, keep: bool) -> None:
 def _shown(kind: str, fields: Fields) -> str:
     if kind in ("result", "reply"):
         return fields["data"][:200]
-    return fields.get("arguments") or fields.get("question", "")
+    if "question" in fields and not fields.get("arguments"):
+        return json.encode(fields["question"]).decode()  # as the code's operation shows it, so that the two compare
+    return fields.get("arguments", "")
 
 
 class Unmatched:
