@@ -14,6 +14,7 @@ from ..model.failures import Outcome, failure, is_retried, refusal, storable
 from ..model.instruments import doing, installed
 from ..model.settings import read_payload, write_payload
 from ..store.archive.reading import resolve
+from ..store.archive.references import REFERENCE
 from ..store.commands.base import LeaseLost
 from ..store.commands.calls import Report
 from ..store.store import FOREVER
@@ -27,7 +28,7 @@ from .worker.state import WorkerState
 
 async def run_call(worker: WorkerState, definition: ActionDefinition, deps: Any, job: Job) -> None:
     report = Report.on(definition.name, job.entry.id, job.entry.fields, worker.id)
-    if worker.store.archive.id and report.input.startswith(worker.store.archive.references.marker):
+    if report.input.startswith(REFERENCE) and worker.store.archive.id:
         with ColdStart(worker, job) as start:
             report.input = await resolve(worker.store.archive, report.input, FOREVER)
         await start.take_slot_again()

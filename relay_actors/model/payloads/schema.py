@@ -116,7 +116,7 @@ class Schema(Generic[T]):
 
         `InvalidPayload.issues` holds up to 20 faults. A cycle is `LimitExceeded`.
         """
-        return encode(self._codec.with_formats, value, max_bytes, max_depth, mark_unset)
+        return encode(self._for_new_data, value, max_bytes, max_depth, mark_unset)
 
     def decode(self, data: bytes | str) -> T:
         """Read JSON as this type, or raise `InvalidPayload`.
@@ -176,6 +176,10 @@ class Schema(Generic[T]):
         if self._codec.parser and isinstance(schema, Mapping) and schema:
             return {**schema, PARSER_KEYWORD: self._codec.parser}
         return schema
+
+    @cached_property
+    def _for_new_data(self) -> Codec:
+        return self._codec.with_formats
 
     @cached_property
     def _json_schema(self) -> JsonSchema:

@@ -12,6 +12,9 @@ from typing import Any
 
 import msgspec
 
+REFERENCE = "relay:"
+"""Each begins with this, as no JSON does."""
+
 
 def digest_of(tenant: str | None, payload: bytes) -> str:
     digest = sha256(f"{tenant or ''}\0".encode())
@@ -23,7 +26,7 @@ class References:
     """Those of one namespace."""
 
     def __init__(self, namespace: str) -> None:
-        self.marker = f"relay:{namespace}:"
+        self.marker = f"{REFERENCE}{namespace}:"
         self._pattern = re.compile(self.marker + r'([0-9a-f]{64}):\d{10}(\\*)"')
 
     def to(self, digest: str, size: int) -> str:

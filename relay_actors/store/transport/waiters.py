@@ -65,7 +65,8 @@ class Waiters:
                 for hearer in hearers:
                     hearer("")
             return
+        drops_bodies = self._confirming or self._has_references(message)
         for line in message.split("\n"):
             topic, _, body = line.rpartition("\t")
             for hearer in self._hearers.get(topic, ()):
-                hearer("" if self._confirming or self._has_references(body) else body)
+                hearer("" if drops_bodies else body)
