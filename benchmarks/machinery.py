@@ -43,23 +43,21 @@ def private_redis():
         yield server
 
 
-def postgres_programs():
-    """From conda-forge if it can be had, else wherever `initdb` is on PATH."""
-    home = TOOLS / "postgres"
+def program_of(package, name):
+    """From conda-forge's package if that can be had, else from PATH."""
+    home = TOOLS / package
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if conda and not home.exists():
         channel = ["--override-channels", "--channel", "conda-forge"]
-        subprocess.run([conda, "create", "--yes", "--quiet", "--prefix", home, *channel, "postgresql"], check=True)
-    initdb = shutil.which("initdb", path=f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    if initdb is None:
-        sys.exit("DBOS needs PostgreSQL: put initdb or micromamba on PATH.")
-    return Path(initdb).parent
+        subprocess.run([conda, "create", "--yes", "--quiet", "--prefix", home, *channel, package], check=True)
+    found = shutil.which(name, path=f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    return Path(found or sys.exit(f"This benchmark needs {package}: put {name} or micromamba on PATH."))
 
 
 @contextmanager
 def private_postgres():
     """With fsync off, since Redis runs with no persistence. Gives its URL and its version."""
-    programs, port = postgres_programs(), free_port()
+    programs, port = program_of("postgresql", "initdb").parent, free_port()
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
     with tempfile.TemporaryDirectory() as directory:
         if user:
@@ -79,19 +77,8 @@ def private_postgres():
             run("pg_ctl", "--mode", "immediate", "stop")
 
 
-def temporal_program():
-    home = TOOLS / "temporal"
-    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if conda and not home.exists():
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        subprocess.run([conda, "create", "--yes", "--quiet", "--prefix", home, *channel, "temporalio-cli"], check=True)
-    return shutil.which("temporal", path=f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}") or sys.exit(
-        "Temporal needs its development server: put temporal or micromamba on PATH."
-    )
-
-
 def temporal_version():
-    return subprocess.check_output([temporal_program(), "--version"], text=True).strip()
+    return subprocess.check_output([program_of("temporalio-cli", "temporal"), "--version"], text=True).strip()
 
 
 @contextmanager
@@ -106,7 +93,16 @@ def private_temporal():
         "matching.numTaskqueueReadPartitions=1",
         "matching.numTaskqueueWritePartitions=1",
     ]
-    command = [temporal_program(), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
+    command = [
+        program_of("temporalio-cli", "temporal"),
+        "server",
+        "start-dev",
+        "--headless",
+        "--ip",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
     command += ["--log-level", "never", *(word for each in settings for word in ("--dynamic-config-value", each))]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
