@@ -4,7 +4,9 @@ import gc
 import os
 import signal
 import uuid
+from collections import defaultdict
 from contextlib import AsyncExitStack
+from zlib import crc32
 
 import pytest
 
@@ -29,6 +31,23 @@ def pytest_configure():
     gc.set_threshold(50_000)
 
 
+def pytest_collection_modifyitems(config, items):
+    """A quick run has no slow test. Outside tests/behaviour, a test of all three backends gets one, by its name."""
+    if not os.environ.get("RELAY_TEST_QUICK"):
+        return
+    alike = defaultdict(list)
+    for item in items:
+        backend = getattr(item, "callspec", None) and item.callspec.params.get("backend")
+        if backend in BACKENDS and item.path.parent.name != "behaviour":
+            alike[item.nodeid.replace(backend, "")].append(item)
+    left_out = {item for item in items if item.get_closest_marker("slow")}
+    for name, group in alike.items():
+        if len(group) == 3:
+            left_out.update(set(group) - {group[crc32(name.encode()) % 3]})
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
 def pytest_collection_finish():
     # Or every full collection would walk all the tests and every library that they import.
     gc.collect()
@@ -36,10 +55,16 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    """A real Redis that tests share, each in a namespace of its own."""
+def shared_server(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def server(shared_server):
+    """A real Redis that tests share, each in a namespace of its own. It is emptied, or every scan would grow slower."""
+    yield shared_server
+    shared_server.ask("FLUSHALL", "ASYNC")
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,8 @@
 import asyncio
 from collections import Counter
 
+import pytest
+
 from relay_actors import Relay
 from tests.actors.bank import bank
 from tests.support.processes import Workers
@@ -10,6 +12,7 @@ from tests.support.processes import Workers
 DEPOSITS, KEYS, KILLS = 10_000, 50, 5
 
 
+@pytest.mark.slow
 async def test_concurrent_deposits_end_in_exact_balances_with_workers_killed_throughout(server, namespace, tmp_path):
     deposits = [(f"key-{number % KEYS}", number + 1) for number in range(DEPOSITS)]
     answered = asyncio.Semaphore(0)

@@ -61,6 +61,7 @@ async def test_hundreds_of_children_are_replayed_woven_in_order_and_all_released
     assert len(await relay.agents(kind=sleeper, limit=1000)) == CHILDREN
 
 
+@pytest.mark.slow
 async def test_a_result_is_the_same_live_in_a_new_process_and_after_100_000_other_events(app, relay, serve, backend):
     @app.agent("early")
     async def early(ctx) -> str:

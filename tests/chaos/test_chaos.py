@@ -31,6 +31,7 @@ def test_every_promise_holds_through_one_fault_of_each_kind(outcome):
     assert outcome.history.operations >= 1500
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(400)
 async def test_workers_without_fencing_are_caught(tmp_path_factory):
     # A pause does harm only if the worker has work in hand just then, which no seed can arrange.
@@ -230,7 +231,7 @@ EXCUSES = [
 @pytest.fixture(scope="module")
 def found_after(tmp_path_factory):
     """The first job of each kind, from a run with no fault, since what a real one dropped would excuse a falsehood."""
-    plan = replace(PLAN, operations=600, faults=0, workers=1, lease=30)
+    plan = replace(PLAN, faults=0, workers=1, shards=1, lease=30, rate=1000)
     history = asyncio.run(run(plan, tmp_path_factory.mktemp("chaos"))).history
     jobs = history.jobs[: len(PLAN.jobs)]
     names = {job.name for job in jobs}

@@ -111,3 +111,16 @@ async def test_closing_leaves_no_connection_and_no_task(proxy, backend):
 
     assert asyncio.all_tasks() == tasks
     await until(lambda: proxy.connections == 0, "every connection to close")
+
+
+async def test_a_relay_closes_whenever_its_connections_fail_meanwhile(proxy, namespace):
+    async def cut_after(turns):
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        proxy.cut()
+
+    for turns in range(16):
+        relay = await Relay(proxy.url, namespace=namespace).__aenter__()
+        await asyncio.sleep(0.05)  # For its subscription, which nothing else waits for.
+        _, hung = await asyncio.wait([*map(asyncio.create_task, [cut_after(turns), relay.__aexit__()])], timeout=10)
+        assert not hung, f"with a cut after {turns} turns of the loop"

@@ -199,6 +199,7 @@ def footprint(server):
 
 
 @with_settings(call_retention=2, feed_retention=0.1, agent_retention=2, listener_absence=0.5)
+@pytest.mark.slow
 async def test_redis_and_the_worker_level_off_though_listeners_are_killed(own, namespace, tmp_path, app, relay, serve):
     workload = Workload(app, relay)
     worker = await serve(lease=2, linger=0)

@@ -53,7 +53,9 @@ async def outcomes(started):
 
 
 @one_shard
-@pytest.mark.parametrize(("sort", "backlog"), [("call", 100_000), ("agent", 2000)])
+@pytest.mark.parametrize(
+    ("sort", "backlog"), [pytest.param("call", 100_000, marks=pytest.mark.slow), ("call", 4000), ("agent", 2000)]
+)
 async def test_a_newcomer_starts_within_one_workers_worth_of_starts(app, connect, serve, sort, backlog):
     jobs = Jobs(app, await connect(settings=Settings(max_mailbox=backlog)), sort)
     for _ in range(backlog // 2000):

@@ -46,7 +46,7 @@ class Signals:
         self._heard = asyncio.Event()
         self._refused = asyncio.Event()
         self._live: set[str] = set()
-        self._failures = 0
+        self._failures, self._closed = 0, False
         self.subscriptions_made = 0
         self._task = asyncio.get_running_loop().create_task(self._listen_forever(), context=contextvars.Context())
 
@@ -67,6 +67,7 @@ class Signals:
                 self._changed.set()
 
     async def close(self) -> None:
+        self._closed = True
         self._task.cancel()
         await asyncio.wait([self._task])
         self._recheck()
@@ -83,7 +84,8 @@ class Signals:
                 log.exception("Ignored a wake-up on %s", channel)
 
     async def _listen_forever(self) -> None:
-        while True:
+        # A task group drops a cancellation that comes while it is failing, so `close` cannot count on that alone.
+        while not self._closed:
             try:
                 await self._listen()
             except* (*OUTAGES, exceptions.ResponseError, Unavailable) as errors:
