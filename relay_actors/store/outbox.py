@@ -105,7 +105,10 @@ class Courier:
             await self._source.submit(confirm, self._timeout)
 
     async def erase(self, agents: Set[str], until: str) -> None:
-        """Drop the copies that it keeps of effects on those agents, or by them, up to that position."""
+        """Drop the copies that it keeps of effects on those agents, or by them, up to that position.
+
+        A target that then loses one in a failover goes on from the next effect that it is sent.
+        """
         kept = read_stream(self._source, "outbox", stop=until, timeout=self._timeout)
         theirs = [at async for at, fields in kept if agents & agents_in(msgspec.json.decode(fields["effect"]))]
         for start in range(0, len(theirs), PAGE):
@@ -153,9 +156,6 @@ class Courier:
         while True:
             entries, more = await self._source.submit(read, self._timeout)
             last, failed = await self._hand_on(outbox, entries, sent, only=target)
-            if not (failed or more) and order_of(sent[index]) < order_of(carried.sent[index]):
-                with suppress(Unavailable):  # The rest was erased with an agent.
-                    await target.submit(Deliver(source=name, position=carried.sent[index]), _PASS_AFTER)
             if failed or not more or last != entries[-1][0]:
                 return False
             read.start = "(" + entries[-1][0]
