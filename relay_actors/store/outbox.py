@@ -19,8 +19,6 @@ from functools import lru_cache, partial
 from typing import cast
 from zlib import crc32
 
-import msgspec
-
 from ..model.errors import Unavailable
 from ..model.events.entries import order_of
 from .commands.base import PAGE, StreamEntry
@@ -37,6 +35,7 @@ from .commands.effects import (
     ReadNextEffect,
     Sweep,
     Timer,
+    object_in,
     read_effect,
     source_name,
 )
@@ -110,7 +109,7 @@ class Courier:
         A target that then loses one in a failover goes on from the next effect that it is sent.
         """
         kept = read_stream(self._source, "outbox", stop=until, timeout=self._timeout)
-        theirs = [at async for at, fields in kept if agents & agents_in(msgspec.json.decode(fields["effect"]))]
+        theirs = [at async for at, fields in kept if agents & agents_in(object_in(fields.get("effect", "")))]
         for start in range(0, len(theirs), PAGE):
             await self._source.submit(EraseEffects(positions=theirs[start : start + PAGE]), self._timeout)
 

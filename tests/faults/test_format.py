@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from relay_actors import Conflict, Event, Relay, Unavailable
+from relay_actors import Conflict, Event, NotFound, Relay, Unavailable
 from tests.faults.support import PATIENCE, key_of
 from tests.support.effects import until
 
@@ -151,6 +151,31 @@ async def test_an_unknown_effect_is_left_in_order_for_a_newer_worker(relay, serv
     assert (await anext(messages)).data == "after"
     await messages.aclose()
     assert not logged("starts afresh")
+
+
+@pytest.mark.parametrize(
+    ("stream", "fields"),
+    [
+        ("outbox", ("effect", NEW_EFFECT)),
+        ("outbox", ("effect", "not JSON")),
+        ("outbox", ("effect", "[]")),
+        ("outbox", ("parcel", "{}")),
+        ("dead", ("type", "effect", "work", "not JSON")),
+    ],
+)
+async def test_an_entry_that_cannot_be_read_stays_and_stops_no_delete(stream, fields, app, relay, write):
+    @app.agent("idle")
+    async def idle(ctx) -> None:
+        pass
+
+    await (await relay.spawn(idle, name="doomed")).release()
+    position = write("XADD", stream, "*", *fields)
+
+    await relay.delete("doomed")
+    with pytest.raises(NotFound):
+        await relay.attach("doomed")
+    assert write("XRANGE", stream, position, position)
+    assert len(await relay.dead_letters()) == (stream == "dead")
 
 
 async def test_wake_ups_that_make_no_sense_stop_no_later_ones(server, namespace, relay, workload):

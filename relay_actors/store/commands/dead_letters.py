@@ -12,6 +12,7 @@ from ..ids import derived_id
 from .agents import Retry, Spawn
 from .base import Command, flatten, yes_or_no
 from .calls import Invoke
+from .effects import object_in
 from .messaging import Send
 
 
@@ -34,7 +35,9 @@ class _Resend(Send, kw_only=True):
 def dead_letter_in(id: str, fields: Fields) -> DeadLetter:
     work, kind = _work_in(fields), fields.get("type", "")
     if kind == "effect":
-        kind = {"invoke": "call", "spawn": "agent", "send": "message", "mail": "message"}.get(work["type"], kind)
+        kind = {"invoke": "call", "spawn": "agent", "send": "message", "mail": "message"}.get(
+            work.get("type", ""), kind
+        )
     text = work.get("message", work).get("data") if kind == "message" else work.get("input")
     return DeadLetter(
         id=id,
@@ -87,5 +90,4 @@ def redrive_command(id: str, fields: Fields) -> Command[Any]:
 
 def _work_in(letter: Fields) -> dict[str, Any]:
     """Empty for a kind of letter that only a newer release knows."""
-    work = msgspec.json.decode(letter.get("work", "{}"))
-    return work if isinstance(work, dict) else {}
+    return object_in(letter.get("work", ""))

@@ -47,13 +47,24 @@ def source_name(shard: int, outbox: str) -> str:
     return f"{shard} {outbox}" if outbox == BROADCASTS else str(shard)
 
 
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def object_in(text: str) -> dict[str, Any]:
+    """The fields of a stored effect or of a dead letter's work. There are none if it is not a JSON object."""
+    try:
+        return _decode_object(text)
+    except msgspec.DecodeError:
+        return {}
+
+
 def read_effect(text: str) -> Effect[Any] | None:
     """The command in an outbox entry or a timer, or None if this release cannot read it."""
+    fields = object_in(text)
+    effect = _EFFECTS.get(str(fields.pop("type", None)))
     try:
-        fields = msgspec.json.decode(text, type=dict)
-        effect = _EFFECTS.get(str(fields.pop("type", None)))
         return msgspec.convert(fields, effect) if effect else None
-    except msgspec.DecodeError:
+    except msgspec.ValidationError:
         return None
 
 
