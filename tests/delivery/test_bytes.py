@@ -232,3 +232,46 @@ async def test_a_turn_that_would_make_too_large_a_commit_fails_and_records_nothi
         return [event async for event in relay.events(Action("unserved").invoked(), after="oldest", follow=False)]
 
     assert len(await eventually(invoked, lambda events: len(events) >= 8)) == 8
+
+
+async def test_a_tenants_pages_are_right_and_bounded_behind_many_entries_of_others(
+    bounded, app, relay, serve, monkeypatch
+):
+    @app.agent("asker")
+    async def asker(ctx, sizes: list[int]) -> None:
+        await asyncio.gather(*(ctx.ask(str(number), details="x" * size) for number, size in enumerate(sizes)))
+
+    @app.action("fail")
+    async def fail(ctx, text: str) -> None:
+        raise ValueError("no")
+
+    await serve()
+    count = 0
+    for tenant, sizes in (("acme", [1]), ("other", [0] * 300), ("acme", [2, 3]), ("other", [SIZE] * 30), ("acme", [4])):
+        await relay.spawn(asker, sizes, tenant=tenant)
+        await asyncio.gather(*(relay.invoke(fail, "x" * size, tenant=tenant) for size in sizes))
+        count += len(sizes)
+        await eventually(relay.overview, lambda now: now.questions == now.dead_letters == count)  # noqa: B023
+
+    sent, run = [], Link.run
+
+    async def counted(link, calls, timeout):
+        sent.extend(call for call in calls if call[0] in ("agents/read_questions", "admin/read_range"))
+        return await run(link, calls, timeout)
+
+    monkeypatch.setattr(Link, "run", counted)
+    for view, only in ((relay, {"tenant": "acme"}), (relay.for_tenant("acme"), {})):
+        questions, letters, after = [], [], None
+        while page := await view.questions(limit=1, after=questions[-1] if questions else None, **only):
+            questions += page
+        while not letters or after:
+            page = await view.dead_letters(limit=1, after=after, **only)
+            letters, after = [*letters, *page], page.next
+        assert sorted(len(each.details) for each in questions) == [1, 2, 3, 4]
+        assert sorted(len(each.payload) for each in letters) == [1, 2, 3, 4]
+
+    # What a script skips shows in no reply. 300 small entries take two pages, and 6 MB at least five more.
+    for listing in (relay.questions, relay.dead_letters):
+        sent.clear()
+        assert not list(await listing(tenant="nobody"))
+        assert len(sent) >= 6
