@@ -45,6 +45,11 @@ class Limiter(ABC):
     def hear(self) -> None:
         self._freed.set()
 
+    @property
+    def is_in_use(self) -> bool:
+        """Whether work here holds or awaits a permit."""
+        return self._turn.locked()
+
     @staticmethod
     @abstractmethod
     def is_needed(numbers: Numbers) -> bool: ...
@@ -110,6 +115,10 @@ class ConcurrencyLimiter(Limiter):
         self._held = 0
         self._talking = asyncio.Lock()
 
+    @property
+    def is_in_use(self) -> bool:
+        return self._held > 0 or super().is_in_use
+
     @staticmethod
     def is_needed(numbers: Numbers) -> bool:
         return numbers.concurrency is not None
@@ -150,8 +159,12 @@ class RateLimiter(Limiter):
         return numbers.rate is not None
 
     def configure(self, numbers: Numbers) -> None:
-        self.capacity, window = parse_rate(numbers.rate, least=0) if numbers.rate else (NO_CAP, 1)
+        self.capacity, window = self._rate_in(numbers) or (NO_CAP, 1)
         self.window_ms = max(1, round(window * 1000))
+
+    @staticmethod
+    def _rate_in(numbers: Numbers) -> tuple[int, float] | None:
+        return parse_rate(numbers.rate, least=0) if numbers.rate else None
 
     def give(self, count: int) -> None:
         """A start counts until it leaves the window."""

@@ -24,9 +24,9 @@ class TokenLimiter(RateLimiter):
     def is_needed(numbers: Numbers) -> bool:
         return numbers.tokens is not None
 
-    def configure(self, numbers: Numbers) -> None:
-        self.capacity, window = parse_tokens(numbers.tokens, least=0) if numbers.tokens else (NO_CAP, 1)
-        self.window_ms = max(1, round(window * 1000))
+    @staticmethod
+    def _rate_in(numbers: Numbers) -> tuple[int, float] | None:
+        return parse_tokens(numbers.tokens, least=0) if numbers.tokens else None
 
     async def take(self, wanted: int, timeout: float | None = None, tokens: int = 0) -> Grant:
         """Work that reserves nothing still waits until something is left."""

@@ -91,14 +91,38 @@ class OnFirstShard(Command[R]):
 
 
 class DeclareLimit(OnFirstShard[None], kw_only=True):
+    """It also notes the time of use. One that is `renewing` leaves the numbers that are there, which may be later."""
+
     script = "queues/declare_limit"
 
     limit: str
     declared: str
+    renewing: bool = False
 
     @classmethod
-    def of(cls, limit: Limit) -> "DeclareLimit":
-        return cls(limit=limit.name, declared=msgspec.json.encode(limit).decode())
+    def of(cls, limit: Limit, renewing: bool = False) -> "DeclareLimit":
+        return cls(limit=limit.name, declared=msgspec.json.encode(limit).decode(), renewing=renewing)
+
+
+class ForgetLimit(OnFirstShard[None], kw_only=True):
+    """`stored` is its entry as it was read. Any use since then has changed that."""
+
+    script = "queues/forget_limit"
+
+    limit: str
+    stored: str
+
+
+class DropDeadPermits(Command[None], kw_only=True):
+    script = "queues/drop_dead_permits"
+
+    limit: str
+
+    def keys(self) -> Sequence[str]:
+        return keys.limit(Permits.prefix, self.limit)
+
+    def route(self) -> int:
+        return route_of_name(self.limit.partition("\t")[0])
 
 
 class SetLimit(OnFirstShard[None], kw_only=True):
