@@ -29,7 +29,7 @@ def command(file: str, without_archive: bool, url: str | None, namespace: str) -
     one lease, so that it puts back the dead one's work. If effects between agents are on their way, start a worker and
     stop it.
 
-    The file is readable by its owner only. Two copies must never use one archive.
+    The file is readable by its owner only.
     """
     refuse_memory(url)
     try:

@@ -18,12 +18,14 @@ from ..common.options import connection_options, refuse_memory
     metavar="N",
     help="The new namespace's number of shards. By default the file's, or on a Cluster at least 4 for each primary.",
 )
+@click.option("--take-over", is_flag=True, help="Take the archive even from a namespace that may still be in use.")
 @connection_options
-def command(file: IO[bytes], shards: int | None, url: str | None, namespace: str) -> None:
+def command(file: IO[bytes], shards: int | None, take_over: bool, url: str | None, namespace: str) -> None:
     """Fill an empty namespace from FILE, which `export` wrote. Give - for stdin.
 
-    The archive's part goes to RELAY_ARCHIVE. Timers and expiries are points in time, so what came due since the export
-    happens at once. A file that is cut off, has lost lines or is of a newer format is refused.
+    The archive's part goes to RELAY_ARCHIVE. If that is the exported namespace's own, the copy takes it over, and the
+    original can no longer be used. Timers and expiries are points in time, so what came due since the export happens at
+    once. A file that is cut off, has lost lines or is of a newer format is refused.
 
     An import that fails removes what it wrote. One that is killed leaves a namespace that no `Relay` opens; delete the
     keys `NAMESPACE:{*` and import again. Neither command rides out a failover or a moving slot: it fails, and can be
@@ -36,6 +38,6 @@ def command(file: IO[bytes], shards: int | None, url: str | None, namespace: str
     two would collide.
     """
     refuse_memory(url)
-    count, shards = run(import_namespace(url, namespace, file, shards))
+    count, shards = run(import_namespace(url, namespace, file, shards, take_over=take_over))
     plural = "" if shards == 1 else "s"
     click.echo(f"Imported {count:,} keys into the namespace {namespace!r}, in {shards} shard{plural}.", err=True)

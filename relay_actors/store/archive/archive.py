@@ -18,7 +18,7 @@ from ..transport.health import Health
 from ..transport.shard import Shard
 from .location import Location
 from .references import References
-from .rows import Link, Missing, Unreachable, WrongArchive
+from .rows import Link, Missing, TakenOver, Unreachable, WrongArchive
 
 if TYPE_CHECKING:
     from .sql.database import Database, Tables
@@ -59,7 +59,7 @@ class Archive:
         self._reply_timeout = seconds(settings.reply_timeout, "reply_timeout")
         self._health = Health(f"the archive {self.label}")
         self._database: Database | None = None
-        self._former_id: str | None = None
+        self._former = namespace.stored
         self._closed = False
         self.chains: dict[str, list[Link]] = {}
         """By its last segment, the end of each chain that was read lately. Segments never change."""
@@ -83,7 +83,7 @@ class Archive:
 
     async def open(self, first: Shard, *, is_new: bool) -> None:
         """Refuse an archive that is not the namespace's own. One that does not answer is checked when it does."""
-        self._former_id = self.id
+        self._former = self._namespace.stored
         if not self.location or self.location.is_implied:
             return
         if is_new:
@@ -98,7 +98,7 @@ class Archive:
         if self.location and not self.id:
             await self._bind(first)
         if self.id:
-            self._former_id = self.id
+            self._former = self._namespace.stored
             await self._refuse_if_wrong()
 
     async def settle(self) -> None:
@@ -124,13 +124,19 @@ class Archive:
 
         Work that would find nothing in the wrong database, and fail on that, need not be `checked`.
         """
+
+        def check_and_work(tables: "Tables") -> T:
+            if checked:
+                tables.namespaces.require_owner(self._namespace.stored.archive_owner)
+            return work(tables)
+
         loop, failures = asyncio.get_running_loop(), 0
         database = await self._opened()
         deadline = loop.time() + (self.patience if timeout is None else timeout)
         while not self._closed:
             longest = _SLOW if slow else min(self._reply_timeout, max(deadline - loop.time(), self.patience))
             try:
-                result = await database.attempt(self.id or "", work, longest, writes=writes, checked=checked)
+                result = await database.attempt(self.id or "", check_and_work, longest, writes=writes)
             except (Unreachable, WrongArchive) as error:
                 pause = backoff(0.05, failures := failures + 1, longest=2.0)
                 if loop.time() + pause > deadline or (isinstance(error, WrongArchive) and timeout is None):
@@ -168,13 +174,13 @@ class Archive:
 
     async def _bind(self, first: Shard) -> None:
         """A process that has outlived the loss of Redis's data keeps the history that it knows of."""
-        id, database = self._former_id or new_id()[:16], await self._opened()
+        id, database = self._former.archive or new_id()[:16], await self._opened()
         database.may_create = True
         try:
             others = await self.run(lambda tables: tables.namespaces.add(id, self._name), writes=True, checked=False)
         finally:
             database.may_create = False
-        await first.submit(Bind(id=id, label=self.label))
+        await first.submit(Bind(id=id, label=self.label, owner=self._former.archive_owner))
         await self._namespace.open(None, None, None)
         if self.id != id:  # Another process was first.
             await self.run(lambda tables: tables.namespaces.remove_if_unused(id), writes=True, checked=False)
@@ -196,6 +202,11 @@ class Archive:
         if isinstance(error, Unreachable):
             return Unreachable(
                 f"no answer from the archive {self.label} ({error}). Is it running? Check RELAY_ARCHIVE."
+            )
+        if isinstance(error, TakenOver):
+            return TakenOver(
+                f"the namespace {self._name!r} cannot use the archive {self.label}: {error}. Use that copy. To go on "
+                "from this one instead, run `relay-actors export --without-archive` here, then `import --take-over`."
             )
         own = self._namespace.stored.archive_at
         cure = "Restore it from its backup." if own == self.label else f"Its own was {own}. Check RELAY_ARCHIVE."

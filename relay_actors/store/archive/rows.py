@@ -20,6 +20,10 @@ class WrongArchive(Unavailable):
     """The database answers, and is not this namespace's archive, or not one that this release can use."""
 
 
+class TakenOver(WrongArchive):
+    """The namespace's rows are there, but belong to another copy of it."""
+
+
 class Missing(Unavailable):
     """Redis refers to a row that the archive does not have."""
 

@@ -17,6 +17,7 @@ class Bind(Command[None], kw_only=True):
 
     id: str
     label: str
+    owner: str | None = None
 
 
 class Due(NamedTuple):

@@ -7,13 +7,17 @@ from .base import Command, pairs
 
 
 class StoredNamespace(NamedTuple):
-    """`archive` is its id in its archive, if it has one, and `archive_at` says where that was first reached."""
+    """`archive` is its id in its archive, if it has one, and `archive_at` says where that was first reached.
+
+    Its copies have the same id, so one that was imported has an `archive_owner` to tell it from the others.
+    """
 
     format: int
     shards: int
     retention: dict[str, int]
     archive: str | None = None
     archive_at: str | None = None
+    archive_owner: str | None = None
 
 
 class OpenNamespace(Command[StoredNamespace | None], kw_only=True):
@@ -29,7 +33,7 @@ class OpenNamespace(Command[StoredNamespace | None], kw_only=True):
         if not (stored := pairs(flat)):
             return None
         retention = {name: int(stored[name]) for name in DEFAULT_RETENTION if name in stored}
-        archive = stored.get("archive"), stored.get("archive_at")
+        archive = stored.get("archive"), stored.get("archive_at"), stored.get("archive_owner")
         return StoredNamespace(int(stored["format"]), int(stored["shards"]), retention, *archive)
 
 

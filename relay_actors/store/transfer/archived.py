@@ -1,36 +1,44 @@
-"""A namespace's rows in its archive, to and from an export."""
+"""A namespace's rows in its archive, to and from an export.
+
+A copy keeps the namespace's id, which is in every reference to a payload. So in one archive they would share their
+rows, and each would drop what only the other needs. The rows therefore have one owner: an import becomes that as its
+last step, and the one before it is refused from then on.
+"""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...model.errors import Conflict
 from ...model.settings import Settings
 from ..archive.archive import connect
-from ..archive.filing import apply_all_filings
 from ..archive.location import Location
+from ..archive.rows import WrongArchive
+from ..ids import new_id
 from ..store import Store
 from ..transport.endpoints import Endpoint
-from .file import Rows
+from .file import Header, Rows
 
 if TYPE_CHECKING:
-    from ..archive.sql.database import Database
+    from ..archive.sql.database import Database, Tables
 
 log = logging.getLogger("relay_actors")
+
+T = TypeVar("T")
 
 _LONGEST_WRITE = 600.0
 _NEEDED_BY_NO_AGENT = ("relay_namespaces", "relay_usage")
 
 
 @asynccontextmanager
-async def filed(endpoint: Endpoint, namespace: str, location: Location | None) -> AsyncIterator[Store]:
-    """Its filings are applied first, as they could not be dealt to other shards."""
+async def open_store(endpoint: Endpoint, namespace: str, location: Location | None) -> AsyncIterator[Store]:
+    """Like an implied one, its archive is checked only when it is used."""
+    location = location and location._replace(is_implied=True)
     store = Store(endpoint, namespace, replace(Settings.from_env(), allow_data_loss=True), "export", archive=location)
     await store.open(None, False)
     try:
-        await apply_all_filings(store)
         yield store
     finally:
         await store.close()
@@ -44,41 +52,85 @@ async def read_rows(store: Store) -> AsyncIterator[Rows]:
             after = page[-1]
 
 
-class RowWriter:
-    """For a file whose namespace has that `id` in its archive. `location` is the archive of the one that it fills."""
+def place_of(namespace: str, server: str) -> str:
+    return f"the namespace {namespace!r} on {server}"
 
-    def __init__(self, id: str, location: Location | None) -> None:
-        self._id, self._location = id, location
+
+class RowWriter:
+    """For the file with that `header`. `location` is the archive of the namespace that it fills, at that `place`."""
+
+    def __init__(self, header: Header, location: Location | None, place: str) -> None:
+        self._header, self._location, self._place = header, location, place
         self._database: Database | None = None
         self._tables: set[str] = set()
+        # As they are once the file's rows have gone into an archive that had none.
+        self._owner, self._owner_at = header.archive_owner, place
+
+    async def check(self, take_over: bool) -> None:
+        """Refuse to displace any namespace but the file's own as it was exported, or one that was at this place."""
+        header = self._header
+        if not (header.archive and self._location):
+            return
+        try:
+            self._owner, turns = await self._run(lambda each: (each.namespaces.owner(), each.namespaces.turns_taken()))
+        except WrongArchive:
+            return
+        is_source = self._owner == header.archive_owner
+        if is_source:
+            self._owner_at = place_of(header.namespace, header.server or "another server")
+        else:
+            self._owner_at = (self._owner or "").rpartition(", import ")[0] or "the namespace that first had it"
+        has_gone_on = header.archive_turns is not None and turns > header.archive_turns
+        if (has_gone_on or not is_source) and self._owner_at != self._place and not take_over:
+            raise Conflict(
+                f"the archive {self._location.label} belongs to {self._owner_at}, which "
+                f"{'has written to it since the export' if is_source else 'is another copy'}. For a separate copy, "
+                "import a full export with another RELAY_ARCHIVE. To replace that namespace, pass --take-over."
+            )
 
     async def add(self, rows: Rows) -> None:
         self._tables.add(rows.table)
         if self._location:
-            database = self._database = self._database or await connect(self._location)
-            database.may_create = True
-            await database.attempt(
-                self._id,
-                lambda tables: tables.copies.add(rows.table, rows.rows),
-                _LONGEST_WRITE,
-                writes=True,
-                checked=False,
-            )
+            await self._run(lambda tables: tables.copies.add(rows.table, rows.rows), writes=True)
         elif rows.table not in _NEEDED_BY_NO_AGENT:
             raise Conflict(
                 "the file has logs or payloads from an archive, so the new namespace needs one. "
                 "Install relay-actors[archive], set RELAY_ARCHIVE, and import again."
             )
 
-    def binding(self, label: str) -> dict[str, str]:
-        """The fields of the namespace's hash that name its archive. With no rows, it stays with that at `label`."""
-        if not self._tables:
-            return {"archive": self._id, "archive_at": label}
-        if self._location:
-            return {"archive": self._id, "archive_at": self._location.label}
-        if "relay_usage" in self._tables:
-            log.warning("The new namespace has no archive, so the file's history of usage is left out.")
-        return {}
+    async def bind(self) -> dict[str, str]:
+        """Become the owner of the rows. Gives the fields of the namespace's hash that say so."""
+        header, heir = self._header, f"{self._place}, import {new_id()[:8]}"
+        if not header.archive:
+            return {}
+        if self._tables and not self._location:
+            if "relay_usage" in self._tables:
+                log.warning("The new namespace has no archive, so the file's history of usage is left out.")
+            return {}
+
+        def take(tables: "Tables") -> bool:
+            return tables.namespaces.owner() == self._owner and tables.namespaces.pass_on(self._owner, heir)
+
+        try:
+            is_taken = await self._run(take, writes=True)
+        except WrongArchive as error:
+            raise Conflict(
+                f"the file was exported without its archive, {header.archive_at}. "
+                f"Set RELAY_ARCHIVE to that, and import again: at present {error}."
+            ) from None
+        if not is_taken:
+            raise Conflict("another import took over the archive during this one")
+        label = self._location.label if self._location else ""
+        if self._owner_at != self._place:
+            log.warning("This copy has taken over the archive %s, which %s can no longer use.", label, self._owner_at)
+        return {"archive": header.archive, "archive_at": label, "archive_owner": heir}
+
+    async def _run(self, work: "Callable[[Tables], T]", writes: bool = False) -> T:
+        if not self._location:
+            raise WrongArchive("it is not set")
+        database = self._database = self._database or await connect(self._location)
+        database.may_create = bool(self._tables)
+        return await database.attempt(self._header.archive or "", work, _LONGEST_WRITE, writes=writes)
 
     async def close(self) -> None:
         if self._database:

@@ -11,11 +11,13 @@ from redis.credentials import CredentialProvider
 from ...model.errors import Conflict, NotFound, Unavailable
 from ...model.events.entries import order_of
 from .. import keys
+from ..archive.filing import apply_all_filings
 from ..archive.location import locate
+from ..archive.rows import TakenOver
 from ..commands.base import pairs
 from ..store import check_namespace
 from ..transport.endpoints import endpoint_for
-from .archived import filed, read_rows
+from .archived import open_store, read_rows
 from .file import VERSION, End, Header, Piece, write_line
 from .placement import is_interleaved
 from .quiet import state_at_rest
@@ -44,7 +46,14 @@ async def export_namespace(
     async with wires(endpoint, namespace, header.shards) as shards, AsyncExitStack() as opened:
         before, store = await state_at_rest(shards, where), None
         if header.archive:
-            store = await opened.enter_async_context(filed(endpoint, namespace, locate(None, endpoint.folder)))
+            header.server, location = endpoint.label, locate(None, endpoint.folder)
+            store = await opened.enter_async_context(open_store(endpoint, namespace, location))
+            try:
+                await apply_all_filings(store)  # They could not be dealt to other shards.
+                header.archive_turns = await store.archive.run(lambda tables: tables.namespaces.turns_taken())
+            except TakenOver:
+                if with_archive:  # Redis's part alone is the way back from a move.
+                    raise
         write_line(file, header)
         pieces = count = 0
         async for piece in _pieces(shards):
@@ -79,6 +88,7 @@ async def _header(wire: Wire, namespace: str, where: str) -> Header:
         exported_at=int(seconds) * 1000 + int(microseconds) // 1000,
         archive=stored.get("archive"),
         archive_at=stored.get("archive_at", ""),
+        archive_owner=stored.get("archive_owner"),
     )
 
 

@@ -29,6 +29,10 @@ class Header(Struct, kw_only=True, omit_defaults=True):
     exported_at: int
     archive: str | None = None  # the namespace's id there
     archive_at: str = ""
+    # These tell an import whether another namespace still needs the archive: see archived.py.
+    archive_owner: str | None = None
+    archive_turns: int | None = None
+    server: str = ""
 
 
 class Group(Struct):

@@ -12,7 +12,7 @@ from ..commands.base import flatten
 from ..inspection import check_servers
 from ..store import check_namespace
 from ..transport.endpoints import endpoint_for
-from .archived import RowWriter
+from .archived import RowWriter, place_of
 from .file import BadFile, Header, Piece, Rows, read_file
 from .resharding import Resharder
 from .wire import Rejected, Wire, wires
@@ -26,11 +26,12 @@ async def import_namespace(
     shards: int | None = None,
     *,
     credential_provider: CredentialProvider | None = None,
+    take_over: bool = False,
 ) -> tuple[int, int]:
     """Gives the numbers of keys read and of shards. After an error, what it wrote is removed again."""
     check_namespace(namespace, shards)
     endpoint = endpoint_for(url, credential_provider)
-    where = f"the namespace {namespace!r} on {endpoint.label}"
+    where = place_of(namespace, endpoint.label)
     header, pieces = read_file(lines)
     async with wires(endpoint, namespace, 1) as (first,):
         # A namespace that was opened and never used will do, but its clients count on the shards that it has.
@@ -47,12 +48,13 @@ async def import_namespace(
             raise Conflict(
                 f"{where} is the target of another import. If that was cut short, delete the keys '{namespace}:{{*'."
             )
-        rows = RowWriter(header.archive or "", locate(None, endpoint.folder))
+        rows = RowWriter(header, locate(None, endpoint.folder), where)
         try:
+            await rows.check(take_over)
             await first.ask("HSET", mark, "format", header.format, "shards", count)
             with _blaming_the_file():
                 keys_read = await _fill(targets, header, pieces, rows)
-            if header.archive and (binding := rows.binding(header.archive_at)):
+            if binding := await rows.bind():
                 await first.ask("HSET", mark, *flatten(binding))
         except BaseException:
             with suppress(Unavailable):
@@ -94,7 +96,7 @@ async def _fill(targets: list[Wire], header: Header, pieces: Iterator[Piece | Ro
         count += not piece.continued
         if piece.key == "namespace":
             for field, value in piece.items:
-                if field not in ("archive", "archive_at"):
+                if field not in ("archive", "archive_at", "archive_owner"):
                     await targets[0].write("HSETNX", targets[0].prefix + "namespace", field, value)
         elif resharder:
             await resharder.add(piece)

@@ -7,9 +7,10 @@ CREATE TABLE relay_namespaces (
 	tidied_at DATETIME, 
 	sweep_began_at DATETIME, 
 	swept_from DATETIME, 
+	owner TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "relay_namespaces" VALUES('dec766b255faafd7','relay','2026-12-31 03:22:15.899000','1 1','2026-12-31 03:22:16.127000','2026-12-31 03:22:16.127000','2026-12-31 03:22:16.127000');
+INSERT INTO "relay_namespaces" VALUES('dec766b255faafd7','relay','2026-12-31 03:22:15.899000','1 1','2026-12-31 03:22:16.127000','2026-12-31 03:22:16.127000','2026-12-31 03:22:16.127000',NULL);
 CREATE TABLE relay_payload_uses (
 	segment TEXT NOT NULL, 
 	digest TEXT NOT NULL, 

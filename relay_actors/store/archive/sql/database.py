@@ -67,11 +67,9 @@ class Database:
         self._attempts: set[asyncio.Task[Any]] = set()
         self._has_tables = self.may_create = False
 
-    async def attempt(
-        self, namespace: str, work: Callable[[Tables], T], timeout: float, *, writes: bool, checked: bool
-    ) -> T:
+    async def attempt(self, namespace: str, work: Callable[[Tables], T], timeout: float, *, writes: bool) -> T:
         """It runs in a task of its own, as a driver's clean-up can wait as long as the query that it gives up."""
-        task = asyncio.create_task(self._attempt(namespace, work, writes, checked), context=contextvars.Context())
+        task = asyncio.create_task(self._attempt(namespace, work, writes), context=contextvars.Context())
         self._attempts.add(task)
         task.add_done_callback(self._forget)
         alarm = asyncio.get_running_loop().call_later(timeout, task.cancel)
@@ -95,14 +93,11 @@ class Database:
         for task in unfinished:
             task.cancel()
 
-    async def _attempt(self, namespace: str, work: Callable[[Tables], T], writes: bool, checked: bool) -> T:
+    async def _attempt(self, namespace: str, work: Callable[[Tables], T], writes: bool) -> T:
         def run(connection: sql.Connection) -> T:
             if not self._has_tables:
                 self._check_tables(connection)
-            tables = Tables(connection, namespace)
-            if checked and not tables.namespaces.exists():
-                raise WrongArchive("it has no rows of that namespace")
-            return work(tables)
+            return work(Tables(connection, namespace))
 
         if (file := self._location.file) and not self.may_create and not self._has_tables and not file.exists():
             raise WrongArchive("there is no such file")

@@ -6,14 +6,30 @@ from typing import Any
 
 import sqlalchemy as sql
 
+from ..rows import TakenOver, WrongArchive
 from .schema import Queries, at, namespaces, turns
 
-_EXISTS = sql.select(namespaces.c.id).where(namespaces.c.id == sql.bindparam("id"))
+_OWNER = sql.select(namespaces.c.owner).where(namespaces.c.id == sql.bindparam("id"))
 
 
 class Namespaces(Queries):
-    def exists(self) -> bool:
-        return self._execute(_EXISTS, {"id": self._namespace}).first() is not None
+    def owner(self) -> str | None:
+        """None until an import has taken the rows. Raises `WrongArchive` if there are none."""
+        if (row := self._execute(_OWNER, {"id": self._namespace}).first()) is None:
+            raise WrongArchive("it has no rows of that namespace")
+        owner: str | None = row.owner
+        return owner
+
+    def require_owner(self, expected: str | None) -> None:
+        if (owner := self.owner()) != expected:
+            raise TakenOver(f"it belongs to {owner or 'the namespace that this one was copied from'}")
+
+    def pass_on(self, owner: str | None, heir: str) -> bool:
+        return self._update(namespaces.c.owner.is_not_distinct_from(owner), owner=heir)
+
+    def turns_taken(self) -> int:
+        """It grows whenever a log moves, usage is counted or a run is erased."""
+        return int(self._execute(sql.select(sql.func.sum(turns.c.turn)).where(self._own(turns))).scalar() or 0)
 
     def add(self, id: str, name: str) -> list[str]:
         """Gives the ids of others of that name which have history, the latest first."""

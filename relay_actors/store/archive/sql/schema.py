@@ -52,6 +52,7 @@ namespaces = Table(
     Column("tidied_at", Time),
     Column("sweep_began_at", Time),
     Column("swept_from", Time),
+    Column("owner", Text),  # Which of a namespace's copies may use its rows: see store/transfer/archived.py.
 )
 
 turns = Table("relay_turns", metadata, _key("namespace"), _key("shard", sql.Integer), _required("turn", sql.BigInteger))
