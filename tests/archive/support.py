@@ -1,24 +1,16 @@
 """Looking at what Redis and the archive hold, and standing in for days that pass."""
 
-import asyncio
-import inspect
 import json
 
 import pytest
 
 from relay_actors.store.archive.filing import apply_all_filings
+from tests.support.effects import until
 
 AT_ONCE = {"archive_after": 0, "hibernate_after": 0}
 
 one_database = pytest.mark.parametrize("archive", ["sqlite"], indirect=True)
 """For a test in which the database makes no difference."""
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not (value := await found if inspect.isawaitable(found := condition()) else found):  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-    return value
 
 
 async def story(handle, **options):

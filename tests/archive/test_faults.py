@@ -9,7 +9,8 @@ from relay_actors.runtime.maintenance import archiver
 from relay_actors.store.archive.moving import move_logs
 from relay_actors.store.archive.tidying import drop_old_rows
 from relay_actors.store.commands.archive import Move
-from tests.archive.support import AT_ONCE, Inspector, one_database, story, until
+from tests.archive.support import AT_ONCE, Inspector, one_database, story
+from tests.support.effects import until
 from tests.support.proxy import Proxy
 
 BIG = "x" * 300_000

@@ -6,7 +6,8 @@ import pytest
 
 from relay_actors import AgentContext, AgentExited, Exited, Settings
 from tests.actors.bank import define_bank
-from tests.archive.support import one_database, story, until
+from tests.archive.support import one_database, story
+from tests.support.effects import until
 
 LONG = "é" * 2000
 

@@ -16,8 +16,9 @@ from relay_actors.integrations.monitoring import Monitor
 from relay_actors.store import scripts
 from relay_actors.store.archive.tidying import let_go_of_lost_runs
 from relay_actors.store.transfer import import_namespace
-from tests.archive.support import AT_ONCE, one_database, story, until
+from tests.archive.support import AT_ONCE, one_database, story
 from tests.monitoring.support import scrape_namespace
+from tests.support.effects import until
 from tests.support.servers import RedisServer
 from tests.transfer.support import exported
 

@@ -6,7 +6,8 @@ import pytest
 
 from relay_actors import ActionFailed, AgentContext, Settings, Unavailable
 from relay_actors.store.archive.tidying import sweep_payloads
-from tests.archive.support import AT_ONCE, one_database, until
+from tests.archive.support import AT_ONCE, one_database
+from tests.support.effects import until
 
 # It has all that JSON escapes, since references end up inside JSON inside JSON.
 BIG = 'a "quoted" \\ line/\n\t\0é😀' * 12_000

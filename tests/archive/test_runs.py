@@ -7,7 +7,8 @@ import pytest
 
 from relay_actors import ActionDenied, AgentContext, Conflict, NotFound, Settings, Unavailable, Usage
 from relay_actors.store.archive.tidying import drop_old_rows
-from tests.archive.support import AT_ONCE, one_database, story, until
+from tests.archive.support import AT_ONCE, one_database, story
+from tests.support.effects import until
 
 DAY_MS = 86_400_000
 

@@ -1,6 +1,7 @@
 """A record of what handlers really did, kept outside Redis so that it outlives workers and servers alike."""
 
 import asyncio
+import inspect
 import json
 import os
 from collections import Counter
@@ -64,10 +65,10 @@ def outside():
 
 
 async def until(condition, what="the condition", timeout=60, every=0.02):
-    """Poll, for what gives no signal. Gives the condition's first true value."""
+    """Poll, for what gives no signal. Gives the first true value of the condition, which may be async."""
     clock = asyncio.get_running_loop().time
     deadline = clock() + timeout
-    while not (value := condition()):
+    while not (value := await found if inspect.isawaitable(found := condition()) else found):
         if clock() > deadline:
             raise AssertionError(f"waited {timeout} s for {what}")
         await asyncio.sleep(every)

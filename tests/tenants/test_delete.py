@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from relay_actors import Conflict, NotFound
-from tests.tenants.support import eventually
+from tests.agents.support import eventually
 
 SECRET = "4111-1111"
 

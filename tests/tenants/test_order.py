@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 
 from relay_actors import Limit, LimitExceeded, NotFound, Relay, Settings, Worker
+from tests.agents.support import eventually
 from tests.support.effects import until
-from tests.tenants.support import eventually, waits_of
+from tests.tenants.support import waits_of
 
 one_shard = pytest.mark.parametrize("backend", ["one-shard"], indirect=True)
 

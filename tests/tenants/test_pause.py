@@ -6,8 +6,9 @@ import pytest
 
 from relay_actors import Relay
 from relay_actors.testing import Testbed
+from tests.agents.support import eventually
 from tests.support.processes import Workers
-from tests.tenants.support import eventually, state_of, waits_of
+from tests.tenants.support import state_of, waits_of
 from tests.tenants.tree_app import node
 
 
