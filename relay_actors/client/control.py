@@ -19,6 +19,7 @@ from ..store.logs import read_head, read_range
 from ..store.outbox import Courier
 from ..store.store import Store
 from ..store.streams import read_dead_letters
+from ..store.transport.shard import Shard
 from .queries.listing import list_agents
 
 _CLOCKS_APART_MS = 5000
@@ -59,8 +60,11 @@ async def _children(store: Store, name: str) -> set[tuple[str, str]]:
 
 async def _deliver(store: Store) -> None:
     """What agents have done to each other so far, such as a spawn, has then arrived, even if no worker runs."""
-    timeout, shards = seconds(store.settings.unavailable_after, "unavailable_after"), store.whole.shards
-    await asyncio.gather(*(Courier(shards, shard, timeout).drain("outbox") for shard in shards))
+    await asyncio.gather(*(_courier(store, shard).drain("outbox") for shard in store.whole.shards))
+
+
+def _courier(store: Store, shard: Shard) -> Courier:
+    return Courier(store.whole.shards, shard, seconds(store.settings.unavailable_after, "unavailable_after"))
 
 
 class _Doomed(NamedTuple):
@@ -93,10 +97,9 @@ async def delete(store: Store, name: str) -> None:
         level = [each for each in found if each.head.generation not in doomed]
         doomed |= {each.head.generation: each for each in level}
     names = {each.name for each in doomed.values() if not (each.archived and await _is_taken(store, each.name))}
-    timeout = seconds(store.settings.unavailable_after, "unavailable_after")
     latest = max(order_of(each.head.last)[0] for each in doomed.values()) + _CLOCKS_APART_MS
     for shard in store.whole.shards:
-        await Courier(store.whole.shards, shard, timeout).erase(names, str(latest))
+        await _courier(store, shard).erase(names, str(latest))
         async for position, letter in read_dead_letters(shard, "-"):
             if store.tenant in (None, letter.get("tenant")) and not names.isdisjoint(names_in(letter)):
                 await shard.submit(SettleDeadLetter(position=position))
