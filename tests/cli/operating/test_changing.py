@@ -96,13 +96,27 @@ async def test_check_quotes_a_question_and_tells_its_text_from_its_details(cli, 
         assert f'The log has ask with "Go on?", but the code now makes {made}.' in printed.stdout
 
 
-async def test_check_names_a_kind_that_the_app_lacks_while_its_agents_live(cli, orders, relay):
-    assert "Not checked" not in (await cli("check", APPS + "deployed")).stderr
-    assert "Not checked: the kind 'order' has living agents" in (await cli("check", f"{__name__}:empty")).stderr
+async def test_check_fails_a_kind_that_the_app_lacks_while_its_agents_live(cli, orders):
+    printed = await cli("check", f"{__name__}:empty", "--json", "--allow-undecided", exit_code=1)
+    assert (groups(printed), "--ignore-kind order" in printed.stderr) == ([("blocks", 3)], True)
+    await cli("check", f"{__name__}:empty", "--ignore-kind", "ord*")
     await cli("check", f"{__name__}:empty", "--kind", "order", exit_code=1)
+    await cli("check", f"{__name__}:empty", "other-*")
 
     await cli("release", "tea", "jam", "oil")
-    assert "Not checked" not in (await cli("check", f"{__name__}:empty")).stderr
+    assert "order" not in (await cli("check", f"{__name__}:empty", "--all")).stderr
+
+
+async def test_check_passes_a_kind_only_if_the_workers_show_that_it_is_another_apps(cli, orders, serve):
+    other = await serve(versions.deployed)
+    await cli("check", f"{__name__}:reworded", exit_code=1)  # That may be this app, before its one kind was renamed.
+    await serve(reworded)
+    assert "Not checked: the kind 'order'" in (await cli("check", f"{__name__}:reworded")).stderr
+
+    await other.__aexit__()
+    (both := asking("Stop?", 1)).include(versions.deployed)
+    await serve(both)
+    await cli("check", f"{__name__}:reworded", exit_code=1)
 
 
 @pytest.mark.parametrize(("option", "runs"), [("--keep", []), ("--no-keep", ["tea"])])
