@@ -53,10 +53,10 @@ async def command(relay: Relay, out: Output, sample: float, max_lag: float, stri
         f"Redis at {server.address}": list(check_server(server, earlier.get(server.address), seconds))
         for server in servers
     }
-    overview, schedules = await relay.overview(), await relay.schedules()
+    overview, limits, schedules = await relay.overview(), await relay.limits(), await relay.schedules()
     sections[f"Namespace {relay.namespace}"] = [
-        *check_work(overview, max_lag),
-        *check_limits(await relay.limits()),
+        *check_work(overview, limits, max_lag),
+        *check_limits(limits),
         *check_schedules(overview, schedules),
     ]
     if archive := await relay.archive():

@@ -12,6 +12,7 @@ from relay_actors import Relay, Status
 from ..common.filters import CAUSES, LIVING, filter_options, fits, wanted_states
 from ..common.operator import operator_command
 from ..common.paging import every, first
+from ..diagnosis.limits import with_limits
 from ..display.lines import SafeLine, table
 from ..display.output import Output
 from ..display.statuses import state, waits
@@ -57,6 +58,7 @@ async def command(
     if not found:
         out.remark("No agents match." if states or exited_too else "No living agents match. --all adds the exited.")
         return
+    found = await with_limits(relay, found)
     out.show_all(found, [out.for_programs(_for_xargs(each.name)) for each in found] if quiet else _table(found))
     if more:
         out.remark(f"There are more than these {len(found)}. Narrow it down, or pass --limit 0.")

@@ -31,8 +31,7 @@ async def command(relay: Relay, out: Output, name: str, last: int, children: boo
     --json it is one object: the `Status`, with `children`, `more_children`, `events` and `earlier_events`, a count.
     """
     agent = await relay.attach(name)
-    status = await agent.status()
-    tree = await Tree.read(relay, status)
+    tree = await Tree.read(relay, await agent.status())
     saved = await relay.saved_state(name) if name.startswith(f"{agent.kind}/") else None
     events, total = deque[Event](maxlen=last or None), 0
     async for event in agent.events(follow=False, children=children):
@@ -46,7 +45,7 @@ async def command(relay: Relay, out: Output, name: str, last: int, children: boo
     }
     branches = ["", paint(f"Tree: {tree.summary()}", "strong"), *table([""] * 5, tree.rows())] if tree.counts else []
     timeline = _timeline(name, list(events), total, children, full)
-    out.show(record, *_facts(status), *(_saved_state(saved, full) if saved else ()), *branches, "", *timeline)
+    out.show(record, *_facts(tree.root), *(_saved_state(saved, full) if saved else ()), *branches, "", *timeline)
 
 
 def _facts(status: Status) -> list[SafeLine]:

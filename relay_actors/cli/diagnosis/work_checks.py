@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from relay_actors import ArchiveInfo, Overview, ScheduleInfo
+from relay_actors import ArchiveInfo, LimitInfo, Overview, ScheduleInfo
 
 from ..display.wording import command_line, count, span
+from .limits import holding_queue
 from .results import Finding, Level
 
 
-def check_work(overview: Overview, max_lag: float) -> Iterator[Finding]:
+def check_work(overview: Overview, limits: list[LimitInfo], max_lag: float) -> Iterator[Finding]:
     """`max_lag` is how many seconds anything may wait before it counts as late."""
     yield _workers(overview)
     queues, listeners = len(overview.queues), len(overview.listeners)
-    yield from [*_queues(overview, max_lag)] or [Finding("queues", "ok", f"{queues}, none unserved or late")]
+    yield from [*_queues(overview, limits, max_lag)] or [Finding("queues", "ok", f"{queues}, none unserved or late")]
     yield from [*_listeners(overview, max_lag)] or [Finding("listeners", "ok", f"{listeners}, none stalled")]
     yield _timers(overview, max_lag)
     if blocked := overview.agents["blocked"]:
@@ -70,7 +71,7 @@ def _workers(overview: Overview) -> Finding:
     return Finding("workers", "ok", f"{alive} alive")
 
 
-def _queues(overview: Overview, max_lag: float) -> Iterator[Finding]:
+def _queues(overview: Overview, limits: list[LimitInfo], max_lag: float) -> Iterator[Finding]:
     for queue in overview.queues:
         noun = "call" if queue.type == "action" else "agent"
         if not queue.workers and (held := queue.waiting + queue.running):
@@ -79,8 +80,11 @@ def _queues(overview: Overview, max_lag: float) -> Iterator[Finding]:
             yield Finding("queues", "fail", summary, advice, subject=queue.name)
         elif queue.lag > max_lag:
             summary = f"{queue.name!r} has {count(queue.waiting, noun)} waiting, for up to {span(queue.lag)}"
-            advice = "Add workers, or raise its concurrency= or rate=."
-            yield Finding("queues", "warn", summary, advice, subject=queue.name)
+            advice, command = "Add workers, or raise their --concurrency.", None
+            if full := holding_queue(limits, queue):
+                advice = f"More workers will not help the work that {full[0].summary} {full[0].advice}"
+                command = full[0].command
+            yield Finding("queues", "warn", summary, advice, command, queue.name)
 
 
 def _listeners(overview: Overview, max_lag: float) -> Iterator[Finding]:

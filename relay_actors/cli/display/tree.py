@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from relay_actors import Relay, Status
 
 from ..common.paging import every, first
+from ..diagnosis.limits import with_limits
 from .statuses import state, waits
 from .terminal import shell_word
 from .wording import spent
@@ -56,7 +57,13 @@ class Tree:
                 node.has_unread = more or len(node.children) < len(new)
                 seen.update(each.name for each in new)
                 nodes += node.children
+        for node, each in zip(nodes, await with_limits(relay, [node.status for node in nodes]), strict=True):
+            node.status = each
         return cls(nodes, partial=done < len(nodes))
+
+    @property
+    def root(self) -> Status:
+        return self._root.status
 
     def summary(self) -> str:
         counts = ", ".join(f"{number:,} {word}" for word, number in self.counts.items())

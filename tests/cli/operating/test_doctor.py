@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from relay_actors import Action, Relay, Settings, Worker
+from relay_actors import Action, Agent, Relay, Settings, Worker
 from tests.cli.operating.conftest import suggested
 from tests.support.servers import RedisServer
 
@@ -169,3 +169,32 @@ async def test_a_limit_of_0_is_named_in_place_of_more_workers(numbers, cli, app,
     await cli(*suggested(finding, N="1", RATE="10/min"))
     assert (await agent.wait_for_exit(60)).cause == "completed"
     assert await findings() == []
+
+
+@pytest.mark.parametrize("most", [0, 1])
+async def test_ps_show_and_a_late_queue_name_the_limit_that_holds_a_kind(most, cli, app, relay, serve, waiting):
+    @app.agent("sitter", concurrency=1)
+    async def sitter(ctx) -> None:
+        await ctx.step("sit", asyncio.Event().wait)
+
+    worker = await serve()
+    await relay.set_limit("agent:sitter", concurrency=most)
+    await worker.__aexit__()
+    await serve()
+    for name in ["first"][:most]:
+        await relay.spawn(sitter, name=name)
+        await waiting(name, "step")
+    await relay.spawn(sitter, name="held")
+    await relay.spawn(Agent("unhosted"), name="other")
+
+    waits = {row["name"]: row["waiting_on"] for row in (await cli("ps", "--json", "--state", "queued")).rows}
+    assert waits == {
+        "held": [{"type": "limit", "subject": "agent:sitter"}],
+        "other": [{"type": "worker", "subject": "unhosted"}],
+    }
+    for command in (["ps"], ["show", "held"]):
+        assert "limit: agent:sitter" in (await cli(*command)).stdout
+    rows = (await cli("doctor", "--json", "--sample", "0", "--max-lag", "1ms", exit_code=1)).rows
+    [late] = [row for row in rows if (row["check"], row["subject"]) == ("queues", "sitter")]
+    assert "More workers will not help" in late["advice"]
+    assert late["command"] == (await cli("why", "held", "--json")).rows[0]["command"]
