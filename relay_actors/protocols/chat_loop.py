@@ -6,14 +6,15 @@ emits `turn.started`, `turn.joined` and, for a turn that has no message to reply
 
 import asyncio
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import blake2b
 from itertools import count
 from typing import Any, Literal, NewType, TypeVar, get_args
-from uuid import uuid4
 
 import msgspec
 
@@ -27,6 +28,8 @@ from relay_actors import (
     Message,
     NotFound,
     RelayError,
+    Schema,
+    Work,
     current_work,
 )
 
@@ -78,20 +81,21 @@ class RunningTurn:
     joined: list[RawMessage] = field(default_factory=list)
     stopped: bool = False
     said: str = ""
+    _spawns: Counter[tuple[int, bytes]] = field(default_factory=Counter)
 
     @property
     def is_news(self) -> bool:
         return self.message is None and self.id != OPENING
 
-    @property
+    @cached_property
     def front_end(self) -> FrontEnd:
-        """What the user's application sent with the message."""
+        """What the user's application sent with the message, or the latest state, context and tools that joined."""
         return FrontEnd.read(self.chat.ctx.memo if self.id == OPENING else self.message and self.message.metadata)
 
     async def steering(self, read: Callable[[RawMessage], Awaitable[T]]) -> list[T]:
         """Call this before each model request, and add what it gives to the history: the messages that join now.
 
-        One for which `read` raises `InvalidPayload` is left for a turn of its own.
+        They may change `front_end`. One for which `read` raises `InvalidPayload` is left for a turn of its own.
         """
         chat, found = self.chat, list[T]()
         with suppress(TimeoutError):
@@ -101,8 +105,20 @@ class RunningTurn:
                 with suppress(InvalidPayload):
                     found.append(await read(message))
                     self.joined.append(chat._waiting.pop())
+                    if (sent := FrontEnd.read(message.metadata).without_attachments()) != FrontEnd():
+                        self.front_end = sent
                     await chat._emit("turn.joined", message.id)
         return found
+
+    def child_id(self, step: Work, kind: str, input: Any) -> str:
+        """The same when the step runs again and asks for the same work, so that its spawn attaches.
+
+        It goes by the input, and not by the count alone: a program that is resumed does not repeat all of its calls.
+        """
+        data = msgspec.json.decode(Schema.of(Any).encode(input))
+        work = msgspec.json.encode([step.id, self.id, kind, data], order="sorted")
+        self._spawns[step.attempt, work] += 1
+        return blake2b(b"%b%d" % (work, self._spawns[step.attempt, work]), digest_size=8).hexdigest()
 
     async def keep_text(self, request: str) -> None:
         """After a stop has cancelled a request's step: end the texts that it streamed, and add them to `said`.
@@ -138,7 +154,10 @@ Answer = Callable[[RunningTurn], Coroutine[Any, Any, Any]]
 async def spawn_in_background(
     agent: Agent[Any, Any] | str, input: Any = None, *, budget: Budget | None = None, deadline: Duration | None = None
 ) -> dict[str, str]:
-    """In a tool of a chat: start a child, whose result will come in a turn of its own. Return this to the model."""
+    """In a tool of a chat: start a child, whose result will come in a turn of its own. Return this to the model.
+
+    A tool that runs again, as after a crash, gets the child that it had started with that input.
+    """
     if (turn := running_turn.get()) is None:
         raise RuntimeError("only a chat can run an agent in the background: define the kind with chat=True")
     return await turn.chat.spawn(agent, input, budget=budget, deadline=deadline)
@@ -211,9 +230,8 @@ class ChatLoop:
             await self._announce(id, kind, child.name)
             return child.name
 
-        async def in_step() -> str:
+        async def in_step(id: str) -> str:
             """No replay comes here, so the loop learns of the child from the log, where both go in one commit."""
-            id = uuid4().hex[:16]
             name = f"{kind.lstrip('#')[:64]}-{id}"
             try:
                 spawning = self.ctx.spawn(agent, input, name=name, **options)
@@ -227,11 +245,12 @@ class ChatLoop:
                 await self._announce(id, kind, name := child.name)
             return name
 
-        is_in_step = (work := current_work()) is not None and work.type == "step"
-        if is_in_step and not self._tools_in_steps:
+        if (work := current_work()) is None or work.type != "step":
+            # A stop must not leave a child whose result nobody waits for.
+            return {"agent": await asyncio.shield(outside_steps()), "status": _IN_BACKGROUND}
+        if not (self._tools_in_steps and (turn := running_turn.get())):
             raise RuntimeError("a model agent starts a background sub-agent with agent_tool(agent, background=True)")
-        # A stop must not leave a child whose result nobody waits for.
-        return {"agent": await (in_step() if is_in_step else asyncio.shield(outside_steps())), "status": _IN_BACKGROUND}
+        return {"agent": await in_step(turn.child_id(work, kind, input)), "status": _IN_BACKGROUND}
 
     async def _announce(self, id: str, kind: str, name: str) -> None:
         activity = ActivityWriter(self.ctx)

@@ -121,6 +121,14 @@ class FrontEnd(Struct, frozen=True, omit_defaults=True):
             raise UnusableFrontEnd(f"the front end's tool {min(taken)!r} has the name of one of the agent's: rename it")
         return tools
 
+    def schemas_beside(self, own: Collection[str]) -> dict[str, dict[str, Any]]:
+        """Those of `tools_beside`. Raises `UnusableFrontEnd` for a tool that a model could not be offered."""
+        return {name: tool.schema for name, tool in self.tools_beside(own).items()}
+
+    def without_attachments(self) -> "FrontEnd":
+        """What holds for a turn. Attachments belong to their message."""
+        return msgspec.structs.replace(self, attachments=())
+
     def refuse(self, taker: str, *members: str) -> None:
         """Raises `UnusableFrontEnd` if any of those members was sent."""
         if sent := [name for name in members if getattr(self, name) not in (None, ())]:

@@ -5,11 +5,13 @@ import asyncio
 import pytest
 from redis import Redis
 
-from relay_actors import InvalidInput
+from relay_actors import App, InvalidInput, Worker
 from relay_actors.protocols.chat_events import conversation_events
+from relay_actors.testing import replay_log, save_log
+from tests.agents.support import logged
 from tests.frameworks.provider import USAGE, script
 from tests.model_agents.support import PATIENCE, activity, first_event
-from tests.server.support import of_type, read_all
+from tests.server.support import of_type, read_all, stream
 from tests.server.test_ag_ui import request
 from tests.server.test_ag_ui_inputs import DATA, PAINT, part
 
@@ -80,6 +82,85 @@ async def test_a_message_steers_the_turn_and_stays_where_it_joined(helper, relay
     assert provider.sent(1)[-2:] == [("tool", "cold in slow"), ("user", "Be brief")]
     roles = ["user", "call", "tool", "user", "call", "tool", "assistant", "user"]
     assert [role for role, _ in provider.sent()] == roles
+
+
+async def test_a_message_that_steers_brings_its_state_context_and_tools(helper, http, relay, provider, effects):
+    await helper(chat=True, busy="steer", force_replay=False)
+    one = {"id": "one", "role": "user", "content": script([SLOW], [("paint", {"colour": "red"})], "Painted")}
+    two, clashing = one | {"id": "two", "content": "Red"}, one | {"id": "clashing", "content": script("Never")}
+    first = request(messages=[one], state={"row": 7}, tools=[PAINT | {"name": "erase"}])
+    second = request(messages=[one, two], state={"row": 8}, context=[{"description": "Page", "value": "Bills"}])
+    second["tools"] = [PAINT]
+    async with stream(http, "/ag-ui/helper", first):
+        await effects.wait_for("began")
+    for body in (request(messages=[one, clashing], tools=[PAINT | {"name": "look"}]), second):
+        async with stream(http, "/ag-ui/helper", body):
+            pass
+    effects.open("slow")
+
+    agent = await relay.attach("helper:thread")
+    await logged(agent, "model.completed", 2)
+    marks = '{"row":7}', "'name': 'erase'", '{"row":8}', "Page: Bills", "'name': 'paint'"
+    assert [[mark for mark in marks if mark in str(each)] for each in provider.requests] == [[*marks[:2]], [*marks[2:]]]
+    await relay.answer((await logged(agent, "question.asked")).question_id, {"content": "it is red"})
+    assert (await read_all(http, "/ag-ui/helper", second))[-1]["result"] == "Painted"
+    assert provider.sent(2)[-1] == ("tool", "it is red")
+    assert "'look'" in (await logged(agent, "message.replied", 3)).data["error"]
+
+
+async def test_a_deploy_that_drops_an_open_approval_blocks_before_the_call_runs(
+    app, framework, serve, relay, provider, effects, tmp_path
+):
+    framework.durable_agent(app, "helper", framework.build(provider.url), chat=True)
+    framework.durable_agent(unguarded := App(), "helper", framework.build(provider.url, approves=False), chat=True)
+    async with Worker(app, relay, drain=0):
+        agent = await relay.spawn("helper")
+        reply = say(agent, [("refund", {"order": "A-1"}), ("add", {"a": 1, "b": 2})], "Kept")
+        asked = await first_event(agent, "question.asked")
+    await save_log(relay, agent.name, tmp_path / "log")
+    await relay.answer(asked.question_id, False)
+    async with Worker(unguarded, relay, drain=0):
+        assert "Run refund" in (await first_event(agent, "agent.blocked")).error
+    assert effects.of("refunded") == []
+    # LangChain's review held back the other call too, so that one is new work.
+    verdict = "undecided" if framework.__name__.endswith("langgraph") else "blocks"
+    assert (await replay_log(unguarded, tmp_path / "log")).verdict == verdict
+
+    await serve(force_replay=False)
+    await relay.resume(agent.name)
+    assert (await reply, effects.of("refunded")) == ("Kept", [])
+
+
+@pytest.mark.parametrize("framework", ["pydantic_ai"], indirect=True)
+async def test_a_tool_that_runs_again_finds_its_background_children(app, framework, serve, relay, provider):
+    started, is_taken_over = asyncio.Queue(), asyncio.Event()
+
+    @app.agent("digger")
+    async def digger(ctx, depth: int) -> str:
+        return (await ctx.receive()).data
+
+    async def dig() -> str:
+        """Dig."""
+        started.put_nowait([(await framework.spawn_in_background(digger, depth))["agent"] for depth in (3, 3, 4)])
+        await is_taken_over.wait()
+        return "begun"
+
+    framework.durable_agent(app, "helper", framework.build(provider.url, more=[dig]), chat=True)
+    async with Worker(app, relay, drain=0):
+        agent = await relay.spawn("helper")
+        reply = say(agent, [("dig", {})], "Begun")
+        children = await started.get()
+    is_taken_over.set()
+    await serve()
+
+    assert (await reply, await started.get()) == ("Begun", children)
+    assert sorted(each.name for each in await relay.agents(kind="digger")) == sorted(children)
+    await relay.send(children[0], "gold")
+    assert (await logged(agent, "turn.started", 2)).data["message"].endswith("gold")
+    assert await say(agent, [("dig", {})], "Again") == "Again"
+    assert len({*children, *await started.get()}) == 6
+    await agent.release()
+    assert (await (await relay.attach(children[1])).wait_for_exit(PATIENCE)).cause == "released"
 
 
 async def test_a_background_child_outlives_a_stop_and_a_fresh_start_and_is_told_once(

@@ -14,8 +14,8 @@ from relay_actors import AgentExited, Budget, InvalidInput
 from relay_actors.integrations.langgraph import durable_agent
 from tests.frameworks.provider import USAGE, script
 from tests.frameworks.tools import add, look
-from tests.frameworks.with_langgraph import model, text_of
-from tests.model_agents.support import PATIENCE, activity
+from tests.frameworks.with_langgraph import build, model, text_of
+from tests.model_agents.support import PATIENCE, activity, first_event
 
 
 class Trail(TypedDict):
@@ -201,3 +201,19 @@ async def test_a_chat_keeps_its_whole_state_as_a_checkpointer_does(app, relay, s
         state = await plain.ainvoke(prompt(text), {"configurable": {"thread_id": "one"}})
         assert await chat.request(text, PATIENCE) == state["messages"][-1].text
     assert state["messages"][-1].text == "3 ['a', 'b', 'c']"
+
+
+async def test_a_review_that_a_tool_itself_asks_for_is_no_dropped_approval(app, relay, serve, provider):
+    async def wire(amount: int) -> str:
+        """Wire money."""
+        reviews = [{"allowed_decisions": ["approve", "reject"]}]
+        calls = [{"name": "wire", "args": {"amount": amount}}]
+        return interrupt({"action_requests": calls, "review_configs": reviews})["decisions"][0]["type"]
+
+    helper = durable_agent(app, "helper", build(provider.url, more=[wire]))
+    await serve()
+    agent = await relay.spawn(helper, script([("wire", {"amount": 9})], "Sent"))
+    await relay.answer((await first_event(agent, "question.asked")).question_id, True)
+
+    await agent.result(PATIENCE)
+    assert provider.sent()[-1] == ("tool", "approve")

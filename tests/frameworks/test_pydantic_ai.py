@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 from pydantic_ai import Agent, CallDeferred, ModelResponse, ModelRetry, RunContext, TextPart, ToolCallPart
 from pydantic_ai.capabilities import ModelFallback
-from pydantic_ai.exceptions import ModelHTTPError, ModelRateLimitError
+from pydantic_ai.exceptions import ApprovalRequired, ModelHTTPError, ModelRateLimitError
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.toolsets import FunctionToolset
@@ -151,3 +151,17 @@ async def test_an_inner_agent_with_the_capability_is_counted_once(app, relay, se
 
     assert await agent.result(PATIENCE) == 2 + shares_usage
     assert (await agent.status()).usage.tokens == 3 * sum(USAGE)
+
+
+async def test_an_approval_that_a_tool_itself_asks_for_is_no_dropped_approval(app, relay, serve, provider):
+    async def wire(ctx: RunContext, amount: int) -> str:
+        if not ctx.tool_call_approved:
+            raise ApprovalRequired
+        return "wired"
+
+    helper = durable_agent(app, "helper", Agent(model(provider.url), tools=[wire]))
+    await serve()
+    agent = await relay.spawn(helper, script([("wire", {"amount": 9})], "Sent"))
+    await relay.answer((await first_event(agent, "question.asked")).question_id, True)
+
+    assert (await agent.result(PATIENCE), provider.sent()[-1]) == ("Sent", ("tool", "wired"))

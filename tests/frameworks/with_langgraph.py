@@ -29,8 +29,8 @@ def mcp_tools():
         return thread.submit(asyncio.run, adapter.list_tools()).result()
 
 
-def build(url, *, instructions="Help.", name="gpt-4o", mcp=False, more=()):
-    review = [HumanInTheLoopMiddleware({"refund": True})]
+def build(url, *, instructions="Help.", name="gpt-4o", mcp=False, more=(), approves=True):
+    review = [HumanInTheLoopMiddleware({"refund": True})] if approves else []
     inner = create_agent(model(url, name), [add, refund], middleware=review)
 
     async def expert(input: str) -> str:

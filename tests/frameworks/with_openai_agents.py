@@ -15,8 +15,8 @@ def model(url, name="gpt-4o", cls=OpenAIResponsesModel):
     return cls(name, AsyncOpenAI(base_url=url, api_key="made-up", max_retries=0))
 
 
-def build(url, *, instructions="Help.", name="gpt-4o", mcp=False, more=()):
-    shared = [function_tool(add), function_tool(refund, needs_approval=True)]
+def build(url, *, instructions="Help.", name="gpt-4o", mcp=False, more=(), approves=True):
+    shared = [function_tool(add), function_tool(refund, needs_approval=approves)]
     expert = Agent("expert", model=model(url, name), tools=shared).as_tool("expert", "Ask an expert.")
     servers = []
     if mcp:

@@ -16,7 +16,7 @@ def model(url, name="gpt-4o"):
     return OpenAIChatModel(name, provider=OpenAIProvider(openai_client=client))
 
 
-def build(url, *, instructions="Help.", name="gpt-4o", mcp=False, more=()):
+def build(url, *, instructions="Help.", name="gpt-4o", mcp=False, more=(), approves=True):
     inner = Agent(model(url, name), tools=[add, Tool(refund, requires_approval=True)])
 
     async def expert(input: str) -> str:
@@ -28,7 +28,7 @@ def build(url, *, instructions="Help.", name="gpt-4o", mcp=False, more=()):
         from pydantic_ai.mcp import MCPToolset
 
         toolsets.append(MCPToolset(StdioTransport(**MCP_COMMAND, keep_alive=False)))
-    tools = [look, add, expert, Tool(refund, requires_approval=True), *more]
+    tools = [look, add, expert, Tool(refund, requires_approval=approves), *more]
     return Agent(model(url, name), instructions=lambda: instructions, tools=tools, toolsets=toolsets)
 
 

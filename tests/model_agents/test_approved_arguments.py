@@ -5,8 +5,9 @@ from uuid import UUID, uuid4
 import pytest
 from pydantic import BaseModel, Field
 
+from relay_actors import App, Worker
 from relay_actors.llm import Tool, llm_agent
-from relay_actors.testing import ScriptedModel, tool_call
+from relay_actors.testing import ScriptedModel, replay_log, save_log, tool_call
 from tests.model_agents.support import PATIENCE, first_event
 
 
@@ -67,3 +68,29 @@ async def test_a_default_from_a_factory_is_used_as_it_was_approved(app, relay, s
     asked = await first_event(agent, "question.asked")
     await relay.answer(asked.question_id, True)
     assert (await agent.result(PATIENCE), placed) == ("Done.", [asked.details["arguments"]])
+
+
+@pytest.mark.parametrize(("approve", "answer"), [((), False), ((), True), ({"place": lambda arguments: False}, False)])
+async def test_a_question_holds_after_a_deploy_has_dropped_its_approval(app, relay, serve, tmp_path, approve, answer):
+    placed = []
+
+    async def place(order: Order) -> None:
+        placed.append(str(order.reference))
+
+    model = ScriptedModel(tool_call("place", {"order": {}}), "One.", tool_call("place", {"order": {}}), "Two.")
+    llm_agent(app, "clerk", chat=True, adapter=model, tools=[place], approve=["place"])
+    llm_agent(deployed := App(), "clerk", chat=True, adapter=model, tools=[place], approve=approve)
+    async with Worker(app, relay, drain=0):
+        agent = await relay.spawn("clerk")
+        await agent.send("Order.")
+        asked = await first_event(agent, "question.asked")
+    await save_log(relay, agent.name, tmp_path / "log")
+    await serve(deployed)
+    await relay.answer(asked.question_id, answer)
+
+    async for event in agent.events():
+        if event.type in ("message.replied", "agent.blocked"):
+            break
+    assert (event.type, placed) == ("message.replied", [asked.details["arguments"]["order"]["reference"]] * answer)
+    assert (await agent.request("Again.", PATIENCE), len(placed)) == ("Two.", answer + 1)
+    assert await replay_log(deployed, tmp_path / "log")

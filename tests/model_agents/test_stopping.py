@@ -182,6 +182,24 @@ async def test_a_background_childs_result_gets_a_turn_after_a_stop_and_a_continu
     assert said(model.requests[-1])[-1] == ("user", f"The background agent {name} has finished. Its result:\ngold")
 
 
+async def test_a_takeover_starts_no_second_background_child(app, relay, serve):
+    @app.agent("digger")
+    async def digger(ctx) -> None:
+        await ctx.receive()
+
+    is_taken_over = asyncio.Event()
+    model = ScriptedModel(tool_call("digger"), otherwise=["On it", is_taken_over])
+    chat = llm_agent(app, "chat", chat=True, adapter=model, tools=[agent_tool(digger, background=True)])
+    async with Worker(app, relay, drain=0):
+        agent = await relay.spawn(chat)
+        id = await agent.send("Dig")
+        await first_event(agent, "text.delta")
+    is_taken_over.set()
+    await serve()
+
+    assert (await reply_to(agent, id), len(await relay.agents(kind="digger"))) == ("On it", 1)
+
+
 async def test_a_background_tool_outside_a_chat_is_refused(app, relay, serve):
     digger = llm_agent(app, "digger", adapter=ScriptedModel())
     tools, model = [agent_tool(digger, background=True)], ScriptedModel(tool_call("digger"), "No.")

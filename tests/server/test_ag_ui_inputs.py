@@ -248,6 +248,30 @@ async def test_each_request_to_a_busy_chat_comes_to_its_end(define, http, busy, 
         assert (await read_until(first, ending))[-1].get("code", "stopped") == "stopped"
 
 
+async def test_a_message_that_steers_brings_its_state_context_and_tools(define, relay, http):
+    gate = Gate()
+    model = await define(tool_call("work"), tool_call("paint", {"colour": "red"}), tools=[gate.work], busy="steer")
+    one, two = ({"id": text, "role": "user", "content": text} for text in ("One", "Two"))
+    context = [{"description": "The page", "value": "Bills"}]
+    second = request(messages=[one, two], state={"row": 8}, context=context, tools=[PAINT])
+    async with stream(http, "/ag-ui/chat", request(messages=[one], state={"row": 7}, tools=[PAINT | {"name": "wipe"}])):
+        await gate.entered.wait()
+    async with stream(http, "/ag-ui/chat", second) as frames:
+        gate.open.set()
+        ending = (await read_until(frames, "RUN_FINISHED"))[-1]
+
+    assert model.requests[1].system.endswith('information:\n- The page: Bills\n- Its state: {"row":8}')
+    [call] = ending["outcome"]["pendingToolCallIds"]
+    await relay.send("chat:thread", "Three")
+    second["messages"].append({"id": "r", "role": "tool", "toolCallId": call, "content": "painted"})
+    assert (await read_all(http, "/ag-ui/chat", second))[-1]["result"] == "Done."
+    assert [[tool.name for tool in each.tools] for each in model.requests] == [
+        ["work", "wipe"],
+        *[["work", "paint"]] * 2,
+    ]
+    assert [each.text for each in model.requests[2].messages if each.role == "user"] == ["One", "Two", "Three"]
+
+
 async def test_an_actions_values_reach_its_tools_handler_and_a_tools_come_while_it_works(app, define, gateway, run):
     seen, shown = [], asyncio.Event()
 

@@ -73,6 +73,10 @@ class Conversation(ABC):
     def attach(self, prompt: Any, attachments: Sequence[Attachment]) -> Any:
         """The prompt with those after its text. Raises `InvalidInput` for one that the framework has no form for."""
 
+    @abstractmethod
+    def check(self, front_end: FrontEnd) -> None:
+        """Raises `InvalidInput` for tools that the agent could not be offered."""
+
     def as_prompt(self, input: Any) -> Any:
         return input if isinstance(input, str) else msgspec.json.encode(as_json(input)).decode()
 
@@ -166,17 +170,19 @@ class _Chat:
             return blueprint.prompt_for(conversation, input, FrontEnd.read(message.metadata))
 
         async def read(message: RawMessage) -> None:
+            conversation.check(FrontEnd.read(message.metadata))
             joined.append(prompt_of(message))
 
-        async def steering() -> list[Any]:
+        async def steering() -> tuple[list[Any], FrontEnd]:
             joined.clear()
             await turn.steering(read)
-            return list(joined)
+            return list(joined), turn.front_end
 
         try:
             # News is text, whatever the kind's input is.
             prompt = prompt_of(turn.message) if turn.message else conversation.as_prompt(msgspec.json.decode(turn.data))
-            rules = replace(blueprint.rules, steering=steering, front_end=turn.front_end)
+            can_steer = turn.chat.busy == "steer"
+            rules = replace(blueprint.rules, steering=steering if can_steer else None, front_end=turn.front_end)
             async with recording(self._ctx, rules) as recorder:
                 output = await blueprint.answer(recorder, conversation, prompt)
             return Schema.of(Any).decode(blueprint.result.encode(blueprint.typed(conversation.as_reply(output))))

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -30,15 +30,16 @@ Work = Callable[[RunningStep], Awaitable[Any]]
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """The options that every framework has. `steering` gives the messages that join a chat's turn now.
+    """The options that every framework has.
 
-    `front_end` is what came with the message. Its attachments are in the prompt already.
+    `front_end` is what came with the message. Its attachments are in the prompt already. `steering` gives the messages
+    that join a chat's turn now, and the `front_end` from there on.
     """
 
     stream: bool = True
     price: Price | None = None
     approval_timeout: Duration | None = None
-    steering: Callable[[], Awaitable[list[Any]]] | None = None
+    steering: Callable[[], Awaitable[tuple[list[Any], FrontEnd]]] | None = None
     front_end: FrontEnd = FrontEnd()  # noqa: RUF009 (it is frozen)
 
 
@@ -59,7 +60,8 @@ class Recorder:
     def __init__(self, ctx: AgentContext[Any], rules: Rules, prefix: str) -> None:
         self.ctx, self.rules, self._prefix = ctx, rules, prefix
         self.has_replies = False
-        self._count = 0
+        self._count = self._rounds = 0
+        self._begun: set[str] = set()  # The calls of the latest reply that have had a step.
         self._failed: list[int] = []
         self._cut_off: list[str] = []
         self._calls: dict[str, _OpenCall] = {}
@@ -88,12 +90,20 @@ class Recorder:
             self._failed.append(int(id.rpartition(".")[2]))
             raise
         self.has_replies |= bool(outcome.replies)
+        if speaks and outcome.replies:
+            self._rounds, self._begun = self._rounds + 1, set()
         await self._announce(outcome.replies)
         return outcome.value
 
     async def tool_step(self, call_id: str, name: str, work: Work) -> Any:
         """Some providers give every call the same id, so a retry tells them apart by their arguments too."""
         call = self._calls.get(call_id)
+        if call and any(
+            self.ctx.was_asked(name=name, arguments=call.arguments, before=self._place(id)) for id in (call_id, None)
+        ):
+            # A deploy has dropped its approval, which may have been refused. Waiting here blocks the agent.
+            await asyncio.Future()
+        self._begun.add(call_id)
         return await self.step(f"tool:{name}", work, key=[call_id, call and call.arguments], speaks=False)
 
     async def tool_called(self, call_id: str, name: str, arguments: object) -> None:
@@ -127,6 +137,9 @@ class Recorder:
         if call_id and not in_step():
             await self.tool_called(call_id, name, arguments)
             details["id"] = self._calls[call_id].id
+        has_begun = call_id in self._begun if call_id else bool(self._begun)
+        if not (has_begun or in_step()):  # For `tool_step`. What a tool itself asks comes from its step's record.
+            details["before"] = self._place(call_id)
         return await self.ask(question.format(f"{name} with {shown}"), type=type, details=details)
 
     async def objection(self, call_id: str | None, name: str, arguments: object) -> str | None:
@@ -140,8 +153,12 @@ class Recorder:
         return objection
 
     async def steering(self) -> list[Any]:
-        """The prompts to add before the next request."""
-        return await self.rules.steering() if self.rules.steering and not in_step() else []
+        """The prompts to add before the next request. They may have changed `rules.front_end`."""
+        if not self.rules.steering or in_step():
+            return []
+        prompts, front_end = await self.rules.steering()
+        self.rules = replace(self.rules, front_end=front_end)
+        return prompts
 
     async def close(self, why: str) -> None:
         """End the requests and calls that are still open. A stopped turn keeps the text that it had streamed."""
@@ -174,6 +191,10 @@ class Recorder:
         for reply in replies:
             reply.announce(activity)
         await activity.flush()
+
+    def _place(self, call_id: str | None) -> str:
+        """Of a call, or of any in the latest reply. Unlike the ids of events, it does not depend on approvals."""
+        return f"{self._prefix}:{self._rounds}:{call_id or ''}"
 
     def _new_id(self) -> str:
         self._count += 1

@@ -11,11 +11,11 @@ from langgraph.graph.state import CompiledStateGraph
 from langsmith import get_tracing_context, tracing_context
 
 from relay_actors import Agent, AgentContext, App
-from relay_actors.protocols.front_end import Attachment
+from relay_actors.protocols.front_end import Attachment, FrontEnd
 
 from ..frameworks.kinds import Conversation, DurableAgentOptions, define_kind, take_rules
 from ..frameworks.recorder import INTERRUPTED, Recorder, as_json, recording
-from .front_ends import with_attachments, with_note, without_note
+from .front_ends import check_tools, with_attachments, with_note, without_note
 from .graphs import RecordedGraph
 from .threads import LastState
 from .updates import Graph, Updates
@@ -77,11 +77,15 @@ class _Conversation(Conversation):
         return {key: self.history[key] for key in keys if key in self.history}
 
     async def answer(self, recorder: Recorder, prompt: Any, deps: Any, options: Mapping[str, Any]) -> Any:
-        prompt = with_note(self._graph, prompt, recorder.rules.front_end)
+        self.check(recorder.rules.front_end)
+        prompt = with_note(prompt, recorder.rules.front_end)
         return await self.run(recorder, prompt, {"context": deps, **options})
 
     def attach(self, prompt: Any, attachments: Sequence[Attachment]) -> Any:
         return with_attachments(prompt, attachments)
+
+    def check(self, front_end: FrontEnd) -> None:
+        check_tools(self._graph, front_end)
 
     def as_prompt(self, input: Any) -> Any:
         is_text_for_messages = isinstance(input, str) and "messages" in self._graph.channels

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import HumanMessage, convert_to_messages
+from langchain_core.messages import HumanMessage, RemoveMessage, convert_to_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 
@@ -28,15 +28,26 @@ def with_attachments(input: Any, attachments: Sequence[Attachment]) -> Any:
     return {**input, "messages": [*messages, HumanMessage(blocks)]}
 
 
-def with_note(graph: Graph, input: Any, front_end: FrontEnd) -> Any:
-    """The state and the context, as a message before the user's. Raises for tools that the graph could not run."""
+def check_tools(graph: Graph, front_end: FrontEnd) -> None:
+    """Raises for those that the graph could not run."""
     if not (nodes := list(_tool_nodes(graph))):
         front_end.refuse("a graph without a ToolNode", "tools")
-    front_end.tools_beside([name for node in nodes for name in node.tools_by_name])
+    front_end.schemas_beside([name for node in nodes for name in node.tools_by_name])
+
+
+def with_note(input: Any, front_end: FrontEnd) -> Any:
+    """The state and the context, as a message before the user's."""
     if not (note := front_end.instructions()):
         return input
     messages = _messages_in(input, "state or context")
     return {**input, "messages": [*messages[:-1], HumanMessage(note, id=_NOTE), *messages[-1:]]}
+
+
+def new_note(messages: Sequence[Any], front_end: FrontEnd) -> list[Any]:
+    """The update to those messages that puts this state and context in the place of the earlier."""
+    if note := front_end.instructions():
+        return [HumanMessage(note, id=_NOTE)]
+    return [RemoveMessage(_NOTE) for each in messages if each.id == _NOTE]
 
 
 def without_note(state: Any) -> Any:

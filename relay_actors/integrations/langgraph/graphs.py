@@ -14,7 +14,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal._runnable import RunnableCallable
 from langgraph.errors import GraphInterrupt, ParentCommand
-from langgraph.graph import START
+from langgraph.graph import START, add_messages
 from langgraph.graph._branch import BranchSpec
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
@@ -24,7 +24,7 @@ from langsmith import tracing_context
 from ..frameworks.recorder import DENIED, Recorder, as_json
 from ..frameworks.requests import RunningStep
 from .callbacks import watching
-from .front_ends import is_plain_tool_node
+from .front_ends import is_plain_tool_node, new_note
 from .interrupts import Answers, answer_to
 from .updates import Graph, Updates
 
@@ -71,7 +71,8 @@ class RecordedGraph:
         async def node(state: Any, config: RunnableConfig) -> Any:
             await self._breakpoint(self._source.interrupt_before_nodes, name, f"Run {name}?")
             joined = await self._steering(state)
-            output = await run({**state, "messages": [*state["messages"], *joined]} if joined else state, config)
+            state = {**state, "messages": add_messages(state["messages"], joined)} if joined else state
+            output = await run(state, config)
             await self._breakpoint(self._source.interrupt_after_nodes, name, f"Go on after {name}?")
             if not joined:
                 return output
@@ -188,7 +189,8 @@ class RecordedGraph:
         if not (can_join and messages and isinstance(messages[-1], HumanMessage | ToolMessage)):
             return []
         inputs = [await self.identified(each) for each in await self._recorder.steering()]
-        return [message for input in inputs for message in input.get("messages", ())]
+        joined = [message for input in inputs for message in input.get("messages", ())]
+        return joined and [*new_note(messages, self._recorder.rules.front_end), *joined]
 
     async def _breakpoint(self, nodes: Any, name: str, question: str) -> None:
         if (nodes == "*" or name in nodes) and not await self._recorder.ask(question):

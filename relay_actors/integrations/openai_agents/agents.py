@@ -11,13 +11,14 @@ import msgspec
 from agents import Handoff, Model, RunConfig, RunContextWrapper, Runner, RunResult, UserError
 
 from relay_actors import Agent, AgentContext, App
-from relay_actors.protocols.front_end import Attachment, UnusableFrontEnd
+from relay_actors.protocols.front_end import Attachment, FrontEnd, UnusableFrontEnd
 
 from ..frameworks.kinds import Conversation, DurableAgentOptions, define_kind, take_rules
 from ..frameworks.recorder import Recorder, recording
+from .front_ends import with_front_end_tools
 from .mcp import RecordedServer
 from .models import RecordedModel, RecordedProvider
-from .tools import check_tool, decide, front_end_tool, recorded_guardrails, recorded_tool
+from .tools import check_tool, decide, recorded_guardrails, recorded_tool
 from .transcript import Transcript, as_items
 
 
@@ -53,8 +54,6 @@ class _Run:
     def __init__(self, recorder: Recorder, transcript: Transcript) -> None:
         self._recorder, self._transcript = recorder, transcript
         self._copies: dict[int, agents.Agent[Any]] = {}
-        offered = recorder.rules.front_end.tools_beside()
-        self._front_end_tools = [front_end_tool(*each, recorder, transcript) for each in offered.items()]
 
     async def to_the_end(self, agent: agents.Agent[Any], input: Any, options: Mapping[str, Any]) -> RunResult:
         if options.get("session"):
@@ -92,8 +91,7 @@ class _Run:
             for tool in tools:  # The SDK knows a tool that waits for approval by its identity.
                 if id(tool) not in wrapped:
                     wrapped[id(tool)] = tool, recorded_tool(tool, recorder, self._transcript)
-            recorder.rules.front_end.tools_beside([tool.name for tool in tools])
-            return [*(wrapped[id(tool)][1] for tool in tools), *self._front_end_tools]
+            return with_front_end_tools([wrapped[id(tool)][1] for tool in tools], recorder, self._transcript)
 
         vars(own).update(
             get_all_tools=get_all_tools,
@@ -158,6 +156,9 @@ class _Conversation(Conversation):
         if not isinstance(prompt, str):
             return [*prompt, {"role": "user", "content": parts}]
         return [{"role": "user", "content": [{"type": "input_text", "text": prompt}, *parts] if prompt else parts}]
+
+    def check(self, front_end: FrontEnd) -> None:
+        front_end.schemas_beside([tool.name for tool in self._agent.tools])
 
     def cut_short(self, said: str) -> None:
         if said.strip():

@@ -16,6 +16,7 @@ from relay_actors import Usage
 
 from ..frameworks.recorder import Recorder, in_step
 from ..frameworks.requests import LiveRequest, RunningStep, running_step
+from .front_ends import with_front_end_tools
 from .transcript import Transcript, as_items
 
 USAGE = TypeAdapter(agents.Usage)
@@ -99,9 +100,11 @@ class RecordedModel(_WrapperModel):
         async def work(step: RunningStep) -> Any:
             return _dumped(await MeteredModel(self._wrapped, step, self._recorder.rules.stream).get_response(**request))
 
+        joining = [item for prompt in await self._recorder.steering() for item in as_items(prompt)]
+        if joining:  # In place, since the runner looks the reply's calls up in this list.
+            request["tools"][:] = with_front_end_tools(request["tools"], self._recorder, self._transcript)
         if told := self._recorder.rules.front_end.instructions():
             request["system_instructions"] = "\n\n".join(filter(None, (request["system_instructions"], told)))
-        joining = [item for prompt in await self._recorder.steering() for item in as_items(prompt)]
         request["input"] = self._transcript.sending(as_items(request["input"]), joining)
         response = _loaded(await self._recorder.step("model", work))
         self._transcript.replied(response.to_input_items())

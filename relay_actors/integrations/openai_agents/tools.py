@@ -7,7 +7,6 @@ from dataclasses import fields
 from typing import Any
 
 import agents
-import msgspec
 from agents import CustomTool, FunctionTool, RunContextWrapper, RunResult, Tool, UserError
 from agents.agent_tool_state import (
     get_agent_tool_state_scope,
@@ -17,12 +16,10 @@ from agents.agent_tool_state import (
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR, _FailureHandlingFunctionToolInvoker
 from agents.tool_context import ToolContext
 
-from relay_actors.protocols.front_end import FrontEndTool
-
 from ..frameworks.recorder import Recorder, as_json
 from ..frameworks.requests import RunningStep
 from .models import USAGE
-from .transcript import Transcript
+from .transcript import Transcript, arguments_in
 
 _UNRECORDED = (agents.ComputerTool, agents.LocalShellTool, agents.ApplyPatchTool)
 
@@ -46,17 +43,6 @@ def recorded_tool(tool: Tool, recorder: Recorder, transcript: Transcript) -> Too
         recorded.tool_input_guardrails = recorded_guardrails(recorded.tool_input_guardrails, recorder)
         recorded.tool_output_guardrails = recorded_guardrails(recorded.tool_output_guardrails, recorder)
     return recorded
-
-
-def front_end_tool(name: str, tool: FrontEndTool, recorder: Recorder, transcript: Transcript) -> Tool:
-    """It is no step, so the agent can park while the user's application runs it."""
-
-    async def call(ctx: ToolContext[Any], input: str) -> str:
-        result = await recorder.call_front_end(ctx.tool_call_id, tool, arguments_in(input))
-        transcript.returned(ctx.tool_call_id, output := result.error or result.content)
-        return output
-
-    return FunctionTool(name, tool.description, tool.schema, call, strict_json_schema=False)
 
 
 class _Invoker(_FailureHandlingFunctionToolInvoker):
@@ -156,13 +142,6 @@ async def decide(recorder: Recorder, result: RunResult, state: agents.RunState[A
             state.approve(call)
 
     await asyncio.gather(*map(ask, result.interruptions))
-
-
-def arguments_in(text: str | None) -> Any:
-    try:
-        return msgspec.json.decode(text or "{}")
-    except msgspec.DecodeError:
-        return {"input": text}
 
 
 async def _decided_for_inner_agent(recorder: Recorder, ctx: ToolContext[Any]) -> bool:

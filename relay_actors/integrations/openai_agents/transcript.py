@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from ..frameworks.recorder import INTERRUPTED
 
 
@@ -44,3 +46,10 @@ class Transcript:
 
 def as_items(prompt: str | list[Any]) -> list[Any]:
     return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+
+
+def arguments_in(text: str | None) -> Any:
+    try:
+        return msgspec.json.decode(text or "{}")
+    except msgspec.DecodeError:
+        return {"input": text}

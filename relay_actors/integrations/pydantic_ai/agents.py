@@ -4,7 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, Unpack
 
 import pydantic_ai
-from pydantic_ai import AgentRunResult, BinaryContent, ExternalToolset, ImageUrl, ToolDefinition, capture_run_messages
+from pydantic_ai import (
+    AgentRunResult,
+    BinaryContent,
+    ExternalToolset,
+    ImageUrl,
+    RunContext,
+    ToolDefinition,
+    capture_run_messages,
+)
 from pydantic_ai.messages import (
     ModelMessage,
     ModelMessagesTypeAdapter,
@@ -14,7 +22,7 @@ from pydantic_ai.messages import (
     TextPart,
     ToolReturnPart,
 )
-from pydantic_ai.toolsets import AbstractToolset
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
 from relay_actors import Agent, AgentContext, App
 from relay_actors.protocols.front_end import Attachment, FrontEnd
@@ -68,17 +76,29 @@ def _name_toolsets(agent: pydantic_ai.Agent[Any, Any], stem: str) -> None:
                 vars(leaf).update(_id=f"{stem}-{place}-{number}", _id_explicit=True)
 
 
-def _with_front_end(agent: pydantic_ai.Agent[Any, Any], options: dict[str, Any], front_end: FrontEnd) -> dict[str, Any]:
-    """Pydantic AI itself refuses a clash with a tool that is listed only later, as an MCP server's is."""
-    if instructions := front_end.instructions():
+class _FrontEndTools(ExternalToolset[Any]):
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__([], id="front-end")
+        self._recorder = recorder
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        self.tool_defs = [
+            ToolDefinition(name=name, description=tool.description, parameters_json_schema=tool.schema)
+            for name, tool in self._recorder.rules.front_end.tools_beside().items()
+        ]
+        return await super().get_tools(ctx)
+
+
+def _with_front_end(options: dict[str, Any], recorder: Recorder) -> dict[str, Any]:
+    """It is read for each request, since a message that steers may change it."""
+
+    async def instructions() -> str:
+        return recorder.rules.front_end.instructions()
+
+    if recorder.rules.steering or recorder.rules.front_end != FrontEnd():
         own = options.get("instructions") or []
         options["instructions"] = [*(own if isinstance(own, list | tuple) else [own]), instructions]
-    if tools := front_end.tools_beside([name for each in agent.toolsets for name in getattr(each, "tools", ())]):
-        offered = [
-            ToolDefinition(name=name, description=tool.description, parameters_json_schema=tool.schema)
-            for name, tool in tools.items()
-        ]
-        options["toolsets"] = [*(options.get("toolsets") or ()), ExternalToolset(offered, id="front-end")]
+        options["toolsets"] = [*(options.get("toolsets") or ()), _FrontEndTools(recorder)]
     return options
 
 
@@ -96,8 +116,8 @@ class _Conversation(Conversation):
         self._agent, self.history = agent, []
 
     async def answer(self, recorder: Recorder, prompt: Any, deps: Any, options: Mapping[str, Any]) -> Any:
-        options = {"deps": deps, "message_history": self.history, **options}
-        options = _with_front_end(self._agent, options, recorder.rules.front_end)
+        self.check(recorder.rules.front_end)
+        options = _with_front_end({"deps": deps, "message_history": self.history, **options}, recorder)
         with capture_run_messages() as messages:
             try:
                 return (await durable_run(recorder.ctx, self._agent, prompt, **options)).output
@@ -106,6 +126,10 @@ class _Conversation(Conversation):
 
     def attach(self, prompt: Any, attachments: Sequence[Attachment]) -> Any:
         return [*([prompt] if prompt and isinstance(prompt, str) else prompt or ()), *map(_content, attachments)]
+
+    def check(self, front_end: FrontEnd) -> None:
+        """Pydantic AI itself refuses a clash with a tool that is listed only later, as an MCP server's is."""
+        front_end.schemas_beside([name for each in self._agent.toolsets for name in getattr(each, "tools", ())])
 
     def cut_short(self, said: str) -> None:
         history = list(self.history)

@@ -30,6 +30,10 @@ async def serve_inbox(
     await ctx.continue_as_new(history, memo=loop.memo or None)
 
 
+class _FrontEndChanged(Exception):
+    """Ends a conversation's turn before a request, so that the chat's turn can go on in another conversation."""
+
+
 class _ModelChat:
     """A conversation keeps its tools, and its history only grows. A turn that needs more than that opens another."""
 
@@ -47,11 +51,10 @@ class _ModelChat:
             message = await self._message(turn.message) if turn.message else user(msgspec.json.decode(turn.data))
         except InvalidPayload as error:
             return failure(error)
-        front_end = replace(turn.front_end, attachments=())
         joined: list[Message] = []
         steering.set(partial(self._steering, turn, joined))
         try:
-            answer = await self._answer(message, front_end)
+            answer = await self._answer(turn, message, joined)
         except (InvalidPayload, ModelError, TurnEnded) as error:
             # A message may be what the provider refuses, and would then fail every later turn too.
             if turn.message and (answered := _answered(self.history)) != self.history:
@@ -63,7 +66,8 @@ class _ModelChat:
             raise
         return Schema.of(Any).decode(self._answerer.result.encode(answer))
 
-    async def _answer(self, message: Message | None, front_end: FrontEnd) -> Any:
+    async def _answer(self, turn: RunningTurn, message: Message | None, joined: list[Message]) -> Any:
+        front_end = turn.front_end.without_attachments()
         if self._amended is not None or front_end != self._front_end:
             # The message is kept before the wait, at which a stop can come.
             self._amended, message = [*self.history, *filter(None, [message])], None
@@ -74,7 +78,9 @@ class _ModelChat:
         except UnusableAttachment:
             answered = _answered(self.history)
             self._amended = answered + [without_attachments(each) for each in self.history[len(answered) :]]
-            return await self._answer(None, front_end)
+        except _FrontEndChanged:
+            self._amended, joined[:] = [*self.history, *joined], []
+        return await self._answer(turn, None, joined)
 
     async def _steering(self, turn: RunningTurn, joined: list[Message]) -> list[Message]:
         """`joined` has those that the conversation has not been given yet, for a stop that comes in between."""
@@ -82,7 +88,8 @@ class _ModelChat:
         async def read(message: RawMessage) -> None:
             joined.append(await self._message(message))
 
-        await turn.steering(read)
+        if await turn.steering(read) and turn.front_end.without_attachments() != self._front_end:
+            raise _FrontEndChanged
         given, joined[:] = list(joined), []
         return given
 

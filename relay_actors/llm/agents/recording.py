@@ -134,9 +134,9 @@ class RecordedSteps(Steps):
         await activity.flush()
         return result
 
-    async def _approved(self, id: str, call: ToolCall, run: ToolRun) -> ToolRun | str:
-        """What to run for a call that has a rule, or else why it is not run."""
-        arguments, must_ask = call.arguments, False
+    async def _approved(self, id: str, call: ToolCall, run: ToolRun, must_ask: bool) -> ToolRun | str:
+        """What to run for a call that has a rule or a question, or else why it is not run."""
+        arguments = call.arguments
         if run.offer.strict:
             try:
                 fresh = run.offer.in_full(run.arguments)
@@ -186,8 +186,9 @@ class RecordedSteps(Steps):
             misfit = f"The edit was not valid: {issues[:_SHOWN_ARGUMENTS]}. "
 
     async def _settle(self, id: str, call: ToolCall, run: ToolRun) -> ToolResult:
-        if call.name in self.toolbox.rules:
-            if isinstance(verdict := await self._approved(id, call, run), str):
+        # Once a person has been asked, the answer holds, whatever a deploy has made of the rule.
+        if (was_asked := self.ctx.was_asked(id=id)) or call.name in self.toolbox.rules:
+            if isinstance(verdict := await self._approved(id, call, run, was_asked), str):
                 return ToolResult(call.id, call.name, error=verdict)
             run = verdict
         if call.name in self.toolbox.delegated:

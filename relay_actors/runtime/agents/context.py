@@ -35,6 +35,7 @@ from ..capacity.tokens import TokenReservation
 from . import delegation, messaging
 from .host import Host
 from .meters import MeterOptions, RequestMeter
+from .questions import QuestionsAhead
 from .raised import listed_classes
 from .recorded import recorded_head, run_effect
 from .replay.journal import Verdict
@@ -116,6 +117,7 @@ class AgentContext(StepRunner, Generic[Deps]):
         self._definition, self._results, self._deps = definition, results, deps
         self.name, self.kind, self.parent = host.journal.name, definition.kind, host.journal.head.parent
         self.generation, self._memo = host.journal.generation, memo
+        self._questions = QuestionsAhead(host.journal.history)
 
     @property
     def memo(self) -> Any:
@@ -429,6 +431,14 @@ class AgentContext(StepRunner, Generic[Deps]):
         A type whose rules JSON Schema cannot express, such as a model with a validator function, is refused.
         """
         return await messaging.ask(self._host, question, type, details, timeout, edit)
+
+    def was_asked(self, **details: object) -> bool:
+        """Whether the replay has yet to come to a question whose `details` have these members, as JSON data.
+
+        If so, ask it again as it was, and its answer holds. That lets a deploy stop asking without blocking the agents
+        that have asked. It records nothing, and does not see the questions that a retry or a fork has kept.
+        """
+        return self._questions.has(details)
 
     # Time, chance and control
 
