@@ -6,7 +6,7 @@
 --          then its tenant and labels if it has either
 -- Events   agent.spawned; agent.exited of one that it replaces
 
-finally(hand_off)
+finally(hand_off, grown)
 
 return each(function(command)
   local reply, is_as_asked = spawn(command)

@@ -6,6 +6,6 @@
 -- Events   action.invoked
 
 preload_calls()
-finally(hand_off)
+finally(hand_off, grown)
 
 return each(function(call) return accept(call, mailbox_refusal, queue_call) end, {"call", "input"})

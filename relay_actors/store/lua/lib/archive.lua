@@ -49,9 +49,11 @@ local function schedule_move(head)
   end
 end
 
-finally(function()
-  for head in pairs(context.archive and changed or NONE) do schedule_move(head) end
-end)
+local function schedule_moves(moving)
+  for head in pairs(moving) do schedule_move(head) end
+end
+
+if context.archive then finally(schedule_moves, changed) end
 
 -- The id for a log's next entry. A stream that has gone knows no last id, and a new primary's clock may be behind.
 local function next_position(head)

@@ -21,7 +21,7 @@ local known = {}
 -- For a batch of many calls. MGET passes over the keys that are no strings.
 local function preload_calls() known = redis.call("MGET", unpack(KEYS)) end
 
-local last_id, last_key
+local last_id, last_key = nil, nil
 local function call_key(id)
   if id ~= last_id then last_id, last_key = id, key("call:", id) end
   return last_key
@@ -50,11 +50,16 @@ local function save_call(id, record)
   write_later(stored, text)
 end
 
+-- By a list of names: the last call that had none of them. The calls of a run share one table.
+local lacking = {}
+
 -- The given fields, then those of the call's envelope. Most calls have none of `names`, and then no table is made.
 local function enveloped(call, names, ...)
+  if lacking[names] == call then return ... end
   for i = 1, #names do
     if call[names[i]] then return unpack(copy_fields({...}, call, names)) end
   end
+  lacking[names] = call
   return ...
 end
 
@@ -108,7 +113,8 @@ local function tell_callers(effect)
   return OK
 end
 
-local finished, expiries = {}, {}
+local finished = deferred(function(finished) redis.call("RPUSH", key("finished"), unpack(finished)) end)
+local expiries = {}
 
 -- Whether someone is waiting to be told how the call ends. An agent's `invoke` only files the outcome, and so does
 -- one that has `abandoned` its call.
@@ -166,10 +172,6 @@ local function conclude(call, record, outcome, retention)
   end
   if record.crowd then tell_callers({type = "tell_callers", call = call.call, action = record.action, outcome = kept}) end
 end
-
-finally(function()
-  if #finished > 0 then redis.call("RPUSH", key("finished"), unpack(finished)) end
-end)
 
 local function acknowledge(command)
   local record = load_call(command.call)

@@ -7,7 +7,7 @@
 --          A batch may stop early, and its sender then sends the rest again: see `each`.
 --
 -- Most of a script's time goes to making tables and strings, and to growing tables. Busy paths avoid all three.
--- scripts.py defines PAGE, BUDGET, SUSPECT, FORMAT and FULL, and leaves out what a script does not use.
+-- scripts.py defines PAGE, BUDGET, SUSPECT, FORMAT and FULL. linker.py has the rules that these files keep.
 
 local context = cjson.decode(ARGV[1])
 
@@ -108,9 +108,17 @@ local function same_input(a, b)
   return not a or not b or string.sub(a, 1, 16) == string.sub(b, 1, 16) or string.sub(a, 17) == string.sub(b, 17)
 end
 
--- Work that is done once for the whole batch. The last to be added runs first, so it can still use earlier modules.
+-- Work that is done once, at the end of the batch, unless it is for a table that has `gathered` nothing. The last to be
+-- added runs first, so it can still use earlier modules.
 local epilogue = {}
-local function finally(work) epilogue[#epilogue + 1] = work end
+local function finally(work, gathered) epilogue[#epilogue + 1], epilogue[#epilogue + 2] = work, gathered or false end
+
+-- A new table for such work. A script that never adds to it has neither.
+local function deferred(work)
+  local gathered = {}
+  finally(work, gathered)
+  return gathered
+end
 
 -- Redis is slow to turn a table into a reply, so the commonest one is a number, which the caller turns back.
 local OK = {"ok"}
@@ -126,12 +134,6 @@ local missing_key = nil
 
 -- The tenant that the present command is confined to. Another's agents and calls read as if they were not there.
 local confined_to = nil
-
-local function attempt(transition, command)
-  local ran, reply = pcall(transition, command)
-  if ran then return reply end
-  return {"error", type(reply) == "table" and tostring(reply.err) or tostring(reply)}
-end
 
 -- Runs the batch. One bad command fails alone. It stops once the replies have used up the BUDGET, or at a command
 -- that has a missing key, which the last reply then names.
@@ -150,7 +152,8 @@ local function each(transition, own)
       replies[#replies + 1], news = missing and {"declare", missing}, true
       break
     end
-    local reply = attempt(transition, command)
+    local ran, reply = pcall(transition, command)
+    if not ran then reply = {"error", tostring(type(reply) == "table" and reply.err or reply)} end
     if reply ~= OK then
       news = true
       for i = 2, #reply do
@@ -159,6 +162,8 @@ local function each(transition, own)
     end
     replies[#replies + 1] = reply == OK and 1 or reply
   end
-  for i = #epilogue, 1, -1 do epilogue[i]() end
+  for i = #epilogue, 2, -2 do
+    if not epilogue[i] or next(epilogue[i]) then epilogue[i - 1](epilogue[i]) end
+  end
   return news and replies or 1
 end

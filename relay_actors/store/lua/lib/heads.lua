@@ -6,7 +6,7 @@
 -- A member of the index is a section and a name. Those by "kind", "state" and "parent" are in the order of names. Those
 -- by "tenant", "label" and "cause", and "at", which has every agent, have the time of the spawn before the name.
 
-local heads, changed = {}, {}
+local heads = {}
 
 -- For the heads that may have moved in the index: where they were.
 local was_shown, was_listed = {}, {}
@@ -43,24 +43,7 @@ local function places_of(head)
   return places
 end
 
-local function set(head, field, value)
-  if type(value) == "number" then value = whole(value) end
-  if head[field] == (value or nil) then return end
-  if SHOWN_BY[field] then
-    if was_shown[head] == nil then was_shown[head] = shown_state(head) end
-  elseif LISTED_BY[field] and not (field == "cause" and value == "completed") then
-    was_listed[head] = was_listed[head] or places_of(head)
-  end
-  head[field], changed[head] = value or nil, true
-end
-
-local function clear(head)
-  for field in pairs(head) do
-    if field ~= "name" then set(head, field, nil) end
-  end
-end
-
-finally(function()
+local function save_heads(changed)
   local added, removed = {}, {}
   local function add(member) added[#added + 1], added[#added + 2] = "0", member end
   for head, old in pairs(was_shown) do
@@ -82,7 +65,27 @@ finally(function()
   end
   if #removed > 0 then redis.call("ZREM", key("agents"), unpack(removed)) end
   if #added > 0 then redis.call("ZADD", key("agents"), unpack(added)) end
-end)
+end
+
+local changed = deferred(save_heads)
+
+local function set(head, field, value)
+  if head[field] == value then return end
+  if type(value) == "number" then value = whole(value) end
+  if head[field] == (value or nil) then return end
+  if SHOWN_BY[field] then
+    if was_shown[head] == nil then was_shown[head] = shown_state(head) end
+  elseif LISTED_BY[field] and not (field == "cause" and value == "completed") then
+    was_listed[head] = was_listed[head] or places_of(head)
+  end
+  head[field], changed[head] = value or nil, true
+end
+
+local function clear(head)
+  for field in pairs(head) do
+    if field ~= "name" then set(head, field, nil) end
+  end
+end
 
 local function is_moved(head, position) return head.moved and not before(head.moved, position) end
 

@@ -47,8 +47,20 @@ local function back_of(queue, band)
   return whole(last_places[known])
 end
 
+local function save_members(flat)
+  for at = 1, #flat, 2 * PAGE do redis.call("ZADD", key("lines"), unpack(flat, at, math.min(#flat, at + 2 * PAGE - 1))) end
+  for at = #flat, 1, -1 do flat[at] = nil end
+end
+
+local function save_turns(by_queue)
+  for queue, flat in pairs(by_queue) do
+    redis.call("ZADD", key("turns:", queue), "NX", unpack(flat))
+    by_queue[queue] = nil
+  end
+end
+
 -- What this batch adds: members, and by queue the lines that are to have a turn if they have none.
-local lined, joining = {}, {}
+local lined, joining = deferred(save_members), deferred(save_turns)
 
 local function give_turn(queue, section, front, tenant, priority)
   local flat, name = joining[queue] or {}, line_name(section, front, tenant, priority)
@@ -58,12 +70,9 @@ local function give_turn(queue, section, front, tenant, priority)
 end
 
 local function save_lines()
-  for at = 1, #lined, 2 * PAGE do redis.call("ZADD", key("lines"), unpack(lined, at, math.min(#lined, at + 2 * PAGE - 1))) end
-  for queue, flat in pairs(joining) do redis.call("ZADD", key("turns:", queue), "NX", unpack(flat)) end
-  lined, joining = {}, {}
+  save_members(lined)
+  save_turns(joining)
 end
-
-finally(function() if lined[1] or next(joining) then save_lines() end end)
 
 local function hold_back(queue, section, tenant)
   redis.call("ZADD", key("turns:", queue), whole(HOLDS * BAND_WIDTH + now() + HOLD_MS), hold_name(section, tenant))

@@ -16,7 +16,7 @@ end
 -- For the end of a script that brings new work. A batch of any size is worth its claim.
 local function hand_off()
   local stream, queue = next(grown)
-  if #ARGV > 4 or #ARGV[#ARGV] > PUSHED_BYTES / 2 or not stream or next(grown, stream) or stream == MARKED .. queue then return end
+  if #ARGV > 4 or #ARGV[#ARGV] > PUSHED_BYTES / 2 or next(grown, stream) or stream == MARKED .. queue then return end
   local worker, number, ends = string.match(redis.call("HGET", key("idle"), OFFER .. queue) or "", "(.*)\t(.*)\t(.*)")
   if not worker then return end
   redis.call("HDEL", key("idle"), OFFER .. queue)

@@ -59,9 +59,13 @@ end
 -- Before a queue's name, in `idle`: see lib/offers.lua.
 local OFFER = "offer\t"
 
--- By name: the streams that have grown, with their queues; the queues and fronts whose workers are to be woken; and
--- the entries that end.
-local grown, woken, taken = {}, {}, {}
+-- By name: the queues and fronts whose workers are to be woken; and the streams that have grown, with their queues.
+local woken = deferred(function(woken)
+  for queue in pairs(woken) do wake(queue) end
+end)
+local grown = deferred(function(grown)
+  for stream in pairs(grown) do redis.call("SADD", key("backlog"), stream) end
+end)
 local latest_entry = nil
 
 local function note_grown(queue, lane, is_front)
@@ -71,13 +75,20 @@ end
 
 local function is_marked(work) return work.tenant or work.priority end
 
+-- The entries of a batch mostly go where the last did.
+local last_lane, last_queue, last_stream = nil, nil, nil
+
 -- `work` has the tenant and the priority, which must also be among the fields. With a `section`, it waits there.
 local function enqueue(lane, queue, work, section, ...)
   if not lane or (lane == BEGUN and context.format == 1) then lane = "" end -- Workers of format 1 read no other.
   local rank = RANK_OF[lane]
   if lane == RETURNED or not (section or is_marked(work)) then
-    if not grown[lane .. queue] then note_grown(queue, lane, rank <= 1) end
-    latest_entry = lane .. redis.call("XADD", key(lane, queue), "*", ...)
+    if lane ~= last_lane or queue ~= last_queue then
+      last_lane, last_queue, last_stream = lane, queue, key(lane, queue)
+      note_grown(queue, lane, rank <= 1)
+    end
+    latest_entry = redis.call("XADD", last_stream, "*", ...)
+    if lane ~= "" then latest_entry = lane .. latest_entry end
     return latest_entry
   end
   note_grown(queue, MARKED, rank <= 1)
@@ -91,19 +102,6 @@ local function crowd_of(lane, queue, work)
   save_lines()
   local start = lines_of(queue, "", work.tenant or "")
   return count_from(lane == "" and start or start .. (PRIORITY_OF[work.priority] or NORMAL) .. "\t" .. RANK_OF[lane] .. "\t")
-end
-
-local function dequeue(queue, entry)
-  local stream, position = locate(queue, entry)
-  local entries = taken[stream]
-  if entries then entries[#entries + 1] = position else taken[stream] = {position} end
-end
-
--- For an entry that its call or agent no longer points to. If it was claimed from a primary that has since been
--- replaced, its id may be another's here.
-local function dequeue_stale(queue, entry, subject)
-  local fields = entry_fields(queue, entry)
-  if not fields or (fields.call or fields.agent or "") == subject then dequeue(queue, entry) end
 end
 
 -- The worker that an entry was delivered to, if any.
@@ -241,8 +239,8 @@ end
 
 local WORTH_A_TRIM = 8
 
-finally(function()
-  for queue, entries in pairs(taken) do
+local function delete_entries(by_stream)
+  for queue, entries in pairs(by_stream) do
     local delivered = redis.pcall("XACK", key(queue), GROUP, unpack(entries))
     if string.sub(queue, 1, #MARKED) == MARKED then
       redis.call("XDEL", key(queue), unpack(entries)) -- They are not taken in order.
@@ -252,6 +250,19 @@ finally(function()
       recount_lag(key(queue))
     end
   end
-  for stream in pairs(grown) do redis.call("SADD", key("backlog"), stream) end
-  for queue in pairs(woken) do wake(queue) end
-end)
+end
+
+local taken = deferred(delete_entries)
+
+local function dequeue(queue, entry)
+  local stream, position = locate(queue, entry)
+  local entries = taken[stream]
+  if entries then entries[#entries + 1] = position else taken[stream] = {position} end
+end
+
+-- For an entry that its call or agent no longer points to. If it was claimed from a primary that has since been
+-- replaced, its id may be another's here.
+local function dequeue_stale(queue, entry, subject)
+  local fields = entry_fields(queue, entry)
+  if not fields or (fields.call or fields.agent or "") == subject then dequeue(queue, entry) end
+end

@@ -1,6 +1,10 @@
 -- Hints for single processes. Those of a batch go in one message for each.
 
-local signals = {}
+local signals = deferred(function(signals)
+  for process, parts in pairs(signals) do
+    redis.call("PUBLISH", context.channel .. "to:" .. process, table.concat(parts, "\n"))
+  end
+end)
 
 -- A larger body is not pushed; whoever gets the hint reads it.
 local PUSHED_BYTES = 16384
@@ -19,9 +23,3 @@ end
 local function may_be_listening(process)
   return context.cluster or redis.pcall("PUBSUB", "NUMSUB", context.channel .. "to:" .. process)[2] ~= 0
 end
-
-finally(function()
-  for process, parts in pairs(signals) do
-    redis.call("PUBLISH", context.channel .. "to:" .. process, table.concat(parts, "\n"))
-  end
-end)

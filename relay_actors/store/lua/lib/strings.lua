@@ -1,6 +1,6 @@
 -- String keys that a batch writes go in one command, at its end. Of two writes to a key, the later counts.
 
-local written = {}
+local written = deferred(function(written) redis.call("MSET", unpack(written)) end)
 
 local function write_later(full_key, text)
   local length = #written
@@ -16,7 +16,3 @@ local function cancel_write(full_key)
     end
   end
 end
-
-finally(function()
-  if #written > 0 then redis.call("MSET", unpack(written)) end
-end)
