@@ -4,16 +4,16 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError, ResponseError
 
 from ...model.errors import Unavailable
 from .. import keys
-from ..transport.endpoints import Endpoint, hang_up
+from ..transport.endpoints import Endpoint
 from ..transport.health import describe
 from ..transport.link import open_connection
 from ..transport.naming import this_process
-from ..transport.silence import SilenceTimeout, Traffic
+from ..transport.pipeline import Pipeline, pack
+from ..transport.silence import SilenceTimeout
 
 Command = Sequence[str | int]
 
@@ -35,7 +35,7 @@ class Wire:
     def __init__(self, endpoint: Endpoint, namespace: str, index: int, tag: str) -> None:
         self.index, self.prefix = index, f"{namespace}:{{{tag}}}:"
         self._endpoint, self._slot = endpoint, keys.slot_of(tag)
-        self._connection: AbstractConnection | None = None
+        self._connection: Pipeline | None = None
         self._queued: list[list[bytes]] = []
         self._queued_bytes = 0
 
@@ -72,7 +72,7 @@ class Wire:
         """Drop what is queued. The next command connects again."""
         connection, self._connection, self._queued = self._connection, None, []
         if connection:
-            await hang_up(connection)
+            await connection.close()
 
     async def _round_trip(self, commands: list[list[bytes]]) -> list[Any]:
         if not commands:
@@ -81,11 +81,13 @@ class Wire:
             if self._connection is None:
                 with SilenceTimeout(_CONNECT_SECONDS):
                     name = f"relay-actors:transfer:{this_process()}"
-                    self._connection = await open_connection(self._endpoint, self._slot, name)
-                self._traffic = Traffic(self._connection)
-            with SilenceTimeout(_REPLY_SECONDS, self._traffic):
-                await self._connection.send_packed_command(self._connection.pack_commands(commands), check_health=False)
-                return [await self._connection.read_response(disable_decoding=True) for _ in commands]
+                    self._connection = Pipeline(await open_connection(self._endpoint, self._slot, name), as_bytes=True)
+            with SilenceTimeout(_REPLY_SECONDS, self._connection):
+                replies = await self._connection.exchange([pack(tuple(command)) for command in commands])
+            for reply in replies:
+                if isinstance(reply, ResponseError):
+                    raise reply
+            return replies
         except (RedisError, OSError) as error:
             rejected = self._connection and type(error) is ResponseError and not str(error).startswith(_SERVER_FAULTS)
             await self.close()

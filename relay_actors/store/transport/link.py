@@ -1,11 +1,10 @@
 """One connection's worth of script calls: pipelined, with each script loaded as it is first needed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress
 from typing import Any
 
-import hiredis
 from redis import exceptions
 from redis.asyncio.connection import AbstractConnection
 
@@ -14,7 +13,8 @@ from ...model.settings import Settings
 from .. import keys, scripts
 from .endpoints import Endpoint, ask, hang_up
 from .health import describe
-from .silence import SilenceTimeout, Traffic
+from .pipeline import Pipeline, pack
+from .silence import SilenceTimeout
 
 Call = tuple[str, Sequence[str], Sequence[bytes | str]]
 """A script's name, its keys and its arguments."""
@@ -25,7 +25,6 @@ _PASSING_ERRORS = (exceptions.AskError, exceptions.TryAgainError, exceptions.Clu
 _PASSING_CODES = frozenset(
     {"ASK", "MOVED", "TRYAGAIN", "CLUSTERDOWN", "READONLY", "MASTERDOWN", "NOREPLICAS", "BUSY", "UNBLOCKED", "MISCONF"}
 )
-_pack: Callable[[Any], bytes] = hiredis.pack_command  # The asyncio client packs in Python, many times slower.
 _CONFIRM_MS = 1500
 _LARGE = 64 * 1024
 _LEAST_BULK_LIMIT = 1024 * 1024
@@ -59,9 +58,8 @@ class Link:
     def __init__(self, endpoint: Endpoint, prefix: str, slot: int, name: str, settings: Settings) -> None:
         self.connections_made = 0
         self._endpoint, self._prefix, self._slot, self._name, self._settings = endpoint, prefix, slot, name, settings
-        self._connection: AbstractConnection | None = None
+        self._connection: Pipeline | None = None
         self._loaded: set[str] = set()
-        self._traffic: Traffic | None = None
         self._stalls = 0
         self._shebang = False
         self._moves = endpoint.moves
@@ -81,7 +79,7 @@ class Link:
             else:
                 replies = await self._exchange_large(connection, calls, packed, timeout)
             if self._settings.wait_for_replicas or self._settings.wait_for_fsync:
-                with SilenceTimeout(timeout + _CONFIRM_MS / 1000, self._traffic):
+                with SilenceTimeout(timeout + _CONFIRM_MS / 1000, connection):
                     await self._wait_until_safe(connection)
             return replies
         except BaseException:
@@ -91,28 +89,23 @@ class Link:
     async def close(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
-            await hang_up(connection)
+            await connection.close()
 
-    async def _connect(self, timeout: float) -> AbstractConnection:
+    async def _connect(self, timeout: float) -> Pipeline:
         self._moves = self._endpoint.moves
         try:
             with SilenceTimeout(timeout):
-                connection = self._connection = await open_connection(self._endpoint, self._slot, self._name)
+                connection = self._connection = Pipeline(await open_connection(self._endpoint, self._slot, self._name))
         except Unavailable as refusal:
             if not self._endpoint.has_admitted:
                 raise
             # The credentials have worked, so they may be in mid-rotation, or a server is back before its users are.
             raise exceptions.ConnectionError(str(refusal)) from None
         self._endpoint.has_admitted = True
-        self._traffic = Traffic(connection)
         self._longest_argument = _LEAST_BULK_LIMIT
         self._loaded.clear()
-        try:
-            with SilenceTimeout(timeout, self._traffic):
-                probed = await ask(connection, "EVAL", _PROBE, 0)
-        except exceptions.ResponseError as error:
-            _raise_if_passing(error)
-            probed = None
+        with SilenceTimeout(timeout, connection):
+            [probed] = await _ask(connection, ("EVAL", _PROBE, 0))
         if isinstance(probed, str):
             raise Unavailable(
                 f"{self._endpoint.label} does not let scripts call TIME, which leases and timers need ({probed}). "
@@ -123,17 +116,21 @@ class Link:
         return connection
 
     async def _exchange(
-        self, connection: AbstractConnection, calls: Sequence[Call], packed: list[bytes], timeout: float
+        self, connection: Pipeline, calls: Sequence[Call], packed: list[bytes], timeout: float
     ) -> list[Any]:
-        with SilenceTimeout(timeout, self._traffic):
-            await connection.send_packed_command(packed, check_health=False)
-            return [await self._read(connection, call[0]) for call in calls]
+        sent = connection.exchange(packed)
+        with SilenceTimeout(timeout, connection):
+            replies = await sent
+        for at, reply in enumerate(replies):
+            if isinstance(reply, exceptions.ResponseError):
+                replies[at] = self._refusal_in(reply, calls[at][0])
+        return replies
 
     async def _exchange_large(
-        self, connection: AbstractConnection, calls: Sequence[Call], packed: list[bytes], timeout: float
+        self, connection: Pipeline, calls: Sequence[Call], packed: list[bytes], timeout: float
     ) -> list[Any]:
         """Leaves out any call that the server would hang up on, which would otherwise be sent again for ever."""
-        with SilenceTimeout(timeout, self._traffic):
+        with SilenceTimeout(timeout, connection):
             refusals = [await self._refusal_of(connection, call) for call in calls]
         fits = [refusal is None for refusal in refusals]
         calls, packed = list(compress(calls, fits)), list(compress(packed, fits))
@@ -146,20 +143,17 @@ class Link:
         self._stalls = 0
         return [refusal or next(replies) for refusal in refusals]
 
-    async def _refusal_of(self, connection: AbstractConnection, call: Call) -> LimitExceeded | None:
+    async def _refusal_of(self, connection: Pipeline, call: Call) -> LimitExceeded | None:
         """`GETBIT` refuses an offset past `proto-max-bulk-len`, and so tells the limit where `CONFIG` is forbidden."""
         size = max((len(each if isinstance(each, bytes) else each.encode()) for each in call[2]), default=0)
         if size > self._longest_argument:
-            try:
-                await ask(connection, "GETBIT", self._prefix + keys.CONFIRMED, 8 * size - 1)
-            except exceptions.ResponseError as error:
-                _raise_if_passing(error)
-                if "out of range" in str(error):
-                    self._loaded.discard(call[0])
-                    return LimitExceeded(
-                        f"{self._endpoint.label} takes no value of {size} bytes. "
-                        "Raise its proto-max-bulk-len, or lower max_payload_bytes."
-                    )
+            [reply] = await _ask(connection, ("GETBIT", self._prefix + keys.CONFIRMED, 8 * size - 1))
+            if "out of range" in str(reply):
+                self._loaded.discard(call[0])
+                return LimitExceeded(
+                    f"{self._endpoint.label} takes no value of {size} bytes. "
+                    "Raise its proto-max-bulk-len, or lower max_payload_bytes."
+                )
             self._longest_argument = size
         return None
 
@@ -167,41 +161,44 @@ class Link:
         script = scripts.load(name, self._shebang)
         head = ("EVALSHA", script.sha) if name in self._loaded else ("EVAL", script.source)
         self._loaded.add(name)
-        return _pack((*head, len(declared), *declared, *arguments))
+        return pack((*head, len(declared), *declared, *arguments))
 
-    async def _read(self, connection: AbstractConnection, name: str) -> Any:
-        try:
-            return await connection.read_response()
-        except exceptions.NoScriptError:
-            self._loaded.discard(name)
-            return None
-        except exceptions.OutOfMemoryError:
-            return LimitExceeded(f"{self._endpoint.label} is at its maxmemory")
-        except exceptions.NoPermissionError as error:
-            return Unavailable(f"{self._endpoint.label} does not let this user do that: {error}")
-        except exceptions.ResponseError as error:
-            _raise_if_passing(error)
-            hint = "" if self._shebang else " Redis or Valkey 7.0 or later is needed."
-            return RelayError(f"{self._endpoint.label} could not run the script {name!r}: {error}.{hint}")
+    def _refusal_in(self, error: exceptions.ResponseError, name: str) -> RelayError | None:
+        match error:
+            case exceptions.NoScriptError():
+                self._loaded.discard(name)
+                return None
+            case exceptions.OutOfMemoryError():
+                return LimitExceeded(f"{self._endpoint.label} is at its maxmemory")
+            case exceptions.NoPermissionError():
+                return Unavailable(f"{self._endpoint.label} does not let this user do that: {error}")
+        _raise_if_passing(error)
+        hint = "" if self._shebang else " Redis or Valkey 7.0 or later is needed."
+        return RelayError(f"{self._endpoint.label} could not run the script {name!r}: {error}.{hint}")
 
-    async def _wait_until_safe(self, connection: AbstractConnection) -> None:
+    async def _wait_until_safe(self, connection: Pipeline) -> None:
         """Both commands cover only what this connection wrote, and a resent batch may have written nothing."""
         replicas, fsync = self._settings.wait_for_replicas, self._settings.wait_for_fsync
         touch = ("EVAL", _TOUCH, 1, self._prefix + keys.CONFIRMED)
         wait = ("WAITAOF", 1, replicas, _CONFIRM_MS) if fsync else ("WAIT", replicas, _CONFIRM_MS)
-        try:
-            await connection.send_packed_command([_pack(touch), _pack(wait)], check_health=False)
-            await connection.read_response()
-            reply: Any = await connection.read_response()
-        except exceptions.ResponseError as error:
-            _raise_if_passing(error)
+        touched, reply = await _ask(connection, touch, wait)
+        if isinstance(error := touched if isinstance(touched, Exception) else reply, Exception):
             need = "wait_for_fsync needs Redis 7.2 or later with appendonly on" if fsync else "It must allow WAIT"
-            raise Unavailable(f"{self._endpoint.label} cannot confirm writes: {describe(error)}. {need}.") from None
+            raise Unavailable(f"{self._endpoint.label} cannot confirm writes: {describe(error)}. {need}.")
         local, copies = reply if fsync else (1, reply)
         if not local or copies < replicas:
             raise exceptions.ConnectionError(
                 f"a write reached {copies} of {replicas} replicas" if local else "a write did not reach the disk"
             )
+
+
+async def _ask(connection: Pipeline, *commands: tuple[object, ...]) -> list[Any]:
+    """An error that will not pass comes as a reply."""
+    replies = await connection.exchange([*map(pack, commands)])
+    for reply in replies:
+        if isinstance(reply, exceptions.ResponseError):
+            _raise_if_passing(reply)
+    return replies
 
 
 def _raise_if_passing(error: exceptions.RedisError) -> None:

@@ -5,16 +5,17 @@ import contextvars
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from redis import exceptions
-from redis.asyncio.connection import AbstractConnection
 
 from ...model.durations import backoff
 from ...model.errors import Unavailable
-from .endpoints import Endpoint, hang_up
+from .endpoints import Endpoint
 from .health import Health
 from .link import OUTAGES, open_connection
-from .silence import SilenceTimeout, Traffic
+from .pipeline import Pipeline, pack
+from .silence import SilenceTimeout
 
 log = logging.getLogger("relay_actors")
 
@@ -43,7 +44,7 @@ class Signals:
         self._endpoint, self._namespace, self._reply_timeout, self._health = endpoint, namespace, reply_timeout, health
         self._hearers: dict[str, dict[object, Hearer]] = {}
         self._changed = asyncio.Event()
-        self._heard = asyncio.Event()
+        self._answered = asyncio.Event()
         self._refused = asyncio.Event()
         self._live: set[str] = set()
         self._failures, self._closed = 0, False
@@ -99,50 +100,50 @@ class Signals:
     async def _listen(self) -> None:
         moves = self._endpoint.moves
         with SilenceTimeout(self._reply_timeout):
-            connection = await open_connection(self._endpoint, self._slot, self._name)
+            connection = Pipeline(await open_connection(self._endpoint, self._slot, self._name))
         self._live.clear()
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._read(connection))
+                tasks.create_task(connection.listen(self._hear))
                 tasks.create_task(self._keep_subscribed(connection))
                 tasks.create_task(self._retry_refused(connection))
-                tasks.create_task(self._check_now_and_then(connection, Traffic(connection), moves))
+                tasks.create_task(self._check_now_and_then(connection, moves))
         finally:
-            await hang_up(connection)
+            await connection.close()
 
-    async def _read(self, connection: AbstractConnection) -> None:
-        while True:
-            try:
-                reply = await connection.read_response()
-            except exceptions.OutOfMemoryError:
-                self._refused.set()
+    def _hear(self, reply: Any) -> None:
+        match reply:
+            case ["message", channel, message]:
+                self._tell(channel, message)
+            case ["subscribe", channel, _]:
+                self._live.add(channel)
+                self._failures = 0
+                self.subscriptions_made += 1
                 self._health.restored(self)
-                continue
-            match reply:
-                case ["message", channel, message]:
-                    self._tell(channel, message)
-                case ["subscribe", channel, _]:
-                    self._live.add(channel)
-                    self._failures = 0
-                    self.subscriptions_made += 1
-                    self._health.restored(self)
-                    self._tell(channel, None)
-                case ["unsubscribe", channel, _]:
-                    self._live.discard(channel)
-            self._heard.set()
+                self._tell(channel, None)
+            case ["unsubscribe", channel, _]:
+                self._live.discard(channel)
+            case exceptions.OutOfMemoryError():
+                self._refused.set()
+                self._answered.set()
+                self._health.restored(self)
+            case Exception():
+                raise reply
+            case _:
+                self._answered.set()
 
-    async def _keep_subscribed(self, connection: AbstractConnection) -> None:
+    async def _keep_subscribed(self, connection: Pipeline) -> None:
         subscribed: set[str] = set()
         while True:
             self._changed.clear()
             wanted = set(self._hearers)
             for command, channels in (("SUBSCRIBE", wanted - subscribed), ("UNSUBSCRIBE", subscribed - wanted)):
                 if channels:
-                    await connection.send_command(command, *channels, check_health=False)
+                    connection.send([pack((command, *channels))])
             subscribed = wanted
             await self._changed.wait()
 
-    async def _retry_refused(self, connection: AbstractConnection) -> None:
+    async def _retry_refused(self, connection: Pipeline) -> None:
         """At `maxmemory` Redis 8 takes no new subscriptions. Those that it has go on, and the other hearers poll."""
         while True:
             await self._refused.wait()
@@ -151,16 +152,16 @@ class Signals:
             if missing := self._hearers.keys() - self._live:
                 for channel in missing:
                     self._tell(channel, None)
-                await connection.send_command("SUBSCRIBE", *missing, check_health=False)
+                connection.send([pack(("SUBSCRIBE", *missing))])
 
-    async def _check_now_and_then(self, connection: AbstractConnection, traffic: Traffic, moves: int) -> None:
+    async def _check_now_and_then(self, connection: Pipeline, moves: int) -> None:
         """A connection that swallows traffic looks just like a quiet one."""
         while True:
             await asyncio.sleep(min(RECHECK, self._reply_timeout))
             if moves != self._endpoint.moves:
                 raise exceptions.ConnectionError("the primary has moved")
             self._recheck()
-            self._heard.clear()
-            with SilenceTimeout(self._reply_timeout, traffic):
-                await connection.send_command("PING", check_health=False)
-                await self._heard.wait()
+            self._answered.clear()
+            with SilenceTimeout(self._reply_timeout, connection):
+                connection.send([pack(("PING",))])
+                await self._answered.wait()

@@ -135,6 +135,12 @@ local missing_key = nil
 -- The tenant that the present command is confined to. Another's agents and calls read as if they were not there.
 local confined_to = nil
 
+local function attempt(transition, command)
+  local ran, reply = pcall(transition, command)
+  if ran then return reply end
+  return {"error", type(reply) == "table" and tostring(reply.err) or tostring(reply)}
+end
+
 -- Runs the batch. One bad command fails alone. It stops once the replies have used up the BUDGET, or at a command
 -- that has a missing key, which the last reply then names.
 --
@@ -152,8 +158,7 @@ local function each(transition, own)
       replies[#replies + 1], news = missing and {"declare", missing}, true
       break
     end
-    local ran, reply = pcall(transition, command)
-    if not ran then reply = {"error", tostring(type(reply) == "table" and reply.err or reply)} end
+    local reply = attempt(transition, command)
     if reply ~= OK then
       news = true
       for i = 2, #reply do
