@@ -488,7 +488,8 @@ class Relay:
         """Replace the stored numbers of a limit, or of one tenant's share. One left out is the code's; 0 holds work.
 
         A tenant's own numbers come before those with no tenant, which for a `per_tenant` limit are each tenant's
-        default. A name that no worker has announced or used is `NotFound`.
+        default. A name that no worker has announced or used is `NotFound`, as is a step's that has no stored numbers
+        and has been unused for eight days beyond its window.
         """
         numbers = Numbers(concurrency, *("0/s" if each in (0, "0") else each for each in (rate, tokens)))
         await limits.set_limit(self._whole("a limit"), name, tenant, numbers)

@@ -165,8 +165,9 @@ def invoke_command(
         marks = marks_for(scope, options)
         check_options(*(("call", options, _CALL_OPTIONS) if awaited else ("invoke", options, _INVOKE_OPTIONS)))
         idempotency_key, delay = options.get("idempotency_key"), cast(InvokeOptions, options).get("delay")
-    handle = as_action(action)
-    name = admit_name(settings, handle.name, "an action's name")
+    handle = action if isinstance(action, Action) else as_action(action)
+    if len(name := handle.name) > settings.max_name_length:  # The handle has checked the rest.
+        admit_name(settings, name, "an action's name")
     caller, caller_type, caller_kind = scope.stored()
     command = Invoke(
         call="",
@@ -193,8 +194,8 @@ def invoke_command(
         command.chain = "\n".join(scope.chain)
     if idempotency_key is not None:
         command.digest = digest_of(input, command.input)
-    key = _key(settings, scope, marks.tenant, idempotency_key, f"invoke {name}")
-    if key is None:
+    has_key = idempotency_key is not None or scope.occasion is not None
+    if not has_key or (key := _key(settings, scope, marks.tenant, idempotency_key, f"invoke {name}")) is None:
         command.call = new_id(command.actor)
     else:
         command.call = derived_id(name, key, command.actor or "", near=command.actor)

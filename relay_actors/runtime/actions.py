@@ -27,29 +27,23 @@ from .worker.state import WorkerState
 
 
 async def run_call(worker: WorkerState, definition: ActionDefinition, deps: Any, job: Job) -> None:
-    report = Report.on(definition.name, job.entry.id, job.entry.fields, worker.id)
-    if report.input.startswith(REFERENCE) and worker.store.archive.id:
+    entry = job.entry
+    report = Report.on(definition.name, entry.id, entry.fields, worker.id)
+    if worker.store.archive.id and report.input.startswith(REFERENCE):
         with ColdStart(worker, job) as start:
             report.input = await resolve(worker.store.archive, report.input, FOREVER)
         await start.take_slot_again()
-    report.retention = definition.retention_ms
-
-    async def progress(text: str) -> None:
-        try:
-            await job.shard.submit(report.of_progress(text), FOREVER)
-        except LeaseLost:
-            job.interrupt()
-
-    if worker.was_cancelled(report.call):
+    call, report.retention = report.call, definition.retention_ms
+    if worker.cancelled.pop(call, None):
         raise LeaseLost  # The call has ended, so its entry is no longer this worker's.
-    if report.call and "input" in job.entry.fields:
-        ctx: ActionContext[Any] = ActionContext(worker, report, deps, progress)
-        worker.calls[report.call] = job
+    if call and "input" in entry.fields:
+        ctx: ActionContext[Any] = ActionContext(worker, report, deps, partial(_report_progress, job, report))
+        worker.calls[call] = job
         try:
             outcome = await attempt_call(worker, definition, ctx, report.input, job)
         finally:
-            if worker.calls.get(report.call) is job:
-                del worker.calls[report.call]
+            if worker.calls.get(call) is job:
+                del worker.calls[call]
         if "code" in outcome:
             if (pause := definition.retries.pause_after(outcome, ctx.attempt)) is None:
                 report.dead = is_dead_letter(definition, outcome, report)
@@ -57,9 +51,9 @@ async def run_call(worker: WorkerState, definition: ActionDefinition, deps: Any,
             else:
                 report.retry_in, report.attempt = round(1000 * pause), str(ctx.attempt + 1)
     else:
-        outcome = {"code": "invalid_input", "error": f"the mailbox entry {job.entry.id} is not a call"}
+        outcome = {"code": "invalid_input", "error": f"the mailbox entry {entry.id} is not a call"}
         report.dead = True
-    report.outcome, report.offer = outcome, job.offer()
+    report.outcome, report.offer = outcome, job.make_way()
     while True:
         try:
             return await job.shard.submit(report, FOREVER)
@@ -67,6 +61,13 @@ async def run_call(worker: WorkerState, definition: ActionDefinition, deps: Any,
             # The handler may have left something behind that cancels its task. Its outcome stands.
             if job.interrupted:
                 raise
+
+
+async def _report_progress(job: Job, report: Report, text: str) -> None:
+    try:
+        await job.shard.submit(report.of_progress(text), FOREVER)
+    except LeaseLost:
+        job.interrupt()
 
 
 def is_dead_letter(definition: ActionDefinition, outcome: Outcome, call: Report) -> bool:
@@ -112,7 +113,7 @@ async def _attempt(
             input = handler.read_raw(definition.input, text, name)
         else:
             input = read_payload(definition.input, text, name, InvalidInput)
-        if whole := definition.input._with_defaults(text, input):
+        if definition.input._codec.has_factories and (whole := definition.input._with_defaults(text, input)):
             ctx._call.input = whole  # Later attempts read this, so they get the same defaults.
         if definition.policy:
             ask = partial(_ask, definition.policy, ctx, input)

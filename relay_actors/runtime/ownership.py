@@ -125,7 +125,7 @@ class Ownership:
         commit.waiting_on, commit.idle, commit.disown, commit.handover = waiting_on, idle, disown, self.worker.draining
         commit.charge = self.bill.take() if self.bill else None
         if commit.exit:
-            commit.offer = self.job.offer()
+            commit.offer = self.job.make_way()
         if self.before_commit:
             self.before_commit(commit)
         if news := await self.job.shard.submit(commit, FOREVER):

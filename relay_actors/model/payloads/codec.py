@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from operator import eq
 from typing import Any, TypeAlias
 
 from .json_text import render
@@ -21,6 +22,7 @@ class Codec(ABC):
 
     name: str  # of the type, for messages
     dump: Callable[[Any], bytes]  # writes a value unchecked: it may lose data, or raise anything
+    equal: Callable[[Any, Any], object] = eq  # compares what it has read with what it was given
     parser: str | None = None
     # Decided once for each type, so that a value pays only for the steps that it needs.
     has_any = False  # somewhere in it, a typed value may be read back as plain JSON

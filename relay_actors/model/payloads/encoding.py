@@ -31,7 +31,7 @@ def encode(codec: Codec, value: Any, max_bytes: int, max_depth: int, mark_unset:
         if len(data) > max_depth or len(data) > max_bytes:
             check_limits(data, max_bytes, max_depth)
         read = codec.load(data)
-        equal = bool(read == value)
+        equal = bool(codec.equal(read, value))
     except Exception as error:  # from a serializer or an __eq__ too: the walk below finds out where and why
         if isinstance(error, LimitExceeded) or (isinstance(error, InvalidPayload) and _is_plain(value, data)):
             raise

@@ -54,14 +54,11 @@ class Allocation(Struct, eq=False):
         return fits
 
     def leave(self) -> None:
-        self.leave_slot()
-        for limiter in self._credit:
+        if self._has_slot:
+            self.leave_slot()
+        for limiter in self._credit + self.limiters if self._has_permits else self._credit:
             limiter.give(1)
-        self._credit = ()
-        if self._has_permits:
-            self._has_permits = False
-            for limiter in self.limiters:
-                limiter.give(1)
+        self._credit, self._has_permits = (), False
 
     async def retake(self) -> None:
         if self.held:

@@ -14,14 +14,13 @@ from ..capacity.limits import Limiter
 class Job(Struct, eq=False):
     """A suspect of crashes has `end_isolation`, to be called once it has got somewhere, and so is no poison.
 
-    `offer` gives what its last write is to say, if its worker will take the queue's next entry without a claim.
     An agent that has gone back to its queue to wait for its steps' permits leaves what it `needs`.
     """
 
     shard: Shard
     entry: QueueEntry
     allocation: Allocation
-    offer: Callable[[], int | None]
+    _offer: Callable[[], int | None]
     end_isolation: Callable[[], None] | None = None
     task: asyncio.Task[None] | None = None
     needs: tuple[Limiter, ...] = ()
@@ -32,6 +31,14 @@ class Job(Struct, eq=False):
     def interrupted(self) -> bool:
         """Also by a loop that is shutting down, whose cancellation is no failure of the work."""
         return self._interrupted or self.shard.closed
+
+    def make_way(self) -> int | None:
+        """Just before its last write. Its slot is free, so that the next claim goes in the same round trip.
+
+        Gives the `offer` for that write, if the worker will take the queue's next entry with no claim at all.
+        """
+        self.allocation.leave_slot()
+        return self._offer()
 
     def interrupt(self) -> None:
         """A task that was cancelled before it began would not clean up, so that one looks at the flag."""

@@ -136,7 +136,7 @@ class QueueReader:
 
     def _offer(self) -> int | None:
         """Only a worker with nothing else to run makes one, since other jobs could block its loop."""
-        if self._worker.slots.jobs > 1 or not self._may_offer or self._stopped or self._claiming.locked():
+        if self._worker.slots.jobs or not self._may_offer or self._stopped or self._claiming.locked():
             return None
         if self._claimers[0].backlog.is_set():
             return None  # What waits already has its order.

@@ -59,7 +59,7 @@ class WorkerState:
         self.lease = Lease(self.store, id, options.lease, self.lost.set)
         self.background: set[asyncio.Task[Any]] = set()
         self.calls: dict[str, Job] = {}
-        self._cancelled: OrderedDict[str, float] = OrderedDict()
+        self.cancelled: OrderedDict[str, float] = OrderedDict()  # When each call that has not begun here was.
         self.mail_hearers: dict[str, list[Callable[..., None]]] = {}
 
     def relay_for(
@@ -86,12 +86,9 @@ class WorkerState:
                 hearer(id)
         else:
             # The hint can overtake the claim, which comes on another connection.
-            now = self._cancelled[id] = self.store.loop.time()
-            while next(iter(self._cancelled.values())) < now - _CANCELS_REMEMBERED_FOR:
-                self._cancelled.popitem(last=False)
-
-    def was_cancelled(self, id: str) -> bool:
-        return self._cancelled.pop(id, None) is not None
+            now = self.cancelled[id] = self.store.loop.time()
+            while next(iter(self.cancelled.values())) < now - _CANCELS_REMEMBERED_FOR:
+                self.cancelled.popitem(last=False)
 
     def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Run a task that ends with this incarnation. If it fails, the worker starts afresh."""

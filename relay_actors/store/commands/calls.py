@@ -86,8 +86,9 @@ class Invoke(Envelope[CallState], tag="invoke", kw_only=True):
     redriven: bool = False
 
     def keys(self) -> Sequence[str]:
-        own = OnCall.keys(self)
-        return (*own, *map(keys.call, self.earlier)) if self.earlier else own
+        if self.actor or self.earlier:
+            return *OnCall.keys(self), *map(keys.call, self.earlier)
+        return keys.call(self.call), keys.mailbox(self.action)
 
     @property
     def script(self) -> str:  # type: ignore[override]

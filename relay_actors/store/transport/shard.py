@@ -3,9 +3,11 @@
 import asyncio
 import contextvars
 import re
+from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import accumulate, islice
 from operator import attrgetter
 from typing import Any, Protocol
 
@@ -28,7 +30,7 @@ _LEARNED_KEYS = 2 * BATCH_COMMANDS
 _LIMITS = ("max_inbox", "max_mailbox", "max_channel_members")
 
 
-_KEYS = attrgetter("keys")
+_KEYS, _SIZE = attrgetter("keys"), attrgetter("size")
 _IS_QUEUE = re.compile("|".join(keys.QUEUES)).match
 
 
@@ -60,6 +62,7 @@ class _Waiting(Struct):
     command: Command[Any]
     text: bytes
     own: Sequence[str]
+    size: int
     keys: Sequence[str]
     receiver: Receiver
     deadline: float
@@ -97,8 +100,8 @@ class Shard:
         self._timeout = seconds(settings.unavailable_after, "unavailable_after")
         self._reply_timeout = seconds(settings.reply_timeout, "reply_timeout")
         self._loop = asyncio.get_running_loop()
-        self._waiting: dict[str, deque[_Waiting]] = {}
-        self._submitted = asyncio.Event()
+        self._waiting: defaultdict[str, deque[_Waiting]] = defaultdict(deque)
+        self._idle: asyncio.Future[None] | None = None  # The sender waits on it, with nothing to send.
         self._sender = self._loop.create_task(self._send_forever(), context=contextvars.Context())
         self._sender.add_done_callback(lambda _: self._fail_all(Unavailable("this Relay was closed")))
 
@@ -132,25 +135,26 @@ class Shard:
             raise Unavailable("this Relay is closed")
         text, own = command.parts()
         deadline = self._loop.time() + (self._timeout if timeout is None else timeout)
-        waiting, script = _Waiting(command, text, own, command.keys(), receiver, deadline), command.script
-        if not (
-            self._has_archive and self._payloads.holds(command, (text, own), partial(self._send_held, waiting, script))
-        ):
-            self._enqueue(waiting, script)
+        waiting = _Waiting(command, text, own, sum(map(len, own), len(text)), command.keys(), receiver, deadline)
+        if self._has_archive and self._payloads.holds(command, (text, own), partial(self._send_held, waiting)):
+            return
+        self._waiting[command.script].append(waiting)
+        if self._idle:
+            self._wake_sender()
 
-    def _send_held(self, waiting: _Waiting, script: str, parts: Parts) -> None:
-        waiting.text, waiting.own = parts
+    def _send_held(self, waiting: _Waiting, parts: Parts) -> None:
+        text, own = waiting.text, waiting.own = parts
+        waiting.size = sum(map(len, own), len(text))
         if self._sender.done():
             _fail([waiting], Unavailable("this Relay was closed"))
         else:
-            self._enqueue(waiting, script)
+            self._waiting[waiting.command.script].append(waiting)
+            self._wake_sender()
 
-    def _enqueue(self, waiting: _Waiting, script: str) -> None:
-        if script in self._waiting:
-            self._waiting[script].append(waiting)
-        else:
-            self._waiting[script] = deque([waiting])
-            self._submitted.set()
+    def _wake_sender(self) -> None:
+        idle, self._idle = self._idle, None
+        if idle and not idle.done():
+            idle.set_result(None)
 
     async def close(self) -> None:
         self._sender.cancel()
@@ -161,8 +165,8 @@ class Shard:
         failures = 0
         while True:
             if not self._waiting and not failures:
-                self._submitted.clear()
-                await self._submitted.wait()
+                self._idle = self._loop.create_future()
+                await self._idle
             try:
                 await self._round_trip()
             except OUTAGES as error:
@@ -188,11 +192,12 @@ class Shard:
         self._changed.clear()
 
     async def _round_trip(self) -> None:
-        batches = {name: batch for name in list(self._waiting) if (batch := self._take_batch(name))}
-        soonest = min((batch[0].deadline for batch in batches.values()), default=float("inf")) - self._loop.time()
+        batches, timeout, now = {}, self._reply_timeout, self._loop.time()
+        for name in list(self._waiting):
+            if batch := self._take_batch(name):
+                batches[name], timeout = batch, min(timeout, max(batch[0].deadline - now, 1.0))
         try:
-            calls = [self._call(name, batch) for name, batch in batches.items()]
-            results = await self._link.run(calls, min(self._reply_timeout, max(soonest, 1.0)))
+            results = await self._link.run([*map(self._call, batches, batches.values())], timeout)
         except BaseException:
             for name, batch in batches.items():
                 self._put_back(name, batch)
@@ -201,21 +206,16 @@ class Shard:
             self._settle(name, batch, result)
 
     def _take_batch(self, name: str) -> list[_Waiting]:
-        batch: list[_Waiting] = []
-        queue, size = self._waiting[name], 0
-        while queue and len(batch) < BATCH_COMMANDS and size < BUDGET:
-            own_size = sum(map(len, queue[0].own), len(queue[0].text))
-            if own_size > BUDGET and batch:
-                break  # It goes alone, since a server that finds it too large refuses its whole batch.
-            if not (waiting := queue.popleft()).receiver.done():
-                batch.append(waiting)
-                size += own_size
+        """A command that is larger than the budget goes alone, since a server may refuse its whole batch."""
+        queue = self._waiting[name]
+        count = bisect_right([*accumulate(map(_SIZE, islice(queue, BATCH_COMMANDS)))], BUDGET) or min(len(queue), 1)
+        batch = [waiting for _ in range(count) if not (waiting := queue.popleft()).receiver.done()]
         if not queue:
             del self._waiting[name]
         return batch
 
     def _put_back(self, name: str, batch: list[_Waiting]) -> None:
-        self._waiting.setdefault(name, deque()).extendleft(reversed(batch))
+        self._waiting[name].extendleft(reversed(batch))
 
     def _call(self, name: str, batch: list[_Waiting]) -> Call:
         script = scripts.load(name, False)

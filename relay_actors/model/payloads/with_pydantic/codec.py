@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
+from pydantic import BaseModel, PydanticSchemaGenerationError, TypeAdapter, ValidationError
 from pydantic_core import SchemaSerializer, SchemaValidator
 
 from ..codec import Codec, JsonSchema
@@ -32,7 +33,10 @@ class PydanticCodec(Codec):
         self._adapted: Any = adapted(self._declared)
         # Each model comes with a ready validator and serializer, which know nothing of the adapted schema.
         self._validate = SchemaValidator(self._adapted, _use_prebuilt=False).validate_json
-        self._serialize = SchemaSerializer(self._adapted, _use_prebuilt=False).to_json
+        serialize = SchemaSerializer(self._adapted, _use_prebuilt=False).to_json
+        self.dump = partial(serialize, by_alias=True, round_trip=True, warnings=False)
+        if _is_equal_by_fields(spec):
+            self.equal = _equal_models
         # In `Model | dict[str, Any]`, pydantic would pick the model and drop the keys that only the dict can keep.
         kinds = {node["type"] for node in nodes(self._declared)}
         may_drop = "union" in kinds and kinds & FIELD_HOLDERS and kinds & {"dict", "any"}
@@ -42,9 +46,6 @@ class PydanticCodec(Codec):
         self._hide_input = any(map(hides_input, nodes(self._declared)))
         self._may_hold_floats = any(map(_may_hold_floats, nodes(self._declared)))
         self.rounds_decimals = any(node["type"] == "decimal" for node in nodes(self._declared))
-
-    def dump(self, value: Any) -> bytes:
-        return self._serialize(value, by_alias=True, round_trip=True, warnings=False)
 
     def load(self, data: bytes | str) -> Any:
         if self.rounds_decimals:
@@ -66,6 +67,17 @@ class PydanticCodec(Codec):
 
     def unportable_rules(self) -> Iterator[str]:
         return unportable_rules(self._declared)
+
+
+def _is_equal_by_fields(spec: Any) -> bool:
+    is_usual = isinstance(spec, type) and spec.__eq__ is BaseModel.__eq__
+    return is_usual and not spec.__private_attributes__
+
+
+def _equal_models(read: BaseModel, given: Any) -> object:
+    """pydantic's own comparison is in Python, and takes as long as writing and reading together."""
+    is_same = type(read) is type(given) and read.__dict__ == given.__dict__
+    return (is_same and read.__pydantic_extra__ == given.__pydantic_extra__) or read == given
 
 
 def _may_hold_floats(node: Node) -> bool:
