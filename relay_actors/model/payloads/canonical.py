@@ -3,7 +3,7 @@
 Agents' logs hold digests of this form, so a change to it blocks every agent that is under way.
 """
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
@@ -17,7 +17,7 @@ from .checks import scalar_error
 from .encoding import json_by_class
 from .json_text import render, too_deep
 from .messages import Path, invalid_at
-from .records import SEQUENCES, Field, extras_of, fields_of, is_model, is_record, is_root_model, tags_of
+from .records import SEQUENCES, Field, extras_of, fields_of, is_model, is_root_model, tags_of
 from .sets import sorted_json
 
 # Above any payload's limit plus the wrapping of a step's arguments, and within Python's stack.
@@ -36,6 +36,12 @@ def canonical(value: Any, *, format_1: bool = False) -> bytes:
         raise too_deep(_MAX_DEPTH) from None
 
 
+def canonical_call(args: Iterable[bytes], kwargs: Mapping[str, bytes]) -> bytes:
+    """From each argument's form, that of `args`; or of `[args, kwargs]`, if there are any of the second."""
+    listed = [*map(msgspec.Raw, args)]
+    return render([listed, {name: msgspec.Raw(kwargs[name]) for name in sorted(kwargs)}] if kwargs else listed)
+
+
 def _reduce(value: Any, path: Path, format_1: bool) -> Any:
     cls = type(value)
     if value is None or cls is bool or (cls is str and value.isascii()) or (cls is int and value.bit_length() < 64):
@@ -50,7 +56,7 @@ def _reduce(value: Any, path: Path, format_1: bool) -> Any:
         return [_reduce(item, (*path, index), format_1) for index, item in enumerate(value)]
     if cls is dict:
         return _mapping(value, path, format_1)
-    if is_record(value):
+    if fields_of(cls) is not None:
         return _reduce(value.root, path, format_1) if is_root_model(value) else _record(value, path, format_1)
     if isinstance(value, Mapping):
         return _mapping(value, path, format_1)

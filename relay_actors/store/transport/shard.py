@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import re
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -31,7 +30,6 @@ _LIMITS = ("max_inbox", "max_mailbox", "max_channel_members")
 
 
 _KEYS, _SIZE = attrgetter("keys"), attrgetter("size")
-_IS_QUEUE = re.compile("|".join(keys.QUEUES)).match
 
 
 @lru_cache(maxsize=1024)
@@ -223,7 +221,7 @@ class Shard:
         if script.wakes_agents:
             names.update(self._learned[name])
         if script.has_queues:
-            names.update(*map(_beside, filter(_IS_QUEUE, names)))
+            names.update(*[_beside(key) for key in names if key.startswith(keys.QUEUES)])
         if name not in self._contexts:
             self._contexts[name] = encode({setting: self._context[setting] for setting in script.settings})
         arguments: list[bytes | str] = [self._contexts[name]]
@@ -232,7 +230,8 @@ class Shard:
             arguments.append(b"" if waiting.own and waiting.text == previous else waiting.text)
             arguments += waiting.own
             previous = waiting.text
-        return name, list(map(self._prefix.__add__, names)), arguments
+        prefix = self._prefix
+        return name, [prefix + key for key in names], arguments
 
     def _settle(self, name: str, batch: list[_Waiting], result: Any) -> None:
         if isinstance(result, LimitExceeded) and not name.endswith(scripts.FULL):

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ....model.events.entries import Fields
-from ....model.payloads import canonical
+from ....model.payloads.canonical import canonical, canonical_call
 from ....model.settings import JSON
 
 _ANNOTATIONS = ("title", "description")
@@ -16,13 +16,9 @@ _encode = msgspec.json.Encoder().encode
 
 def step_arguments(args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[bytes, str]:
     """Their canonical form as a whole, and the digest of each: by its name, or by its place from 1."""
-    forms = {str(place): canonical(value) for place, value in enumerate(args, 1)}
-    whole = b"[%b]" % b",".join(forms.values())
-    if kwargs:
-        named = {name: canonical(value) for name, value in kwargs.items()}
-        whole = b"[%b,%b]" % (whole, _encode({name: msgspec.Raw(named[name]) for name in sorted(named)}))
-        forms |= named
-    return whole, _digests(forms)
+    listed = {str(place): canonical(value) for place, value in enumerate(args, 1)}
+    named = {name: canonical(value) for name, value in kwargs.items()} if kwargs else {}
+    return canonical_call(listed.values(), named), _digests(listed | named)
 
 
 def question_digests(asked: Fields) -> str:

@@ -63,6 +63,7 @@ class Journal:
     ) -> None:
         self.name, self.head, self.draft, self.wake = name, head, draft, wake
         self.history, self.earlier = runs.history, runs.earlier
+        self._has_records = bool(self.history.keys or self.earlier)  # A first run has nothing to match.
         self.run_id = f"{head.generation}.{runs.resumes}" if runs.resumes else head.generation
         self.suspect: tuple[Operation, Record] | None = None
         self.cleared: set[Record] = set()
@@ -130,7 +131,7 @@ class Journal:
         matched_by = f"{self.head.continuation}\0".encode() + which
         ancestry = ("",) if is_old else self.loop.ancestry
         place = self._places.next(kind, matched_by, ancestry[-1], not is_old)
-        record = self.history.records.at(place) or (self.earlier and self.earlier.at(place))
+        record = self._has_records and (self.history.records.at(place) or (self.earlier and self.earlier.at(place)))
         key = record.key if record else self._new_key(place.stem)
         return Operation(key, kind, name, shown, role, future, None, place, ancestry, has_id=id is not None)
 
@@ -178,7 +179,7 @@ class Journal:
             operation.settle()
             return operation.future
         self._match(operation)
-        if not operation.recorded and not operation.step and self._may_adopt(operation):
+        if self._has_records and not operation.recorded and not operation.step and self._may_adopt(operation):
             self._orphans.append(operation)
         if not operation.recorded:
             self._new.append(operation)
@@ -189,7 +190,7 @@ class Journal:
 
     def _match(self, operation: Operation) -> None:
         """Give it the record of its key, or what an earlier run kept. Otherwise it is pending."""
-        record = self.history.match(operation)
+        record = self.history.match(operation) if self._has_records else None
         kept = self.earlier.take(operation) if self.earlier else None
         if record:
             operation.recorded, operation.begun, operation.added = True, True, record.added
@@ -340,7 +341,7 @@ class Journal:
             pass
         if not (due := self.history.next_due()):
             return False
-        if (passed := self.history.passed_by(due)) and not self._added_work_is_pending():
+        if self._has_records and (passed := self.history.passed_by(due)) and not self._added_work_is_pending():
             self._block_on_dropped(passed, f"went on to {due.operation}")
             return False
         self._delivered = due.position
