@@ -1,5 +1,8 @@
 """An event-sourced actor framework on Redis Streams."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .client.blocking.handles import BlockingAgentHandle, BlockingChannel, BlockingInvocation
 from .client.blocking.relay import BlockingRelay
 from .client.blocking.subscription import BlockingSubscription
@@ -108,13 +111,38 @@ from .model.results import (
 )
 from .model.settings import Settings
 from .model.usage import Budget, Usage
-from .runtime.actors.context import ActorContext
-from .runtime.agents.context import AgentContext, StepRunner
-from .runtime.agents.meters import RequestMeter
-from .runtime.agents.replay.operation import step_id
-from .runtime.current import current_context
-from .runtime.execution.contexts import ActionContext, ListenerContext
-from .runtime.worker.worker import Worker
+
+# A process that only starts work and waits for it need not load what runs it.
+if TYPE_CHECKING:
+    from .runtime.actors.context import ActorContext
+    from .runtime.agents.context import AgentContext, StepRunner
+    from .runtime.agents.meters import RequestMeter
+    from .runtime.agents.replay.operation import step_id
+    from .runtime.current import current_context
+    from .runtime.execution.contexts import ActionContext, ListenerContext
+    from .runtime.worker.worker import Worker
+else:
+    _IN_RUNTIME = {
+        "ActionContext": "execution.contexts",
+        "ActorContext": "actors.context",
+        "AgentContext": "agents.context",
+        "ListenerContext": "execution.contexts",
+        "RequestMeter": "agents.meters",
+        "StepRunner": "agents.context",
+        "Worker": "worker.worker",
+        "current_context": "current",
+        "step_id": "agents.replay.operation",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _IN_RUNTIME:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        found = globals()[name] = getattr(import_module(f".runtime.{_IN_RUNTIME[name]}", __name__), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_IN_RUNTIME})
+
 
 __all__ = [
     "Action",

@@ -13,6 +13,8 @@ from pathlib import Path
 import grimp
 import pytest
 
+import relay_actors
+
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 PACKAGE = ROOT / "relay_actors"
@@ -117,7 +119,7 @@ print(*sys.modules)
 """
 
 
-def test_importing_the_package_loads_no_extra_and_no_outer_folder():
+def test_importing_the_package_loads_no_extra_no_outer_folder_and_no_runtime():
     def normal(requirement):
         return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", requirement)[0]).lower()
 
@@ -130,3 +132,13 @@ def test_importing_the_package_loads_no_extra_and_no_outer_folder():
     assert "msgspec" in distributions
     assert distributions & optional == set()
     assert loaded & {f"relay_actors.{folder.name}" for folder in OUTER} == set()
+    assert "relay_actors.runtime" not in loaded
+
+
+@pytest.mark.parametrize("name", ["ActorContext", "current_context"])
+def test_any_name_of_the_runtime_can_be_the_first_that_is_used(name):
+    code = f"from relay_actors import {name}; from relay_actors import *; import relay_actors as it; print(*dir(it))"
+
+    assert set(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()) > {
+        *relay_actors.__all__
+    }
