@@ -3,9 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .client.blocking.handles import BlockingAgentHandle, BlockingChannel, BlockingInvocation
-from .client.blocking.relay import BlockingRelay
-from .client.blocking.subscription import BlockingSubscription
 from .client.feed import Subscription
 from .client.handles.agent import AgentHandle
 from .client.handles.channel import Channel
@@ -112,8 +109,11 @@ from .model.results import (
 from .model.settings import Settings
 from .model.usage import Budget, Usage
 
-# A process that only starts work and waits for it need not load what runs it.
+# A service that only starts work and waits for it needs none of these, so they are loaded when they are first used.
 if TYPE_CHECKING:
+    from .client.blocking.handles import BlockingAgentHandle, BlockingChannel, BlockingInvocation
+    from .client.blocking.relay import BlockingRelay
+    from .client.blocking.subscription import BlockingSubscription
     from .runtime.actors.context import ActorContext
     from .runtime.agents.context import AgentContext, StepRunner
     from .runtime.agents.meters import RequestMeter
@@ -122,26 +122,27 @@ if TYPE_CHECKING:
     from .runtime.execution.contexts import ActionContext, ListenerContext
     from .runtime.worker.worker import Worker
 else:
-    _IN_RUNTIME = {
-        "ActionContext": "execution.contexts",
-        "ActorContext": "actors.context",
-        "AgentContext": "agents.context",
-        "ListenerContext": "execution.contexts",
-        "RequestMeter": "agents.meters",
-        "StepRunner": "agents.context",
-        "Worker": "worker.worker",
-        "current_context": "current",
-        "step_id": "agents.replay.operation",
+    _HOMES = {
+        **dict.fromkeys(("BlockingAgentHandle", "BlockingChannel", "BlockingInvocation"), ".client.blocking.handles"),
+        "BlockingRelay": ".client.blocking.relay",
+        "BlockingSubscription": ".client.blocking.subscription",
+        "ActorContext": ".runtime.actors.context",
+        **dict.fromkeys(("AgentContext", "StepRunner"), ".runtime.agents.context"),
+        "RequestMeter": ".runtime.agents.meters",
+        "step_id": ".runtime.agents.replay.operation",
+        "current_context": ".runtime.current",
+        **dict.fromkeys(("ActionContext", "ListenerContext"), ".runtime.execution.contexts"),
+        "Worker": ".runtime.worker.worker",
     }
 
     def __getattr__(name: str) -> object:
-        if name not in _IN_RUNTIME:
+        if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        found = globals()[name] = getattr(import_module(f".runtime.{_IN_RUNTIME[name]}", __name__), name)
+        found = globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
         return found
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_IN_RUNTIME})
+        return sorted({*globals(), *_HOMES})
 
 
 __all__ = [

@@ -14,6 +14,7 @@ hint costs a few seconds at most. A worker's subscription to `NAMESPACE:alive:ID
 """
 
 from binascii import crc_hqx
+from functools import lru_cache
 from itertools import count
 
 FORMAT = 2
@@ -77,6 +78,12 @@ LANES = ("returned:", NESTED, "begun:", MARKED)
 BESIDE_QUEUE = (*LANES, "turns:")  # The last is a sorted set: see lua/lib/lines.lua.
 
 QUEUES = ("mailbox:", "ready:")
+
+
+@lru_cache(maxsize=1024)
+def lanes(queue: str) -> tuple[str, ...]:
+    """All the keys of a mailbox or a ready queue. Any other sort of queue has only its name."""
+    return queue, *(start + queue for start in BESIDE_QUEUE if queue.startswith(QUEUES))
 
 
 def call(id: str) -> str:

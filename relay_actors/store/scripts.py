@@ -39,8 +39,6 @@ class Script(Struct, frozen=True):
 
     source: bytes
     sha: str
-    wakes_agents: bool
-    has_queues: bool
     shard_keys: tuple[str, ...]
     settings: frozenset[str]
 
@@ -56,7 +54,7 @@ def load(name: str, shebang: bool) -> Script:
     text = header + link([constants, *included.values(), body])
     source, named = text.encode(), tuple(key for key in SHARD_KEYS if f'"{key}"' in text)
     sha = sha1(source, usedforsecurity=False).hexdigest()
-    return Script(source, sha, "lifecycle" in included, "queues" in included, named, frozenset(_SETTING.findall(text)))
+    return Script(source, sha, named, frozenset(_SETTING.findall(text)))
 
 
 def _include(library: str, included: dict[str, str]) -> None:

@@ -84,5 +84,6 @@ async def fail_in_a_task_group(error):
 
 
 def tasks_now():
-    """All tasks but those of a Relay's subscriber, which come and go with its connection."""
-    return {task for task in asyncio.all_tasks() if not task.get_coro().__qualname__.startswith("Signals.")}
+    """All tasks but those that come and go with a Relay's connections."""
+    of_connections = ("Signals.", "Pipeline.")
+    return {task for task in asyncio.all_tasks() if not task.get_coro().__qualname__.startswith(of_connections)}

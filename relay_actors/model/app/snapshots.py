@@ -16,7 +16,6 @@ from typing import Any
 
 from ..payloads import canonical
 
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _IMPORTED = re.compile(rb"^[ \t]*(?:from +(\w+)|import +([\w., ]+))", re.MULTILINE)
 _STARTED = datetime.now().timestamp()
 _COMPARED_WHOLE = frozenset({str, bytes, int, float, bool, set, frozenset, datetime, time})
@@ -73,7 +72,7 @@ def _files_of(package: str, is_own: bool) -> list[Path]:
 
 
 def _is_library(path: str) -> bool:
-    return path.startswith(_STANDARD_LIBRARY) or "-packages" in path
+    return path.startswith(sysconfig.get_path("stdlib")) or "-packages" in path
 
 
 def _package(thing: object) -> str:

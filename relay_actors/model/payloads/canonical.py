@@ -43,7 +43,7 @@ def canonical_call(args: Iterable[bytes], kwargs: Mapping[str, bytes]) -> bytes:
 
 
 def _reduce(value: Any, path: Path, format_1: bool) -> Any:
-    cls = type(value)
+    cls: Any = type(value)
     if value is None or cls is bool or (cls is str and value.isascii()) or (cls is int and value.bit_length() < 64):
         return value
     if cls in (str, int, float):

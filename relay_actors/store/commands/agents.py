@@ -112,7 +112,7 @@ class Spawn(NewGeneration, tag="spawn", kw_only=True):
     format: str | None = None
 
     def keys(self) -> Sequence[str]:
-        own = keys.ready(self.kind), *keys.agent(self.agent)
+        own = *keys.lanes(keys.ready(self.kind)), *keys.agent(self.agent)
         return (keys.seed(self.generation), *own) if self.seeds else own
 
     def result(self, *reply: Any) -> Spawned:

@@ -77,6 +77,10 @@ class Effect(Command[R], tag_field="type", kw_only=True):
     def tag(self) -> str:
         return str(self.__struct_config__.tag)
 
+    def keys_if_delivered(self) -> list[str]:
+        """Those that it may touch when it comes through an outbox."""
+        return list(self.keys())
+
     def recorded_result(self, text: str) -> R:
         """The result in a reply that came through the outbox. Logs hold these as they came."""
         return self.read(msgspec.json.decode(text))

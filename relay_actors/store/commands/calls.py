@@ -41,8 +41,8 @@ class OnCall(Effect[R], kw_only=True):
 
     def keys(self) -> Sequence[str]:
         if self.actor and self.kind:
-            return keys.call(self.call), keys.ready(self.kind), *keys.agent(self.actor)
-        return keys.call(self.call), keys.mailbox(self.action)
+            return keys.call(self.call), *keys.lanes(keys.ready(self.kind)), *keys.agent(self.actor)
+        return keys.call(self.call), *keys.lanes(keys.mailbox(self.action))
 
     def route(self) -> int:
         return route_of_id(self.call)
@@ -86,9 +86,12 @@ class Invoke(Envelope[CallState], tag="invoke", kw_only=True):
     redriven: bool = False
 
     def keys(self) -> Sequence[str]:
-        if self.actor or self.earlier:
-            return *OnCall.keys(self), *map(keys.call, self.earlier)
+        if self.actor or self.earlier or self.nested or self.tenant or self.priority:
+            return self.keys_if_delivered()
         return keys.call(self.call), keys.mailbox(self.action)
+
+    def keys_if_delivered(self) -> list[str]:
+        return [*OnCall.keys(self), *map(keys.call, self.earlier)]
 
     @property
     def script(self) -> str:  # type: ignore[override]
@@ -132,6 +135,11 @@ class Report(Envelope[None], tag=False, kw_only=True):
         """A blank one for the call in an entry of a mailbox or an inbox. `call` is empty if the entry is no call."""
         call = {"call": "", "caller": "", "input": "null", **fields, "action": action, "entry": entry, "worker": worker}
         return msgspec.convert(call, cls)
+
+    def keys(self) -> Sequence[str]:
+        if self.retry_in is not None or ":" in self.entry:  # That ends the name of a lane.
+            return OnCall.keys(self)
+        return keys.call(self.call), keys.mailbox(self.action)
 
     def of_progress(self, text: str) -> Self:
         """A large input is left out, and Redis takes it from the call's entry."""

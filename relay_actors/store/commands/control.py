@@ -59,7 +59,7 @@ class Delete(OnAgent[None], kw_only=True):
     chains: list[str] = []
 
     def keys(self) -> Sequence[str]:
-        return keys.ready(self.kind), keys.snapshot(self.agent), *keys.agent(self.agent)
+        return *keys.lanes(keys.ready(self.kind)), keys.snapshot(self.agent), *keys.agent(self.agent)
 
 
 class ForgetAnswer(OnAgent[None], kw_only=True):

@@ -46,7 +46,7 @@ class Open(OnAgent[Opened], kw_only=True):
     retention: int | None = None
 
     def keys(self) -> Sequence[str]:
-        return keys.ready(self.kind), keys.snapshot(self.agent), *keys.agent(self.agent)
+        return *keys.lanes(keys.ready(self.kind)), keys.snapshot(self.agent), *keys.agent(self.agent)
 
     def result(self, head: list[str], log: list[Any], more: int, inbox: list[Any], snapshot: list[str]) -> Opened:
         return Opened(
@@ -65,7 +65,7 @@ class RequeueAgent(OnAgent[None], kw_only=True):
     crashed: bool = False
 
     def keys(self) -> Sequence[str]:
-        return keys.ready(self.kind), *keys.agent(self.agent)
+        return *keys.lanes(keys.ready(self.kind)), *keys.agent(self.agent)
 
 
 class LogEntry(Struct, omit_defaults=True):
@@ -138,8 +138,8 @@ class Commit(OnAgent[Committed | None], kw_only=True):
             or self.turns
             or self.snapshot
         ):
-            return keys.ready(self.kind), *keys.running(self.agent)
-        touched = [keys.ready(self.kind), *keys.agent(self.agent), *map(keys.reply, self.replies)]
+            return *keys.lanes(keys.ready(self.kind)), *keys.running(self.agent)
+        touched = [*keys.lanes(keys.ready(self.kind)), *keys.agent(self.agent), *map(keys.reply, self.replies)]
         if self.turns or self.snapshot:
             touched += [keys.snapshot(self.agent), *(keys.call(turn.call) for turn in self.turns)]
         return touched

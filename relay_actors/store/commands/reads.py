@@ -115,7 +115,7 @@ class ReadQueue(Command[QueueCounts], kw_only=True):
     tenant: str | None = None  # Then the `length` is of what that has waiting.
 
     def keys(self) -> Sequence[str]:
-        return (self.queue,)
+        return keys.lanes(self.queue)
 
     def result(self, *counts: int) -> QueueCounts:
         return QueueCounts(*counts)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from .. import keys
 from ..ids import derived_id
 from ..queues import Queue, QueueEntry
 from .base import Command, R, pairs, yes_or_no
@@ -77,7 +78,7 @@ class Retire(Command[bool], kw_only=True):
     crashed: bool = False
 
     def keys(self) -> Sequence[str]:
-        return self.queues
+        return [key for queue in self.queues for key in keys.lanes(queue)]
 
 
 class OnQueue(Command[R], kw_only=True):
@@ -85,7 +86,7 @@ class OnQueue(Command[R], kw_only=True):
     worker: str
 
     def keys(self) -> Sequence[str]:
-        return (self.queue,)
+        return keys.lanes(self.queue)
 
 
 class Announce(OnQueue[None], kw_only=True):

@@ -82,11 +82,13 @@ class Pipeline(asyncio.Protocol):
 
     async def close(self) -> None:
         self._take = self._collect
+        if self._transport and self.unsent():
+            self._transport.abort()  # One that is merely closed stays open until it has sent everything.
         if self._reading:
             self._reading.cancel()
-        elif self._transport and self.unsent():
-            self._transport.abort()  # One that is merely closed stays open until it has sent everything.
         await hang_up(self._connection)
+        if self._reading:
+            await asyncio.wait([self._reading])
 
     def data_received(self, data: bytes) -> None:
         self.received += len(data)

@@ -5,7 +5,7 @@ import contextvars
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import accumulate, islice
 from operator import attrgetter
 from typing import Any, Protocol
@@ -30,11 +30,6 @@ _LIMITS = ("max_inbox", "max_mailbox", "max_channel_members")
 
 
 _KEYS, _SIZE = attrgetter("keys"), attrgetter("size")
-
-
-@lru_cache(maxsize=1024)
-def _beside(queue: str) -> tuple[str, ...]:
-    return tuple(start + queue for start in keys.BESIDE_QUEUE)
 
 
 class Receiver(Protocol):
@@ -218,10 +213,8 @@ class Shard:
     def _call(self, name: str, batch: list[_Waiting]) -> Call:
         script = scripts.load(name, False)
         names = set(script.shard_keys).union(*map(_KEYS, batch))
-        if script.wakes_agents:
-            names.update(self._learned[name])
-        if script.has_queues:
-            names.update(*[_beside(key) for key in names if key.startswith(keys.QUEUES)])
+        if learned := self._learned.get(name):
+            names.update(*map(keys.lanes, learned))
         if name not in self._contexts:
             self._contexts[name] = encode({setting: self._context[setting] for setting in script.settings})
         arguments: list[bytes | str] = [self._contexts[name]]

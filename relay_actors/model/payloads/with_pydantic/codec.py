@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from inspect import getattr_static
 from typing import Any
 
 from pydantic import BaseModel, PydanticSchemaGenerationError, TypeAdapter, ValidationError
@@ -70,7 +71,7 @@ class PydanticCodec(Codec):
 
 
 def _is_equal_by_fields(spec: Any) -> bool:
-    is_usual = isinstance(spec, type) and spec.__eq__ is BaseModel.__eq__
+    is_usual = isinstance(spec, type) and getattr_static(spec, "__eq__") is BaseModel.__eq__
     return is_usual and not spec.__private_attributes__
 
 

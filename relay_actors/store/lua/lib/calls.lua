@@ -50,16 +50,16 @@ local function save_call(id, record)
   write_later(stored, text)
 end
 
--- By a list of names: the last call that had none of them. The calls of a run share one table.
-local lacking = {}
+-- By a list of names: the calls that have none of them. Those of a run share one table.
+local lacking = {[ENVELOPE] = {}, [QUEUED_ENVELOPE] = {}}
 
 -- The given fields, then those of the call's envelope. Most calls have none of `names`, and then no table is made.
 local function enveloped(call, names, ...)
-  if lacking[names] == call then return ... end
+  if lacking[names][call] then return ... end
   for i = 1, #names do
     if call[names[i]] then return unpack(copy_fields({...}, call, names)) end
   end
-  lacking[names] = call
+  lacking[names][call] = true
   return ...
 end
 

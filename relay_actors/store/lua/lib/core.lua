@@ -145,12 +145,16 @@ end
 -- that has a missing key, which the last reply then names.
 --
 -- Commands that come in long runs send their `own` fields as plain arguments after their JSON, which is empty where
--- it would repeat. Such a run shares one table, so its transition must neither change nor keep the command.
+-- it would repeat. Those with the same JSON share one table, so their transition must neither change nor keep it.
 local function each(transition, own)
+  local replies, command, news, shared = {}, nil, false, own and {}
   own = own or NONE
-  local replies, command, news = {}, nil, false
   for at = 2, #ARGV, 1 + #own do
-    if ARGV[at] ~= "" then command = cjson.decode(ARGV[at]) end
+    local text = ARGV[at]
+    if text ~= "" then
+      command = shared and shared[text] or cjson.decode(text)
+      if shared then shared[text] = command end
+    end
     for i = 1, #own do command[own[i]] = ARGV[at + i] end
     confined_to = command.confined_to
     local missing = missing_key and missing_key(command)

@@ -64,7 +64,9 @@ local woken = deferred(function(woken)
   for queue in pairs(woken) do wake(queue) end
 end)
 local grown = deferred(function(grown)
-  for stream in pairs(grown) do redis.call("SADD", key("backlog"), stream) end
+  local streams = {}
+  for stream in pairs(grown) do streams[#streams + 1] = stream end
+  redis.call("SADD", key("backlog"), unpack(streams))
 end)
 local latest_entry = nil
 
