@@ -143,7 +143,7 @@ def _given(settings: Settings, at: Fields, outcome: object) -> Fields:
         return {name: text for name, text in at.items() if not name.startswith("data")} | {"data": value, "given": "1"}
     if kind == "receive":
         raise InvalidInput("outcome= needs `at` to be the event in which a message was received")
-    own: Fields = {name: at[name] for name in ("op", "name", "arguments", "place", "with_id") if name in at}
+    own: Fields = {name: at[name] for name in ("op", "name", "arguments", "place", "with_id", "details") if name in at}
     family = "step" if kind == "step" else "operation"
     return {"type": f"{family}.completed", "operation": kind, **own, "value": value, "given": "1"}
 

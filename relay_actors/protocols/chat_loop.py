@@ -116,9 +116,10 @@ class RunningTurn:
         It goes by the input, and not by the count alone: a program that is resumed does not repeat all of its calls.
         """
         data = msgspec.json.decode(Schema.of(Any).encode(input))
-        work = msgspec.json.encode([step.id, self.id, kind, data], order="sorted")
-        self._spawns[step.attempt, work] += 1
-        return blake2b(b"%b%d" % (work, self._spawns[step.attempt, work]), digest_size=8).hexdigest()
+        step_id, spawns = _rerun.get() or (step.id, self._spawns)
+        work = msgspec.json.encode([step_id, self.id, kind, data], order="sorted")
+        spawns[step.attempt, work] += 1
+        return blake2b(b"%b%d" % (work, spawns[step.attempt, work]), digest_size=8).hexdigest()
 
     async def keep_text(self, request: str) -> None:
         """After a stop has cancelled a request's step: end the texts that it streamed, and add them to `said`.
@@ -147,6 +148,14 @@ class RunningTurn:
 running_turn: ContextVar[RunningTurn | None] = ContextVar("running_turn", default=None)
 """For the code that a turn runs, such as its tools."""
 
+_rerun: ContextVar[tuple[str, Counter[tuple[int, bytes]]] | None] = ContextVar("rerun", default=None)
+
+
+def run_again_as(step_id: str) -> None:
+    """In a step: the code of that step begins again here, and gets the background children that it had started."""
+    _rerun.set((step_id, Counter()))
+
+
 Answer = Callable[[RunningTurn], Coroutine[Any, Any, Any]]
 """Gives the turn's reply as JSON data, which may be a `failure`. An exception ends the agent."""
 
@@ -156,7 +165,7 @@ async def spawn_in_background(
 ) -> dict[str, str]:
     """In a tool of a chat: start a child, whose result will come in a turn of its own. Return this to the model.
 
-    A tool that runs again, as after a crash, gets the child that it had started with that input.
+    A tool that runs again, as after a crash or an `interrupt()`, gets the child that it had started with that input.
     """
     if (turn := running_turn.get()) is None:
         raise RuntimeError("only a chat can run an agent in the background: define the kind with chat=True")

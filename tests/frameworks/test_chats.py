@@ -120,15 +120,56 @@ async def test_a_deploy_that_drops_an_open_approval_blocks_before_the_call_runs(
     await save_log(relay, agent.name, tmp_path / "log")
     await relay.answer(asked.question_id, False)
     async with Worker(unguarded, relay, drain=0):
-        assert "Run refund" in (await first_event(agent, "agent.blocked")).error
+        assert "asked about a call of refund" in (await first_event(agent, "agent.blocked")).error
     assert effects.of("refunded") == []
-    # LangChain's review held back the other call too, so that one is new work.
-    verdict = "undecided" if framework.__name__.endswith("langgraph") else "blocks"
-    assert (await replay_log(unguarded, tmp_path / "log")).verdict == verdict
+    assert (await replay_log(unguarded, tmp_path / "log")).verdict == "blocks"
 
     await serve(force_replay=False)
     await relay.resume(agent.name)
     assert (await reply, effects.of("refunded")) == ("Kept", [])
+
+
+@pytest.mark.parametrize("answer", [False, True])
+async def test_a_retry_without_the_approval_does_not_run_a_refused_call(
+    app, framework, serve, relay, provider, effects, answer
+):
+    framework.durable_agent(app, "helper", framework.build(provider.url))
+    framework.durable_agent(unguarded := App(), "helper", framework.build(provider.url, approves=False))
+    async with Worker(app, relay, drain=0):
+        agent = await relay.spawn("helper", script([("refund", {"order": "A-1"})], 400, "Done"))
+        await relay.answer((await first_event(agent, "question.asked")).question_id, answer)
+        await agent.wait_for_exit(PATIENCE)
+    async with Worker(unguarded, relay, drain=0):
+        agent = await relay.retry(agent.name)
+        ending = await first_event(agent, "agent.result" if answer else "agent.blocked")
+    if not answer:
+        assert "asked about a call of refund" in ending.error
+        await serve(force_replay=False)
+        await relay.resume(agent.name)
+    assert (framework.text_of(await agent.result(PATIENCE)), len(effects.of("refunded"))) == ("Done", int(answer))
+
+
+async def test_an_approval_that_a_deploy_adds_is_only_for_new_calls(app, framework, serve, relay, provider, effects):
+    framework.durable_agent(app, "helper", framework.build(provider.url), chat=True)
+    framework.durable_agent(unguarded := App(), "helper", framework.build(provider.url, approves=False), chat=True)
+    first, *others, new = ([("refund", {"order": order})] for order in "123456")
+    async with Worker(unguarded, relay, drain=0):
+        agent = await relay.spawn("helper")
+        assert await say(agent, [("add", {"a": 1, "b": 2}), *first], *others, "Five") == "Five"
+    before = provider.sent()
+    await serve(force_replay=False)
+    reply = say(agent, new, "Six")
+
+    async for event in agent.events():
+        if event.type in ("question.asked", "agent.blocked"):
+            break
+    assert event.type == "question.asked", event.error
+    assert event.details["arguments"] == {"order": "6"}
+    await relay.answer(event.question_id, True)
+    assert await reply == "Six"
+    assert (effects.values("refunded"), len(effects.of("added"))) == (list("123456"), 1)
+    assert (provider.sent()[: len(before)], len(provider.requests)) == (before, 8)
+    assert [data["name"] for _, data in await activity(agent, "tool.called")].count("refund") == 6
 
 
 @pytest.mark.parametrize("framework", ["pydantic_ai"], indirect=True)

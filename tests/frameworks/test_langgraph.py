@@ -11,7 +11,8 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
 from relay_actors import AgentExited, Budget, InvalidInput
-from relay_actors.integrations.langgraph import durable_agent
+from relay_actors.integrations.langgraph import durable_agent, spawn_in_background
+from tests.agents.support import logged
 from tests.frameworks.provider import USAGE, script
 from tests.frameworks.tools import add, look
 from tests.frameworks.with_langgraph import build, model, text_of
@@ -217,3 +218,27 @@ async def test_a_review_that_a_tool_itself_asks_for_is_no_dropped_approval(app, 
 
     await agent.result(PATIENCE)
     assert provider.sent()[-1] == ("tool", "approve")
+
+
+async def test_a_tool_that_runs_again_after_an_interrupt_finds_its_background_children(app, relay, serve, provider):
+    started = []
+
+    @app.agent("digger")
+    async def digger(ctx) -> str:
+        return "gold"
+
+    async def dig() -> str:
+        """Dig."""
+        started.append([(await spawn_in_background(digger))["agent"] for _ in range(2)])
+        return interrupt("Deeper?")
+
+    helper = durable_agent(app, "helper", build(provider.url, more=[dig]), chat=True)
+    await serve()
+    agent = await relay.spawn(helper)
+    await agent.send(script([("dig", {})], "Begun"))
+    asked = await first_event(agent, "question.asked")
+    await (await relay.attach(started[0][0])).result(PATIENCE)
+    await relay.answer(asked.question_id, "Yes")
+
+    assert (await logged(agent, "turn.started", 2)).data["message"].endswith("gold")
+    assert (started[1], len(await relay.agents(kind="digger"))) == (started[0], 2)

@@ -6,8 +6,9 @@ import pytest
 from pydantic import BaseModel, Field
 
 from relay_actors import App, Worker
-from relay_actors.llm import Tool, llm_agent
+from relay_actors.llm import ModelError, Tool, llm_agent
 from relay_actors.testing import ScriptedModel, replay_log, save_log, tool_call
+from tests.agents.support import logged
 from tests.model_agents.support import PATIENCE, first_event
 
 
@@ -94,3 +95,64 @@ async def test_a_question_holds_after_a_deploy_has_dropped_its_approval(app, rel
     assert (event.type, placed) == ("message.replied", [asked.details["arguments"]["order"]["reference"]] * answer)
     assert (await agent.request("Again.", PATIENCE), len(placed)) == ("Two.", answer + 1)
     assert await replay_log(deployed, tmp_path / "log")
+
+
+@pytest.mark.parametrize("way", ["retry", "resume", "fork of a retry", "fork with an answer"])
+async def test_a_kept_refusal_holds_after_a_deploy_has_dropped_its_approval(app, relay, serve, way):
+    paid = []
+
+    async def pay(amount: int) -> None:
+        paid.append(amount)
+
+    model = ScriptedModel(tool_call("pay", {"amount": 9}), ModelError("down", 400), otherwise="Done.")
+    options = {"adapter": model, "tools": [pay], "on_failure": "block" if way == "resume" else "exit"}
+    llm_agent(app, "clerk", approve=["pay"], **options)
+    llm_agent(deployed := App(), "clerk", **options)
+    async with Worker(app, relay, drain=0):
+        agent = await relay.spawn("clerk", "Pay.")
+        asked = await first_event(agent, "question.asked")
+        await relay.answer(asked.question_id, False)
+        await first_event(agent, "agent.blocked" if way == "resume" else "agent.exited")
+    await serve(deployed, force_replay=True)
+
+    if way == "resume":
+        await relay.resume(agent.name)
+    elif way == "fork with an answer":
+        agent = await relay.fork(agent.name, asked, outcome=False)
+    else:
+        agent = await relay.retry(agent.name)
+    if way == "fork of a retry":
+        agent = await relay.fork(agent.name, await first_event(agent, "agent.result"))
+    assert (await agent.result(PATIENCE), paid) == ("Done.", [])
+    assert "refused" in str(model.requests[-1].messages[-1])
+
+
+@pytest.mark.parametrize("source", ["function", "action", "agent"])
+async def test_an_approval_that_a_deploy_adds_is_only_for_new_calls(app, relay, serve, source):
+    paid = []
+
+    async def pay(to: str, amount: int = 500) -> None:
+        paid.append(to)
+
+    async def handler(ctx, payment: Payment) -> None:
+        paid.append(payment.to)
+
+    def define(app, approve):
+        tool = pay if source == "function" else getattr(app, source)("pay")(handler)
+        llm_agent(app, "clerk", chat=True, adapter=model, tools=[tool], approve=approve)
+        return app
+
+    model = ScriptedModel(*(each for to in "abcd" for each in (tool_call("pay", {"to": to}), f"Paid {to}.")))
+    agent = None
+    for to, approve in (("a", ()), ("b", {"pay": lambda arguments: False})):
+        async with Worker(define(App(), approve), relay, drain=0):
+            agent = agent or await relay.spawn("clerk")
+            assert await agent.request("Pay.", PATIENCE) == f"Paid {to}."
+    async with Worker(define(App(), ["pay"]), relay, drain=0):
+        await agent.send("Pay.")
+        asked = await first_event(agent, "question.asked")
+        assert (asked.details["arguments"]["to"], paid) == ("c", ["a", "b"])
+        await relay.answer(asked.question_id, True)
+        await logged(agent, "message.replied", 3)
+    await serve(define(app, ()))
+    assert (await agent.request("Pay.", PATIENCE), paid) == ("Paid d.", list("abcd"))

@@ -121,6 +121,7 @@ async def test_an_agent_of_ones_own_gets_the_text_and_finds_the_rest_in_the_meta
 
 
 @pytest.mark.parametrize("chat", [True, False])
+@pytest.mark.parametrize("worker_options", [{"force_replay": True}])
 async def test_the_front_end_runs_its_own_tool_and_the_turn_goes_on(define, http, run, chat):
     model = await define(["Sure.", tool_call("paint", {"colour": "red"})], chat=chat, tools=[pay])
     tools = [PAINT, PAINT | {"name": "pay"}, {"name": "odd", "description": "", "parameters": {"type": 7}}]

@@ -62,12 +62,16 @@ class Recorder:
         self.has_replies = False
         self._count = self._rounds = 0
         self._begun: set[str] = set()  # The calls of the latest reply that have had a step.
+        self._asked: list[dict[str, Any]] = []
         self._failed: list[int] = []
         self._cut_off: list[str] = []
         self._calls: dict[str, _OpenCall] = {}
 
-    async def step(self, name: str, work: Work, *, key: object = None, speaks: bool = True) -> Any:
-        """The value of `work`, or its own error again, live as on replay."""
+    async def step(self, name: str, work: Work, *, key: object = None, speaks: bool = True, round: int = 0) -> Any:
+        """The value of `work`, or its own error again, live as on replay.
+
+        `round` tells steps of one name apart, where a deploy could give one the branch that another had.
+        """
         id = self._new_id()
 
         async def attempt(_key: object) -> _Outcome:
@@ -82,7 +86,8 @@ class Recorder:
             # A retry of the agent runs a failed step again, even one that the framework got over. If it now succeeds,
             # what came after it answered another question. So the failures before a step are part of its identity.
             policy = self.ctx.options(raises=_loaded_errors)
-            outcome = await policy.step(name, attempt, list(self._failed) if key is None else key)
+            place = [round, list(self._failed)] if round else list(self._failed)
+            outcome = await policy.step(name, attempt, place if key is None else key)
         except asyncio.CancelledError:
             self._cut_off.append(id)
             raise
@@ -98,13 +103,13 @@ class Recorder:
     async def tool_step(self, call_id: str, name: str, work: Work) -> Any:
         """Some providers give every call the same id, so a retry tells them apart by their arguments too."""
         call = self._calls.get(call_id)
-        if call and any(
-            self.ctx.was_asked(name=name, arguments=call.arguments, before=self._place(id)) for id in (call_id, None)
-        ):
-            # A deploy has dropped its approval, which may have been refused. Waiting here blocks the agent.
-            await asyncio.Future()
+        key = [call_id, call and call.arguments]
+        if call and self._is_question_ahead(call_id, name, call.arguments) and not self._has_run(name, key):
+            await self.ctx.block(
+                f"A person was asked about a call of {name}, but the code would now run it without their answer."
+            )
         self._begun.add(call_id)
-        return await self.step(f"tool:{name}", work, key=[call_id, call and call.arguments], speaks=False)
+        return await self.step(f"tool:{name}", work, key=key, speaks=False)
 
     async def tool_called(self, call_id: str, name: str, arguments: object) -> None:
         """A call that has waited for an approval is announced only once."""
@@ -140,10 +145,13 @@ class Recorder:
         has_begun = call_id in self._begun if call_id else bool(self._begun)
         if not (has_begun or in_step()):  # For `tool_step`. What a tool itself asks comes from its step's record.
             details["before"] = self._place(call_id)
+            self._asked.append({"name": name, "arguments": as_json(arguments), "before": details["before"]})
         return await self.ask(question.format(f"{name} with {shown}"), type=type, details=details)
 
     async def objection(self, call_id: str | None, name: str, arguments: object) -> str | None:
         """Ask a person whether a call may run. None if so, or else what to tell the model."""
+        if call_id and self.ran_unasked(call_id, name, arguments):
+            return None
         try:
             objection = None if await self.ask_about(call_id, name, arguments, "Run {}?", bool) else DENIED
         except TimeoutError:
@@ -151,6 +159,13 @@ class Recorder:
         if objection and call_id and not in_step():
             await self.tool_completed(call_id, error=objection)
         return objection
+
+    def ran_unasked(self, call_id: str, name: str, arguments: object) -> bool:
+        """Whether a call ran before a deploy added its approval. It is too late to ask about that one."""
+        if call_id in self._begun or in_step():
+            return False
+        data = as_json(arguments)
+        return self._has_run(name, [call_id, data]) and not self._is_question_ahead(call_id, name, data)
 
     async def steering(self) -> list[Any]:
         """The prompts to add before the next request. They may have changed `rules.front_end`."""
@@ -191,6 +206,14 @@ class Recorder:
         for reply in replies:
             reply.announce(activity)
         await activity.flush()
+
+    def _has_run(self, name: str, key: object) -> bool:
+        return self.ctx.has_record(f"tool:{name}", key)
+
+    def _is_question_ahead(self, call_id: str, name: str, arguments: Any) -> bool:
+        """Whether the log has one about that call, which this run has not asked."""
+        each = ({"name": name, "arguments": arguments, "before": self._place(id)} for id in (call_id, None))
+        return any(self.ctx.was_asked(**details) and details not in self._asked for details in each)
 
     def _place(self, call_id: str | None) -> str:
         """Of a call, or of any in the latest reply. Unlike the ids of events, it does not depend on approvals."""

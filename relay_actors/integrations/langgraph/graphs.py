@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, takewhile
 from typing import Any
 from uuid import uuid4
 
 from langchain_core.callbacks import AsyncCallbackManager
-from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal._runnable import RunnableCallable
@@ -21,7 +21,10 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 from langsmith import tracing_context
 
-from ..frameworks.recorder import DENIED, Recorder, as_json
+from relay_actors import step_id
+from relay_actors.protocols.chat_loop import run_again_as
+
+from ..frameworks.recorder import DENIED, Recorder, Work, as_json
 from ..frameworks.requests import RunningStep
 from .callbacks import watching
 from .front_ends import is_plain_tool_node, new_note
@@ -140,6 +143,7 @@ class RecordedGraph:
     ) -> Any:
         """One step, and one more after each interrupt."""
         answers: list[Any] = []
+        first_step: str | None = None
 
         async def work(step: RunningStep) -> dict[str, Any]:
             async with watching(step, self._recorder.rules.stream) as handlers:
@@ -148,7 +152,8 @@ class RecordedGraph:
                     callbacks.add_handler(handler, inherit=True)
                 with tracing_context(enabled=self._tracing):
                     given = Answers(answers, thread=step.ctx.name)
-                    ending = await self._attempt(name, call, {**config, "callbacks": callbacks}, given)
+                    watched: RunnableConfig = {**config, "callbacks": callbacks}
+                    ending = await self._attempt(name, call, watched, given, first_step or step_id())
             if "output" in ending:
                 output = deepcopy(ending["output"])  # It may be a constant of the user's.
                 self.updates.identify(output, lambda: str(uuid4()))
@@ -156,16 +161,23 @@ class RecordedGraph:
                 ending["output"] = self.updates.dump(output, state)
             return ending
 
-        step = partial(self._recorder.tool_step, call_id) if call_id else partial(self._recorder.step, speaks=speaks)
+        step: Callable[[str, Work], Awaitable[Any]] = partial(self._recorder.tool_step, call_id)
+        if not call_id:
+            step = partial(self._recorder.step, speaks=speaks, round=_round_of(state))
         while "question" in (ending := await step(name, work)):
-            answers.append(await answer_to(self._recorder, name, *ending["question"]))
+            first_step = ending.get("first_step")
+            value, schema = ending["question"]
+            answers.append(await answer_to(self._recorder, name, value, schema, state))
         output = self.updates.load(ending["output"], state)
         if ending.get("to_parent"):
             raise ParentCommand(output)
         return output
 
-    async def _attempt(self, name: str, call: Call, config: RunnableConfig, answers: Answers) -> dict[str, Any]:
+    async def _attempt(
+        self, name: str, call: Call, config: RunnableConfig, answers: Answers, first_step: str
+    ) -> dict[str, Any]:
         while True:
+            run_again_as(first_step)
             var_child_runnable_config.set(own := answers.config(config))
             try:
                 return {"output": await call(own)}
@@ -175,7 +187,7 @@ class RecordedGraph:
                 first, *others = interrupted.args[0]
             question = [as_json(first.value), first.response_schema]
             if answers.was_asked_by_node:
-                return {"question": question}
+                return {"question": question, "first_step": first_step}
             if others:
                 raise RuntimeError(
                     f"a graph that {name} calls has several interrupts at once: add that graph as a node"
@@ -195,6 +207,13 @@ class RecordedGraph:
     async def _breakpoint(self, nodes: Any, name: str, question: str) -> None:
         if (nodes == "*" or name in nodes) and not await self._recorder.ask(question):
             raise PermissionError(f"the graph was stopped at {name}. {DENIED}")
+
+
+def _round_of(state: Any) -> int:
+    """The replies since the user's last message. Branches go by the count of nodes, which a new middleware shifts."""
+    messages = state.get("messages") if isinstance(state, dict) else None
+    latest = reversed(messages) if isinstance(messages, list) else ()
+    return sum(isinstance(each, AIMessage) for each in takewhile(lambda m: not isinstance(m, HumanMessage), latest))
 
 
 def _copied(state: Any) -> Any:

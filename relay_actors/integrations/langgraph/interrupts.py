@@ -4,6 +4,7 @@ import asyncio
 from itertools import count
 from typing import Any
 
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import (
     CONFIG_KEY_CHECKPOINTER,
@@ -15,7 +16,7 @@ from langgraph._internal._constants import (
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.checkpoint.memory import InMemorySaver
 
-from ..frameworks.recorder import Recorder
+from ..frameworks.recorder import Recorder, as_json
 
 
 class Answers:
@@ -56,13 +57,13 @@ class Answers:
         return {**config, "configurable": {"thread_id": self._thread} | given | own}
 
 
-async def answer_to(recorder: Recorder, node: str, value: Any, schema: Any) -> Any:
+async def answer_to(recorder: Recorder, node: str, value: Any, schema: Any, state: Any = None) -> Any:
     """LangChain's requests to review tool calls are asked as approvals, like those of every other agent."""
     match value:
         case {"action_requests": list(calls), "review_configs": list(reviews)} if all(
             {"approve", "reject"} <= set(review["allowed_decisions"]) for review in reviews
         ):
-            objections = await asyncio.gather(*(recorder.objection(None, call["name"], call["args"]) for call in calls))
+            objections = await asyncio.gather(*(_review(recorder, call["name"], call["args"], state) for call in calls))
             decisions = [{"type": "reject", "message": why} if why else {"type": "approve"} for why in objections]
             return {"decisions": decisions}
         case str(question) | {"question": str(question)}:
@@ -70,6 +71,16 @@ async def answer_to(recorder: Recorder, node: str, value: Any, schema: Any) -> A
         case _:
             question = f"{node} needs an answer"
     return await recorder.ask(question, type=schema or {"not": {"type": "null"}}, details=value)
+
+
+async def _review(recorder: Recorder, name: str, arguments: Any, state: Any) -> str | None:
+    """A request does not say which call it is about, but the latest reply in the state does."""
+    messages = state.get("messages", ()) if isinstance(state, dict) else ()
+    calls = next((each.tool_calls for each in reversed(messages) if isinstance(each, AIMessage)), [])
+    ids = [call["id"] or "" for call in calls if (call["name"], as_json(call["args"])) == (name, arguments)]
+    if ids and all(recorder.ran_unasked(id, name, arguments) for id in ids):
+        return None
+    return await recorder.objection(None, name, arguments)
 
 
 def _refuse_writes(writes: list[tuple[str, Any]]) -> None:

@@ -35,7 +35,12 @@ class Delegate:
     """A tool for an agent's conversation only. It runs outside any step, so the agent can park while it waits."""
 
     _tool: Tool
+    _target: Action[Any, Any] | Agent[Any, Any] | None = None
     _background: bool = False
+
+    def _has_record(self, ctx: AgentContext, id: str, arguments: Any) -> bool:
+        key = id if isinstance(self._target, Action) else None
+        return self._target is not None and ctx.has_record(self._target, _input_in(arguments, self._target), id=key)
 
 
 class ToolOptions(TypedDict, total=False):
@@ -102,7 +107,7 @@ def action_tool(
             raise
 
     if relay is None:
-        return Delegate(_tool(action, action.output, as_agent, options))
+        return Delegate(_tool(action, action.output, as_agent, options), action)
     return _tool(action, action.output, as_client, options)
 
 
@@ -184,8 +189,17 @@ def agent_tool(
         return result
 
     if background:
-        return Delegate(_tool(agent, Schema.of(Any), start, options), _background=True)
-    return Delegate(_tool(agent, agent.result, run, options))
+        return Delegate(_tool(agent, Schema.of(Any), start, options), agent, _background=True)
+    return Delegate(_tool(agent, agent.result, run, options), agent)
+
+
+def _is_optional(target: Action[Any, Any] | Agent[Any, Any]) -> bool:
+    """A handler that takes no input has the same schema as one that takes any, so the model may leave it out."""
+    return target.input.json_schema in (True, {}, {"type": "null"})
+
+
+def _input_in(arguments: Any, target: Action[Any, Any] | Agent[Any, Any]) -> Any:
+    return arguments.get("value") if _is_optional(target) else arguments
 
 
 def _tool(
@@ -194,17 +208,14 @@ def _tool(
     start: Callable[[Any, Progress], Awaitable[Any]],
     options: ToolOptions,
 ) -> Tool:
-    # A handler that takes no input has the same schema as one that takes any, so the model may leave it out.
-    optional = target.input.json_schema in (True, {}, {"type": "null"})
-
     async def run(arguments: Any, progress: Progress) -> Any:
-        value = await start(arguments.get("value") if optional else arguments, progress)
+        value = await start(_input_in(arguments, target), progress)
         return Schema.of(Any).decode(output.encode(value))
 
     return Tool(
         options.get("name", target.name),
         run,
-        input=tool_schemas.arguments(value=target.input.json_schema) if optional else target.input,
+        input=tool_schemas.arguments(value=target.input.json_schema) if _is_optional(target) else target.input,
         description=options.get("description", target.description),
         validators=options.get("validators", ()),
         concurrent=options.get("concurrent", True),

@@ -134,23 +134,37 @@ class RecordedSteps(Steps):
         await activity.flush()
         return result
 
-    async def _approved(self, id: str, call: ToolCall, run: ToolRun, must_ask: bool) -> ToolRun | str:
-        """What to run for a call that has a rule or a question, or else why it is not run."""
-        arguments = call.arguments
+    async def _approved(self, id: str, call: ToolCall, run: ToolRun) -> ToolRun | str:
+        """What to run for a call, or else why it is not run.
+
+        Whatever a deploy has made of the rule, a person's answer holds, and nobody is asked about a call that has run.
+        """
+        # The question of a front end's tool is the call itself.
+        must_ask = self.ctx.was_asked(id=id, name=call.name) and not self.ctx.was_asked(id=id, front_end=True)
+        has_rule = call.name in self.toolbox.rules
+        is_recorded = must_ask or self.ctx.has_record("arguments", id=f"arguments:{id}")
+        if not is_recorded and (not has_rule or self._has_run(id, call, run)):
+            return run
+        arguments, is_hidden = call.arguments, False
         if run.offer.strict:
             try:
                 fresh = run.offer.in_full(run.arguments)
             except (InvalidPayload, LimitExceeded):  # A type that can only be read hides its defaults from the rule.
-                must_ask = True
+                is_hidden = True
             else:
                 arguments = await self._recorded(f"arguments:{id}", fresh)
                 try:
                     run = run if arguments == fresh else replace(run, arguments=run.offer.from_full(arguments))
                 except InvalidPayload as error:
                     return f"The call was not run, since the tool has changed: {error}"
-        if must_ask or self.toolbox.needs_approval(call.name, arguments):
-            return await self._put_to_a_person(id, call, run, arguments)
-        return run
+        if has_rule and not must_ask and not self._has_run(id, call, run):
+            must_ask = is_hidden or self.toolbox.needs_approval(call.name, arguments)
+        return await self._put_to_a_person(id, call, run, arguments) if must_ask else run
+
+    def _has_run(self, id: str, call: ToolCall, run: ToolRun) -> bool:
+        if delegate := self.toolbox.delegated.get(call.name):
+            return delegate._has_record(self.ctx, id, run.arguments)
+        return self.ctx.has_record(f"tool:{call.name}", id=f"tool:{id}")
 
     async def _recorded(self, id: str, arguments: dict[str, Any]) -> dict[str, Any]:
         """A factory or a deploy can change a default between the question and the run. What was asked about holds."""
@@ -186,11 +200,9 @@ class RecordedSteps(Steps):
             misfit = f"The edit was not valid: {issues[:_SHOWN_ARGUMENTS]}. "
 
     async def _settle(self, id: str, call: ToolCall, run: ToolRun) -> ToolResult:
-        # Once a person has been asked, the answer holds, whatever a deploy has made of the rule.
-        if (was_asked := self.ctx.was_asked(id=id)) or call.name in self.toolbox.rules:
-            if isinstance(verdict := await self._approved(id, call, run, was_asked), str):
-                return ToolResult(call.id, call.name, error=verdict)
-            run = verdict
+        if isinstance(verdict := await self._approved(id, call, run), str):
+            return ToolResult(call.id, call.name, error=verdict)
+        run = verdict
         if call.name in self.toolbox.delegated:
             origin.set(Origin(self.ctx, id))  # Each call has a task of its own.
             return await run()

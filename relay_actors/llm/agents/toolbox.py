@@ -18,7 +18,7 @@ class Toolbox:
     def __init__(self, tools: Iterable[AgentTool], approve: Approvals) -> None:
         self.prepared = [_prepared(each) for each in tools]
         self.tools = [each._tool if isinstance(each, Delegate) else each for each in self.prepared]
-        self.delegated = {each._tool.name for each in self.prepared if isinstance(each, Delegate)}
+        self.delegated = {each._tool.name: each for each in self.prepared if isinstance(each, Delegate)}
         if isinstance(approve, str):
             raise TypeError(f"approve must be a list of tools' names, such as [{approve!r}]")
         rules = approve if isinstance(approve, Mapping) else dict.fromkeys(approve, _always)

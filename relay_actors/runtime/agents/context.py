@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, ParamSpec, Unpack, overload
 from uuid import UUID, uuid4
 
@@ -33,9 +34,9 @@ from ...model.usage import Budget, Usage
 from ...store.commands.messaging import Join, Leave, Membership
 from ..capacity.tokens import TokenReservation
 from . import delegation, messaging
+from .ahead import RecordsAhead
 from .host import Host
 from .meters import MeterOptions, RequestMeter
-from .questions import QuestionsAhead
 from .raised import listed_classes
 from .recorded import recorded_head, run_effect
 from .replay.journal import Verdict
@@ -117,7 +118,6 @@ class AgentContext(StepRunner, Generic[Deps]):
         self._definition, self._results, self._deps = definition, results, deps
         self.name, self.kind, self.parent = host.journal.name, definition.kind, host.journal.head.parent
         self.generation, self._memo = host.journal.generation, memo
-        self._questions = QuestionsAhead(host.journal.history)
 
     @property
     def memo(self) -> Any:
@@ -436,9 +436,24 @@ class AgentContext(StepRunner, Generic[Deps]):
         """Whether the replay has yet to come to a question whose `details` have these members, as JSON data.
 
         If so, ask it again as it was, and its answer holds. That lets a deploy stop asking without blocking the agents
-        that have asked. It records nothing, and does not see the questions that a retry or a fork has kept.
+        that have asked. It records nothing.
         """
-        return self._questions.has(details)
+        return self._ahead.has_question(details)
+
+    def has_record(
+        self, work: str | Action[Any, Any] | Agent[Any, Any], input: object = None, *, id: str | None = None
+    ) -> bool:
+        """Whether the replay has yet to come to the record of that step, call or spawn, which then does not run again.
+
+        A step is given by its name, and by its `id` or else its one argument. For an action, `id` is the call's
+        `idempotency_key`, and for a kind the child's `name`. That lets a deploy begin to ask before some work, without
+        asking about what has been done. It records nothing.
+        """
+        if isinstance(work, str):
+            return self._ahead.has_work("step", work, [input], id)
+        if not isinstance(work, Action | Agent):
+            raise TypeError(f"has_record takes a step's name, an Action or an Agent, got {work!r}")
+        return any(self._ahead.has_work(*each) for each in delegation.ways_to_start(self._host, work, input, id))
 
     # Time, chance and control
 
@@ -534,6 +549,14 @@ class AgentContext(StepRunner, Generic[Deps]):
         if code is not None:
             details["code"] = str(int(code))
         await self._journal.stop(Verdict("exited", {"cause": "failed" if error else "completed", **details}))
+
+    async def block(self, reason: str) -> NoReturn:
+        """Block here, for code that finds that it does not fit its log. A `resume` replays the function."""
+        await self._journal.stop(Verdict("blocked", {"error": str(reason)}))
+
+    @cached_property
+    def _ahead(self) -> RecordsAhead:
+        return RecordsAhead(self._journal)
 
     def _work(self) -> Work:
         return self._journal._work()

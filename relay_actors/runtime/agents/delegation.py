@@ -8,6 +8,7 @@ from ...client.handles.agent import AgentHandle
 from ...client.handles.invocation import Invocation, output_of
 from ...client.requests import CallOptions, InvokeOptions, SpawnOptions
 from ...client.scope import Awaited, waiting_on
+from ...model.app.handles import Action, ActorAction, Agent
 from ...model.durations import optional_milliseconds
 from ...model.events.entries import Fields
 from ...model.results import Wait
@@ -45,6 +46,18 @@ def _derive_id(journal: Journal, operation: Operation, command: Invoke) -> None:
 
 def _arguments(input: Any, *rest: object) -> list[Any]:
     return [input, *filter(None, rest)]
+
+
+def ways_to_start(
+    host: Host, target: Action[Any, Any] | Agent[Any, Any], input: Any, id: str | None
+) -> list[tuple[str, str, list[Any]]]:
+    """The kind, the name and the arguments of each operation that would start it. `id` is its key or its name."""
+    if isinstance(target, Agent):
+        return [("spawn", target.kind, _arguments(input, id))]
+    actor = None
+    if isinstance(target, ActorAction) and target._key is not None:
+        actor = requests.actor_name(host.settings, target.actor, target._key)
+    return [(kind, target.name, _arguments(input, actor, id)) for kind in ("call", "invoke")]
 
 
 async def call(host: Host, action: Any, input: Any, options: CallOptions) -> Any:

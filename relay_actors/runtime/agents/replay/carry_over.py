@@ -1,7 +1,7 @@
 """What a retry or a fork takes over from earlier runs, so that nothing is paid for twice."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from math import inf
 
 import msgspec
@@ -37,9 +37,12 @@ class CarriedOver:
             if record.kind == "send" and record.outcome is None:
                 # It was committed to the outbox, so it is delivered though its sender has gone.
                 record.outcome = {"type": "outcome", "value": SENT}
+            if record.details and record.outcome:
+                # The new run's log gets only the outcome, and a fork of that run sees nothing else.
+                record.outcome = record.outcome | {"details": record.details}
             record.matched |= record.key in taken
         self._kept = _ended(records) if exact else _succeeded(records)
-        self._unmatched = Unmatched(records)
+        self.unmatched = Unmatched(records)
         self.patches = patches_in(entries)
         # A record that the last run did not come to is from another path.
         self.has_healed = len({each.began[0] for each in self._kept.values() if each.kind != "outcome"}) > 1
@@ -51,7 +54,7 @@ class CarriedOver:
         self._last_kept = max((each.position for each in self._kept.values() if each.kind != "outcome"), default=-1)
         self._at_site: dict[tuple[str, str, str], deque[Record]] = {}
         self._skipped: Counter[tuple[str, str, str]] = Counter()
-        for record in sorted(self._unmatched, key=_beginning):
+        for record in sorted(self.unmatched, key=_beginning):
             if (place := record.place).site:
                 self._at_site.setdefault((place.stem, place.branch, place.site), deque()).append(record)
         self.begun_in: dict[str, list[str]] = {}  # only in format 1: the generations that began each operation
@@ -61,6 +64,13 @@ class CarriedOver:
 
     def __contains__(self, key: str) -> bool:
         return key in self._all
+
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self._all.values())
+
+    def keeps_any(self, stem: str) -> bool:
+        """Whether an outcome stands for such an operation, and the code has yet to come to it."""
+        return any(record.key in self._kept for record in self.unmatched.of_stem(stem))
 
     @property
     def has_more_to_come(self) -> bool:
@@ -72,7 +82,7 @@ class CarriedOver:
 
     def at(self, place: Place) -> Record | None:
         if not (self.has_healed and place.site):
-            return self._unmatched.at(place)
+            return self.unmatched.at(place)
         site = place.stem, place.branch, place.site
         records = self._at_site.get(site)
         while records and (records[0].matched or self._is_behind(records[0])):
@@ -83,13 +93,13 @@ class CarriedOver:
         """A record that it could adopt: a deploy, or another order of events, may have moved it to this branch."""
         place = operation.place
         if not (self.has_healed and place.site):
-            record = self._unmatched.adoptable_by(operation)
+            record = self.unmatched.adoptable_by(operation)
             # On another path, a step with an id that has only the name of a record is new work.
             is_other = (
                 record and self.has_healed and record.place.stem != place.stem and record.digests != operation.digests
             )
             return None if is_other else record
-        at_site = (each for each in self._unmatched.named_as(operation) if each.place.site == place.site)
+        at_site = (each for each in self.unmatched.named_as(operation) if each.place.site == place.site)
         return next((each for each in at_site if each.place.branch != place.branch), None)
 
     def claimants(self, operation: Operation, pending: Iterable[Operation]) -> list[Operation]:
@@ -111,7 +121,7 @@ class CarriedOver:
         """The record of its key, if the outcome stands. It marks a step whose arguments have changed as `redone`."""
         if not (record := self._all.get(operation.key)):
             return None
-        self._unmatched.take(record.key)
+        self.unmatched.take(record.key)
         if record.kind not in ("outcome", "timer"):  # A branch goes on while those are open.
             (run, began), branch = record.began, record.place.branch
             self._reached[run, branch] = max(began, self._reached.get((run, branch), -1))

@@ -1,6 +1,6 @@
 """What a log's entries say of each operation, and the records that the code has yet to make again."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct, json
 
@@ -17,6 +17,7 @@ class Record(Struct, eq=False):
 
     `tries` counts how often it began, which is more than once only across the runs of a retry. `began` is the latest
     run that made it, and where. It is `settled` if a resume has given it to an operation that differs from it.
+    `details` are a question's, as JSON.
     """
 
     key: str
@@ -34,6 +35,7 @@ class Record(Struct, eq=False):
     began: tuple[int, int] = (-1, 0)
     has_id: bool = False
     settled: bool = False
+    details: str = ""
 
     def __str__(self) -> str:
         return describe(self.kind, self.name, self.arguments)
@@ -70,6 +72,8 @@ def records_in(entries: Sequence[Fields]) -> dict[str, Record]:
         else:
             record.position, record.outcome = position, fields
         record.digests = question_digests(fields) if "schema" in fields else fields.get("digests", record.digests)
+        if record.kind == "ask":
+            record.details = fields.get("details", "" if "schema" in fields else record.details)
     return records
 
 
@@ -119,12 +123,15 @@ class Unmatched:
         record = self._by_place.get((place.stem, place.branch, place.ordinal))
         return None if record is None or record.matched else record
 
+    def of_stem(self, stem: str) -> Collection[Record]:
+        return self._by_stem.get(stem, {}).values()
+
     def named_as(self, operation: Operation) -> Iterable[Record]:
         return self._by_name.get((operation.kind, operation.name), {}).values()
 
     def adoptable_by(self, operation: Operation) -> Record | None:
         """Its record, if a deploy has moved it to another branch, or has given the step an id."""
-        if equal := next(iter(self._by_stem.get(operation.place.stem, {}).values()), None):
+        if equal := next(iter(self.of_stem(operation.place.stem)), None):
             return equal
         if not operation.has_id:
             return None
