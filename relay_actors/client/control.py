@@ -100,8 +100,8 @@ async def delete(store: Store, name: str) -> None:
     latest = max(order_of(each.head.last)[0] for each in doomed.values()) + _CLOCKS_APART_MS
     for shard in store.whole.shards:
         await _courier(store, shard).erase(names, str(latest))
-        async for position, letter in read_dead_letters(shard, "-"):
-            if store.tenant in (None, letter.get("tenant")) and not names.isdisjoint(names_in(letter)):
+        async for position, letter in read_dead_letters(store.archive, shard, store.tenant, {}):
+            if not names.isdisjoint(names_in(letter)):
                 await shard.submit(SettleDeadLetter(position=position))
     for each in reversed(doomed.values()):
         if not each.archived:

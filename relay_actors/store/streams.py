@@ -2,7 +2,10 @@
 
 from collections.abc import AsyncIterator
 
+from ..model.marks import labels_in
 from . import keys
+from .archive.archive import Archive
+from .archive.reading import resolve
 from .commands.base import PAGE, StreamEntry
 from .commands.reads import ReadRange
 from .transport.shard import Shard
@@ -29,8 +32,13 @@ def read_feed(shard: Shard, start: str, stop: str) -> AsyncIterator[StreamEntry]
     return read_stream(shard, "feed", start, stop)
 
 
-def read_dead_letters(shard: Shard, start: str, stop: str = "+") -> AsyncIterator[StreamEntry]:
-    return read_stream(shard, "dead", start, stop)
+async def read_dead_letters(
+    archive: Archive, shard: Shard, tenant: str | None, labels: dict[str, str], start: str = "-", stop: str = "+"
+) -> AsyncIterator[StreamEntry]:
+    """All tenants' letters are in one stream, so only those with these marks get their payloads from the archive."""
+    async for position, fields in read_stream(shard, "dead", start, stop):
+        if tenant in (None, fields.get("tenant")) and labels.items() <= labels_in(fields.get("labels")).items():
+            yield position, await resolve(archive, fields, None) if archive.id else fields
 
 
 async def read_channel(shard: Shard, channel: str, page: int) -> AsyncIterator[StreamEntry]:

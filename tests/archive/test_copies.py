@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from relay_actors import Conflict, Relay, Unavailable, Worker
+from relay_actors import Conflict, Relay, Settings, Unavailable, Worker
+from relay_actors.cli.common.exits import UNAVAILABLE
 from tests.archive.support import one_database, story
 from tests.archive.test_operating import assert_whole, cli, history, keeper
+from tests.model_agents.support import first_event
 
 __all__ = ["cli", "history", "keeper"]
 
@@ -82,3 +84,45 @@ async def test_an_import_that_fails_or_has_another_archive_takes_nothing(
     await relay.delete("done")
     async with Relay(**copy("-copy")) as other:
         assert await story(await other.attach("done")) == history
+
+
+async def test_the_warm_data_moves_while_the_archive_is_down(
+    app, keeper, history, cli, file, copy, backend, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("RELAY_CONNECT_TIMEOUT", "1")
+    (tmp_path / "folder.db").mkdir()  # SQLite cannot open it.
+    moved, rival, own = copy("-moved"), copy("-rival"), backend["archive"]
+    for backend["archive"], target, refusal in (
+        (f"sqlite:///{tmp_path}/folder.db", moved, UNAVAILABLE),
+        ("none", rival, 2),
+    ):
+        await cli("export", file, "--without-archive")
+        assert "--without-archive" in await cli("import", file, "--namespace", target["namespace"], exit_code=refusal)
+        await cli("import", file, "--namespace", target["namespace"], "--without-archive")
+    backend["archive"] = own
+    monkeypatch.delenv("RELAY_CONNECT_TIMEOUT")
+    assert "--take-over" in await cli("import", file, "--namespace", copy("-late")["namespace"], exit_code=2)
+
+    await assert_whole(app, keeper, history, **moved)
+    for other in (rival, copy("")):
+        with pytest.raises(Conflict, match="-moved"):
+            await Relay(**other).__aenter__()
+
+
+@pytest.mark.parametrize("settings", [Settings()])
+async def test_the_warm_data_outlives_a_lost_archive(app, keeper, cli, file, copy, relay, backend, stored, tmp_path):
+    async with Worker(app, relay):
+        await first_event(await relay.spawn(keeper, "ab", name="warm"), "agent.idle")
+    backend["archive"] = f"sqlite:///{tmp_path}/new.db"
+    target = copy("-rescued")
+    await cli("export", file, "--without-archive")
+    await cli("import", file, "--namespace", target["namespace"], "--without-archive")
+
+    async with Relay(**target) as rescued, Worker(app, rescued, drain=0):
+        await rescued.send("warm", 1)
+        assert (await (await rescued.attach("warm")).result(), keeper.ran) == (3, ["warm"])
+
+    stored.redis.xadd(stored.key("filings", "").removesuffix(":"), {"filing": "{}"})
+    await cli("export", file, "--without-archive")
+    resharded = "--namespace", copy("-resharded")["namespace"], "--without-archive", "--shards", "2"
+    assert "--shards 1" in await cli("import", file, *resharded, exit_code=2)

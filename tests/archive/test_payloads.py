@@ -7,6 +7,7 @@ import pytest
 from relay_actors import ActionFailed, AgentContext, Settings, Unavailable
 from relay_actors.store.archive.tidying import sweep_payloads
 from tests.archive.support import AT_ONCE, one_database
+from tests.model_agents.support import first_event
 from tests.support.effects import until
 
 # It has all that JSON escapes, since references end up inside JSON inside JSON.
@@ -125,3 +126,37 @@ async def test_one_goes_when_two_sweeps_have_found_no_reference(app, echo, relay
 
     assert [await sweep(1), await sweep(2), await sweep(3)] == [3, 2, 2]
     assert (await anext(run.events())).input == BIG + "in a segment"
+
+
+@one_database
+async def test_a_list_of_dead_letters_needs_no_payload_that_it_leaves_out(app, relay, connect, serve):
+    @app.action("broken", retries=1, backoff=0)
+    async def broken(ctx, text: str) -> None:
+        raise ValueError
+
+    await serve()
+    for tenant, text in (("acme", BIG), ("zeta", "small")):
+        with pytest.raises(ActionFailed):
+            await relay.call(broken, text, tenant=tenant, labels={"of": tenant})
+
+    without = await connect(archive="none")
+    for letters in (without.dead_letters(tenant="zeta"), without.dead_letters(labels={"of": "zeta"})):
+        assert [each.payload for each in await letters] == ["small"]
+    assert [each.payload for each in await without.for_tenant("zeta").dead_letters()] == ["small"]
+    assert [each.payload for each in await relay.for_tenant("acme").dead_letters()] == [BIG]
+
+
+@one_database
+async def test_a_page_of_questions_counts_a_payload_at_its_own_size(app, relay, serve, stored):
+    @app.agent("asker")
+    async def asker(ctx: AgentContext, number: int) -> None:
+        await ctx.ask("Well?", details=str(number) * 1_100_000)
+
+    await serve()
+    for number in range(2):
+        await first_event(await relay.spawn(asker, number), "question.asked")
+    await stored.sql("DELETE FROM relay_payloads WHERE seen_at > (SELECT min(seen_at) FROM relay_payloads)")
+
+    assert [each.details[0] for each in await relay.questions(limit=1)] == ["0"]
+    with pytest.raises(Unavailable, match="lacks a large payload"):
+        await relay.questions(limit=2)

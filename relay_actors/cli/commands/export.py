@@ -18,7 +18,9 @@ from ..common.options import connection_options, refuse_memory
 
 @click.command("export")
 @click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True, readable=False))
-@click.option("--without-archive", is_flag=True, help="Only Redis's part, for a copy that takes over the same archive.")
+@click.option(
+    "--without-archive", is_flag=True, help="Only Redis's part: if the copy keeps the archive, or that is down."
+)
 @connection_options
 def command(file: str, without_archive: bool, url: str | None, namespace: str) -> None:
     """Write a namespace, with what its archive has, to FILE or to stdout, as JSON Lines.

@@ -19,8 +19,15 @@ from ..common.options import connection_options, refuse_memory
     help="The new namespace's number of shards. By default the file's, or on a Cluster at least 4 for each primary.",
 )
 @click.option("--take-over", is_flag=True, help="Take the archive even from a namespace that may still be in use.")
+@click.option(
+    "--without-archive",
+    is_flag=True,
+    help="Go on if the archive is down, and take it over when it answers. If it is lost, begin an empty one.",
+)
 @connection_options
-def command(file: IO[bytes], shards: int | None, take_over: bool, url: str | None, namespace: str) -> None:
+def command(
+    file: IO[bytes], shards: int | None, take_over: bool, without_archive: bool, url: str | None, namespace: str
+) -> None:
     """Fill an empty namespace from FILE, which `export` wrote. Give - for stdin.
 
     The archive's part goes to RELAY_ARCHIVE. If that is the exported namespace's own, the copy takes it over, and the
@@ -38,6 +45,8 @@ def command(file: IO[bytes], shards: int | None, take_over: bool, url: str | Non
     two would collide.
     """
     refuse_memory(url)
-    count, shards = run(import_namespace(url, namespace, file, shards, take_over=take_over))
+    count, shards = run(
+        import_namespace(url, namespace, file, shards, take_over=take_over, with_archive=not without_archive)
+    )
     plural = "" if shards == 1 else "s"
     click.echo(f"Imported {count:,} keys into the namespace {namespace!r}, in {shards} shard{plural}.", err=True)

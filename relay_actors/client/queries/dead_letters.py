@@ -1,14 +1,11 @@
 """Listing work that was given up, and sending it again."""
 
 import re
-from collections.abc import AsyncIterator
 
 from ...model.errors import NotFound
 from ...model.events.entries import Fields
-from ...model.marks import labels_in
 from ...model.results import DeadLetter, Page
 from ...store.commands.agents import Retry
-from ...store.commands.base import StreamEntry
 from ...store.commands.calls import Invoke
 from ...store.commands.dead_letters import SettleDeadLetter, dead_letter_in, redrive_command
 from ...store.store import Store
@@ -25,9 +22,8 @@ async def list_dead_letters(
     first, position = _locate(store, after) if after else (store.whole.shards[0], "0-0")
     found: list[DeadLetter] = []
     for shard in store.whole.shards[first.index :]:
-        async for each, fields in _letters(shard, tenant, "(" + position if shard is first else "-"):
-            if not labels.items() <= labels_in(fields.get("labels")).items():
-                continue
+        start = "(" + position if shard is first else "-"
+        async for each, fields in read_dead_letters(store.archive, shard, tenant, labels, start):
             if len(found) == limit:
                 return Page(tuple(found), found[-1].id)
             found.append(dead_letter_in(f"{shard.index}.{each}", fields))
@@ -59,15 +55,9 @@ async def discard(store: Store, id: str) -> bool:
     return await shard.submit(SettleDeadLetter(position=position))
 
 
-async def _letters(shard: Shard, tenant: str | None, start: str, stop: str = "+") -> AsyncIterator[StreamEntry]:
-    """All tenants' letters are in one stream, so a confined store reads through the whole, and here."""
-    async for position, fields in read_dead_letters(shard, start, stop):
-        if tenant in (None, fields.get("tenant")):
-            yield position, fields
-
-
 async def _letter_at(store: Store, shard: Shard, position: str) -> Fields | None:
-    return next(iter([fields async for _, fields in _letters(shard, store.tenant, position, position)]), None)
+    letters = read_dead_letters(store.archive, shard, store.tenant, {}, position, position)
+    return next(iter([fields async for _, fields in letters]), None)
 
 
 def _locate(store: Store, id: str) -> tuple[Shard, str]:

@@ -60,7 +60,7 @@ class Archive:
         self._health = Health(f"the archive {self.label}")
         self._database: Database | None = None
         self._former = namespace.stored
-        self._closed = False
+        self._closed = self._has_succeeded = False
         self.chains: dict[str, list[Link]] = {}
         """By its last segment, the end of each chain that was read lately. Segments never change."""
 
@@ -136,6 +136,9 @@ class Archive:
         while not self._closed:
             longest = _SLOW if slow else min(self._reply_timeout, max(deadline - loop.time(), self.patience))
             try:
+                if checked and not self._has_succeeded and self._namespace.stored.archive_succeeds is not None:
+                    await database.attempt(self.id or "", self._succeed, longest, writes=True)
+                    self._has_succeeded = True
                 result = await database.attempt(self.id or "", check_and_work, longest, writes=writes)
             except (Unreachable, WrongArchive) as error:
                 pause = backoff(0.05, failures := failures + 1, longest=2.0)
@@ -159,6 +162,11 @@ class Archive:
             f"the archive {self.label} lacks {what}, which Redis says that it has. "
             "Restore the archive from a backup that is no older than Redis's data."
         )
+
+    def _succeed(self, tables: "Tables") -> None:
+        """The last step of an import that could not reach the archive. It does nothing if the rows have passed on."""
+        stored = self._namespace.stored
+        tables.namespaces.pass_on(stored.archive_succeeds or None, stored.archive_owner or "")
 
     async def _opened(self) -> "Database":
         if self._database:

@@ -34,6 +34,8 @@ _CARRIERS = (
 _READ_BY_SCRIPTS = ("undo", "waiting_on")
 # These only pass references on. A claim's are left to each job, so that one call does not hold up its queue.
 _COURIERS = (effects.Sweep, effects.ReadNextEffect, archive.ReadMovable, workers.Claim)
+# Dead letters are sifted first, by `read_dead_letters`.
+_UNRESOLVED_STREAMS = (*effects.OUTBOXES, "dead")
 # After a write has failed, large payloads go straight to Redis for so many seconds.
 _REST = 10.0
 
@@ -102,8 +104,8 @@ class Payloads:
 
     def resolves(self, command: Command[Any], reply: Any, timeout: float, settle: Callable[[Any], None]) -> bool:
         """If so, it will `settle` the command later, with its whole reply or with an error."""
-        is_outbox = isinstance(command, reads.ReadRange) and command.stream in effects.OUTBOXES
-        if isinstance(command, _COURIERS) or is_outbox or not self._archive.references.may_be_in(reply):
+        is_left = isinstance(command, reads.ReadRange) and command.stream in _UNRESOLVED_STREAMS
+        if isinstance(command, _COURIERS) or is_left or not self._archive.references.may_be_in(reply):
             return False
 
         async def fetch() -> None:

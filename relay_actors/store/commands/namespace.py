@@ -5,11 +5,14 @@ from typing import NamedTuple
 from ...model.settings import DEFAULT_RETENTION
 from .base import Command, pairs
 
+ARCHIVE_FIELDS = "archive", "archive_at", "archive_owner", "archive_succeeds"
+
 
 class StoredNamespace(NamedTuple):
     """`archive` is its id in its archive, if it has one, and `archive_at` says where that was first reached.
 
-    Its copies have the same id, so one that was imported has an `archive_owner` to tell it from the others.
+    Its copies have the same id, so one that was imported has an `archive_owner` to tell it from the others. If the
+    archive was down then, it has yet to take the place of the owner that it `succeeds`, which is "" for the original.
     """
 
     format: int
@@ -18,6 +21,7 @@ class StoredNamespace(NamedTuple):
     archive: str | None = None
     archive_at: str | None = None
     archive_owner: str | None = None
+    archive_succeeds: str | None = None
 
 
 class OpenNamespace(Command[StoredNamespace | None], kw_only=True):
@@ -33,7 +37,7 @@ class OpenNamespace(Command[StoredNamespace | None], kw_only=True):
         if not (stored := pairs(flat)):
             return None
         retention = {name: int(stored[name]) for name in DEFAULT_RETENTION if name in stored}
-        archive = stored.get("archive"), stored.get("archive_at"), stored.get("archive_owner")
+        archive = map(stored.get, ARCHIVE_FIELDS)
         return StoredNamespace(int(stored["format"]), int(stored["shards"]), retention, *archive)
 
 

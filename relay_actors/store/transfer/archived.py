@@ -2,7 +2,7 @@
 
 A copy keeps the namespace's id, which is in every reference to a payload. So in one archive they would share their
 rows, and each would drop what only the other needs. The rows therefore have one owner: an import becomes that as its
-last step, and the one before it is refused from then on.
+last step, and the one before it is refused from then on. If the archive is down, that step is left to the copy.
 """
 
 import logging
@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...model.errors import Conflict
 from ...model.settings import Settings
-from ..archive.archive import connect
+from ..archive.archive import NoArchive, connect
 from ..archive.location import Location
-from ..archive.rows import WrongArchive
+from ..archive.rows import Unreachable, WrongArchive
 from ..ids import new_id
 from ..store import Store
 from ..transport.endpoints import Endpoint
@@ -57,10 +57,14 @@ def place_of(namespace: str, server: str) -> str:
 
 
 class RowWriter:
-    """For the file with that `header`. `location` is the archive of the namespace that it fills, at that `place`."""
+    """For the file with that `header`. `location` is the archive of the namespace that it fills, at that `place`.
 
-    def __init__(self, header: Header, location: Location | None, place: str) -> None:
-        self._header, self._location, self._place = header, location, place
+    Unless it `needs_archive`, it goes on when that is down or lost.
+    """
+
+    def __init__(self, header: Header, location: Location | None, place: str, needs_archive: bool) -> None:
+        self._header, self._location, self._place, self._needs_archive = header, location, place, needs_archive
+        self._is_lost, self._is_away = False, location is None
         self._database: Database | None = None
         self._tables: set[str] = set()
         # As they are once the file's rows have gone into an archive that had none.
@@ -74,17 +78,27 @@ class RowWriter:
         try:
             self._owner, turns = await self._run(lambda each: (each.namespaces.owner(), each.namespaces.turns_taken()))
         except WrongArchive:
+            self._is_lost = True
+            return
+        except (NoArchive, Unreachable) as error:
+            if self._needs_archive:
+                raise type(error)(
+                    f"cannot reach the archive {self._location.label} ({error}). "
+                    "Check RELAY_ARCHIVE, or pass --without-archive to go on while it is down."
+                ) from None
+            self._is_away = True
             return
         is_source = self._owner == header.archive_owner
         if is_source:
             self._owner_at = place_of(header.namespace, header.server or "another server")
         else:
             self._owner_at = (self._owner or "").rpartition(", import ")[0] or "the namespace that first had it"
-        has_gone_on = header.archive_turns is not None and turns > header.archive_turns
+        has_gone_on = header.archive_turns is None or turns > header.archive_turns
+        doubt = f"{'may have' if header.archive_turns is None else 'has'} written to it since the export"
         if (has_gone_on or not is_source) and self._owner_at != self._place and not take_over:
             raise Conflict(
                 f"the archive {self._location.label} belongs to {self._owner_at}, which "
-                f"{'has written to it since the export' if is_source else 'is another copy'}. For a separate copy, "
+                f"{doubt if is_source else 'is another copy'}. For a separate copy, "
                 "import a full export with another RELAY_ARCHIVE. To replace that namespace, pass --take-over."
             )
 
@@ -108,6 +122,15 @@ class RowWriter:
                 log.warning("The new namespace has no archive, so the file's history of usage is left out.")
             return {}
 
+        binding = {"archive": header.archive, "archive_at": header.archive_at, "archive_owner": heir}
+        if self._is_away and not self._needs_archive:
+            log.warning("This copy will take over the archive %s when it first reaches it.", header.archive_at)
+            return binding | {"archive_succeeds": header.archive_owner or ""}
+        if self._is_lost and not (self._needs_archive or self._tables):
+            await self._run(lambda tables: tables.namespaces.add(binding["archive"], header.namespace), creates=True)
+            self._owner = None
+            log.warning("This copy begins an empty archive. It lacks the logs and payloads that had left Redis.")
+
         def take(tables: "Tables") -> bool:
             return tables.namespaces.owner() == self._owner and tables.namespaces.pass_on(self._owner, heir)
 
@@ -116,21 +139,22 @@ class RowWriter:
         except WrongArchive as error:
             raise Conflict(
                 f"the file was exported without its archive, {header.archive_at}. "
-                f"Set RELAY_ARCHIVE to that, and import again: at present {error}."
+                f"Set RELAY_ARCHIVE to that, and import again: at present {error}. "
+                "If it is down or lost, pass --without-archive."
             ) from None
         if not is_taken:
             raise Conflict("another import took over the archive during this one")
         label = self._location.label if self._location else ""
         if self._owner_at != self._place:
             log.warning("This copy has taken over the archive %s, which %s can no longer use.", label, self._owner_at)
-        return {"archive": header.archive, "archive_at": label, "archive_owner": heir}
+        return binding | {"archive_at": label}
 
-    async def _run(self, work: "Callable[[Tables], T]", writes: bool = False) -> T:
+    async def _run(self, work: "Callable[[Tables], T]", writes: bool = False, creates: bool = False) -> T:
         if not self._location:
             raise WrongArchive("it is not set")
         database = self._database = self._database or await connect(self._location)
-        database.may_create = bool(self._tables)
-        return await database.attempt(self._header.archive or "", work, _LONGEST_WRITE, writes=writes)
+        database.may_create = creates or bool(self._tables)
+        return await database.attempt(self._header.archive or "", work, _LONGEST_WRITE, writes=writes or creates)
 
     async def close(self) -> None:
         if self._database:

@@ -11,13 +11,14 @@ from redis.credentials import CredentialProvider
 from ...model.errors import Conflict, NotFound, Unavailable
 from ...model.events.entries import order_of
 from .. import keys
+from ..archive.archive import NoArchive
 from ..archive.filing import apply_all_filings
 from ..archive.location import locate
-from ..archive.rows import TakenOver
+from ..archive.rows import Unreachable, WrongArchive
 from ..commands.base import pairs
 from ..store import check_namespace
 from ..transport.endpoints import endpoint_for
-from .archived import open_store, read_rows
+from .archived import log, open_store, read_rows
 from .file import VERSION, End, Header, Piece, write_line
 from .placement import is_interleaved
 from .quiet import state_at_rest
@@ -51,9 +52,10 @@ async def export_namespace(
             try:
                 await apply_all_filings(store)  # They could not be dealt to other shards.
                 header.archive_turns = await store.archive.run(lambda tables: tables.namespaces.turns_taken())
-            except TakenOver:
-                if with_archive:  # Redis's part alone is the way back from a move.
+            except (NoArchive, Unreachable, WrongArchive) as error:
+                if with_archive:
                     raise
+                log.warning("Going on without the archive: %s", error)
         write_line(file, header)
         pieces = count = 0
         async for piece in _pieces(shards):

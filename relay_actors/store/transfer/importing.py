@@ -9,6 +9,7 @@ from ...model.errors import Conflict, Unavailable
 from ...model.settings import Settings
 from ..archive.location import locate
 from ..commands.base import flatten
+from ..commands.namespace import ARCHIVE_FIELDS
 from ..inspection import check_servers
 from ..store import check_namespace
 from ..transport.endpoints import endpoint_for
@@ -27,6 +28,7 @@ async def import_namespace(
     *,
     credential_provider: CredentialProvider | None = None,
     take_over: bool = False,
+    with_archive: bool = True,
 ) -> tuple[int, int]:
     """Gives the numbers of keys read and of shards. After an error, what it wrote is removed again."""
     check_namespace(namespace, shards)
@@ -48,7 +50,7 @@ async def import_namespace(
             raise Conflict(
                 f"{where} is the target of another import. If that was cut short, delete the keys '{namespace}:{{*'."
             )
-        rows = RowWriter(header, locate(None, endpoint.folder), where)
+        rows = RowWriter(header, locate(None, endpoint.folder), where, with_archive)
         try:
             await rows.check(take_over)
             await first.ask("HSET", mark, "format", header.format, "shards", count)
@@ -96,7 +98,7 @@ async def _fill(targets: list[Wire], header: Header, pieces: Iterator[Piece | Ro
         count += not piece.continued
         if piece.key == "namespace":
             for field, value in piece.items:
-                if field not in ("archive", "archive_at", "archive_owner"):
+                if field not in ARCHIVE_FIELDS:
                     await targets[0].write("HSETNX", targets[0].prefix + "namespace", field, value)
         elif resharder:
             await resharder.add(piece)

@@ -76,6 +76,11 @@ class Resharder:
                 # An agent's retry takes the letters of its unread messages back, so they go where it goes.
                 route = route_of_name(letter["name"]) if letter.get("code") == "unread" else piece.shard
                 await self._dead.add(route, f"{order_of(id)[0]}-{self._began}", flat)
+        elif piece.key == "filings" and piece.items:
+            raise Conflict(
+                "the file has changes that were waiting for the archive, which cannot move to other shards. "
+                f"Import with --shards {self._old_count}, or export again once the archive answers."
+            )
         elif family not in placement.LEFT_BEHIND:
             await self._keep_unknown(piece)
 

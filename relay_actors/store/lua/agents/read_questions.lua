@@ -27,7 +27,10 @@ end
 local function if_wanted(command, text)
   local tenant = confined_to or command.tenant
   replied = replied + #(text or "")
-  return text and (not tenant or cjson.decode(text).tenant == tenant) and text or nil
+  if not text or (tenant and cjson.decode(text).tenant ~= tenant) then return nil end
+  -- A reference to a large payload counts as what its reader will get: see store/archive/references.py.
+  for size in string.gmatch(text, "relay:%w+:%x+:(%d+)") do replied = replied + tonumber(size) end
+  return text
 end
 
 return each(function(command)
