@@ -124,5 +124,5 @@ async def test_the_warm_data_outlives_a_lost_archive(app, keeper, cli, file, cop
 
     stored.redis.xadd(stored.key("filings", "").removesuffix(":"), {"filing": "{}"})
     await cli("export", file, "--without-archive")
-    resharded = "--namespace", copy("-resharded")["namespace"], "--without-archive", "--shards", "2"
+    resharded = "--namespace", copy("-resharded")["namespace"], "--take-over", "--shards", "2"
     assert "--shards 1" in await cli("import", file, *resharded, exit_code=2)
