@@ -68,6 +68,15 @@ async def test_calls_made_together_share_their_round_trips(server, relay, serve,
     assert 4 < cost.commands <= 7
 
 
+async def test_a_full_worker_claims_its_next_job_in_the_round_trip_that_ends_its_last(server, relay, serve, echo):
+    calls = await asyncio.gather(*(relay.invoke(echo, number) for number in range(300)))
+    with server.client() as redis:
+        before = redis.info("stats")["total_reads_processed"]
+        await serve(concurrency=1)
+        assert await calls[-1].result() == 299
+        assert 1 <= (redis.info("stats")["total_reads_processed"] - before) / len(calls) <= 1.4
+
+
 async def test_a_lone_call_wakes_one_worker_and_no_idle_client(server, relay, serve, connect, echo):
     for _ in range(4):
         await serve(relay=await connect())

@@ -1,7 +1,7 @@
 """`Pipeline`: commands out and replies in, on a connection that redis-py has made and logged in.
 
-redis-py reads through a stream, with several coroutines for each reply, which is half of what a lone command costs in
-Python. This takes the socket over, and parses what comes as it comes.
+redis-py reads through a stream, with several coroutines and a turn of the loop for each reply. This takes the socket
+over, and parses what comes as it comes.
 """
 
 import asyncio

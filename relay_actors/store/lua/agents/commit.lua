@@ -124,6 +124,7 @@ return each(function(commit)
   end
 
   if commit.exit then
+    set(head, "owner", nil) -- It need not be told.
     if head.state ~= "exited" then exit(head, commit.exit.cause, commit.exit) end
     if commit.offer then offer("ready:" .. head.kind, commit.worker, commit.offer) end
     return OK
