@@ -4,8 +4,8 @@ Redis runs a script from its top at every call, and making all its functions and
 batch costs. So a definition that nothing uses is left out, and one that only a single function needs, directly or
 through others, is made at that function's first call. This also keeps a script within Lua's 200 local names.
 
-Files must therefore give each top-level name once in a script, and a definition must have no effect but its value.
-The exception is `deferred`, whose order counts.
+So files must give each top-level name only once in a script. And since a definition may be made late, its value must
+not depend on when, and it must have no other effect. Only a call of `deferred` keeps its place.
 """
 
 import re

@@ -129,7 +129,7 @@ class Courier:
             elif isinstance(effect, Tick):
                 fired.append(tick(effect.schedule))
             else:
-                delivery = Deliver(effect=timer.effect, touches=effect.keys_if_delivered())
+                delivery = Deliver(effect=timer.effect, touches=effect.all_keys())
                 fired.append(self._source.submit(delivery, self._timeout))
         return sum(each is None for each in await asyncio.gather(*fired, return_exceptions=True)) == len(timers)
 
@@ -179,7 +179,7 @@ class Courier:
             last, target = position, self._shards[effect.route() % len(self._shards)]
             if only not in (None, target):
                 continue
-            delivery = Deliver(effect=text, touches=effect.keys_if_delivered(), source=name, position=position)
+            delivery = Deliver(effect=text, touches=effect.all_keys(), source=name, position=position)
             delivery.digest = f"{position} {crc32(text.encode()):x}"
             delivery.previous, sent[target.index] = sent.get(target.index), position
             if body := fields.get("body"):

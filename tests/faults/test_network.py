@@ -1,6 +1,8 @@
 """Connections that are cut, refused, or left open and dead."""
 
 import asyncio
+import gc
+import tracemalloc
 
 import pytest
 
@@ -124,3 +126,19 @@ async def test_a_relay_closes_whenever_its_connections_fail_meanwhile(proxy, nam
         await asyncio.sleep(0.05)  # For its subscription, which nothing else waits for.
         _, hung = await asyncio.wait([*map(asyncio.create_task, [cut_after(turns), relay.__aexit__()])], timeout=10)
         assert not hung, f"with a cut after {turns} turns of the loop"
+
+
+@with_settings(unavailable_after=0.2)
+async def test_commands_that_an_outage_has_failed_are_not_kept(relay, proxy):
+    async def invoke():
+        with pytest.raises(Unavailable):
+            await relay.invoke(anything, "x" * 200_000)
+
+    proxy.refuse()
+    tracemalloc.start()
+    try:
+        await asyncio.gather(*(invoke() for _ in range(100)))
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < 5_000_000
+    finally:
+        tracemalloc.stop()

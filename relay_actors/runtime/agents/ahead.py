@@ -8,7 +8,7 @@ from ...model.errors import InvalidPayload
 from ...model.payloads import canonical
 from ...model.settings import JSON
 from .replay.journal import Journal
-from .replay.places import Places
+from .replay.places import stem_of
 
 
 class RecordsAhead:
@@ -23,17 +23,13 @@ class RecordsAhead:
         return any(isinstance(each, dict) and members.items() <= each.items() for each in self._details.values())
 
     def has_work(self, kind: str, name: str, arguments: object, id: str | None = None) -> bool:
-        """It goes by the stem that `Journal.operation` would give it, and so finds it in any branch."""
+        """It goes by the stem, and so finds it in any branch."""
         try:
-            which = f"\0{id}".encode() if id else f"{name}\0".encode() + canonical(arguments, format_1=self._is_old)
+            form = b"" if id else canonical(arguments, format_1=self._head.format == "1")
         except InvalidPayload:  # No such operation could have been made.
             return False
-        stem = Places().next(kind, f"{self._head.continuation}\0".encode() + which, "", False).stem
+        stem = stem_of(kind, name, form, id or None, self._head.continuation)
         return bool(self._history.records.of_stem(stem) or (self._earlier and self._earlier.keeps_any(stem)))
-
-    @property
-    def _is_old(self) -> bool:
-        return self._head.format == "1"
 
     @cached_property
     def _details(self) -> dict[str, Any]:

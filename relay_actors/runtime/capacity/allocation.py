@@ -21,6 +21,7 @@ class Allocation(Struct, eq=False):
     _credit: tuple[Limiter, ...] = ()
     _has_slot: bool = True
     _has_permits: bool = True
+    _left_early: bool = False
     _waits: int = 0
     _foreign_waits: int = 0
     _retaking: asyncio.Lock | None = None
@@ -48,6 +49,13 @@ class Allocation(Struct, eq=False):
             self._count_slot(-1)
             self._slots.give(1)
 
+    def leave_slot_early(self) -> None:
+        """Only so many may, or claims could outrun the writes of outcomes, and fill this process with those."""
+        if self._slots.early_leaves and not self._left_early:
+            self._slots.early_leaves -= 1
+            self._left_early = True
+            self.leave_slot()
+
     def use_credit(self, limiters: tuple[Limiter, ...]) -> bool:
         if fits := limiters == self._credit:
             self._credit = ()
@@ -56,9 +64,10 @@ class Allocation(Struct, eq=False):
     def leave(self) -> None:
         if self._has_slot:
             self.leave_slot()
+        self._slots.early_leaves += self._left_early
         for limiter in self._credit + self.limiters if self._has_permits else self._credit:
             limiter.give(1)
-        self._credit, self._has_permits = (), False
+        self._credit, self._has_permits, self._left_early = (), False, False
 
     async def retake(self) -> None:
         if self.held:

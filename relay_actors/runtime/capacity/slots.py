@@ -30,11 +30,12 @@ class Slots:
     But a job may wait for something `foreign`, such as an event, that only a backlog can bring about. Its slot may go
     to a queue that has no job waiting; and if every job here waits, the other queues get a trickle.
 
-    `jobs` counts those that have a slot, and listeners that have an event in hand.
+    `jobs` counts those that have a slot, and listeners that have an event in hand. `early_leaves` is how many more may
+    give up their slots before their outcomes are recorded.
     """
 
     def __init__(self, count: int) -> None:
-        self._count = count
+        self._count = self.early_leaves = count
         self._held = self._lent = self._foreign = self._spare = self._in_line = self.jobs = 0
         self._lenders: Counter[Queue] = Counter()
         self._backlog_is_held = False

@@ -33,11 +33,12 @@ class Job(Struct, eq=False):
         return self._interrupted or self.shard.closed
 
     def make_way(self) -> int | None:
-        """Just before its last write. Its slot is free, so that the next claim goes in the same round trip.
+        """Just before its last write, it frees its slot, so that the next claim goes in the same round trip.
 
         Gives the `offer` for that write, if the worker will take the queue's next entry with no claim at all.
         """
-        self.allocation.leave_slot()
+        if not self.end_isolation:  # A suspect is judged by who else has a slot.
+            self.allocation.leave_slot_early()
         return self._offer()
 
     def interrupt(self) -> None:

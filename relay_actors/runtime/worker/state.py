@@ -59,7 +59,7 @@ class WorkerState:
         self.lease = Lease(self.store, id, options.lease, self.lost.set)
         self.background: set[asyncio.Task[Any]] = set()
         self.calls: dict[str, Job] = {}
-        self.cancelled: OrderedDict[str, float] = OrderedDict()  # When each call that has not begun here was.
+        self.cancelled: OrderedDict[str, float] = OrderedDict()  # When calls that had not begun here were cancelled.
         self.mail_hearers: dict[str, list[Callable[..., None]]] = {}
 
     def relay_for(

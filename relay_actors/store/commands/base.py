@@ -77,8 +77,8 @@ class Effect(Command[R], tag_field="type", kw_only=True):
     def tag(self) -> str:
         return str(self.__struct_config__.tag)
 
-    def keys_if_delivered(self) -> list[str]:
-        """Those that it may touch when it comes through an outbox."""
+    def all_keys(self) -> list[str]:
+        """Those that it may touch however it is sent. One that comes through an outbox may go in any lane."""
         return list(self.keys())
 
     def recorded_result(self, text: str) -> R:

@@ -87,10 +87,10 @@ class Invoke(Envelope[CallState], tag="invoke", kw_only=True):
 
     def keys(self) -> Sequence[str]:
         if self.actor or self.earlier or self.nested or self.tenant or self.priority:
-            return self.keys_if_delivered()
+            return self.all_keys()
         return keys.call(self.call), keys.mailbox(self.action)
 
-    def keys_if_delivered(self) -> list[str]:
+    def all_keys(self) -> list[str]:
         return [*OnCall.keys(self), *map(keys.call, self.earlier)]
 
     @property
@@ -137,7 +137,7 @@ class Report(Envelope[None], tag=False, kw_only=True):
         return msgspec.convert(call, cls)
 
     def keys(self) -> Sequence[str]:
-        if self.retry_in is not None or ":" in self.entry:  # That ends the name of a lane.
+        if self.retry_in is not None or ":" in self.entry:  # An entry of another lane begins with its name and a colon.
             return OnCall.keys(self)
         return keys.call(self.call), keys.mailbox(self.action)
 

@@ -201,6 +201,8 @@ class Shard:
     def _take_batch(self, name: str) -> list[_Waiting]:
         """A command that is larger than the budget goes alone, since a server may refuse its whole batch."""
         queue = self._waiting[name]
+        while queue and queue[0].receiver.done():
+            queue.popleft()
         count = bisect_right([*accumulate(map(_SIZE, islice(queue, BATCH_COMMANDS)))], BUDGET) or min(len(queue), 1)
         batch = [waiting for _ in range(count) if not (waiting := queue.popleft()).receiver.done()]
         if not queue:
@@ -261,6 +263,8 @@ class Shard:
         overdue = [waiting for queue in self._waiting.values() for waiting in queue if waiting.deadline <= now]
         message = f"no answer from {self._endpoint.label} ({describe(cause)}). Is it running? Check RELAY_URL."
         _fail(overdue, Unavailable(message))
+        for name, queue in self._waiting.items():
+            self._waiting[name] = deque(waiting for waiting in queue if not waiting.receiver.done())
 
     def _fail_all(self, error: Exception) -> None:
         for queue in self._waiting.values():

@@ -25,7 +25,7 @@ from .inbox import Inbox
 from .loop import AgentLoop
 from .operation import CANCELLED, COMPANION, TIMED_OUT, Operation, Role, Step, phase_of, running_step
 from .pending import Pending
-from .places import Places
+from .places import Places, stem_of
 from .records import Record
 from .runs import Runs
 
@@ -127,10 +127,8 @@ class Journal:
         shown = shown_arguments(text)
         if step:
             return Operation(f"{kind}.{new_id()}", kind, name, shown, role, future, step)
-        which = f"{name}\0".encode() + text if id is None else f"\0{id}".encode()
-        matched_by = f"{self.head.continuation}\0".encode() + which
         ancestry = ("",) if is_old else self.loop.ancestry
-        place = self._places.next(kind, matched_by, ancestry[-1], not is_old)
+        place = self._places.next(kind, stem_of(kind, name, text, id, self.head.continuation), ancestry[-1], not is_old)
         record = self._has_records and (self.history.records.at(place) or (self.earlier and self.earlier.at(place)))
         key = record.key if record else self._new_key(place.stem)
         return Operation(key, kind, name, shown, role, future, None, place, ancestry, has_id=id is not None)

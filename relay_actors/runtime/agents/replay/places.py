@@ -47,14 +47,20 @@ class Place(Struct, frozen=True):
         return cls(own_stem or stem, branch, int(ordinal), site, int(visit))
 
 
+def stem_of(kind: str, name: str, arguments: bytes, id: str | None, continuation: str) -> str:
+    """What an operation is: by its `id` if it has one, and otherwise by its name and its arguments' canonical form."""
+    which = f"{continuation}\0{name}\0".encode() + arguments if id is None else f"{continuation}\0\0{id}".encode()
+    return f"{kind}.{blake2b(which, digest_size=8).hexdigest()}"
+
+
 class Places:
     """Counts one run's operations."""
 
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, ...]] = Counter()
 
-    def next(self, kind: str, matched_by: bytes, branch: str, with_site: bool) -> Place:
-        stem, counts = f"{kind}.{blake2b(matched_by, digest_size=8).hexdigest()}", self._counts
+    def next(self, kind: str, stem: str, branch: str, with_site: bool) -> Place:
+        counts = self._counts
         ordinal = counts[stem, branch] = counts.get((stem, branch), 0) + 1
         if not (with_site and kind in NAMELESS):
             return Place(stem, branch, ordinal)

@@ -124,7 +124,7 @@ return each(function(commit)
   end
 
   if commit.exit then
-    set(head, "owner", nil) -- It need not be told.
+    set(head, "owner", nil) -- An exit sends the owner a hint, which this one does not need.
     if head.state ~= "exited" then exit(head, commit.exit.cause, commit.exit) end
     if commit.offer then offer("ready:" .. head.kind, commit.worker, commit.offer) end
     return OK

@@ -86,8 +86,10 @@ local function report_gap(command)
   return OK
 end
 
-local missing_for = missing_key
-missing_key = function(command) return command.effect and missing_for(effect_of(command)) end
+do
+  local missing_for = missing_key
+  missing_key = function(command) return command.effect and missing_for(effect_of(command)) end
+end
 
 -- While an old primary and its successor both take writes, the entries of the one that loses can move the position
 -- past those of the other. So the latest are also known one by one.
