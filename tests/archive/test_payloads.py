@@ -153,9 +153,10 @@ async def test_a_page_of_questions_counts_a_payload_at_its_own_size(app, relay, 
         await ctx.ask("Well?", details=str(number) * 1_100_000)
 
     await serve()
-    for number in range(2):
-        await first_event(await relay.spawn(asker, number), "question.asked")
-    await stored.sql("DELETE FROM relay_payloads WHERE seen_at > (SELECT min(seen_at) FROM relay_payloads)")
+    await first_event(await relay.spawn(asker, 0), "question.asked")
+    [(first,)] = await stored.sql("SELECT digest FROM relay_payloads")
+    await first_event(await relay.spawn(asker, 1), "question.asked")
+    await stored.sql("DELETE FROM relay_payloads WHERE digest != :first", first=first)
 
     assert [each.details[0] for each in await relay.questions(limit=1)] == ["0"]
     with pytest.raises(Unavailable, match="lacks a large payload"):
