@@ -18,8 +18,10 @@ local FAILURE_FIELDS = {"code", "error", "error_type", "traceback", "issues"}
 -- By its key's place in KEYS: the text of each record that this batch has read or written, or false if there is none.
 local known = {}
 
--- For a batch of many calls. MGET passes over the keys that are no strings.
-local function preload_calls() known = redis.call("MGET", unpack(KEYS)) end
+-- MGET passes over the keys that are no strings. Those are most of a batch of a few calls, which is quicker without.
+local function preload_calls()
+  if #ARGV > 16 then known = redis.call("MGET", unpack(KEYS)) end
+end
 
 local last_id, last_key = nil, nil
 local function call_key(id)
