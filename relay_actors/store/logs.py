@@ -214,7 +214,8 @@ class _Follower:
         if sweep:
             self.grew.clear()
             self.next_sweep = self._store.loop.time() + (len(unended) - 1) * _SWEEP_PAUSE
-        await asyncio.gather(*map(self._read, unended if sweep else unread))
+        reads = [*map(self._read, unended if sweep else unread)]
+        await (reads[0] if len(reads) == 1 else asyncio.gather(*reads))  # Most follow one log, which needs no task.
         if self._follow:
             self._timeout = FOREVER  # A wait that has begun outlasts any outage.
         elif sweep and not any(log.status == "more" for log in self.logs):

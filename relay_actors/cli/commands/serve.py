@@ -22,7 +22,7 @@ from ..display.terminal import show_logs
 from ..workers.config import Address, WorkerConfig
 from ..workers.monitoring import announce_monitor, monitor_process
 from ..workers.options import monitoring_options
-from ..workers.process import OnReady, serve
+from ..workers.process import OnReady, serve, tune_garbage_collector
 from ..workers.signals import stop_on_signals
 from ..workers.tracing import export_traces
 
@@ -137,6 +137,7 @@ async def _serve(
             await serve(app, relay, config, on_ready)
         else:
             async with monitor_process(config.monitor, relay, None) as port:
+                tune_garbage_collector()
                 stop = stop_on_signals(_TIME_TO_STOP)
                 on_ready(None, port)
                 await stop.wait()

@@ -58,7 +58,7 @@ async def serve(app: App, relay: Relay, config: WorkerConfig, on_ready: OnReady)
 
 
 def tune_garbage_collector() -> None:
-    """By default, a busy worker's collector walks every imported module and all work in flight many times a second."""
+    """By default, a busy process's collector walks every imported module and all work in flight many times a second."""
     gc.freeze()
     young, *older = gc.get_threshold()
     if young:  # Zero means that the app has turned it off.
