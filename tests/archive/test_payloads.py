@@ -4,9 +4,10 @@ import asyncio
 
 import pytest
 
-from relay_actors import ActionFailed, AgentContext, Settings, Unavailable
+from relay_actors import ActionFailed, AgentContext, Relay, Settings, Unavailable, Worker
 from relay_actors.store.archive.tidying import sweep_payloads
 from tests.archive.support import AT_ONCE, one_database
+from tests.faults.support import key_of
 from tests.model_agents.support import first_event
 from tests.support.effects import until
 
@@ -161,3 +162,21 @@ async def test_a_page_of_questions_counts_a_payload_at_its_own_size(app, relay, 
     assert [each.details[0] for each in await relay.questions(limit=1)] == ["0"]
     with pytest.raises(Unavailable, match="lacks a large payload"):
         await relay.questions(limit=2)
+
+
+async def test_a_worker_claims_no_faster_than_it_can_record_large_outputs(app, server, namespace, tmp_path):
+    held = []
+    # These outputs go to the archive first, and claims do not wait for that.
+    async with Relay(server.url, namespace=namespace, shards=1, archive=f"sqlite:///{tmp_path}/archive") as relay:
+        with server.client() as redis:
+
+            @app.action("large")
+            async def large(ctx, number: int) -> str:
+                held.append(redis.xpending(key_of(namespace, "mailbox:large"), "workers")["pending"])
+                return str(number) * 300_000
+
+            calls = await asyncio.gather(*(relay.invoke(large, number) for number in range(20)))
+            async with Worker(app, relay, concurrency=1):
+                await calls[-1].result()
+
+    assert max(held) <= 2

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from relay_actors import Action, ActionFailed, Relay, Settings, Worker
+from relay_actors import Action, ActionFailed, Relay, Settings
 from relay_actors.store.transport.link import Link
 from tests.delivery.support import Nothing, one_and_four_shards, parked, results, stored
-from tests.faults.support import dead_letters, eventually, key_of
+from tests.faults.support import dead_letters, eventually
 from tests.support.effects import until
 from tests.transfer.support import copy
 
@@ -275,21 +275,3 @@ async def test_a_tenants_pages_are_right_and_bounded_behind_many_entries_of_othe
         sent.clear()
         assert not list(await listing(tenant="nobody"))
         assert len(sent) >= 6
-
-
-async def test_a_worker_claims_no_faster_than_it_can_record_large_outputs(app, server, namespace, tmp_path):
-    held = []
-    # These outputs go to the archive first, and claims do not wait for that.
-    async with Relay(server.url, namespace=namespace, shards=1, archive=f"sqlite:///{tmp_path}/archive") as relay:
-        with server.client() as redis:
-
-            @app.action("large")
-            async def large(ctx, number: int) -> str:
-                held.append(redis.xpending(key_of(namespace, "mailbox:large"), "workers")["pending"])
-                return str(number) * 300_000
-
-            calls = await asyncio.gather(*(relay.invoke(large, number) for number in range(20)))
-            async with Worker(app, relay, concurrency=1):
-                await calls[-1].result()
-
-    assert max(held) <= 2
