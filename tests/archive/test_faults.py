@@ -255,3 +255,13 @@ async def test_logs_from_before_the_archive_move_too(collector, server, connect,
     await run.send(None)  # The worker that has no archive may get it first, and then steps aside.
     assert await run.result() == []
     await worker.__aexit__()
+
+
+async def test_closing_while_the_archive_is_silent_logs_no_error(server, namespace, postgres, caplog):
+    with Proxy(postgres.port) as proxy:
+        async with Relay(server.url, namespace=namespace, archive=postgres.url(port=proxy.port)) as relay:
+            assert await relay.usage() == []
+            proxy.swallow()
+        await asyncio.sleep(0)
+
+    assert [record.getMessage() for record in caplog.records if record.levelname == "ERROR"] == []

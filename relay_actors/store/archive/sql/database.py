@@ -145,6 +145,11 @@ def _engine_for(location: Location) -> AsyncEngine:
             if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
                 connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '20s'")
 
+        @sql.event.listens_for(engine.sync_engine, "close")
+        def hang_up(connection: Any, _: object) -> None:
+            # The driver's own way waits for the server, which may have gone silent.
+            connection.driver_connection.terminate()
+
         return engine
 
     engine = create_async_engine(sql.URL.create("sqlite+aiosqlite", database=str(location.file)), max_overflow=0)
