@@ -268,6 +268,7 @@ async def test_ag_ui_brings_attachments_state_context_and_tools(helper, http, pr
         assert [each in str(provider.requests[2]) for each in (DATA, "Invoices", "Paint the")] == [True, False, False]
 
 
+@pytest.mark.slow
 async def test_the_log_grows_linearly_and_the_history_is_whole(helper, relay, provider, backend):
     def size():
         with Redis.from_url(backend["url"]) as redis:

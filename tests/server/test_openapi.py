@@ -42,6 +42,7 @@ async def test_every_reference_in_the_document_resolves(http):
     assert {"Status", "ErrorBody", "RunAgentInput"} <= referred <= document["components"]["schemas"].keys()
 
 
+@pytest.mark.slow
 async def test_schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_document(
     app, relay, serve, host, tmp_path, caplog
 ):

@@ -29,7 +29,7 @@ def pyright():
 
 
 @pytest.mark.timeout(300)
-@pytest.mark.parametrize("checker", [mypy, pyright])
+@pytest.mark.parametrize("checker", [pytest.param(mypy, marks=pytest.mark.slow), pyright])
 def test_types_are_inferred_and_mistakes_are_errors(checker):
     lines = dict(enumerate(USAGE.read_text().splitlines(), start=1))
     marked = {number for number, line in lines.items() if line.endswith("# error")}
