@@ -5,6 +5,8 @@ import json
 import re
 import sys
 
+import pytest
+
 from relay_actors.server import create_app
 from tests.server.support import TOKENS
 
